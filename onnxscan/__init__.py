@@ -1,0 +1,49 @@
+"""What an ONNX model costs: shapes, parameters, FLOPs, MACs and memory, per layer and per module.
+
+The names in `__all__` are the public API. They are imported on first use, so that `onnxscan --help` is instant.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from onnxscan.api import scan, summary
+    from onnxscan.cost.registry import Cost
+    from onnxscan.errors import ModelError, OnnxScanError, RunError, UsageError
+    from onnxscan.plugin import Op, rule
+    from onnxscan.report import Report
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Cost",
+    "ModelError",
+    "OnnxScanError",
+    "Op",
+    "Report",
+    "RunError",
+    "UsageError",
+    "rule",
+    "scan",
+    "summary",
+]
+
+_HOMES = {
+    "api": ("scan", "summary"),
+    "cost.registry": ("Cost",),
+    "errors": ("ModelError", "OnnxScanError", "RunError", "UsageError"),
+    "plugin": ("Op", "rule"),
+    "report": ("Report",),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"onnxscan.{home}"), name)
+        raise AttributeError(f"module 'onnxscan' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,17 @@
+"""The errors that bad input raises. Each message names the cause and, where there is one, the fix."""
+
+
+class OnnxScanError(Exception):
+    """Base class of every error that onnxscan raises on purpose."""
+
+
+class ModelError(OnnxScanError):
+    """A file cannot be read as an ONNX model, or its graph cannot be put in order."""
+
+
+class UsageError(OnnxScanError):
+    """An option, an input size or a file of settings is wrong."""
+
+
+class RunError(OnnxScanError):
+    """A model could not be executed."""

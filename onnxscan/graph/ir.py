@@ -1,0 +1,196 @@
+"""The graph with shapes, which every analysis reads."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum
+from math import prod
+from typing import Any, NamedTuple, TypeAlias
+
+from onnxscan.graph import dtypes
+from onnxscan.graph.structure import Model, Node
+from onnxscan.graph.weights import Stored
+from onnxscan.report import Diagnostic
+
+Dims: TypeAlias = tuple[int | None, ...]
+Shape: TypeAlias = tuple[int, ...]
+
+BIND = "onnxscan.Bind"
+"""The key of an unreported op that hands an outer tensor, or a slice of it, to a loop body."""
+
+
+class Unknown(Exception):
+    """Raised on reading a shape or value that is not known. Whatever was being computed from it is unknown too."""
+
+
+class Mismatch(Exception):
+    """The inputs of a node do not fit each other or its attributes."""
+
+
+MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, StopIteration)
+"""What a rule raises on a node whose inputs or attributes break the operator's definition."""
+
+
+class Origin(IntEnum):
+    """What the values of a tensor depend on."""
+
+    CONSTANT = 0
+    SHAPE = 1
+    DATA = 2
+
+
+class Form(NamedTuple):
+    """All that is known of a value without its contents."""
+
+    dtype: int = 0
+    dims: Dims | None = None
+    """For a sequence, what its items have in common."""
+    kind: str = "tensor"
+    """`tensor`, `sequence`, `map`, or `absent` for an empty optional. A full optional is its content."""
+    items: tuple["Form", ...] | None = None
+
+    @property
+    def known(self) -> bool:
+        if self.kind == "sequence":
+            return self.items is not None and all(item.known for item in self.items)
+        return self.kind != "tensor" or (self.dims is not None and None not in self.dims)
+
+
+def common(forms: Iterable[Form]) -> Form:
+    """What is true of each of the forms."""
+    first, *others = list(dict.fromkeys(forms)) or [Form()]
+    if not others:
+        return first
+    shapes = [form.dims for form in (first, *others) if form.dims is not None]
+    if len(shapes) <= len(others) or len(set(map(len, shapes))) > 1:
+        return Form(first.dtype, None, first.kind)
+    dims = tuple(axis[0] if len(set(axis)) == 1 else None for axis in zip(*shapes, strict=True))
+    return Form(first.dtype, dims, first.kind)
+
+
+def show(dims: Dims | None) -> str:
+    """A shape as it is written in messages and after --input."""
+    if dims is None:
+        return "?"
+    return "x".join("?" if size is None else str(size) for size in dims) or "scalar"
+
+
+@dataclass(eq=False, slots=True)
+class Tensor:
+    name: str
+    form: Form
+    origin: Origin
+    producer: "Op | None" = None
+    stored: Stored | None = None
+    same_as: "Tensor | None" = None
+    """The tensor inside a subgraph whose values this one takes."""
+    after_gap: bool = False
+    """Whether an unknown shape lies on some path to here. Its cause is reported there, not again here."""
+    readers: list["Op"] = field(default_factory=list)
+    """The ops that read the values. Shape and Size do not."""
+    is_output: bool = False
+    cached: Any = None
+
+    @property
+    def dtype(self) -> int:
+        return self.form.dtype
+
+    @property
+    def dims(self) -> Dims:
+        """The shape with None for unknown sizes. Raises Unknown if even the rank is."""
+        if self.form.dims is None or self.form.kind != "tensor":
+            raise Unknown
+        return self.form.dims
+
+    @property
+    def shape(self) -> Shape:
+        """Raises Unknown unless every size is known."""
+        dims: Any = self.dims
+        if None in dims:
+            raise Unknown
+        return dims  # type: ignore[no-any-return]
+
+    @property
+    def size(self) -> int:
+        form = self.form
+        if form.kind == "tensor":
+            return prod(self.shape)
+        if form.kind == "absent":
+            return 0
+        if form.items is None:
+            raise Unknown
+        return sum(Tensor("", item, self.origin).size for item in form.items)
+
+    @property
+    def nbytes(self) -> int:
+        return self.bytes_of(self.size)
+
+    def bytes_of(self, elements: int) -> int:
+        if elements and self.dtype not in dtypes.BITS:
+            raise Unknown
+        return dtypes.byte_count(self.dtype, elements) if elements else 0
+
+
+ABSENT = Tensor("", Form(kind="absent"), Origin.CONSTANT)
+"""Stands for an optional input or output that a node leaves out."""
+
+
+@dataclass(eq=False, slots=True)
+class Op:
+    """One visit to a node. A node in a loop whose passes differ has one Op for each pass."""
+
+    node: Node
+    inputs: tuple[Tensor, ...]
+    outputs: tuple[Tensor, ...] = ()
+    origin: Origin = Origin.DATA
+    repeat: int | None = 1
+    """How often the op runs: more than once in a loop, and None if the trip count is unknown."""
+    failed: bool = False
+    """The node is invalid or its inputs do not fit, so no cost can be given even where shapes are known."""
+    notes: tuple[Diagnostic, ...] = ()
+
+    def note(self, code: str, message: str) -> None:
+        self.notes += (Diagnostic(code=code, node=self.node.name, message=message),)
+
+    def __str__(self) -> str:
+        return f"{self.node.op_type} node {self.node.name}"
+
+    @property
+    def key(self) -> str:
+        return self.node.key
+
+    @property
+    def attributes(self) -> Mapping[str, Any]:
+        return self.node.attributes
+
+    @property
+    def output(self) -> Tensor:
+        return self.outputs[0]
+
+    def input(self, index: int) -> Tensor:
+        return self.inputs[index] if index < len(self.inputs) else ABSENT
+
+    def has(self, index: int) -> bool:
+        return self.input(index) is not ABSENT
+
+    def attr(self, name: str, default: Any = None) -> Any:
+        return self.node.attributes.get(name, default)
+
+    @property
+    def free(self) -> bool:
+        """Whether the op depends on no graph input, or is integer arithmetic on shapes."""
+        if self.origin is Origin.SHAPE:
+            return all(tensor is ABSENT or tensor.dtype in dtypes.INTEGERS for tensor in self.outputs)
+        return self.origin is Origin.CONSTANT
+
+
+@dataclass(eq=False)
+class Graph:
+    model: Model
+    inputs: list[Tensor]
+    outputs: list[Tensor]
+    ops: list[Op]
+    """In execution order. The ops of a branch or loop body come just before the If or Loop itself."""
+    idle: dict[Op, list[Op]]
+    """For an If or a loop, the ops that are not run. They cost nothing, but their weights are in the model."""
+    assumed_dims: dict[str, int]
+    diagnostics: list[Diagnostic]

@@ -1,0 +1,81 @@
+"""Open a model file without its weights, or say what the file is instead."""
+
+import os
+import re
+import warnings
+from pathlib import Path
+
+import onnx
+from google.protobuf import json_format, text_format
+from google.protobuf.message import DecodeError
+
+from onnxscan.errors import ModelError
+from onnxscan.graph import wire
+from onnxscan.graph.limits import MAX_GRAPH_DEPTH
+
+_IMPOSTORS = (
+    (rb"^version https://git-lfs", "a Git LFS pointer, not the model. Fetch the model with `git lfs pull`"),
+    (
+        rb"(?i)^\W*<(!doctype|html|head|body|\?xml)",
+        "an HTML page, not the model. Download it again from the raw link (on huggingface.co: /resolve/, not /blob/)",
+    ),
+    (
+        rb"(?s)^PK\x03\x04.*(data\.pkl|/data/|/code/|archive_format)|^\x80[\x02-\x05]",
+        "a PyTorch checkpoint or pickle. Export the model first: torch.onnx.export(model, example, 'model.onnx')",
+    ),
+    (
+        rb'(?s)^\s*\{\s*"nodes"\s*:.*"op"\s*:|^\x12\x01\0{6}',
+        "an MXNet symbol or parameter file. Export the model first: "
+        "mxnet.onnx.export_model(symbol, params, [shape], ['float32'], 'model.onnx')",
+    ),
+    (rb'(?s)^.{4}\0{4}\{"', "a safetensors file, which holds weights but no graph. Export the model to ONNX first"),
+    (rb"^PK\x03\x04|^\x1f\x8b", "an archive. Unpack it first"),
+    (rb"(?s)^.{4}ORTM", "in onnxruntime's own .ort format. Scan the .onnx file that it was made from"),
+    (rb"(?s)^.{4}TFL3|^GGUF|^\x89HDF", "a TFLite, GGUF or Keras model. Convert it to ONNX first"),
+)
+_TEXT_ERRORS = (json_format.ParseError, text_format.ParseError, onnx.parser.ParseError, ValueError, RecursionError)
+
+
+def load(path: Path) -> onnx.ModelProto:
+    """Parse a model. Large embedded tensors are replaced by their place in the file."""
+    if path.is_dir():
+        raise ModelError(f"{path} is a folder. Name one model in it")
+    if path.exists() and not path.is_file():
+        raise ModelError(f"{path} is a pipe or a device. Save the model to a file first")
+    try:
+        with path.open("rb") as file:
+            _reject_impostor(path, file.read(512))
+            file.seek(0)
+            form = onnx.serialization.registry.get_format_from_file_extension(path.suffix)
+            if form in (None, "protobuf"):
+                model = onnx.ModelProto.FromString(wire.skeleton(file, os.fstat(file.fileno()).st_size))
+            else:
+                model = _parse_text(path, form)
+    except OSError as error:
+        raise ModelError(f"cannot read {path}: {error.strerror}. Check the path") from None
+    except wire.TruncatedError:
+        raise ModelError(f"{path} is truncated: it ends inside the model. Download or export it again") from None
+    except wire.NestingError:
+        raise ModelError(f"{path} nests subgraphs deeper than the limit of {MAX_GRAPH_DEPTH}") from None
+    except (wire.FramingError, DecodeError):
+        raise ModelError(f"{path} is not an ONNX model, or is damaged. Download or export it again") from None
+    return model
+
+
+def _reject_impostor(path: Path, head: bytes) -> None:
+    if not head:
+        raise ModelError(f"{path} is empty. Download or export it again")
+    if head.startswith(b"\x08") and head[4:8] != b"\0\0\0\0":  # ir_version, with which every exporter starts
+        return
+    for pattern, what in _IMPOSTORS:
+        if re.search(pattern, head):
+            raise ModelError(f"{path} is {what}")
+
+
+def _parse_text(path: Path, form: str) -> onnx.ModelProto:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # onnx calls its own text syntax experimental
+            return onnx.load_model_from_string(path.read_text("utf-8-sig"), format=form)
+    except _TEXT_ERRORS as error:
+        reason = " ".join(str(error).split())[:200]
+        raise ModelError(f"{path} is not an ONNX model in the {form} format of its extension: {reason}") from None

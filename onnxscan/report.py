@@ -1,0 +1,129 @@
+"""The result of a scan: plain frozen data, which `to_dict` turns into the JSON of `--format json`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from functools import cache
+from typing import Any
+
+SCHEMA_VERSION = 1
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Diagnostic:
+    """Something that a reader of the figures should know. Codes are stable, messages are not."""
+
+    code: str
+    node: str | None = None
+    message: str
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class TensorInfo:
+    name: str
+    shape: tuple[int | None, ...] | None
+    """None for an unknown size, or instead of the tuple for an unknown rank or a value that is no tensor."""
+    dtype: str | None
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Counts:
+    """The figures of a node or of several. An unknown figure is None."""
+
+    params: int
+    buffers: int
+    weight_bytes: int
+    macs: int | None
+    flops: int | None
+    dmas: int | None
+    bytes_moved: int | None
+    complete: bool
+    """False if some node has no cost. The figures are then lower bounds, or None if nothing could be counted."""
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class NodeReport(Counts):
+    name: str
+    op_type: str
+    domain: str
+    module: str
+    outputs: tuple[TensorInfo, ...]
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class ModuleReport(Counts):
+    """A module with all that is inside it. The whole model has the path "" and the depth 0."""
+
+    path: str
+    type: str
+    depth: int
+    output_shape: tuple[int | None, ...] | None
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Totals:
+    """The whole model. Lower bounds if the report is not complete."""
+
+    params: int
+    buffers: int
+    weight_bytes: int
+    macs: int
+    flops: int
+    dmas: int
+    bytes_moved: int
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Report:
+    model: str | None
+    """The file's name, or None for a ModelProto."""
+    exporter: str | None
+    opset: int
+    inputs: tuple[TensorInfo, ...]
+    outputs: tuple[TensorInfo, ...]
+    assumed_dims: Mapping[str, int]
+    complete: bool
+    totals: Totals
+    nodes: tuple[NodeReport, ...]
+    modules: tuple[ModuleReport, ...]
+    diagnostics: tuple[Diagnostic, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"schema_version": SCHEMA_VERSION, **plain(self)}
+
+    def __repr__(self) -> str:
+        return f"<Report of {self.model or 'a ModelProto'}, complete={self.complete}, {self.totals}>"
+
+
+_ALWAYS_KNOWN = ("params", "buffers", "weight_bytes")
+_COSTS = ("macs", "flops", "dmas", "bytes_moved")
+
+
+def add_up(parts: Sequence[Counts]) -> dict[str, Any]:
+    """The fields of Counts for several nodes together."""
+    complete = all(part.complete for part in parts)
+    sums = {name: sum([getattr(part, name) or 0 for part in parts]) for name in (*_ALWAYS_KNOWN, *_COSTS)}
+    nothing_counted = not complete and not any(sums[name] for name in _COSTS)
+    return {**sums, **dict.fromkeys(_COSTS if nothing_counted else ()), "complete": complete}
+
+
+def is_idle(counts: Counts) -> bool:
+    """Whether this is bookkeeping: it is known to cost nothing, and holds no weights."""
+    return counts.complete and not (counts.flops or counts.dmas or counts.bytes_moved or counts.weight_bytes)
+
+
+def plain(value: Any) -> Any:
+    """A report or a part of one as dicts, lists and scalars."""
+    if value is None or isinstance(value, int | str | float):
+        return value
+    if isinstance(value, tuple | list):
+        return [plain(item) for item in value]
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    return {name: plain(getattr(value, name)) for name in _field_names(value.__class__)}
+
+
+@cache
+def _field_names(kind: type) -> list[str]:
+    """What names a row comes before its figures."""
+    figures = {field.name for field in fields(Counts)} if issubclass(kind, Counts) else set()
+    return sorted((field.name for field in fields(kind)), key=figures.__contains__)
