@@ -1,0 +1,44 @@
+"""Load a model, infer its shapes, run the analyses, and return a Report."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from onnxscan.assemble import assemble
+from onnxscan.cost.count import count, price
+from onnxscan.graph.infer import infer
+from onnxscan.graph.inputs import InputShapes, resolve
+from onnxscan.graph.parameters import holdings
+from onnxscan.graph.structure import Source, open_model
+from onnxscan.render.rows import View
+from onnxscan.render.table import render_table, terminal_width
+from onnxscan.report import Report
+
+
+def scan(model: Source, inputs: InputShapes | None = None, dims: Mapping[str, int] | None = None) -> Report:
+    """Count what a model costs.
+
+    `model` is a path or a ModelProto, which is never changed. `inputs` gives input shapes by name, and `dims` the
+    values of symbolic dimensions. Bad input raises a subclass of OnnxScanError.
+    """
+    opened = open_model(model)
+    graph = infer(opened, resolve(opened, inputs, dims), price)
+    return assemble(graph, count(graph), holdings(graph))
+
+
+def summary(
+    model: Source,
+    inputs: InputShapes | None = None,
+    dims: Mapping[str, int] | None = None,
+    *,
+    max_depth: int | None = None,
+    by: str = "module",
+    **options: Any,
+) -> Report:
+    """Scan a model, print its table, and return the report. Further options are those of `scan`."""
+    view = View(by, max_depth)
+    report = scan(model, inputs, dims, **options)
+    text = render_table(report, view, terminal_width())
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding), end="")
+    return report

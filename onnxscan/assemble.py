@@ -1,0 +1,123 @@
+"""Gather what the analyses found about each op into the rows of a Report."""
+
+from collections import defaultdict
+from dataclasses import fields
+from typing import Any
+
+from onnxscan.cost.count import Costs
+from onnxscan.graph import dtypes
+from onnxscan.graph.ir import ABSENT, BIND, Graph, Op, Origin, Tensor
+from onnxscan.graph.modules import ModulePath, Modules, recover
+from onnxscan.graph.parameters import Holding
+from onnxscan.graph.structure import Model, Node
+from onnxscan.report import ModuleReport, NodeReport, Report, TensorInfo, Totals, add_up, is_idle
+
+_COSTS = ("macs", "flops", "dmas", "bytes_moved")
+
+
+def assemble(graph: Graph, costs: Costs, held: list[Holding]) -> Report:
+    modules = recover(graph)
+    visits: dict[Node, list[Op]] = defaultdict(list)
+    for op in graph.ops:
+        if op.key != BIND:
+            visits[op.node].append(op)
+    holdings: dict[Node, list[Holding]] = defaultdict(list)
+    for holding in held:
+        holdings[holding.owner.node].append(holding)
+    rows = {
+        node: NodeReport(
+            name=node.name,
+            op_type=node.op_type,
+            domain=node.domain,
+            module=".".join(modules.paths[node]),
+            outputs=tuple([_info(tensor) for tensor in ops[-1].outputs if tensor is not ABSENT]),
+            **_weights(holdings.get(node, [])),
+            **_costs(ops, costs),
+        )
+        for node, ops in visits.items()
+    }
+    nodes = tuple(rows.values())
+    whole = add_up(nodes)
+    return Report(
+        model=graph.model.path.name if graph.model.path else None,
+        exporter=_exporter(graph.model),
+        opset=graph.model.opsets[""],
+        inputs=tuple(map(_info, graph.inputs)),
+        outputs=tuple(map(_info, graph.outputs)),
+        assumed_dims=graph.assumed_dims,
+        complete=whole["complete"],
+        totals=Totals(**{field.name: whole[field.name] or 0 for field in fields(Totals)}),
+        nodes=nodes,
+        modules=_modules(rows, modules, {node for node, ops in visits.items() if ops[-1].origin is Origin.DATA}),
+        diagnostics=(*graph.diagnostics, *costs.diagnostics),
+    )
+
+
+def _info(tensor: Tensor) -> TensorInfo:
+    form = tensor.form
+    if form.kind == "tensor":
+        return TensorInfo(name=tensor.name, shape=form.dims, dtype=dtypes.NAMES.get(form.dtype))
+    return TensorInfo(name=tensor.name, shape=None, dtype="optional" if form.kind == "absent" else form.kind)
+
+
+def _weights(holdings: list[Holding]) -> dict[str, Any]:
+    return {
+        "params": sum([holding.params for holding in holdings]),
+        "buffers": sum([holding.buffers for holding in holdings]),
+        "weight_bytes": sum([holding.nbytes for holding in holdings]),
+    }
+
+
+def _costs(ops: list[Op], costs: Costs) -> dict[str, Any]:
+    known = [figures for op in ops if (figures := costs.figures[op]) is not None]
+    if len(known) < len(ops):
+        return {**dict.fromkeys(_COSTS), "complete": False}
+    return {**dict(zip(_COSTS, map(sum, zip(*known, strict=True)), strict=False)), "complete": True}
+
+
+def _modules(rows: dict[Node, NodeReport], modules: Modules, on_data: set[Node]) -> tuple[ModuleReport, ...]:
+    members: dict[ModulePath, list[Node]] = {(): []}
+    for node in rows:
+        path = modules.paths[node]
+        for depth in range(len(path) + 1):
+            members.setdefault(path[:depth], []).append(node)
+    # Exporters put constants first, so a module's place is that of its first node that works on data.
+    position = {node: index for index, node in enumerate(rows)}
+    first = {path: next((position[n] for n in nodes if n in on_data), len(rows)) for path, nodes in members.items()}
+    created = {path: (first[path], index) for index, path in enumerate(members)}
+    parents = {path[:-1] for path in members if path}
+    reports = []
+    for path in sorted(members, key=lambda path: [created[path[:depth]] for depth in range(1, len(path) + 1)]):
+        inside = [rows[node] for node in members[path]]
+        results = [rows[node].outputs for node in members[path] if node in on_data or not is_idle(rows[node])]
+        last = next((outputs[0] for outputs in reversed(results) if outputs), None)
+        reports.append(
+            ModuleReport(
+                path=".".join(path),
+                type=modules.classes.get(path) or ("Module" if path in parents or not path else _kind(inside)),
+                depth=len(path),
+                output_shape=last.shape if last else None,
+                **add_up(inside),
+            )
+        )
+    return tuple(reports)
+
+
+def _kind(nodes: list[NodeReport]) -> str:
+    """Name a module of unknown class by what it does."""
+    kinds = list(dict.fromkeys(node.op_type for node in [n for n in nodes if not is_idle(n)] or nodes[-1:]))
+    products = list(dict.fromkeys(node.op_type for node in nodes if node.macs))
+    return "+".join(kinds) if len(kinds) <= 2 else products[0] if len(products) == 1 else "Module"
+
+
+def _exporter(model: Model) -> str | None:
+    proto = model.proto
+    if proto.graph.name == "mxnet_converted_model":
+        return "mxnet"
+    name = f"{proto.producer_name} {proto.producer_version}".strip()
+    if proto.producer_name == "pytorch":
+        dynamo = any(
+            str(entry.key).startswith("pkg.torch") for node in proto.graph.node[:50] for entry in node.metadata_props
+        )
+        return f"{name} ({'dynamo' if dynamo else 'TorchScript'})"
+    return name or None

@@ -1,0 +1,63 @@
+"""The `onnxscan` command. Each subcommand imports what it needs when it runs, so that --help needs no numpy."""
+
+import difflib
+import gc
+import io
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from onnxscan import __version__
+from onnxscan.cli import ops, scan
+from onnxscan.errors import OnnxScanError
+from onnxscan.render.text import safe
+
+
+class _Refusal(click.ClickException):
+    exit_code = 2
+
+
+class _Commands(click.Group):
+    """Takes `onnxscan MODEL` for `onnxscan scan MODEL`, and turns our errors into exit 2."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if args and args[0] not in (*self.commands, "-h", "--help", "--version"):
+            near = difflib.get_close_matches(args[0], self.commands, cutoff=0.75)
+            if near and "." not in args[0] and not Path(args[0]).exists():
+                ctx.fail(f"No such command or file: {safe(args[0])}. Did you mean {near[0]}?")
+            args = ["scan", *args]
+        return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except OnnxScanError as error:
+            raise _Refusal(safe(str(error))) from None
+
+
+@click.group(
+    cls=_Commands,
+    commands=[scan.command, ops.command],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, prog_name="onnxscan", message="%(prog)s %(version)s")
+def main() -> None:
+    """Tell what an ONNX model costs.
+
+    `onnxscan MODEL.onnx` is short for `onnxscan scan MODEL.onnx`. See `onnxscan scan --help` for its options.
+    """
+
+
+def run() -> None:
+    """The entry point of the installed command."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # Importing onnx and scanning allocate many objects and free few, so frequent collections would only cost time.
+    gc.set_threshold(200_000, 50, 100)
+    try:
+        main(prog_name="onnxscan")
+    finally:
+        gc.freeze()

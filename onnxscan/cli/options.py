@@ -1,0 +1,94 @@
+"""Options that several commands share, and where their results go."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from onnxscan.errors import UsageError
+from onnxscan.files import write_atomically
+from onnxscan.notation import parse_dims, parse_inputs
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+FILE = click.Path(path_type=Path, readable=False)
+
+_EXTENSIONS = {".txt": "table", ".json": "json", ".csv": "csv", ".md": "markdown", ".markdown": "markdown"}
+
+
+def stack(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def apply(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+def sizes() -> Callable[[Command], Command]:
+    return stack(
+        click.option(
+            "-i",
+            "--input",
+            "inputs",
+            metavar="[NAME:]1x3x224x224",
+            multiple=True,
+            callback=lambda _, __, texts: parse_inputs(texts),
+            help="An input's shape. Repeat it for several inputs.",
+        ),
+        click.option(
+            "--dim",
+            "dims",
+            metavar="NAME=N",
+            multiple=True,
+            callback=lambda _, __, texts: parse_dims(texts),
+            help="The value of a symbolic dimension.",
+        ),
+    )
+
+
+def output(*formats: str) -> Callable[[Command], Command]:
+    choice = click.Choice(formats, case_sensitive=False)
+    return stack(
+        click.option("--format", "form", type=choice, help="The default is a table, or what -o's extension says."),
+        click.option("-o", "--output", type=FILE, metavar="FILE", help="Write to this file instead of stdout."),
+    )
+
+
+class Destination:
+    """Checked before the work starts, so that no result is lost to a wrong -o."""
+
+    def __init__(self, form: str | None, path: Path | None, sources: Sequence[Path | None] = ()) -> None:
+        self.path = None if path is None or str(path) == "-" else path.expanduser()
+        self.form = form or "table"
+        if self.path is None:
+            return
+        if self.path.is_dir() or not self.path.parent.is_dir():
+            raise UsageError(f"cannot write {path}: name a file in a folder that exists")
+        is_source = self.path.exists() and any(s and s.exists() and s.samefile(self.path) for s in sources)
+        if is_source or self.path.suffix.lower() == ".onnx":
+            raise UsageError(f"-o {path} would overwrite a model or another input. Name a new file")
+        if form is None and self.path.suffix:
+            parameters = click.get_current_context().command.params
+            offered = next(p.type.choices for p in parameters if p.name == "form" and isinstance(p.type, click.Choice))
+            self.form = _EXTENSIONS.get(self.path.suffix.lower(), "")
+            if self.form not in offered:
+                raise UsageError(f"no format is known for {path}. Add --format with one of: {', '.join(offered)}")
+
+    @property
+    def width(self) -> int | None:
+        from onnxscan.render.table import terminal_width
+
+        return None if self.path else terminal_width()
+
+    def write(self, text: str) -> None:
+        if self.path:
+            write_atomically(self.path, text)
+            return
+        try:
+            click.echo(text, nl=False)
+        except BrokenPipeError:  # `| head` has what it wanted. Keep the interpreter from flushing into the pipe again.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

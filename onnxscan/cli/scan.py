@@ -1,0 +1,37 @@
+"""onnxscan scan"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from onnxscan.cli import options
+from onnxscan.render.text import safe
+
+
+@click.command("scan")
+@click.argument("model", type=options.FILE)
+@options.sizes()
+@click.option("--max-depth", type=click.IntRange(min=0), metavar="N", help="Fold the module tree below this depth.")
+@click.option("--by", type=click.Choice(["module", "op", "node"]), default="module", help="How rows are grouped.")
+@click.option("--strict", is_flag=True, help="Exit 1 if anything is uncounted.")
+@options.output("table", "json", "csv", "markdown")
+def command(
+    model: Path, max_depth: int | None, by: str, strict: bool, form: str | None, output: Path | None, **chosen: Any
+) -> None:
+    """Show the layers of MODEL and what each costs."""
+    from onnxscan.api import scan
+    from onnxscan.render.columns import header, notes
+    from onnxscan.render.formats import render
+    from onnxscan.render.rows import View
+
+    destination = options.Destination(form, output, [model, chosen.get("sample")])
+    report = scan(model, **chosen)
+    destination.write(render(report, destination.form, View(by, max_depth), destination.width))
+    if destination.form == "csv":  # It has no place for what the figures rest on.
+        for line in (*(line for line in header(report) if line.startswith("Assumed")), *notes(report)):
+            click.echo(line, err=True)
+    if strict and not report.complete:
+        uncounted = [node.name for node in report.nodes if not node.complete]
+        click.echo(safe(f"--strict: {len(uncounted)} uncounted, starting with node {uncounted[0]}"), err=True)
+        raise click.exceptions.Exit(1)

@@ -1,0 +1,25 @@
+"""Writing files so that a reader never sees half of one."""
+
+import os
+import shutil
+from pathlib import Path
+
+from onnxscan.errors import UsageError
+
+
+def write_atomically(path: Path, text: str) -> None:
+    try:
+        if path.exists() and not path.is_file():  # /dev/stdout or a pipe, which must not be replaced
+            path.write_text(text, "utf-8")
+            return
+        target = path.resolve()
+        draft = target.with_name(f".onnxscan-{os.getpid()}.tmp")
+        try:
+            draft.write_text(text, "utf-8")
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from None

@@ -1,0 +1,1 @@
+"""Reports as text. Nothing here sees a model: only what a report holds."""

@@ -1,0 +1,82 @@
+"""The columns of figures in a table, and the lines above and below it."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from onnxscan.render.text import byte_size, percent, safe, scaled, shape_text
+from onnxscan.report import Counts, Report, TensorInfo
+
+_LISTED = 6
+"""Inputs, outputs and diagnostics of one code beyond this number are only counted. The JSON has them all."""
+
+
+class Column(NamedTuple):
+    heading: str
+    cell: Callable[[Counts, bool], str]
+    """Takes the row's figures, and whether large numbers are to be shortened."""
+
+
+def number(count: int | None, complete: bool = True, short: bool = False) -> str:
+    if count is None:
+        return "?"
+    return "≥" * (not complete) + (scaled(count, gap="") if short else f"{count:,}")
+
+
+def cost_column(heading: str, name: str) -> Column:
+    return Column(heading, lambda counts, short: number(getattr(counts, name), counts.complete, short))
+
+
+def cost_columns(report: Report) -> list[Column]:
+    whole = report.totals.flops
+    return [
+        Column("Params", lambda counts, short: f"{counts.params:,}"),
+        cost_column("MACs", "macs"),
+        cost_column("FLOPs", "flops"),
+        cost_column("DMAs", "dmas"),
+        Column("Share", lambda counts, short: "?" if counts.flops is None else percent(counts.flops, whole)),
+    ]
+
+
+def analysis_columns(report: Report) -> list[list[Column]]:
+    """A group of columns for each further analysis in the report."""
+    return []
+
+
+def _tensors(tensors: tuple[TensorInfo, ...]) -> str:
+    listed = [f"{t.name} {shape_text(t.shape)} {t.dtype or ''}".strip() for t in tensors[:_LISTED]]
+    return ", ".join(listed + [f"and {len(tensors) - _LISTED} more"] * (len(tensors) > _LISTED)) or "none"
+
+
+def header(report: Report) -> Iterator[str]:
+    origin = ", ".join(filter(None, (report.exporter, f"opset {report.opset}")))
+    yield safe(f"{report.model or 'ModelProto'}: {origin}")
+    if report.assumed_dims:
+        assumed = ", ".join(f"{name}={size}" for name, size in report.assumed_dims.items())
+        yield safe(f"Assumed {assumed}. Set others with --dim or --input.")
+    yield safe(f"Inputs: {_tensors(report.inputs)}")
+    yield safe(f"Outputs: {_tensors(report.outputs)}")
+
+
+def totals(report: Report) -> Iterator[tuple[str, str]]:
+    t, bound = report.totals, "" if report.complete else "≥ "
+    yield "Trainable params", f"{t.params:,}"
+    yield "Non-trainable params", f"{t.buffers:,}"
+    yield "Total params", f"{t.params + t.buffers:,}"
+    yield "Model size", byte_size(t.weight_bytes)
+    for label, count in (("FLOPs", t.flops), ("MACs", t.macs), ("DMAs", t.dmas)):
+        yield label, f"{bound}{scaled(count, label)} ({count:,})"
+    yield "Bytes moved", bound + byte_size(t.bytes_moved)
+
+
+def notes(report: Report) -> Iterator[str]:
+    if not report.complete:
+        uncounted = sum(not node.complete for node in report.nodes)
+        yield f"The totals are lower bounds: {uncounted:,} of {len(report.nodes):,} nodes could not be counted."
+    by_code: dict[str, list[str]] = {}
+    for diagnostic in report.diagnostics:
+        by_code.setdefault(diagnostic.code, []).append(diagnostic.message)
+    for code, messages in by_code.items():
+        most = len(messages) if code == "no_cost_rule" else _LISTED // 2
+        yield from (safe(f"[{code}] {message}") for message in messages[:most])
+        if len(messages) > most:
+            yield f"[{code}] And {len(messages) - most:,} more, which --format json lists."

@@ -1,0 +1,60 @@
+"""A scan's report in each output format."""
+
+import json
+from typing import Any
+
+from onnxscan.render.columns import analysis_columns, cost_columns, header, notes, totals
+from onnxscan.render.grid import Grid, to_csv
+from onnxscan.render.rows import View, fitted_rows, rows_of
+from onnxscan.render.table import Layout, grid_of, render_table
+from onnxscan.render.text import markdown_safe
+from onnxscan.report import Report
+
+_CSV_FIGURES = ("params", "buffers", "weight_bytes", "macs", "flops", "dmas", "bytes_moved", "complete")
+
+
+def render(report: Report, form: str, view: View, width: int | None) -> str:
+    match form:
+        case "json":
+            return to_json(report.to_dict())
+        case "csv":
+            return _csv(report, view)
+        case "markdown":
+            return _markdown(report, view)
+    return render_table(report, view, width)
+
+
+def to_json(document: dict[str, Any]) -> str:
+    """One line for each key, and for each item of a list of objects: readable, diffable and quick to write."""
+    encode = json.JSONEncoder(allow_nan=False).encode
+
+    def entry(value: Any) -> str:
+        if isinstance(value, list) and value and isinstance(value[0], dict):
+            return "[\n    " + ",\n    ".join(map(encode, value)) + "\n  ]"
+        return encode(value)
+
+    return "{\n" + ",\n".join(f"  {encode(key)}: {entry(value)}" for key, value in document.items()) + "\n}\n"
+
+
+def _csv(report: Report, view: View) -> str:
+    """Only the leaves of the tree, so that every column adds up to its total."""
+    rows = [
+        [row.name, row.type, row.shape, *(getattr(row.counts, name) for name in _CSV_FIGURES)]
+        for row in rows_of(report, view)
+        if row.leaf
+    ]
+    return to_csv(["name", "type", "output_shape", *_CSV_FIGURES], rows)
+
+
+def _markdown(report: Report, view: View) -> str:
+    rows, view, folded = fitted_rows(report, view)
+    title, *facts = map(markdown_safe, (*header(report), *filter(None, [folded])))
+    columns = [*cost_columns(report), *(column for group in analysis_columns(report) for column in group)]
+    blocks = [
+        [f"### {title}"],
+        [f"- {fact}" for fact in facts],
+        grid_of(rows, view, columns, Layout()).markdown(),
+        Grid(["Total", "Value"], list(totals(report))).markdown(),
+        [f"- {markdown_safe(note)}" for note in notes(report)],
+    ]
+    return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"

@@ -1,0 +1,56 @@
+"""Cells laid out as a terminal table, a Markdown table or CSV."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from onnxscan.render.text import cells, markdown_safe, safe, spreadsheet_safe
+
+
+@dataclass(frozen=True)
+class Grid:
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    text_columns: int = 1
+    """So many columns at the left hold words and are aligned left. The others hold numbers."""
+
+    def widths(self) -> list[int]:
+        return [max(cells(safe(cell)) for cell in column) for column in zip(self.headings, *self.rows, strict=True)]
+
+    def width(self, gap: int = 2) -> int:
+        return sum(self.widths()) + gap * (len(self.headings) - 1)
+
+    def lines(self, gap: int = 2) -> list[str]:
+        widths = self.widths()
+
+        def line(row: Sequence[str]) -> str:
+            padded = []
+            for index, (cell, width) in enumerate(zip(map(safe, row), widths, strict=True)):
+                filler = " " * (width - cells(cell))
+                padded.append(cell + filler if index < self.text_columns else filler + cell)
+            return (" " * gap).join(padded).rstrip()
+
+        return [line(self.headings), "─" * self.width(gap), *map(line, self.rows)]
+
+    def markdown(self) -> list[str]:
+        rule = [":--" if index < self.text_columns else "--:" for index in range(len(self.headings))]
+        head, *body = ([_indented(markdown_safe(cell)) for cell in row] for row in (self.headings, *self.rows))
+        return [f"| {' | '.join(row)} |" for row in (head, rule, *body)]
+
+
+def _indented(cell: str) -> str:
+    return "&nbsp;" * (len(cell) - len(cell.lstrip(" "))) + cell.lstrip(" ")
+
+
+def to_csv(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """An unknown value is an empty cell."""
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(headings)
+    for row in rows:
+        writer.writerow(
+            spreadsheet_safe(cell) if isinstance(cell, str) else str(cell).lower() if isinstance(cell, bool) else cell
+            for cell in row
+        )
+    return text.getvalue()

@@ -1,0 +1,61 @@
+"""Numbers, shapes and names as text. A name from a model is never allowed to act as anything but text."""
+
+import re
+import textwrap
+from collections.abc import Sequence
+
+
+def safe(name: str) -> str:
+    """Spell out control characters, so that a name can neither steer a terminal nor break a line."""
+    return name if name.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in name)
+
+
+def markdown_safe(text: str) -> str:
+    escaped = re.sub(r"[\\`*\[\]|~$#!@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", r"\\\g<0>", safe(text))
+    return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def spreadsheet_safe(text: str) -> str:
+    """A leading apostrophe keeps a spreadsheet from taking the cell for a formula."""
+    text = safe(text)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def cells(text: str) -> int:
+    """The width of text in a terminal."""
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def shape_text(shape: Sequence[int | None] | None) -> str:
+    if shape is None:
+        return "?"
+    return "x".join("?" if size is None else str(size) for size in shape) or "scalar"
+
+
+def scaled(count: float, unit: str = "", gap: str = " ") -> str:
+    """15470264320 as `15.47 G`, followed by the unit."""
+    for power, prefix in enumerate(("", "k", "M", "G", "T", "P", "E", "Z", "Y")):
+        if abs(count) < 999.995 * 1000**power:
+            return (f"{count / 1000**power:.2f}{gap}{prefix}{unit}" if power else f"{count:g}{gap}{unit}").rstrip()
+    return f"{count:.2e}{gap}{unit}".rstrip() if abs(count) < 1e300 else f"over 1e300{gap}{unit}".rstrip()
+
+
+def byte_size(count: float) -> str:
+    for power, unit in enumerate(("B", "KiB", "MiB", "GiB", "TiB", "PiB")):
+        if abs(count) < 1023.995 * 1024**power:
+            return f"{count / 1024**power:.2f} {unit}" if power else f"{count:g} B"
+    return scaled(count, "B")
+
+
+def percent(part: float, whole: float) -> str:
+    return f"{part / whole:.1%}" if whole else "-"
+
+
+def wrap(text: str, width: int | None) -> list[str]:
+    if width is None:
+        return [text]
+    return textwrap.wrap(text, width, subsequent_indent="  ", break_on_hyphens=False)
