@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from onnxscan.api import scan, summary
     from onnxscan.cost.registry import Cost
-    from onnxscan.errors import ModelError, OnnxScanError, RunError, UsageError
+    from onnxscan.errors import DeviceError, ModelError, OnnxScanError, RunError, UsageError
     from onnxscan.plugin import Op, rule
     from onnxscan.report import Report
 
@@ -17,6 +17,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Cost",
+    "DeviceError",
     "ModelError",
     "OnnxScanError",
     "Op",
@@ -31,7 +32,7 @@ __all__ = [
 _HOMES = {
     "api": ("scan", "summary"),
     "cost.registry": ("Cost",),
-    "errors": ("ModelError", "OnnxScanError", "RunError", "UsageError"),
+    "errors": ("DeviceError", "ModelError", "OnnxScanError", "RunError", "UsageError"),
     "plugin": ("Op", "rule"),
     "report": ("Report",),
 }

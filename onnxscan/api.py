@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from onnxscan.assemble import assemble
 from onnxscan.cost.count import count, price
@@ -13,16 +13,37 @@ from onnxscan.graph.structure import Source, open_model
 from onnxscan.render.rows import View
 from onnxscan.render.table import render_table, terminal_width
 from onnxscan.report import Report
+from onnxscan.runtime.device import Device
+
+if TYPE_CHECKING:
+    from onnxscan.runtime.feeds import Sample
 
 
-def scan(model: Source, inputs: InputShapes | None = None, dims: Mapping[str, int] | None = None) -> Report:
+def scan(
+    model: Source,
+    inputs: InputShapes | None = None,
+    dims: Mapping[str, int] | None = None,
+    *,
+    run: bool = False,
+    sample: "Sample | None" = None,
+    device: str = "auto",
+    timeout: float | None = None,
+) -> Report:
     """Count what a model costs.
 
     `model` is a path or a ModelProto, which is never changed. `inputs` gives input shapes by name, and `dims` the
-    values of symbolic dimensions. Bad input raises a subclass of OnnxScanError.
+    values of symbolic dimensions. `run` executes the model once on seeded inputs, and `sample` on given ones, to
+    settle shapes that depend on data. Bad input raises a subclass of OnnxScanError. A run that fails leaves the
+    static report, with a diagnostic.
     """
+    target = Device(device, timeout=timeout)
     opened = open_model(model)
-    graph = infer(opened, resolve(opened, inputs, dims), price)
+    if run or sample is not None:
+        from onnxscan.execution import executed  # Keeps the runtime layer out of a static scan's start-up.
+
+        graph = executed(opened, inputs, dims, sample, target)
+    else:
+        graph = infer(opened, resolve(opened, inputs, dims), price)
     return assemble(graph, count(graph), holdings(graph))
 
 

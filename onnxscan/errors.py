@@ -15,3 +15,7 @@ class UsageError(OnnxScanError):
 
 class RunError(OnnxScanError):
     """A model could not be executed."""
+
+
+class DeviceError(OnnxScanError):
+    """The device that was asked for cannot be used."""

@@ -3,6 +3,7 @@
 import difflib
 import gc
 import io
+import signal
 import sys
 from pathlib import Path
 from typing import Any
@@ -35,6 +36,9 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except OnnxScanError as error:
             raise _Refusal(safe(str(error))) from None
+        except KeyboardInterrupt:
+            click.echo("Interrupted.", err=True)
+            ctx.exit(130)
 
 
 @click.group(
@@ -57,6 +61,9 @@ def run() -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     # Importing onnx and scanning allocate many objects and free few, so frequent collections would only cost time.
     gc.set_threshold(200_000, 50, 100)
+    signal.signal(
+        signal.SIGTERM, lambda number, _: sys.exit(128 + number)
+    )  # So that children and files are cleaned up.
     try:
         main(prog_name="onnxscan")
     finally:

@@ -50,6 +50,13 @@ def sizes() -> Callable[[Command], Command]:
     )
 
 
+def device() -> Callable[[Command], Command]:
+    return stack(
+        click.option("--device", default="auto", metavar="auto|cpu|cuda|cuda:N", help="Where the model is run."),
+        click.option("--timeout", type=float, metavar="SECONDS", help="Stop a run that takes longer."),
+    )
+
+
 def output(*formats: str) -> Callable[[Command], Command]:
     choice = click.Choice(formats, case_sensitive=False)
     return stack(

@@ -14,6 +14,9 @@ from onnxscan.render.text import safe
 @options.sizes()
 @click.option("--max-depth", type=click.IntRange(min=0), metavar="N", help="Fold the module tree below this depth.")
 @click.option("--by", type=click.Choice(["module", "op", "node"]), default="module", help="How rows are grouped.")
+@click.option("--run", is_flag=True, help="Run once on seeded inputs, to settle shapes that depend on data.")
+@click.option("--sample", type=options.FILE, metavar="FILE.npz", help="The same, on these inputs.")
+@options.device()
 @click.option("--strict", is_flag=True, help="Exit 1 if anything is uncounted.")
 @options.output("table", "json", "csv", "markdown")
 def command(
@@ -31,6 +34,9 @@ def command(
     if destination.form == "csv":  # It has no place for what the figures rest on.
         for line in (*(line for line in header(report) if line.startswith("Assumed")), *notes(report)):
             click.echo(line, err=True)
+    for failure in [note for note in report.diagnostics if note.code in ("run_failed", "measure_failed")]:
+        click.echo(safe(f"Error: {failure.message}"), err=True)
+        raise click.exceptions.Exit(1)
     if strict and not report.complete:
         uncounted = [node.name for node in report.nodes if not node.complete]
         click.echo(safe(f"--strict: {len(uncounted)} uncounted, starting with node {uncounted[0]}"), err=True)

@@ -66,7 +66,7 @@ def solve(symbol: str, symbols: Mapping[str, int]) -> int | None:
 
 
 def resolve(model: Model, inputs: InputShapes | None, dims: Mapping[str, int] | None) -> Sizes:
-    given = _given_shapes(model, inputs)
+    given = given_shapes(model, inputs)
     names = [name for name in model.body.inputs if name in given or name not in model.body.initializers]
     declared = {name: declared_dims(model.body.declared[name]) for name in names}
     sizes = Sizes(symbols=_given_dims(dims or {}, declared))
@@ -92,7 +92,7 @@ def _whole_number(size: object, what: str) -> int:
     return int(size.__index__())
 
 
-def _given_shapes(model: Model, inputs: InputShapes | None) -> dict[str, Shape]:
+def given_shapes(model: Model, inputs: InputShapes | None) -> dict[str, Shape]:
     named = {} if inputs is None else inputs if isinstance(inputs, Mapping) else {"": inputs}
     listing = ", ".join(model.inputs) or "none"
     given = {}

@@ -24,6 +24,10 @@ class Observed:
         tensors = [tensor for tensor in op.outputs if tensor is not ABSENT and tensor.form.kind == "tensor"]
         if turn is None or turn >= len(recorded) or len(recorded[turn]) != len(tensors):
             return
+        if op.failed and not op.node.bodies:  # The runtime takes what the standard does not, and the runtime is right.
+            op.failed, refusals, op.notes = False, op.notes, ()
+            for refusal in refusals:
+                op.note("shape_contradiction", f"{refusal.message} Yet it runs, so its real shapes are used.")
         for tensor, (dtype, real) in zip(tensors, recorded[turn], strict=True):
             dims = tensor.form.dims
             if dims is not None and (

@@ -146,7 +146,7 @@ def _use(op: Op, index: int, role: Role, onward: Use) -> Use:
         return Use.WEIGHT if onward >= Use.OPERAND else onward
     if role is Role.TABLE and any(reader.key in DEQUANTISERS for reader in op.output.readers):
         return Use.WEIGHT
-    if role is Role.TABLE and op.key.startswith(MS):
+    if role in (Role.TABLE, Role.AFFINE) and op.key.startswith(MS):  # These may be quantised too.
         return Use.WEIGHT
     if op.origin is Origin.CONSTANT or op.key == BIND:
         if onward is Use.WEIGHT and tensor is _pruning_mask(op):

@@ -1,7 +1,8 @@
-"""Shapes of convolutions, pools, matrix products and resizing."""
+"""Shapes of convolutions, pools, matrix products, resizing and framing."""
 
 from onnx import TensorProto
 
+from onnxscan.graph import values
 from onnxscan.graph.ir import Dims, Form, Mismatch, Op
 from onnxscan.graph.resizing import scalings
 from onnxscan.graph.roles import MS
@@ -91,6 +92,15 @@ def packed_product(op: Op) -> list[Form]:
         inner, outer = outer, inner
     agree(a.dims[-1], inner, "the inner sizes")
     return [Form(a.dtype, (*a.dims[:-1], outer))]
+
+
+@shape_rule("STFT")
+def short_time_fourier(op: Op) -> list[Form]:
+    """onnxruntime also takes a real signal without its last axis, which onnx refuses."""
+    batch, length, *_ = op.inputs[0].dims
+    (step,), (frame,) = values.integers(op.inputs[1]), op.inputs[2].shape if op.has(2) else values.integers(op.input(3))
+    frames = None if length is None else (length - frame) // step + 1
+    return [Form(op.inputs[0].dtype, (batch, frames, frame // 2 + 1 if op.attr("onesided", 1) else frame, 2))]
 
 
 @shape_rule("Resize", "Upsample")

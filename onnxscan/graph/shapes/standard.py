@@ -84,22 +84,28 @@ def _call(op: Op, schema: defs.OpSchema, given: dict[int, Array]) -> list[Form]:
     inputs = [f"input {index}" if tensor is not ABSENT else "" for index, tensor in enumerate(op.inputs)]
     outputs = [f"output {index}" if name else "" for index, name in enumerate(op.node.outputs)]
     node = helper.make_node(op.node.op_type, inputs, outputs, domain=op.node.domain)
-    # Exporters write attributes of other opsets. Those that cannot change a shape are left out, not refused.
-    accepted = schema.attributes
-    node.attribute.extend(a for a in op.node.proto.attribute if a.name in accepted or a.name in _SHAPING)
+    schema = _as_written(op, schema)
+    node.attribute.extend(a for a in op.node.proto.attribute if a.name in schema.attributes)
     try:
         found = onnx.shape_inference.infer_node_outputs(
             schema,
             node,
             {name: type_of(tensor.form) for name, tensor in zip(inputs, op.inputs, strict=True) if name},
             {inputs[index]: numpy_helper.from_array(array) for index, array in given.items()},
-            opset_imports=[helper.make_opsetid(op.node.domain, max(op.node.opset, schema.since_version))],
+            opset_imports=[helper.make_opsetid(op.node.domain, schema.since_version)],
         )
     except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, RuntimeError) as error:
         if not all(tensor.form.known for tensor in op.inputs):
             raise Unknown from None
-        raise Mismatch(" ".join(str(error).rpartition("Error] ")[2].split())) from None
+        raise Mismatch(" ".join(str(error).rpartition("Error] ")[2].split()).rstrip(".")) from None
     return [form_of(found[name]) if name in found else Form() if name else ABSENT.form for name in outputs]
 
 
-_SHAPING = frozenset({"axes", "axis", "split", "pads", "starts", "ends", "k", "shape", "keepdims"})
+def _as_written(op: Op, schema: defs.OpSchema) -> defs.OpSchema:
+    """MXNet and onnxruntime's 4-bit quantiser stamp a newer opset on nodes that they write in an older form."""
+    node = op.node
+    if node.key == "Split" and not op.has(1) and not node.attributes.keys() & {"num_outputs", "split"}:
+        return defs.get_schema("Split", 13)
+    versions = range(schema.since_version, 0, -1)
+    older = (schema_of(node.op_type, node.domain, version) for version in versions)
+    return next((other for other in older if other and node.attributes.keys() <= other.attributes.keys()), schema)

@@ -1,0 +1,64 @@
+"""Turn what onnxruntime says, or how its process died, into a cause and a fix."""
+
+import re
+import signal
+from collections.abc import Mapping
+from importlib import metadata
+from typing import Any
+
+_INSTALL = "Install CUDA 13 and cuDNN 9, for example with onnxscan's extra `cuda`"
+
+
+def missing_for_cuda(result: Mapping[str, Any], log: str) -> str | None:
+    """What keeps CUDA from working, if that is why the job failed. A missing library is named only in the log."""
+    if "value" in result:
+        return None
+    said = f"{result.get('error', '')}\n{log}"
+    if "no_cuda" not in result:
+        # Without cuDNN the session starts, and the first convolution fails.
+        if re.search(r"(?i)cudnn.*(unavailable|not available|not found|cannot open|to load|not load)", result["error"]):
+            return f"the cuDNN library cannot be loaded. {_INSTALL}"
+        if re.search(r"driver version is insufficient|no kernel image|no CUDA-capable device", said):
+            return f"the NVIDIA driver or the GPU is too old for CUDA 13 ({tidy(result['error'])}). Update the driver"
+        return None
+    reason: str = result["no_cuda"]
+    if "has no CUDA provider" in reason:
+        return f"{reason}: {_wrong_package()}"
+    if "could not start" not in reason:
+        return reason
+    if libraries := re.findall(r"([\w.+-]+): cannot open shared object|depends on \"([^\"]+)\"", said):
+        return f"the library {''.join(libraries[-1])} cannot be loaded. {_INSTALL}"
+    return f"{reason} ({tidy(log)}). {_INSTALL}"
+
+
+def _wrong_package() -> str:
+    installed = {distribution.name for distribution in metadata.distributions()}
+    if {"onnxruntime", "onnxruntime-gpu"} <= installed:
+        return (
+            "the CPU package onnxruntime is installed over onnxruntime-gpu. "
+            "Uninstall both, then install onnxruntime-gpu alone"
+        )
+    return "only the CPU package onnxruntime is installed. Replace it with onnxruntime-gpu"
+
+
+def cause_of_error(error: str, device: str) -> str:
+    if re.search(r"(?i)bfc_?arena|out of memory|bad_alloc|MemoryError|failed to allocate", error):
+        asked = re.search(r"requested (?:buffer of size|bytes of) (\d+)", error)
+        detail = f" when it asked for {int(asked[1]):,} more bytes" if asked else ""
+        return f"the model ran out of memory on {device}{detail}. Use smaller inputs, or a device with more memory"
+    return f"onnxruntime cannot run the model: {tidy(error)}"
+
+
+def cause_of_death(code: int, log: str) -> str:
+    if code == -9:
+        return "the process was killed (SIGKILL), most likely because the machine ran out of memory"
+    how = signal.Signals(-code).name if -code in set(signal.Signals) else f"exit code {code}"
+    return f"the process crashed ({how})" + (f": {tidy(log)}" if log.strip() else "")
+
+
+def tidy(said: str) -> str:
+    """Without colours, onnxruntime's source paths and its C++ signatures."""
+    said = re.sub(r"\x1b\[[0-9;]*m|^\w+: \[ONNXRuntimeError\] : \d+ : \w+ : ", "", said)
+    said = re.sub(r"\S*/\S+\.(cc|h):\d+ [^(]*\((?:[^()]|\([^()]*\))*\)( const)?( \[with [^\]]*\])?", "", said)
+    said = " ".join(said.split())
+    return said if len(said) <= 500 else f"{said[:200]} … {said[-300:]}"

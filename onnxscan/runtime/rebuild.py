@@ -1,0 +1,140 @@
+"""Write a model out again for onnxruntime: with the sizes in use, functions expanded, and plain node names."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import GraphProto, TensorProto, helper, numpy_helper
+
+from onnxscan.errors import RunError
+from onnxscan.graph import wire
+from onnxscan.graph.declared import contradicts
+from onnxscan.graph.inputs import declared_dims
+from onnxscan.graph.ir import Graph
+from onnxscan.graph.structure import Body, Node
+from onnxscan.graph.weights import Array, Stored, WeightsUnavailable
+
+_INLINE = 1024
+"""onnxruntime cannot infer shapes from external data, so small tensors are moved into the model."""
+
+
+@dataclass
+class Rebuilt:
+    job: dict[str, Any] = field(default_factory=dict)
+    """What a child needs to find the model."""
+    nodes: dict[str, Node] = field(default_factory=dict)
+    """By the plain name that each has in the written model."""
+    markers: dict[str, tuple[Node, str]] = field(default_factory=dict)
+    """An added node in each subgraph, which shows a pass through it: the owner, and the subgraph's attribute."""
+
+    def with_real_names(self, message: str) -> str:
+        return re.sub(r"onnxscan_node_\d+", lambda m: self.nodes[m[0]].name if m[0] in self.nodes else m[0], message)
+
+
+def save_feeds(feeds: Mapping[str, Array], folder: Path) -> dict[str, str]:
+    paths = {name: str(folder / f"feed{index}.npy") for index, name in enumerate(feeds)}
+    for name, path in paths.items():
+        np.save(path, feeds[name])
+    return paths
+
+
+def rebuild(graph: Graph, path: Path, *, markers: bool = False, expose: Sequence[str] = ()) -> Rebuilt:
+    """`expose` names tensors of the main graph that become further outputs."""
+    model, writer = graph.model, _Writer(markers)
+    proto = onnx.ModelProto(ir_version=max(4, model.proto.ir_version))  # From 4 on, weights need not be inputs.
+    proto.opset_import.extend(helper.make_opsetid(domain, version) for domain, version in model.opsets.items())
+    fed = [tensor.name for tensor in graph.inputs]
+    try:
+        writer.body(model.body, proto.graph, fed)
+    except WeightsUnavailable as reason:
+        raise RunError(f"the model cannot run without its weights: {reason}") from None
+    for value, tensor in zip(proto.graph.input, graph.inputs, strict=True):
+        value.type.CopyFrom(model.body.declared[tensor.name])
+        if contradicts(declared_dims(value.type), tensor.form.dims):
+            value.type.CopyFrom(helper.make_tensor_type_proto(tensor.dtype, tensor.form.dims))
+    proto.graph.output.extend(onnx.ValueInfoProto(name=name) for name in expose if name not in model.body.outputs)
+    writer.result.job = {"model": str(path), "weight_folder": writer.link_external()}
+    try:
+        path.write_bytes(proto.SerializeToString())
+    except (OSError, ValueError) as error:
+        raise RunError(f"a working copy of the model cannot be written to {path.parent}: {error}") from None
+    return writer.result
+
+
+class _Writer:
+    def __init__(self, markers: bool) -> None:
+        self.with_markers = markers
+        self.result = Rebuilt()
+        self.external: list[tuple[onnx.StringStringEntryProto, Path]] = []
+
+    def body(self, body: Body, graph: GraphProto, inputs: list[str]) -> None:
+        graph.name = "graph"
+        for names, values in ((inputs, graph.input), (body.outputs, graph.output)):
+            for name in names:
+                value = values.add(name=name)
+                if body.declared[name].WhichOneof("value"):
+                    value.type.CopyFrom(body.declared[name])
+                    if value.type.HasField("tensor_type"):  # Stored shapes may be stale.
+                        value.type.tensor_type.ClearField("shape")
+        for name, stored in body.initializers.items():
+            if name not in inputs:
+                self.stored(name, stored, graph)
+        for node in body.nodes:
+            self.node(node, graph)
+
+    def node(self, node: Node, graph: GraphProto) -> None:
+        name = f"onnxscan_node_{len(self.result.nodes)}"
+        self.result.nodes[name] = node
+        written = graph.node.add(
+            name=name, op_type=node.op_type, domain=node.domain, input=node.inputs, output=node.outputs
+        )
+        if node.stored and isinstance(node.stored.proto, TensorProto):
+            value = written.attribute.add(name="value", type=onnx.AttributeProto.TENSOR)
+            self.tensor(node.stored.proto, node.stored, value.t)
+            return
+        written.attribute.extend(attribute for attribute in node.proto.attribute if attribute.name not in node.bodies)
+        for attribute, body in node.bodies.items():
+            inner = written.attribute.add(name=attribute, type=onnx.AttributeProto.GRAPH).g
+            self.body(body, inner, body.inputs)
+            for value in inner.input[: 2 * (node.key == "Loop")]:  # The runtime needs its counters' shapes.
+                value.type.CopyFrom(body.declared[value.name])
+            if self.with_markers and node.key in ("If", "Loop", "Scan"):
+                marker = f"{name}_{attribute}"
+                self.result.markers[marker] = node, attribute
+                inner.node.add(name=marker, op_type="Shape", input=(body.inputs or node.inputs)[:1], output=[marker])
+
+    def stored(self, name: str, stored: Stored, graph: GraphProto) -> None:
+        if isinstance(stored.proto, TensorProto):
+            targets = [graph.initializer.add()]
+        else:
+            sparse = graph.sparse_initializer.add(dims=stored.shape)
+            targets = [sparse.values, sparse.indices]
+        for piece, target in zip(stored.pieces, targets, strict=True):
+            self.tensor(piece, stored, target)
+        targets[0].name = name
+
+    def tensor(self, piece: TensorProto, stored: Stored, target: TensorProto) -> None:
+        """Embedded weights are copied back in. External ones stay in their files, which may be of any size."""
+        if piece.data_location != TensorProto.EXTERNAL:
+            target.CopyFrom(piece)
+            return
+        place = stored.files.place(piece)
+        if place.length <= _INLINE or any(entry.key == wire.EMBEDDED for entry in piece.external_data):
+            target.CopyFrom(numpy_helper.from_array(Stored(stored.name, piece, stored.files).read()))
+            return
+        target.CopyFrom(piece)
+        self.external += [(entry, place.path) for entry in target.external_data if entry.key == "location"]
+
+    def link_external(self) -> str | None:
+        """Point at the real files behind any links, from the one folder that holds them all."""
+        if not self.external:
+            return None
+        folder = os.path.commonpath([path.parent for _, path in self.external])
+        for entry, path in self.external:
+            entry.value = path.relative_to(folder).as_posix()
+        return folder

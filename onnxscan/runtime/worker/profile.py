@@ -1,0 +1,32 @@
+"""Run a model under onnxruntime's profiler, and boil the profile down to its node events."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from onnxscan.runtime.worker import session
+from onnxscan.runtime.worker.session import Job
+
+
+def node_events(running: Any) -> list[dict[str, Any]]:
+    """In the order in which the nodes ended. A profile can take gigabytes, so it is read a line at a time."""
+    path = Path(running.end_profiling())
+    events = []
+    with path.open(encoding="utf-8", errors="replace") as lines:
+        for line in lines:
+            if '_kernel_time"' in line:
+                event = json.loads(line.strip().rstrip(","), strict=False)
+                kept = {key: value for key, value in event["args"].items() if key in _KEPT}
+                events.append({"name": event["name"].removesuffix("_kernel_time"), "dur": event["dur"], **kept})
+    path.unlink()
+    return events
+
+
+_KEPT = {"output_type_shape", "op_name", "provider"}
+
+
+def observe(job: Job) -> list[dict[str, Any]]:
+    session.prepare(job)
+    running = session.start(job, session.options(node_by_node=True, profile=Path(job["folder"], "profile")))
+    running.run(None, session.feeds(job))
+    return node_events(running)

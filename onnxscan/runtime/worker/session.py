@@ -1,0 +1,53 @@
+"""An onnxruntime session on the device that was asked for, and never silently on another."""
+
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import onnxruntime as ort
+
+from onnxscan.runtime.worker.cuda import CudaUnusable
+
+Job: TypeAlias = dict[str, Any]
+
+_CUDA = "CUDAExecutionProvider"
+
+
+def prepare(job: Job) -> None:
+    """Load what the device needs before any model."""
+    if job["gpu"] is None:
+        return
+    if _CUDA not in ort.get_available_providers():
+        raise CudaUnusable("this build of onnxruntime has no CUDA provider")
+    ort.preload_dlls()  # Finds pip's NVIDIA libraries. It costs 210 MiB, so the CPU goes without.
+
+
+def options(*, node_by_node: bool = False, profile: Path | None = None) -> Any:
+    """`node_by_node` keeps every node of the graph, and gives each output memory of its own."""
+    chosen = ort.SessionOptions()
+    chosen.log_severity_level = 2
+    if node_by_node:
+        chosen.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+        chosen.enable_mem_pattern = chosen.enable_mem_reuse = False
+    if profile:
+        chosen.enable_profiling, chosen.profile_file_prefix = True, str(profile)
+    return chosen
+
+
+def start(job: Job, chosen: Any, model: bytes | None = None) -> Any:
+    source: str | bytes = model or job["model"]
+    if job.get("weight_folder"):
+        chosen.add_session_config_entry("session.model_external_initializers_file_folder_path", job["weight_folder"])
+        source = Path(job["model"]).read_bytes()
+    providers: list[Any] = ["CPUExecutionProvider"]
+    if job["gpu"] is not None:
+        providers.insert(0, (_CUDA, {**job["provider_options"], "device_id": str(job["gpu"])}))
+    session = ort.InferenceSession(source, chosen, providers=providers, enable_fallback=False)
+    if job["gpu"] is not None and _CUDA not in session.get_providers():
+        raise CudaUnusable("onnxruntime could not start its CUDA provider")
+    return session
+
+
+def feeds(job: Job) -> dict[str, Any]:
+    arrays = {name: np.load(path) for name, path in job["feeds"].items()}
+    return {name: array.astype(object) if array.dtype.kind == "U" else array for name, array in arrays.items()}
