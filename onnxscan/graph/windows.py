@@ -97,16 +97,16 @@ def _forward(size: int | None, window: Window, attributes: Mapping[str, Any], po
         return window
     mode, stride = attributes.get("auto_pad", "NOTSET"), window.stride
     if mode.startswith("SAME"):
-        output = -(-size // stride)
-        total = max(0, (output - 1) * stride + window.span - size)
+        # onnxruntime's pools leave the dilation out of this sum and fail ONNX's own tests, so the standard holds.
+        total = max(0, (-(-size // stride) - 1) * stride + window.span - size)
         before = total // 2 if mode == "SAME_UPPER" else total - total // 2
-        return window._replace(before=before, after=total - before, output=output)
+        window = window._replace(before=before, after=total - before)
     room = size + window.before + window.after - window.span
     if pool and attributes.get("ceil_mode"):
         output = -(-room // stride) + 1
         output -= (output - 1) * stride >= size + window.before  # A last window that starts in the padding is dropped.
     else:
-        output = room // stride + 1
+        output = 1 if pool and -stride < room < 0 else room // stride + 1  # The runtime rounds toward zero.
     if output <= 0 < size:
         raise Mismatch(f"a window of {window.span} does not fit into a padded length of {room + window.span}")
     return window._replace(output=max(output, 0))

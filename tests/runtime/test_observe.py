@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+
+import onnxscan
+from onnxscan.graph.ir import Form
+from onnxscan.graph.shapes.registry import SHAPE_RULES
+from tests.support import MODELS, build, cli, codes, one, save
+
+SELECT = build(
+    "(float[n] x) => (float y) { i = NonZero(x) t = Transpose(i) f = Cast<to=1>(t) y = MatMul(f, w) }", w=(1, 500)
+)
+
+
+def test_a_sample_settles_data_dependent_shapes(tmp_path):
+    path = save(SELECT, tmp_path)
+    np.savez(tmp_path / "sample.npz", np.array([1.0, 0, 2, 0, 3]))
+    before = sorted(tmp_path.iterdir())
+    report = onnxscan.scan(path, sample=tmp_path / "sample.npz")
+    assert (report.complete, report.totals.macs, report.inputs[0].shape) == (True, 3 * 500, (5,))
+    assert (codes(report), sorted(tmp_path.iterdir())) == (["from_run"], before)
+
+
+def test_seeded_ids_masks_and_lengths_are_valid():
+    graph = """(int64[2,50] ids, int64[2,50] attention_mask, int64[1] lengths) => (float e, int64 n, float y) {
+        e = Gather(table, ids) n = NonZero(attention_mask) y = ConstantOfShape(lengths) }"""
+    report = onnxscan.scan(build(graph, table=(3, 4)), run=True)
+    assert [output.shape for output in report.outputs] == [(2, 50, 4), (2, 100), (50,)]
+
+
+def test_a_run_works_over_a_size_that_the_file_fixes():
+    report = onnxscan.scan(MODELS / "unet3d.mxnet.onnx", (2, 1, 4, 4, 4), run=True)
+    assert (report.outputs[0].shape, codes(report)) == ((2, 2, 4, 4, 4), [])
+
+
+def test_a_contradiction_is_reported_and_the_real_shape_wins(monkeypatch):
+    monkeypatch.setitem(SHAPE_RULES, "Relu", lambda op: [Form(1, (7,))])
+    report = onnxscan.scan(one("Relu(x)", (3,)), run=True)
+    assert (codes(report), report.totals.flops) == (["shape_contradiction"], 3)
+
+
+def test_a_failed_run_leaves_the_static_report(tmp_path):
+    model = build("(int64[1] x) => (float y) { [lookup] y = Gather(table, x) }", table=(3, 4))
+    np.savez(tmp_path / "s.npz", x=[99])
+    result = cli(save(model, tmp_path), "--sample", tmp_path / "s.npz")
+    assert result.exit_code == 1
+    assert "Total params:         12" in result.stdout
+    assert "lookup" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("sample", "message"),
+    [
+        ({"a": [1], "b": [2]}, "no array for x. It holds: a, b"),
+        ({"x": [[1]]}, "has rank 1"),
+        (MODELS / "lstm.mxnet.onnx", "not an .npz"),
+    ],
+)
+def test_wrong_samples(sample, message):
+    with pytest.raises(onnxscan.UsageError, match=message):
+        onnxscan.scan(SELECT, sample=sample)
