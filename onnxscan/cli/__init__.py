@@ -3,6 +3,7 @@
 import difflib
 import gc
 import io
+import os
 import signal
 import sys
 from pathlib import Path
@@ -61,6 +62,7 @@ def run() -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     # Importing onnx and scanning allocate many objects and free few, so frequent collections would only cost time.
     gc.set_threshold(200_000, 50, 100)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Else numpy starts a spinning thread for each core.
     signal.signal(
         signal.SIGTERM, lambda number, _: sys.exit(128 + number)
     )  # So that children and files are cleaned up.

@@ -2,6 +2,7 @@
 
 from collections import ChainMap
 from collections.abc import Callable, Mapping, MutableMapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
@@ -97,13 +98,10 @@ class Walker:
 
     def forms(self, op: Op, frame: Frame) -> Sequence[Form]:
         node = op.node
-        schema = standard.schema_of(node.op_type, node.domain, node.opset)
         if node.key in SHAPE_RULES:
-            try:
+            with suppress(Unknown):  # onnx may still know the type and the rank.
                 return SHAPE_RULES[node.key](op)
-            except Unknown:  # onnx may still know the type and the rank.
-                if schema is None:
-                    raise
+        schema = standard.schema_of(node.op_type, node.domain, node.opset)
         if schema and schema.has_type_and_shape_inference_function:
             forms = standard.infer(op, schema, self.memo)
             if node.key in _SIZED_BY_VALUES and op.origin is not Origin.DATA:
@@ -112,7 +110,7 @@ class Walker:
             return forms
         if expansion := expand(op):
             return [tensor.form for tensor in expansion.outputs]
-        return stored_forms(op, frame.types, self.sizes)
+        return [] if node.key in SHAPE_RULES else stored_forms(op, frame.types, self.sizes)
 
 
 def expand(op: Op) -> Pass | None:

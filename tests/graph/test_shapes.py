@@ -26,7 +26,8 @@ def test_every_tensor_of_the_real_exports(path):
         "s = Shape(x) f = Cast<to=1>(s) r = Sqrt(f) c = Ceil(r) i = Cast<to=7>(c) y = Tile(x, i)",
         "s = Shape<start=1>(x) o = ConstantOfShape<value=int64[1]{1}>(s) n = NonZero(o) y = Transpose(n)",
         "q = SplitToSequence<axis=1>(x, two) y = SequenceAt(q, last)",
-        "q = SplitToSequence<axis=1>(x, two) e = SequenceErase(q) i = SequenceInsert(e, x) y = ConcatFromSequence<axis=1>(i)",
+        "q = SplitToSequence<axis=1>(x, two) e = SequenceErase(q) i = SequenceInsert(e, x) "
+        "y = ConcatFromSequence<axis=1>(i)",
         "e = Slice(x, zero, zero) y = Reshape(e, flat)",
     ],
 )

@@ -16,7 +16,7 @@ def test_nodes_out_of_order_and_names_made_unique():
 
 
 def test_a_cycle_names_a_node_on_it():
-    with pytest.raises(onnxscan.ModelError, match="cycle through node [ab],"):
+    with pytest.raises(onnxscan.ModelError, match=r"cycle through node [ab],"):
         onnxscan.scan(build("(float[2] x) => (float y) { y = Relu(b) a = Add(x, b) b = Relu(a) }"))
 
 

@@ -53,7 +53,7 @@ def pool(op: Op) -> list[Form]:
     return [result, Form(TensorProto.INT64, result.dims)]
 
 
-@shape_rule(MS + "QLinearGlobalAveragePool")
+@shape_rule("GlobalAveragePool", MS + "QLinearGlobalAveragePool")
 def global_pool(op: Op) -> list[Form]:
     dims = channels_first(op)
     return [_feature_map(op, dims[1], (1,) * len(dims[2:]))]

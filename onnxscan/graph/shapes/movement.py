@@ -77,7 +77,23 @@ def shape(op: Op) -> list[Form]:
     return [Form(TensorProto.INT64, (length,))]
 
 
-@shape_rule("Identity", "GroupNormalization", "MeanVarianceNormalization", "OptionalGetElement")
+@shape_rule("Flatten")
+def flatten(op: Op) -> list[Form]:
+    x, axis = op.inputs[0], op.attr("axis", 1)
+    if abs(axis) > len(x.shape):
+        raise Mismatch(f"it has no axis {axis}")
+    return [Form(x.dtype, (prod(x.shape[:axis]), prod(x.shape[axis:])))]
+
+
+@shape_rule("Add", "Sub", "Mul", "Div")
+def arithmetic(op: Op) -> list[Form]:
+    a, b = op.inputs
+    return [a.form if op.node.opset < 7 else Form(a.dtype, broadcast(a.dims, b.dims))]
+
+
+@shape_rule(
+    "Identity", "GroupNormalization", "MeanVarianceNormalization", "OptionalGetElement", "Relu", "Sigmoid", "Clip"
+)
 def unchanged(op: Op) -> list[Form]:
     return [op.inputs[0].form]
 

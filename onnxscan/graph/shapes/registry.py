@@ -1,4 +1,7 @@
-"""Shape rules of our own, for operators where onnx has none, differs from onnxruntime, or checks too little."""
+"""Shape rules of our own, for operators where onnx has none, differs from onnxruntime, or checks too little.
+
+The commonest operators have one too: a plain convolutional network then never waits for onnx to load its schemas.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
@@ -21,6 +24,8 @@ def shape_rule(*keys: str) -> Callable[[ShapeRule], ShapeRule]:
 
 
 def broadcast(*shapes: Dims) -> Dims:
+    if len(set(shapes)) == 1:
+        return shapes[0]
     rank = max(map(len, shapes))
     result: list[int | None] = []
     for axis in zip(*((1,) * (rank - len(shape)) + shape for shape in shapes), strict=True):

@@ -1,0 +1,38 @@
+"""The docs' examples run, and what they show is what the product prints."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import ROOT, cli
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text("utf-8"))
+
+
+def test_the_readme_shows_real_output():
+    assert blocks(ROOT / "README.md", "text")[0] == cli(ROOT / "models" / "unet3d.dynamo.onnx", columns=80).stdout
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+def test_python_examples_run(page):
+    done = subprocess.run([sys.executable, "-c", "\n".join(blocks(page, "python"))], cwd=ROOT, capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+
+
+def test_links_lead_somewhere():
+    links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))]
+    assert [link for page, link in links if not (page.parent / link).exists()] == []
+
+
+def test_every_diagnostic_code_is_documented():
+    source = "".join(path.read_text("utf-8") for path in (ROOT / "onnxscan").rglob("*.py"))
+    codes = set(re.findall(r'(?:code=|\.note\(\s*)"(\w+)"', source))
+    docs = "".join(page.read_text("utf-8") for page in PAGES)
+    assert len(codes) > 8
+    assert {code for code in codes if f"`{code}`" not in docs} == set()
