@@ -4,10 +4,11 @@ import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from onnxscan.assemble import assemble
+from onnxscan.assemble import Findings, assemble
 from onnxscan.cost.count import count, price
 from onnxscan.graph.infer import infer
 from onnxscan.graph.inputs import InputShapes, resolve
+from onnxscan.graph.ir import Graph
 from onnxscan.graph.parameters import holdings
 from onnxscan.graph.structure import Source, open_model
 from onnxscan.render.rows import View
@@ -24,6 +25,7 @@ def scan(
     inputs: InputShapes | None = None,
     dims: Mapping[str, int] | None = None,
     *,
+    receptive_field: bool = False,
     run: bool = False,
     sample: "Sample | None" = None,
     device: str = "auto",
@@ -44,7 +46,21 @@ def scan(
         graph = executed(opened, inputs, dims, sample, target)
     else:
         graph = infer(opened, resolve(opened, inputs, dims), price)
-    return assemble(graph, count(graph), holdings(graph))
+    findings = Findings()
+    if receptive_field:
+        _add_receptive_fields(graph, findings)
+    return assemble(graph, count(graph), holdings(graph), findings)
+
+
+def _add_receptive_fields(graph: Graph, findings: Findings) -> None:
+    from onnxscan.receptive.fields import receptive_fields
+
+    fields = receptive_fields(graph)
+    findings.analyses.append("receptive_field")
+    findings.diagnostics += fields.diagnostics
+    findings.of_report |= {"receptive_field": next(iter(fields.of_model), None), "receptive_fields": fields.of_model}
+    for op, field in fields.of_ops.items():
+        findings.of_nodes[op.node] |= {"receptive_field": field, "remaining_field": fields.remaining.get(op)}
 
 
 def summary(

@@ -1,7 +1,7 @@
 """Gather what the analyses found about each op into the rows of a Report."""
 
 from collections import defaultdict
-from dataclasses import fields
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from onnxscan.cost.count import Costs
@@ -10,12 +10,22 @@ from onnxscan.graph.ir import ABSENT, BIND, Graph, Op, Origin, Tensor
 from onnxscan.graph.modules import ModulePath, Modules, recover
 from onnxscan.graph.parameters import Holding
 from onnxscan.graph.structure import Model, Node
-from onnxscan.report import ModuleReport, NodeReport, Report, TensorInfo, Totals, add_up, is_idle
+from onnxscan.report import Diagnostic, ModuleReport, NodeReport, Report, TensorInfo, Totals, add_up, is_idle
 
 _COSTS = ("macs", "flops", "dmas", "bytes_moved")
 
 
-def assemble(graph: Graph, costs: Costs, held: list[Holding]) -> Report:
+@dataclass
+class Findings:
+    """What the further analyses add to a report."""
+
+    of_report: dict[str, Any] = field(default_factory=dict)
+    of_nodes: dict[Node, dict[str, Any]] = field(default_factory=lambda: defaultdict(dict))
+    analyses: list[str] = field(default_factory=list)
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+
+
+def assemble(graph: Graph, costs: Costs, held: list[Holding], findings: Findings) -> Report:
     modules = recover(graph)
     visits: dict[Node, list[Op]] = defaultdict(list)
     for op in graph.ops:
@@ -33,6 +43,7 @@ def assemble(graph: Graph, costs: Costs, held: list[Holding]) -> Report:
             outputs=tuple([_info(tensor) for tensor in ops[-1].outputs if tensor is not ABSENT]),
             **_weights(holdings.get(node, [])),
             **_costs(ops, costs),
+            **findings.of_nodes.get(node, {}),
         )
         for node, ops in visits.items()
     }
@@ -46,10 +57,12 @@ def assemble(graph: Graph, costs: Costs, held: list[Holding]) -> Report:
         outputs=tuple(map(_info, graph.outputs)),
         assumed_dims=graph.assumed_dims,
         complete=whole["complete"],
-        totals=Totals(**{field.name: whole[field.name] or 0 for field in fields(Totals)}),
+        totals=Totals(**{item.name: whole[item.name] or 0 for item in fields(Totals)}),
         nodes=nodes,
         modules=_modules(rows, modules, {node for node, ops in visits.items() if ops[-1].origin is Origin.DATA}),
-        diagnostics=(*graph.diagnostics, *costs.diagnostics),
+        diagnostics=(*graph.diagnostics, *costs.diagnostics, *findings.diagnostics),
+        analyses=tuple(findings.analyses),
+        **findings.of_report,
     )
 
 

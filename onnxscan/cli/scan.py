@@ -14,6 +14,7 @@ from onnxscan.render.text import safe
 @options.sizes()
 @click.option("--max-depth", type=click.IntRange(min=0), metavar="N", help="Fold the module tree below this depth.")
 @click.option("--by", type=click.Choice(["module", "op", "node"]), default="module", help="How rows are grouped.")
+@click.option("--receptive-field", is_flag=True, help="Add the span of the input that each layer sees.")
 @click.option("--run", is_flag=True, help="Run once on seeded inputs, to settle shapes that depend on data.")
 @click.option("--sample", type=options.FILE, metavar="FILE.npz", help="The same, on these inputs.")
 @options.device()
@@ -24,9 +25,10 @@ def command(
 ) -> None:
     """Show the layers of MODEL and what each costs."""
     from onnxscan.api import scan
-    from onnxscan.render.columns import header, notes
+    from onnxscan.render.columns import header
     from onnxscan.render.formats import render
     from onnxscan.render.rows import View
+    from onnxscan.render.sections import notes
 
     destination = options.Destination(form, output, [model, chosen.get("sample")])
     report = scan(model, **chosen)

@@ -14,6 +14,17 @@ class Column(NamedTuple):
     heading: str
     cell: Callable[[Counts, bool], str]
     """Takes the row's figures, and whether large numbers are to be shortened."""
+    marks: Callable[[Counts], bool] | None = None
+    """The first leaf row for which this holds gets a star."""
+
+
+class Section(NamedTuple):
+    """How a further analysis shows in a report."""
+
+    columns: Callable[[Report], list[Column]]
+    totals: Callable[[Report], Iterator[tuple[str, str]]]
+    csv: dict[str, Callable[[Counts], object]]
+    legend: str
 
 
 def number(count: int | None, complete: bool = True, short: bool = False) -> str:
@@ -37,11 +48,6 @@ def cost_columns(report: Report) -> list[Column]:
     ]
 
 
-def analysis_columns(report: Report) -> list[list[Column]]:
-    """A group of columns for each further analysis in the report."""
-    return []
-
-
 def _tensors(tensors: tuple[TensorInfo, ...]) -> str:
     listed = [f"{t.name} {shape_text(t.shape)} {t.dtype or ''}".strip() for t in tensors[:_LISTED]]
     return ", ".join(listed + [f"and {len(tensors) - _LISTED} more"] * (len(tensors) > _LISTED)) or "none"
@@ -57,7 +63,7 @@ def header(report: Report) -> Iterator[str]:
     yield safe(f"Outputs: {_tensors(report.outputs)}")
 
 
-def totals(report: Report) -> Iterator[tuple[str, str]]:
+def cost_totals(report: Report) -> Iterator[tuple[str, str]]:
     t, bound = report.totals, "" if report.complete else "≥ "
     yield "Trainable params", f"{t.params:,}"
     yield "Non-trainable params", f"{t.buffers:,}"
@@ -68,7 +74,7 @@ def totals(report: Report) -> Iterator[tuple[str, str]]:
     yield "Bytes moved", bound + byte_size(t.bytes_moved)
 
 
-def notes(report: Report) -> Iterator[str]:
+def diagnostic_lines(report: Report) -> Iterator[str]:
     if not report.complete:
         uncounted = sum(not node.complete for node in report.nodes)
         yield f"The totals are lower bounds: {uncounted:,} of {len(report.nodes):,} nodes could not be counted."

@@ -3,14 +3,13 @@
 import json
 from typing import Any
 
-from onnxscan.render.columns import analysis_columns, cost_columns, header, notes, totals
+from onnxscan.render.columns import cost_columns, header
 from onnxscan.render.grid import Grid, to_csv
 from onnxscan.render.rows import View, fitted_rows, rows_of
+from onnxscan.render.sections import analysis_columns, csv_figures, notes, totals
 from onnxscan.render.table import Layout, grid_of, render_table
 from onnxscan.render.text import markdown_safe
 from onnxscan.report import Report
-
-_CSV_FIGURES = ("params", "buffers", "weight_bytes", "macs", "flops", "dmas", "bytes_moved", "complete")
 
 
 def render(report: Report, form: str, view: View, width: int | None) -> str:
@@ -38,12 +37,13 @@ def to_json(document: dict[str, Any]) -> str:
 
 def _csv(report: Report, view: View) -> str:
     """Only the leaves of the tree, so that every column adds up to its total."""
+    figures = csv_figures(report)
     rows = [
-        [row.name, row.type, row.shape, *(getattr(row.counts, name) for name in _CSV_FIGURES)]
+        [row.name, row.type, row.shape, *(figure(row.counts) for figure in figures.values())]
         for row in rows_of(report, view)
         if row.leaf
     ]
-    return to_csv(["name", "type", "output_shape", *_CSV_FIGURES], rows)
+    return to_csv(["name", "type", "output_shape", *figures], rows)
 
 
 def _markdown(report: Report, view: View) -> str:

@@ -5,9 +5,10 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from onnxscan.render.columns import Column, analysis_columns, cost_columns, header, notes, totals
+from onnxscan.render.columns import Column, cost_columns, header
 from onnxscan.render.grid import Grid
 from onnxscan.render.rows import Row, View, fitted_rows
+from onnxscan.render.sections import analysis_columns, notes, totals
 from onnxscan.render.text import cells, safe, wrap
 from onnxscan.report import Report
 
@@ -63,6 +64,14 @@ def grid_of(
         table.append([indent + name, _cut(safe(row.type), layout.type_width, end=True), row.shape])
     head, *words = ([cell for cell, keep in zip(line, shown, strict=True) if keep] for line in table)
     figures = [[column.cell(row.counts, layout.short_numbers) for column in columns] for row in rows]
+    for index, column in enumerate(columns):
+        marked = (
+            line
+            for line, row in zip(figures, rows, strict=True)
+            if column.marks and row.leaf and column.marks(row.counts)
+        )
+        if line := next(marked, None):
+            line[index] = f"* {line[index]}"
     body = [left + right for left, right in zip(words, figures, strict=True)]
     return Grid([*head, *(column.heading for column in columns)], body, len(head))
 

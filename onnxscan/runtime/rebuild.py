@@ -101,8 +101,8 @@ class _Writer:
         for attribute, body in node.bodies.items():
             inner = written.attribute.add(name=attribute, type=onnx.AttributeProto.GRAPH).g
             self.body(body, inner, body.inputs)
-            for value in inner.input[: 2 * (node.key == "Loop")]:  # The runtime needs its counters' shapes.
-                value.type.CopyFrom(body.declared[value.name])
+            for counter in inner.input[: 2 * (node.key == "Loop")]:  # The runtime needs its counters' shapes.
+                counter.type.CopyFrom(body.declared[counter.name])
             if self.with_markers and node.key in ("If", "Loop", "Scan"):
                 marker = f"{name}_{attribute}"
                 self.result.markers[marker] = node, attribute

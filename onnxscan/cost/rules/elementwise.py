@@ -3,22 +3,9 @@
 from functools import partial
 
 from onnxscan.cost.registry import Cost, DetailedCost, bias_adds, reads, rule, writes
-from onnxscan.graph.activations import ACTIVATIONS, works_in_place
+from onnxscan.graph.elementwise import ACTIVATIONS, ELEMENTWISE, works_in_place
 from onnxscan.graph.ir import Op
 from onnxscan.graph.roles import MS
-
-_PER_ELEMENT = {
-    1: "Abs Acos Acosh Add And Asin Asinh Atan Atanh BitShift BitwiseAnd BitwiseNot BitwiseOr BitwiseXor Ceil Cos "
-    "Cosh CumProd CumSum Div Equal Erf Exp Expm1 Floor Greater GreaterOrEqual IsInf IsNaN Less LessOrEqual Log Log1p "
-    "Mod Mul Neg Not Or Pow Reciprocal Round Sign Sin Sinh Sqrt Sub Tan Where Xor "
-    "Bernoulli RandomNormal RandomNormalLike RandomUniform RandomUniformLike Range "
-    f"{MS}QLinearAdd {MS}QLinearMul {MS}QLinearWhere",
-    2: f"DequantizeLinear DequantizePacked {MS}DequantizeLinear {MS}BiasAdd",
-    3: f"QuantizeLinear {MS}QuantizeLinear LogCumSumExp",
-    5: "DynamicQuantizeLinear",
-    6: "GeGLU SwiGLU",
-    8: f"{MS}BiasSplitGelu",
-}
 
 
 def fused_activation(op: Op) -> tuple[int, int]:
@@ -38,8 +25,8 @@ def _activation(flops: int, op: Op) -> Cost:
     return DetailedCost(flops=flops * op.output.size, rigl_flops=op.output.size, dmas=dmas)
 
 
-for _flops, _names in _PER_ELEMENT.items():
-    rule(*_names.split(), formula=f"FLOPs: {_flops} per output element")(partial(_per_element, _flops))
+for _name, _flops in ELEMENTWISE.items():
+    rule(_name, formula=f"FLOPs: {_flops} per output element")(partial(_per_element, _flops))
 for _name, _flops in ACTIVATIONS.items():
     rule(_name, formula=f"FLOPs: {_flops} per element (rigl: 1); can work in place")(partial(_activation, _flops))
 

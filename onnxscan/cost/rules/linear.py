@@ -4,7 +4,8 @@ from math import prod
 
 from onnxscan.cost.registry import Cost, DetailedCost, bias_adds, reading_only, rule
 from onnxscan.cost.rules.elementwise import fused_activation
-from onnxscan.graph.activations import ACTIVATIONS
+from onnxscan.graph.einsum import labels_of
+from onnxscan.graph.elementwise import ACTIVATIONS
 from onnxscan.graph.ir import Op, Unknown
 from onnxscan.graph.parameters import logical_size
 from onnxscan.graph.roles import MS, Role, roles
@@ -57,20 +58,12 @@ def _summed_away(term: dict[str, int], kept: set[str]) -> int:
 
 
 def _indices(op: Op) -> tuple[list[dict[str, int]], set[str]]:
-    """The size of each operand's indices, and the result's indices. An ellipsis becomes numbers, from the right."""
-    written, arrow, result = "".join(op.attributes["equation"].split()).partition("->")
-    terms = []
-    for term, tensor in zip(written.split(","), op.inputs, strict=True):
-        before, _, after = term.partition("...")
-        hidden = range(len(tensor.shape) - len(before) - len(after), 0, -1)
-        terms.append(dict(zip([*before, *map(str, hidden), *after], tensor.shape, strict=True)))
+    """The size of each operand's indices, and the result's indices."""
+    labels, result = labels_of(op)
+    terms = [dict(zip(term, tensor.shape, strict=True)) for term, tensor in zip(labels, op.inputs, strict=True)]
     # An index of size 1 that is larger elsewhere is broadcast: that operand does not really have it.
     largest = {index: max(other.get(index, 0) for other in terms) for term in terms for index in term}
-    terms = [{index: size for index, size in term.items() if size != 1 or largest[index] == 1} for term in terms]
-    kept = set(result) if arrow else {index for index in written if written.count(index) == 1}
-    if not arrow or "..." in result:
-        kept |= {index for index in largest if index.isdigit()}
-    return terms, kept
+    return [{i: size for i, size in term.items() if size != 1 or largest[i] == 1} for term in terms], set(result)
 
 
 @rule(

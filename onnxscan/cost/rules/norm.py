@@ -1,7 +1,7 @@
 """Normalisation and softmax. Work done once for a whole row or channel is left out."""
 
 from onnxscan.cost.registry import Cost, DetailedCost, reading_only, rule
-from onnxscan.graph.activations import ACTIVATIONS
+from onnxscan.graph.elementwise import ACTIVATIONS
 from onnxscan.graph.ir import Op
 from onnxscan.graph.roles import MS, Role, roles
 

@@ -1,11 +1,18 @@
 """The result of a scan: plain frozen data, which `to_dict` turns into the JSON of `--format json`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cache
 from typing import Any
 
+from onnxscan.report.receptive import ReceptiveField
+
 SCHEMA_VERSION = 1
+
+
+def only_with(analysis: str) -> Any:
+    """A field that is None, and left out of the JSON, unless the analysis was asked for."""
+    return field(default=None, metadata={"analysis": analysis})
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -38,6 +45,10 @@ class Counts:
     bytes_moved: int | None
     complete: bool
     """False if some node has no cost. The figures are then lower bounds, or None if nothing could be counted."""
+    receptive_field: ReceptiveField | None = only_with("receptive_field")
+    """Of the output."""
+    remaining_field: tuple[int, ...] | None = only_with("receptive_field")
+    """The span of the input that one position of the model's last feature map depends on."""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -86,9 +97,14 @@ class Report:
     nodes: tuple[NodeReport, ...]
     modules: tuple[ModuleReport, ...]
     diagnostics: tuple[Diagnostic, ...]
+    analyses: tuple[str, ...] = ()
+    """The further analyses that were asked for."""
+    receptive_field: ReceptiveField | None = only_with("receptive_field")
+    receptive_fields: tuple[ReceptiveField, ...] | None = only_with("receptive_field")
+    """One for each spatial input. `receptive_field` is the first."""
 
     def to_dict(self) -> dict[str, Any]:
-        return {"schema_version": SCHEMA_VERSION, **plain(self)}
+        return {"schema_version": SCHEMA_VERSION, **plain(self, self.analyses)}
 
     def __repr__(self) -> str:
         return f"<Report of {self.model or 'a ModelProto'}, complete={self.complete}, {self.totals}>"
@@ -99,11 +115,18 @@ _COSTS = ("macs", "flops", "dmas", "bytes_moved")
 
 
 def add_up(parts: Sequence[Counts]) -> dict[str, Any]:
-    """The fields of Counts for several nodes together."""
+    """The fields of Counts for several nodes together, given in execution order."""
     complete = all(part.complete for part in parts)
     sums = {name: sum([getattr(part, name) or 0 for part in parts]) for name in (*_ALWAYS_KNOWN, *_COSTS)}
     nothing_counted = not complete and not any(sums[name] for name in _COSTS)
-    return {**sums, **dict.fromkeys(_COSTS if nothing_counted else ()), "complete": complete}
+    working = [part for part in parts if not is_idle(part)] or parts
+    return {
+        **sums,
+        **dict.fromkeys(_COSTS if nothing_counted else ()),
+        "complete": complete,
+        "receptive_field": working[-1].receptive_field if working else None,
+        "remaining_field": next((part.remaining_field for part in parts if part.remaining_field), None),
+    }
 
 
 def is_idle(counts: Counts) -> bool:
@@ -111,19 +134,20 @@ def is_idle(counts: Counts) -> bool:
     return counts.complete and not (counts.flops or counts.dmas or counts.bytes_moved or counts.weight_bytes)
 
 
-def plain(value: Any) -> Any:
+def plain(value: Any, analyses: tuple[str, ...] = ()) -> Any:
     """A report or a part of one as dicts, lists and scalars."""
     if value is None or isinstance(value, int | str | float):
         return value
     if isinstance(value, tuple | list):
-        return [plain(item) for item in value]
-    if isinstance(value, Mapping):
-        return {key: plain(item) for key, item in value.items()}
-    return {name: plain(getattr(value, name)) for name in _field_names(value.__class__)}
+        return [plain(item, analyses) for item in value]
+    if isinstance(value, dict):
+        return {key: plain(item, analyses) for key, item in value.items()}
+    return {key: plain(getattr(value, name), analyses) for key, name in _keys(value.__class__, analyses)}
 
 
 @cache
-def _field_names(kind: type) -> list[str]:
-    """What names a row comes before its figures."""
-    figures = {field.name for field in fields(Counts)} if issubclass(kind, Counts) else set()
-    return sorted((field.name for field in fields(kind)), key=figures.__contains__)
+def _keys(kind: type, analyses: tuple[str, ...]) -> list[tuple[str, str]]:
+    """Each JSON key with its field. What names a row comes before its figures."""
+    figures = {item.name for item in fields(Counts)} if issubclass(kind, Counts) else set()
+    wanted = [item.name for item in fields(kind) if item.metadata.get("analysis") in (None, *analyses)]
+    return [(name.rstrip("_"), name) for name in sorted(wanted, key=figures.__contains__) if not name.startswith("_")]

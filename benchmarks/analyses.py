@@ -1,0 +1,10 @@
+"""What each further analysis adds to a plain scan. Needs the models of models/export_big.py."""
+
+from timing import BIG, ONNXSCAN, print_row, side_by_side
+
+if __name__ == "__main__":
+    print_row("Model", "Option", "Plain scan", "With it", "Ratio")
+    for name, option in (("densenet121.ts", "--receptive-field"),):
+        scan: list[object] = [ONNXSCAN, BIG / f"{name}.onnx"]
+        plain, further = side_by_side(scan, [*scan, option], repeats=31)
+        print_row(name, option, plain, further, f"{further.seconds / plain.seconds:.2f}")

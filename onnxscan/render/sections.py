@@ -1,0 +1,33 @@
+"""Put together the columns, totals and notes of the costs and of each further analysis in a report."""
+
+from collections.abc import Callable, Iterator
+from operator import attrgetter
+
+from onnxscan.render import receptive
+from onnxscan.render.columns import Column, Section, cost_totals, diagnostic_lines
+from onnxscan.report import Counts, Report
+
+_SECTIONS = {"receptive_field": receptive.SECTION}
+_FIGURES = ("params", "buffers", "weight_bytes", "macs", "flops", "dmas", "bytes_moved", "complete")
+
+
+def _sections(report: Report) -> list[Section]:
+    return [_SECTIONS[name] for name in report.analyses]
+
+
+def analysis_columns(report: Report) -> list[list[Column]]:
+    return [columns for section in _sections(report) if (columns := section.columns(report))]
+
+
+def csv_figures(report: Report) -> dict[str, Callable[[Counts], object]]:
+    figures: dict[str, Callable[[Counts], object]] = {name: attrgetter(name) for name in _FIGURES}
+    return figures | {name: figure for section in _sections(report) for name, figure in section.csv.items()}
+
+
+def totals(report: Report) -> list[tuple[str, str]]:
+    return [*cost_totals(report), *(line for section in _sections(report) for line in section.totals(report))]
+
+
+def notes(report: Report) -> Iterator[str]:
+    yield from (section.legend for section in _sections(report) if section.columns(report))
+    yield from diagnostic_lines(report)
