@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from onnxscan.api import scan, summary
     from onnxscan.cost.registry import Cost
     from onnxscan.errors import DeviceError, ModelError, OnnxScanError, RunError, UsageError
+    from onnxscan.meter import FlopMeter
     from onnxscan.plugin import Op, rule
     from onnxscan.report import Report
 
@@ -18,6 +19,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Cost",
     "DeviceError",
+    "FlopMeter",
     "ModelError",
     "OnnxScanError",
     "Op",
@@ -33,6 +35,7 @@ _HOMES = {
     "api": ("scan", "summary"),
     "cost.registry": ("Cost",),
     "errors": ("DeviceError", "ModelError", "OnnxScanError", "RunError", "UsageError"),
+    "meter": ("FlopMeter",),
     "plugin": ("Op", "rule"),
     "report": ("Report",),
 }

@@ -4,11 +4,11 @@ import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from onnxscan.assemble import Findings, assemble
-from onnxscan.cost.count import count, price
+from onnxscan.assemble import assemble
+from onnxscan.cost.count import check_convention, count, price
+from onnxscan.findings import Findings
 from onnxscan.graph.infer import infer
 from onnxscan.graph.inputs import InputShapes, resolve
-from onnxscan.graph.ir import Graph
 from onnxscan.graph.parameters import holdings
 from onnxscan.graph.structure import Source, open_model
 from onnxscan.render.rows import View
@@ -26,6 +26,8 @@ def scan(
     dims: Mapping[str, int] | None = None,
     *,
     receptive_field: bool = False,
+    sparsity: bool = False,
+    convention: str = "standard",
     run: bool = False,
     sample: "Sample | None" = None,
     device: str = "auto",
@@ -38,6 +40,7 @@ def scan(
     settle shapes that depend on data. Bad input raises a subclass of OnnxScanError. A run that fails leaves the
     static report, with a diagnostic.
     """
+    check_convention(convention)
     target = Device(device, timeout=timeout)
     opened = open_model(model)
     if run or sample is not None:
@@ -46,21 +49,14 @@ def scan(
         graph = executed(opened, inputs, dims, sample, target)
     else:
         graph = infer(opened, resolve(opened, inputs, dims), price)
-    findings = Findings()
+    findings, held = Findings(graph, count(graph, convention)), holdings(graph)
     if receptive_field:
-        _add_receptive_fields(graph, findings)
-    return assemble(graph, count(graph), holdings(graph), findings)
+        findings.add_receptive_fields()
+    if sparsity:
+        from onnxscan.sparsity.survey import survey
 
-
-def _add_receptive_fields(graph: Graph, findings: Findings) -> None:
-    from onnxscan.receptive.fields import receptive_fields
-
-    fields = receptive_fields(graph)
-    findings.analyses.append("receptive_field")
-    findings.diagnostics += fields.diagnostics
-    findings.of_report |= {"receptive_field": next(iter(fields.of_model), None), "receptive_fields": fields.of_model}
-    for op, field in fields.of_ops.items():
-        findings.of_nodes[op.node] |= {"receptive_field": field, "remaining_field": fields.remaining.get(op)}
+        findings.add_sparsity(survey(graph, held))
+    return assemble(findings, held)
 
 
 def summary(

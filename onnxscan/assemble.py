@@ -1,31 +1,23 @@
 """Gather what the analyses found about each op into the rows of a Report."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field, fields
+from dataclasses import fields
 from typing import Any
 
 from onnxscan.cost.count import Costs
+from onnxscan.findings import Findings
 from onnxscan.graph import dtypes
-from onnxscan.graph.ir import ABSENT, BIND, Graph, Op, Origin, Tensor
+from onnxscan.graph.ir import ABSENT, BIND, Op, Origin, Tensor
 from onnxscan.graph.modules import ModulePath, Modules, recover
 from onnxscan.graph.parameters import Holding
 from onnxscan.graph.structure import Model, Node
-from onnxscan.report import Diagnostic, ModuleReport, NodeReport, Report, TensorInfo, Totals, add_up, is_idle
+from onnxscan.report import ModuleReport, NodeReport, Report, TensorInfo, Totals, add_up, is_idle
 
 _COSTS = ("macs", "flops", "dmas", "bytes_moved")
 
 
-@dataclass
-class Findings:
-    """What the further analyses add to a report."""
-
-    of_report: dict[str, Any] = field(default_factory=dict)
-    of_nodes: dict[Node, dict[str, Any]] = field(default_factory=lambda: defaultdict(dict))
-    analyses: list[str] = field(default_factory=list)
-    diagnostics: list[Diagnostic] = field(default_factory=list)
-
-
-def assemble(graph: Graph, costs: Costs, held: list[Holding], findings: Findings) -> Report:
+def assemble(findings: Findings, held: list[Holding]) -> Report:
+    graph, costs = findings.graph, findings.costs
     modules = recover(graph)
     visits: dict[Node, list[Op]] = defaultdict(list)
     for op in graph.ops:
@@ -49,15 +41,18 @@ def assemble(graph: Graph, costs: Costs, held: list[Holding], findings: Findings
     }
     nodes = tuple(rows.values())
     whole = add_up(nodes)
+    totals: dict[str, Any] = {item.name: whole.get(item.name) for item in fields(Totals)}
+    totals |= {name: whole[name] or 0 for name in _COSTS}  # Lower bounds, even if nothing could be counted.
     return Report(
         model=graph.model.path.name if graph.model.path else None,
         exporter=_exporter(graph.model),
         opset=graph.model.opsets[""],
+        convention=costs.convention,
         inputs=tuple(map(_info, graph.inputs)),
         outputs=tuple(map(_info, graph.outputs)),
         assumed_dims=graph.assumed_dims,
         complete=whole["complete"],
-        totals=Totals(**{item.name: whole[item.name] or 0 for item in fields(Totals)}),
+        totals=Totals(**totals),
         nodes=nodes,
         modules=_modules(rows, modules, {node for node, ops in visits.items() if ops[-1].origin is Origin.DATA}),
         diagnostics=(*graph.diagnostics, *costs.diagnostics, *findings.diagnostics),

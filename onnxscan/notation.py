@@ -1,4 +1,4 @@
-"""Shapes and dimensions as people type them."""
+"""Shapes, dimensions and counts as people type them."""
 
 import re
 from collections.abc import Iterable
@@ -38,3 +38,27 @@ def parse_dims(texts: Iterable[str]) -> dict[str, int] | None:
             if dims.setdefault(match[1], int(match[2])) != int(match[2]):
                 raise UsageError(f"two values are given for the dimension {match[1]}. Drop one")
     return dims or None
+
+
+_PREFIXES = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4, "p": 5, "e": 6}
+_NUMBER = r"([0-9]{1,3}(?:[, ][0-9]{3})+(?:\.[0-9]+)?|(?:[0-9][0-9_]*\.?[0-9]*|\.[0-9]+)(?:e\+?[0-9]{1,2})?)"
+
+
+def parse_count(given: object, what: str, in_bytes: bool = False) -> int:
+    """`1281167`, `1,281,167`, `1.3e6`, `4.2G` or `4.2 GMACs`; in bytes also `100 MB` and `100 MiB`."""
+    from fractions import Fraction
+
+    unit = r"(i?)(?:b|bytes?)?" if in_bytes else r"()\s*(?:macs?|flops?|dmas?|params?|parameters|samples?)?"
+    text = " ".join(str(given).lower().split()).removesuffix(".0")
+    if not in_bytes:
+        text = re.sub(r"(?<=[0-9 ])bn?$", "g", text)  # Billions, as model sizes are given.
+    match = re.fullmatch(rf"{_NUMBER} ?([kmgtpe]?){unit}", text)
+    if not match or isinstance(given, bool) or (match[3] and not match[2]):
+        example = "100 MiB or 1.5 GB" if in_bytes else "1200000, 1.2e6 or 1.2M"
+        raise UsageError(f"cannot read '{given}' as {what}. Write it like {example}, with a point for decimals")
+    if match[2] and re.fullmatch(r"[0-9]+,[0-9]{3}", match[1]):
+        raise UsageError(f"'{given}' for {what} is ambiguous. Drop the comma, or write a point for decimals")
+    count = Fraction(re.sub(r"[,_ ]", "", match[1])) * (1024 if match[3] else 1000) ** _PREFIXES[match[2]]
+    if count.denominator != 1 and not match[2]:
+        raise UsageError(f"{what} cannot be the fraction {given}. Add its prefix, as in {given}M, or drop the point")
+    return int(count)

@@ -10,7 +10,7 @@ from tests.support import MODELS, build
 
 
 def test_public_names():
-    promised = "Cost DeviceError ModelError OnnxScanError Op Report RunError UsageError rule scan summary"
+    promised = "Cost DeviceError FlopMeter ModelError OnnxScanError Op Report RunError UsageError rule scan summary"
     assert sorted(onnxscan.__all__) == sorted(promised.split())
     assert all(getattr(onnxscan, name).__name__ == name for name in onnxscan.__all__)
 

@@ -50,6 +50,11 @@ def sizes() -> Callable[[Command], Command]:
     )
 
 
+def convention() -> Callable[[Command], Command]:
+    choice = click.Choice(["standard", "rigl"], case_sensitive=False)
+    return click.option("--convention", type=choice, default="standard", help="How FLOPs are defined.")
+
+
 def device() -> Callable[[Command], Command]:
     return stack(
         click.option("--device", default="auto", metavar="auto|cpu|cuda|cuda:N", help="Where the model is run."),

@@ -15,6 +15,8 @@ from onnxscan.render.text import safe
 @click.option("--max-depth", type=click.IntRange(min=0), metavar="N", help="Fold the module tree below this depth.")
 @click.option("--by", type=click.Choice(["module", "op", "node"]), default="module", help="How rows are grouped.")
 @click.option("--receptive-field", is_flag=True, help="Add the span of the input that each layer sees.")
+@click.option("--sparsity", is_flag=True, help="Read the weights, and add their zeros and the sparse costs.")
+@options.convention()
 @click.option("--run", is_flag=True, help="Run once on seeded inputs, to settle shapes that depend on data.")
 @click.option("--sample", type=options.FILE, metavar="FILE.npz", help="The same, on these inputs.")
 @options.device()

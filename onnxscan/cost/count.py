@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from onnxscan.cost.registry import RULES, DetailedCost, reads, traffic_bytes, writes
+from onnxscan.errors import UsageError
 from onnxscan.graph.control import Price
 from onnxscan.graph.ir import BIND, MALFORMED, Graph, Mismatch, Op, Unknown
 from onnxscan.graph.walk import expand
@@ -24,6 +25,7 @@ class Figures(NamedTuple):
 class Costs(NamedTuple):
     figures: dict[Op, Figures | None]
     diagnostics: list[Diagnostic]
+    convention: str
 
 
 class _NoRule(Exception):
@@ -33,8 +35,14 @@ class _NoRule(Exception):
 _FREE = Figures()
 
 
+def check_convention(convention: str) -> str:
+    if convention not in ("standard", "rigl"):
+        raise UsageError(f"the convention must be standard or rigl, not {convention!r}")
+    return convention
+
+
 def count(graph: Graph, convention: str = "standard") -> Costs:
-    costs = Costs({}, [])
+    costs = Costs({}, [], convention)
     without_rule: dict[str, Counter[str]] = {}
     for op in graph.ops:
         costs.figures[op] = None

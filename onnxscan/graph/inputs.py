@@ -14,6 +14,7 @@ from onnxscan.graph.ir import Form, Shape, show
 from onnxscan.graph.limits import MAX_RANK
 from onnxscan.graph.shapes.standard import form_of
 from onnxscan.graph.structure import Model
+from onnxscan.report import TensorInfo
 
 InputShapes: TypeAlias = Mapping[str, Sequence[int]] | Sequence[int]
 """Shapes by input name. The name may be empty, or the shape given bare, if the model has one input."""
@@ -84,6 +85,18 @@ def resolve(model: Model, inputs: InputShapes | None, dims: Mapping[str, int] | 
         sizes.overridden |= any(isinstance(dim, int) and dim != size for dim, size in pairs)
     sizes.chosen = bool(dims) or any(list(shape) != declared[name] for name, shape in given.items())
     return sizes
+
+
+def batch_size(model: Model, inputs: Sequence[TensorInfo]) -> int:
+    """The samples in one pass: the first input's axis that is named batch, else its first, or an RNN's second."""
+    if not inputs or len(shape := inputs[0].shape or ()) < 2:
+        return 1
+    name = inputs[0].name
+    named = [
+        axis for axis, dim in enumerate(declared_dims(model.body.declared[name]) or ()) if "batch" in str(dim).lower()
+    ]
+    cells = [node for node in model.body.nodes if node.key in ("RNN", "GRU", "LSTM") and node.inputs[:1] == (name,)]
+    return shape[named[0] if named else int(bool(cells) and not cells[0].attributes.get("layout"))] or 1
 
 
 def _whole_number(size: object, what: str) -> int:

@@ -116,12 +116,12 @@ class Stored:
         """All values at once. The caller bounds the size."""
         return _whole(self.chunks(), self.dtype).reshape(self.shape)
 
-    def chunks(self) -> Iterator[Array]:
-        """The values in row-major order, as flat arrays."""
+    def chunks(self, size: int = 0) -> Iterator[Array]:
+        """The values in row-major order, as flat arrays, of about `size` elements where the storage allows."""
         count = 0
         try:
             proto, files = self.proto, self.files
-            for chunk in _dense(proto, files) if isinstance(proto, TensorProto) else _sparse(proto, files):
+            for chunk in _dense(proto, files, size) if isinstance(proto, TensorProto) else _sparse(proto, files):
                 count += chunk.size
                 yield chunk
         except (ValueError, TypeError, KeyError, IndexError, OSError) as error:
@@ -135,7 +135,7 @@ def _whole(chunks: Iterator[Array], dtype: int) -> Array:
     return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
 
 
-def _dense(tensor: TensorProto, files: Files) -> Iterator[Array]:
+def _dense(tensor: TensorProto, files: Files, wanted: int = 0) -> Iterator[Array]:
     if tensor.data_location != TensorProto.EXTERNAL:
         yield numpy_helper.to_array(tensor).reshape(-1)
         return
@@ -146,8 +146,9 @@ def _dense(tensor: TensorProto, files: Files) -> Iterator[Array]:
             yield from _varints(file, tensor, place.varint_field, place.length)
             return
         dtype, size = tensor.data_type, prod(tensor.dims)
-        for start in range(0, size, CHUNK):
-            count = min(CHUNK, size - start)
+        step = wanted if wanted and dtypes.BITS[dtype] >= 8 else CHUNK
+        for start in range(0, size, step):
+            count = min(step, size - start)
             raw = file.read(dtypes.byte_count(dtype, count))
             if dtypes.BITS[dtype] < 8:
                 yield numpy_helper.to_array(TensorProto(data_type=dtype, dims=[count], raw_data=raw))

@@ -188,6 +188,6 @@ class _View:
 
 
 def _figures(track: Track) -> tuple[int, int | float, int]:
-    stride = abs(track.stride)
+    stride = max(track.stride, -track.stride)
     first = next(filter(None, track.intervals), (0, 0))[0]
     return track.size, int(stride) if stride.denominator == 1 else float(stride), -first

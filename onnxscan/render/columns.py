@@ -1,6 +1,6 @@
 """The columns of figures in a table, and the lines above and below it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from onnxscan.render.text import byte_size, percent, safe, scaled, shape_text
@@ -21,10 +21,11 @@ class Column(NamedTuple):
 class Section(NamedTuple):
     """How a further analysis shows in a report."""
 
-    columns: Callable[[Report], list[Column]]
+    columns: Callable[[Report], list[list[Column]]]
+    """In groups, each of which fits a narrow terminal."""
     totals: Callable[[Report], Iterator[tuple[str, str]]]
     csv: dict[str, Callable[[Counts], object]]
-    legend: str
+    legend: str = ""
 
 
 def number(count: int | None, complete: bool = True, short: bool = False) -> str:
@@ -53,12 +54,17 @@ def _tensors(tensors: tuple[TensorInfo, ...]) -> str:
     return ", ".join(listed + [f"and {len(tensors) - _LISTED} more"] * (len(tensors) > _LISTED)) or "none"
 
 
-def header(report: Report) -> Iterator[str]:
-    origin = ", ".join(filter(None, (report.exporter, f"opset {report.opset}")))
-    yield safe(f"{report.model or 'ModelProto'}: {origin}")
-    if report.assumed_dims:
-        assumed = ", ".join(f"{name}={size}" for name, size in report.assumed_dims.items())
+def assumption(dims: Mapping[str, int]) -> Iterator[str]:
+    if dims:
+        assumed = ", ".join(f"{name}={size}" for name, size in dims.items())
         yield safe(f"Assumed {assumed}. Set others with --dim or --input.")
+
+
+def header(report: Report) -> Iterator[str]:
+    convention = "FLOPs by the rigl convention" if report.convention == "rigl" else None
+    origin = ", ".join(filter(None, (report.exporter, f"opset {report.opset}", convention)))
+    yield safe(f"{report.model or 'ModelProto'}: {origin}")
+    yield from assumption(report.assumed_dims)
     yield safe(f"Inputs: {_tensors(report.inputs)}")
     yield safe(f"Outputs: {_tensors(report.outputs)}")
 

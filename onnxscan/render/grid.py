@@ -3,9 +3,11 @@
 import csv
 import io
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from onnxscan.render.text import cells, markdown_safe, safe, spreadsheet_safe
+from onnxscan.render.text import cells, cut, markdown_safe, safe, spreadsheet_safe
+
+NARROWEST_NAME = 12
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,13 @@ class Grid:
             return (" " * gap).join(padded).rstrip()
 
         return [line(self.headings), "─" * self.width(gap), *map(line, self.rows)]
+
+    def fitted(self, width: int | None) -> list[str]:
+        """With the first column's names shortened as far as the width asks."""
+        if width is None or self.width() <= width:
+            return self.lines()
+        room = max(NARROWEST_NAME, width - self.width(1) + self.widths()[0])
+        return replace(self, rows=[[cut(safe(name), room, end=False), *rest] for name, *rest in self.rows]).lines(1)
 
     def markdown(self) -> list[str]:
         rule = [":--" if index < self.text_columns else "--:" for index in range(len(self.headings))]

@@ -21,7 +21,7 @@ def _of_field(show: Callable[[ReceptiveField], object], otherwise: object = None
     return lambda counts: show(counts.receptive_field) if counts.receptive_field else otherwise
 
 
-def _columns(report: Report) -> list[Column]:
+def _columns(report: Report) -> list[list[Column]]:
     codes = {note.code for note in report.diagnostics}
     if "no_spatial_input" in codes:
         return []
@@ -44,7 +44,7 @@ def _columns(report: Report) -> list[Column]:
         Column("Seen by output", remaining),
     ]
     several = len({node.receptive_field.input for node in report.nodes if node.receptive_field}) > 1
-    return [column("Input", lambda field: field.input), *columns] if several else columns
+    return [[column("Input", lambda field: field.input), *columns] if several else columns]
 
 
 def _totals(report: Report) -> Iterator[tuple[str, str]]:

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator
 from operator import attrgetter
 
-from onnxscan.render import receptive
+from onnxscan.render import receptive, sparsity
 from onnxscan.render.columns import Column, Section, cost_totals, diagnostic_lines
 from onnxscan.report import Counts, Report
 
-_SECTIONS = {"receptive_field": receptive.SECTION}
+_SECTIONS = {"receptive_field": receptive.SECTION, "sparsity": sparsity.SECTION}
 _FIGURES = ("params", "buffers", "weight_bytes", "macs", "flops", "dmas", "bytes_moved", "complete")
 
 
@@ -16,7 +16,7 @@ def _sections(report: Report) -> list[Section]:
 
 
 def analysis_columns(report: Report) -> list[list[Column]]:
-    return [columns for section in _sections(report) if (columns := section.columns(report))]
+    return [group for section in _sections(report) for group in section.columns(report)]
 
 
 def csv_figures(report: Report) -> dict[str, Callable[[Counts], object]]:
@@ -29,5 +29,5 @@ def totals(report: Report) -> list[tuple[str, str]]:
 
 
 def notes(report: Report) -> Iterator[str]:
-    yield from (section.legend for section in _sections(report) if section.columns(report))
+    yield from (section.legend for section in _sections(report) if section.legend and section.columns(report))
     yield from diagnostic_lines(report)

@@ -6,13 +6,11 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from onnxscan.render.columns import Column, cost_columns, header
-from onnxscan.render.grid import Grid
+from onnxscan.render.grid import NARROWEST_NAME, Grid
 from onnxscan.render.rows import Row, View, fitted_rows
 from onnxscan.render.sections import analysis_columns, notes, totals
-from onnxscan.render.text import cells, safe, wrap
+from onnxscan.render.text import cut, safe, wrap
 from onnxscan.report import Report
-
-_NARROWEST_NAME = 12
 
 
 class Layout(NamedTuple):
@@ -60,8 +58,8 @@ def grid_of(
     table = [[*headings, "Output shape"]]
     for row in rows:
         indent = " " * (row.depth - 1) * layout.gap
-        name = _cut(safe(row.short_name if layout.short_names else row.name), room and room - len(indent), end=False)
-        table.append([indent + name, _cut(safe(row.type), layout.type_width, end=True), row.shape])
+        name = cut(safe(row.short_name if layout.short_names else row.name), room and room - len(indent), end=False)
+        table.append([indent + name, cut(safe(row.type), layout.type_width, end=True), row.shape])
     head, *words = ([cell for cell, keep in zip(line, shown, strict=True) if keep] for line in table)
     figures = [[column.cell(row.counts, layout.short_numbers) for column in columns] for row in rows]
     for index, column in enumerate(columns):
@@ -104,16 +102,6 @@ def _squeezed(rows: list[Row], view: View, columns: list[Column], layout: Layout
         layout = layout._replace(shapes=shapes)
         grid = grid_of(rows, view, columns, layout)
         room = width - grid.width(layout.gap) + grid.widths()[0]
-        if room >= _NARROWEST_NAME:
+        if room >= NARROWEST_NAME:
             break
-    return grid_of(rows, view, columns, layout, max(room, _NARROWEST_NAME)).lines(layout.gap)
-
-
-def _cut(text: str, room: int | None, end: bool) -> str:
-    if room is None or cells(text) <= room:
-        return text
-    room = max(room, 2)
-    text = text[: room - 1] if end else text[1 - room :]
-    while cells(text) >= room:
-        text = text[:-1] if end else text[1:]
-    return text + "…" if end else "…" + text
+    return grid_of(rows, view, columns, layout, max(room, NARROWEST_NAME)).lines(layout.gap)

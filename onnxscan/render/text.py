@@ -59,3 +59,14 @@ def wrap(text: str, width: int | None) -> list[str]:
     if width is None:
         return [text]
     return textwrap.wrap(text, width, subsequent_indent="  ", break_on_hyphens=False)
+
+
+def cut(text: str, room: int | None, end: bool) -> str:
+    """Shorten text at its end, or at its start."""
+    if room is None or cells(text) <= room:
+        return text
+    room = max(room, 2)
+    text = text[: room - 1] if end else text[1 - room :]
+    while cells(text) >= room:
+        text = text[:-1] if end else text[1:]
+    return text + "…" if end else "…" + text

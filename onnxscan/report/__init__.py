@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 
 from onnxscan.report.receptive import ReceptiveField
+from onnxscan.report.sparsity import WeightStructure, combined
 
 SCHEMA_VERSION = 1
 
@@ -49,6 +50,12 @@ class Counts:
     """Of the output."""
     remaining_field: tuple[int, ...] | None = only_with("receptive_field")
     """The span of the input that one position of the model's last feature map depends on."""
+    prunable_params: int | None = only_with("sparsity")
+    zeroed_params: int | None = only_with("sparsity")
+    sparsity: float | None = only_with("sparsity")
+    sparse_macs: int | None = only_with("sparsity")
+    sparse_flops: int | None = only_with("sparsity")
+    weight_structure: WeightStructure | None = only_with("sparsity")
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -81,6 +88,11 @@ class Totals:
     flops: int
     dmas: int
     bytes_moved: int
+    prunable_params: int | None = only_with("sparsity")
+    zeroed_params: int | None = only_with("sparsity")
+    sparsity: float | None = only_with("sparsity")
+    sparse_macs: int | None = only_with("sparsity")
+    sparse_flops: int | None = only_with("sparsity")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -89,6 +101,7 @@ class Report:
     """The file's name, or None for a ModelProto."""
     exporter: str | None
     opset: int
+    convention: str
     inputs: tuple[TensorInfo, ...]
     outputs: tuple[TensorInfo, ...]
     assumed_dims: Mapping[str, int]
@@ -126,7 +139,26 @@ def add_up(parts: Sequence[Counts]) -> dict[str, Any]:
         "complete": complete,
         "receptive_field": working[-1].receptive_field if working else None,
         "remaining_field": next((part.remaining_field for part in parts if part.remaining_field), None),
+        **(_add_up_sparsity(parts, nothing_counted) if parts and parts[0].prunable_params is not None else {}),
     }
+
+
+def _add_up_sparsity(parts: Sequence[Counts], nothing_counted: bool) -> dict[str, Any]:
+    """One unreadable weight makes the sums unknown. An uncounted node makes them lower bounds, like the dense ones."""
+    readable = all(part.zeroed_params is not None for part in parts)
+    known = not nothing_counted and readable and all(p.sparse_macs is not None for p in parts if p.complete)
+    zeroed = sum(part.zeroed_params or 0 for part in parts) if readable else None
+    return {
+        **sparsity_of(sum(part.prunable_params or 0 for part in parts), zeroed),
+        "sparse_macs": sum(part.sparse_macs or 0 for part in parts) if known else None,
+        "sparse_flops": sum(part.sparse_flops or 0 for part in parts) if known else None,
+        "weight_structure": combined(part.weight_structure for part in parts) if readable else None,
+    }
+
+
+def sparsity_of(prunable: int, zeroed: int | None) -> dict[str, Any]:
+    share = zeroed / prunable if prunable and zeroed is not None else None
+    return {"prunable_params": prunable, "zeroed_params": zeroed, "sparsity": share}
 
 
 def is_idle(counts: Counts) -> bool:

@@ -6,7 +6,7 @@ from onnxscan.cost.registry import Cost, DetailedCost, bias_adds, reading_only, 
 from onnxscan.cost.rules.elementwise import fused_activation
 from onnxscan.graph.einsum import labels_of
 from onnxscan.graph.elementwise import ACTIVATIONS
-from onnxscan.graph.ir import Op, Unknown
+from onnxscan.graph.ir import Op, Origin, Unknown
 from onnxscan.graph.parameters import logical_size
 from onnxscan.graph.roles import MS, Role, roles
 from onnxscan.graph.shapes.layers import PRODUCTS, factors
@@ -39,7 +39,8 @@ def grouped_product(op: Op) -> Cost:
 def einsum(op: Op) -> Cost:
     """As torch does it: an index that only one operand has is summed first, and a product with no sum is a Mul."""
     terms, result = _indices(op)
-    macs = flops = 0
+    macs = flops = weight_macs = 0
+    stored = [tensor.origin is Origin.CONSTANT for tensor in op.inputs]
     left = terms[0]
     for position, right in enumerate(terms[1:], 2):
         later = result.union(*terms[position:])
@@ -47,10 +48,11 @@ def einsum(op: Op) -> Cost:
         joint = {i: size for i, size in (left | right).items() if i in later or (i in left and i in right)}
         if joint.keys() - later:
             macs += prod(joint.values())
+            weight_macs += prod(joint.values()) * (stored[position - 1] or (position == 2 and stored[0]))
         else:
             flops += prod(joint.values())
         left = {index: size for index, size in joint.items() if index in later}
-    return Cost(macs=macs, flops=2 * macs + flops + _summed_away(left, result))
+    return DetailedCost(macs=macs, weight_macs=weight_macs, flops=2 * macs + flops + _summed_away(left, result))
 
 
 def _summed_away(term: dict[str, int], kept: set[str]) -> int:

@@ -1,0 +1,156 @@
+"""Add up dense and sparse FLOPs over many forward passes."""
+
+import threading
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from onnxscan.assemble import assemble
+from onnxscan.cost.count import check_convention, count, price
+from onnxscan.errors import UsageError
+from onnxscan.findings import Findings
+from onnxscan.graph.infer import infer
+from onnxscan.graph.inputs import InputShapes, resolve
+from onnxscan.graph.parameters import holdings
+from onnxscan.graph.structure import Source, open_model
+from onnxscan.sparsity.survey import survey
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tally:
+    """Sums over the counted passes. The sparse ones are None if the weights of some pass could not be read."""
+
+    macs: int = 0
+    flops: int = 0
+    sparse_macs: int | None = 0
+    sparse_flops: int | None = 0
+
+
+class _Pass(NamedTuple):
+    modules: dict[str, Tally]
+    complete: bool
+
+
+class FlopMeter:
+    """Counts what a model's forward passes cost, at whatever input shapes they have.
+
+    Tell it each pass with `add`, or let `wrap` watch an onnxruntime session. Set `enabled` to switch it off and on.
+    """
+
+    def __init__(self, model: Source, *, convention: str = "standard") -> None:
+        self.enabled = True
+        self._convention = check_convention(convention)
+        self._lock = threading.RLock()
+        self._pending: Counter[Hashable] = Counter()
+        self.reset()
+        self.load_weights(model)
+
+    def load_weights(self, checkpoint: Source) -> None:
+        """Count later passes with this export of the model. It is read at once, so the file may then be replaced."""
+        model = open_model(checkpoint)
+        graph = infer(model, resolve(model, None, None), price)
+        zeros = survey(graph, holdings(graph))
+        with self._lock:
+            self._settle()
+            self._model, self._zeros = model, zeros
+            self._known: dict[Hashable, _Pass] = {}
+
+    def add(self, inputs: InputShapes | None = None, dims: Mapping[str, int] | None = None, *, passes: int = 1) -> None:
+        """Count forward passes at these sizes, which are given as to `scan`."""
+        if not self.enabled:
+            return
+        if not isinstance(passes, int) or passes < 0:
+            raise UsageError(f"passes must be a whole number from 0 up, not {passes!r}")
+        shapes = inputs.items() if isinstance(inputs, Mapping) else [("", inputs)] if inputs is not None else []
+        key = tuple([(name, tuple(shape)) for name, shape in shapes]), tuple(dims.items()) if dims else ()
+        with self._lock:
+            if key not in self._known:
+                self._known[key] = self._cost(inputs, dims)
+            self._pending[key] += passes
+
+    def wrap(self, session: Any) -> Any:
+        """The onnxruntime session, with each `run` and `run_with_ort_values` counted."""
+        return _MeteredSession(session, self)
+
+    def reset(self) -> None:
+        with self._lock:
+            self._pending.clear()
+            self._sums: dict[str, Tally] = {"": Tally()}
+            self._passes, self._complete = 0, True
+
+    @property
+    def totals(self) -> Tally:
+        return self.modules[""]
+
+    @property
+    def modules(self) -> dict[str, Tally]:
+        """By module path, children included."""
+        self._settle()
+        return dict(self._sums)
+
+    @property
+    def passes(self) -> int:
+        self._settle()
+        return self._passes
+
+    @property
+    def complete(self) -> bool:
+        """False if some node of some pass had no cost. The sums are then lower bounds."""
+        self._settle()
+        return self._complete
+
+    def _cost(self, inputs: InputShapes | None, dims: Mapping[str, int] | None) -> _Pass:
+        graph = infer(self._model, resolve(self._model, inputs, dims), price)
+        findings = Findings(graph, count(graph, self._convention))
+        findings.add_sparsity(self._zeros)
+        report = assemble(findings, holdings(graph))
+        modules = {
+            m.path: Tally(macs=m.macs, flops=m.flops, sparse_macs=m.sparse_macs, sparse_flops=m.sparse_flops)
+            for m in report.modules
+            if m.macs is not None and m.flops is not None
+        }
+        return _Pass(modules, report.complete)
+
+    def _settle(self) -> None:
+        """A pass is only noted when it happens, and spread over the modules when someone looks."""
+        with self._lock:
+            for key, passes in (+self._pending).items():
+                self._passes += passes
+                self._complete &= self._known[key].complete
+                for path, tally in self._known[key].modules.items():
+                    self._sums[path] = _plus(self._sums.get(path, Tally()), tally, passes)
+            self._pending.clear()
+
+
+def _plus(total: Tally, each: Tally, times: int) -> Tally:
+    pairs = ((name, value, getattr(each, name)) for name, value in vars(total).items())
+    sums: dict[str, Any] = {name: None if None in (a, b) else a + b * times for name, a, b in pairs}
+    return Tally(**sums)
+
+
+class _MeteredSession:
+    def __init__(self, session: Any, meter: FlopMeter) -> None:
+        self._session, self._meter = session, meter
+
+    def run(self, output_names: Iterable[str] | None, input_feed: Mapping[str, Any], run_options: Any = None) -> Any:
+        results = self._session.run(output_names, input_feed, run_options)
+        self._meter.add({name: _shape(value) for name, value in input_feed.items()})
+        return results
+
+    def run_with_ort_values(self, output_names: Any, input_dict_ort_values: Any, run_options: Any = None) -> Any:
+        results = self._session.run_with_ort_values(output_names, input_dict_ort_values, run_options)
+        self._meter.add({name: _shape(value) for name, value in input_dict_ort_values.items()})
+        return results
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("run"):
+            raise AttributeError(f"{name} would go uncounted. Call it on the session itself, and then FlopMeter.add")
+        return getattr(self._session, name)
+
+
+def _shape(value: Any) -> Any:
+    """Of an OrtValue, an array or a nested list."""
+    return value.shape() if callable(getattr(value, "shape", None)) else np.shape(value)
