@@ -27,26 +27,31 @@ def scan(
     *,
     receptive_field: bool = False,
     sparsity: bool = False,
+    measure: bool = False,
     convention: str = "standard",
     run: bool = False,
     sample: "Sample | None" = None,
     device: str = "auto",
+    provider_options: Mapping[str, object] | None = None,
     timeout: float | None = None,
 ) -> Report:
     """Count what a model costs.
 
     `model` is a path or a ModelProto, which is never changed. `inputs` gives input shapes by name, and `dims` the
     values of symbolic dimensions. `run` executes the model once on seeded inputs, and `sample` on given ones, to
-    settle shapes that depend on data. Bad input raises a subclass of OnnxScanError. A run that fails leaves the
-    static report, with a diagnostic.
+    settle shapes that depend on data. Bad input raises a subclass of OnnxScanError. A run or measurement that fails
+    leaves the static report, with a diagnostic.
     """
     check_convention(convention)
-    target = Device(device, timeout=timeout)
-    opened = open_model(model)
-    if run or sample is not None:
-        from onnxscan.execution import executed  # Keeps the runtime layer out of a static scan's start-up.
+    target = Device(device, provider_options or {}, timeout)
+    opened, measurement = open_model(model), None
+    if run or measure or sample is not None:
+        from onnxscan.execution import Execution  # Keeps the runtime layer out of a static scan's start-up.
 
-        graph = executed(opened, inputs, dims, sample, target)
+        execution = Execution(opened, inputs, dims, sample, target)
+        if run or sample is not None:
+            execution.settle_shapes()
+        graph, measurement = execution.graph, execution.measure() if measure else None
     else:
         graph = infer(opened, resolve(opened, inputs, dims), price)
     findings, held = Findings(graph, count(graph, convention)), holdings(graph)
@@ -56,6 +61,8 @@ def scan(
         from onnxscan.sparsity.survey import survey
 
         findings.add_sparsity(survey(graph, held))
+    if measurement:
+        findings.add_measurement(measurement)
     return assemble(findings, held)
 
 

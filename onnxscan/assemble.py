@@ -7,22 +7,21 @@ from typing import Any
 from onnxscan.cost.count import Costs
 from onnxscan.findings import Findings
 from onnxscan.graph import dtypes
-from onnxscan.graph.ir import ABSENT, BIND, Op, Origin, Tensor
+from onnxscan.graph.ir import ABSENT, Op, Origin, Tensor
 from onnxscan.graph.modules import ModulePath, Modules, recover
 from onnxscan.graph.parameters import Holding
 from onnxscan.graph.structure import Model, Node
+from onnxscan.memory.liveness import Liveness, liveness
 from onnxscan.report import ModuleReport, NodeReport, Report, TensorInfo, Totals, add_up, is_idle
+from onnxscan.report.memory import LiveTensor, StaticMemory
 
 _COSTS = ("macs", "flops", "dmas", "bytes_moved")
 
 
 def assemble(findings: Findings, held: list[Holding]) -> Report:
     graph, costs = findings.graph, findings.costs
-    modules = recover(graph)
-    visits: dict[Node, list[Op]] = defaultdict(list)
-    for op in graph.ops:
-        if op.key != BIND:
-            visits[op.node].append(op)
+    modules, alive = recover(graph), liveness(graph)
+    visits = graph.visits
     holdings: dict[Node, list[Holding]] = defaultdict(list)
     for holding in held:
         holdings[holding.owner.node].append(holding)
@@ -35,6 +34,7 @@ def assemble(findings: Findings, held: list[Holding]) -> Report:
             outputs=tuple([_info(tensor) for tensor in ops[-1].outputs if tensor is not ABSENT]),
             **_weights(holdings.get(node, [])),
             **_costs(ops, costs),
+            activation_bytes=max([alive.live_bytes.get(op, 0) for op in ops]),
             **findings.of_nodes.get(node, {}),
         )
         for node, ops in visits.items()
@@ -43,6 +43,7 @@ def assemble(findings: Findings, held: list[Holding]) -> Report:
     whole = add_up(nodes)
     totals: dict[str, Any] = {item.name: whole.get(item.name) for item in fields(Totals)}
     totals |= {name: whole[name] or 0 for name in _COSTS}  # Lower bounds, even if nothing could be counted.
+    totals["peak_activation_bytes"] = whole["activation_bytes"]
     return Report(
         model=graph.model.path.name if graph.model.path else None,
         exporter=_exporter(graph.model),
@@ -53,11 +54,22 @@ def assemble(findings: Findings, held: list[Holding]) -> Report:
         assumed_dims=graph.assumed_dims,
         complete=whole["complete"],
         totals=Totals(**totals),
+        memory=_memory(alive, totals["weight_bytes"]),
         nodes=nodes,
         modules=_modules(rows, modules, {node for node, ops in visits.items() if ops[-1].origin is Origin.DATA}),
         diagnostics=(*graph.diagnostics, *costs.diagnostics, *findings.diagnostics),
         analyses=tuple(findings.analyses),
         **findings.of_report,
+    )
+
+
+def _memory(alive: Liveness, weight_bytes: int) -> StaticMemory:
+    working = (size + alive.workspace_bytes.get(op, 0) for op, size in alive.live_bytes.items())
+    return StaticMemory(
+        peak_node=alive.peak.node.name if alive.peak else None,
+        peak_tensors=tuple(LiveTensor(name=tensor.name, bytes=size) for tensor, size in alive.at_peak[:5] if size),
+        workspace_bytes=max(alive.workspace_bytes.values(), default=0),
+        estimate_bytes=weight_bytes + max(working, default=0),
     )
 
 
@@ -77,10 +89,9 @@ def _weights(holdings: list[Holding]) -> dict[str, Any]:
 
 
 def _costs(ops: list[Op], costs: Costs) -> dict[str, Any]:
-    known = [figures for op in ops if (figures := costs.figures[op]) is not None]
-    if len(known) < len(ops):
+    if (figures := costs.of_all(ops)) is None:
         return {**dict.fromkeys(_COSTS), "complete": False}
-    return {**dict(zip(_COSTS, map(sum, zip(*known, strict=True)), strict=False)), "complete": True}
+    return {**dict(zip(_COSTS, figures, strict=False)), "complete": True}
 
 
 def _modules(rows: dict[Node, NodeReport], modules: Modules, on_data: set[Node]) -> tuple[ModuleReport, ...]:

@@ -11,10 +11,11 @@ from onnxscan.cost.count import Costs
 from onnxscan.graph.ir import Graph, Op
 from onnxscan.graph.parameters import with_idle
 from onnxscan.graph.structure import Node
-from onnxscan.report import Diagnostic, sparsity_of
+from onnxscan.report import Diagnostic, gflops_per_s, sparsity_of
 from onnxscan.report.sparsity import combined
 
 if TYPE_CHECKING:
+    from onnxscan.runtime.measure import Measurement
     from onnxscan.sparsity.survey import Survey, Use
 
 
@@ -43,24 +44,30 @@ class Findings:
         hosted: dict[Node, list[Use]] = defaultdict(list)
         for node, host in {op.node: host.node for op, host in with_idle(self.graph, self.graph.ops)}.items():
             hosted[host] += survey.uses.get(node.name, [])
-        visits: dict[Node, list[Op]] = defaultdict(list)
-        for op in self.graph.ops:
-            visits[op.node].append(op)
-        for node, ops in visits.items():
+        for node, ops in self.graph.visits.items():
             self.of_nodes[node] |= _zeros(hosted[node]) | self._savings(ops, survey.uses.get(node.name, []))
+
+    def add_measurement(self, measurement: "Measurement") -> None:
+        self.analyses.append("measure")
+        self.diagnostics += measurement.diagnostics
+        self.of_report["measured"] = measurement.whole
+        for node, ops in self.graph.visits.items():
+            if found := measurement.nodes.get(node):
+                figures = self.costs.of_all(ops)
+                self.of_nodes[node] |= {
+                    **found,
+                    "gflops_per_s": gflops_per_s(figures.flops if figures else None, found["time_ms"]),
+                }
 
     def _savings(self, ops: list[Op], uses: "list[Use]") -> dict[str, Any]:
         """Every weight of an op takes part in equally many products, so its zeros save their share of them."""
-        known = [figures for op in ops if (figures := self.costs.figures[op]) is not None]
+        dense = self.costs.of_all(ops)
         counted = [use.census for use in uses if use.census]
-        if len(known) < len(ops) or len(counted) < len(uses):
+        if dense is None or len(counted) < len(uses):
             return {"sparse_macs": None, "sparse_flops": None}
         zeros, size = sum(census.zeros for census in counted), sum(census.size for census in counted)
-        saved = sum(figures.weight_macs for figures in known) * zeros // max(size, 1)
-        return {
-            "sparse_macs": sum(figures.macs for figures in known) - saved,
-            "sparse_flops": sum(figures.flops for figures in known) - 2 * saved,
-        }
+        saved = dense.weight_macs * zeros // max(size, 1)
+        return {"sparse_macs": dense.macs - saved, "sparse_flops": dense.flops - 2 * saved}
 
 
 def _zeros(uses: "list[Use]") -> dict[str, Any]:

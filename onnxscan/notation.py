@@ -40,6 +40,16 @@ def parse_dims(texts: Iterable[str]) -> dict[str, int] | None:
     return dims or None
 
 
+def parse_settings(texts: Iterable[str]) -> dict[str, object]:
+    settings: dict[str, object] = {}
+    for text in texts:
+        key, equals, value = (part.strip() for part in text.partition("="))
+        if not (key and equals and value):
+            raise UsageError(f"cannot read the option '{text}'. Write it as in arena_extend_strategy=kSameAsRequested")
+        settings[key] = parse_count(value, key, in_bytes=True) if key == "gpu_mem_limit" else value
+    return settings
+
+
 _PREFIXES = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4, "p": 5, "e": 6}
 _NUMBER = r"([0-9]{1,3}(?:[, ][0-9]{3})+(?:\.[0-9]+)?|(?:[0-9][0-9_]*\.?[0-9]*|\.[0-9]+)(?:e\+?[0-9]{1,2})?)"
 

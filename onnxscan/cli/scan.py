@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from onnxscan.cli import options
+from onnxscan.notation import parse_settings
 from onnxscan.render.text import safe
 
 
@@ -16,10 +17,19 @@ from onnxscan.render.text import safe
 @click.option("--by", type=click.Choice(["module", "op", "node"]), default="module", help="How rows are grouped.")
 @click.option("--receptive-field", is_flag=True, help="Add the span of the input that each layer sees.")
 @click.option("--sparsity", is_flag=True, help="Read the weights, and add their zeros and the sparse costs.")
+@click.option("--measure", is_flag=True, help="Run the model, and add its real memory and time.")
 @options.convention()
 @click.option("--run", is_flag=True, help="Run once on seeded inputs, to settle shapes that depend on data.")
 @click.option("--sample", type=options.FILE, metavar="FILE.npz", help="The same, on these inputs.")
 @options.device()
+@click.option(
+    "--provider-option",
+    "provider_options",
+    metavar="KEY=VALUE",
+    multiple=True,
+    callback=lambda _, __, texts: parse_settings(texts),
+    help="An option of onnxruntime's CUDA provider, such as gpu_mem_limit=4GiB.",
+)
 @click.option("--strict", is_flag=True, help="Exit 1 if anything is uncounted.")
 @options.output("table", "json", "csv", "markdown")
 def command(

@@ -27,6 +27,10 @@ class Costs(NamedTuple):
     diagnostics: list[Diagnostic]
     convention: str
 
+    def of_all(self, ops: list[Op]) -> Figures | None:
+        known = [figures for op in ops if (figures := self.figures[op]) is not None]
+        return None if len(known) < len(ops) else known[0] if len(known) == 1 else _sum(known)
+
 
 class _NoRule(Exception):
     pass

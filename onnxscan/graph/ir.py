@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
+from functools import cached_property
 from math import prod
 from typing import Any, NamedTuple, TypeAlias
 
@@ -194,3 +195,12 @@ class Graph:
     """For an If or a loop, the ops that are not run. They cost nothing, but their weights are in the model."""
     assumed_dims: dict[str, int]
     diagnostics: list[Diagnostic]
+
+    @cached_property
+    def visits(self) -> dict[Node, list[Op]]:
+        """The ops of each node that runs."""
+        found: dict[Node, list[Op]] = {}
+        for op in self.ops:
+            if op.key != BIND:
+                found.setdefault(op.node, []).append(op)
+        return found

@@ -36,6 +36,14 @@ _IMPOSTORS = (
 _TEXT_ERRORS = (json_format.ParseError, text_format.ParseError, onnx.parser.ParseError, ValueError, RecursionError)
 
 
+def _format(path: Path) -> str:
+    return onnx.serialization.registry.get_format_from_file_extension(path.suffix) or "protobuf"
+
+
+def is_binary(path: Path) -> bool:
+    return _format(path) == "protobuf"
+
+
 def load(path: Path) -> onnx.ModelProto:
     """Parse a model. Large embedded tensors are replaced by their place in the file."""
     if path.is_dir():
@@ -46,11 +54,10 @@ def load(path: Path) -> onnx.ModelProto:
         with path.open("rb") as file:
             _reject_impostor(path, file.read(512))
             file.seek(0)
-            form = onnx.serialization.registry.get_format_from_file_extension(path.suffix)
-            if form in (None, "protobuf"):
+            if is_binary(path):
                 model = onnx.ModelProto.FromString(wire.skeleton(file, os.fstat(file.fileno()).st_size))
             else:
-                model = _parse_text(path, form)
+                model = _parse_text(path, _format(path))
     except OSError as error:
         raise ModelError(f"cannot read {path}: {error.strerror}. Check the path") from None
     except wire.TruncatedError:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from onnxscan.graph.ir import BIND, Graph, Op, Origin
+from onnxscan.graph.ir import Graph, Op, Origin
 from onnxscan.graph.roles import Role, roles
 from onnxscan.graph.structure import Node
 
@@ -23,7 +23,7 @@ class Modules:
 
 
 def recover(graph: Graph) -> Modules:
-    ops = list({op.node: op for op in graph.ops if op.key != BIND}.values())
+    ops = [visits[-1] for visits in graph.visits.values()]
     found = Modules()
     if graph.model.proto.graph.name == "mxnet_converted_model":
         found.paths = _mxnet(ops)

@@ -78,6 +78,13 @@ def cost_totals(report: Report) -> Iterator[tuple[str, str]]:
     for label, count in (("FLOPs", t.flops), ("MACs", t.macs), ("DMAs", t.dmas)):
         yield label, f"{bound}{scaled(count, label)} ({count:,})"
     yield "Bytes moved", bound + byte_size(t.bytes_moved)
+    memory = report.memory
+    yield (
+        "Peak activations",
+        bound + byte_size(t.peak_activation_bytes) + f", at {memory.peak_node}" * bool(memory.peak_node),
+    )
+    if memory.peak_tensors:
+        yield "Largest alive there", ", ".join(f"{x.name} {byte_size(x.bytes)}" for x in memory.peak_tensors[:3])
 
 
 def diagnostic_lines(report: Report) -> Iterator[str]:

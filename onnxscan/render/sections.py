@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator
 from operator import attrgetter
 
-from onnxscan.render import receptive, sparsity
+from onnxscan.render import measured, receptive, sparsity
 from onnxscan.render.columns import Column, Section, cost_totals, diagnostic_lines
 from onnxscan.report import Counts, Report
 
-_SECTIONS = {"receptive_field": receptive.SECTION, "sparsity": sparsity.SECTION}
-_FIGURES = ("params", "buffers", "weight_bytes", "macs", "flops", "dmas", "bytes_moved", "complete")
+_SECTIONS = {"receptive_field": receptive.SECTION, "sparsity": sparsity.SECTION, "measure": measured.SECTION}
+_FIGURES = ("params", "buffers", "weight_bytes", "macs", "flops", "dmas", "bytes_moved", "complete", "activation_bytes")
 
 
 def _sections(report: Report) -> list[Section]:

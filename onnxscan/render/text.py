@@ -58,6 +58,7 @@ def percent(part: float, whole: float) -> str:
 def wrap(text: str, width: int | None) -> list[str]:
     if width is None:
         return [text]
+    width = max(4, width // 2 if cells(text) > len(text) else width)  # Some characters take two cells.
     return textwrap.wrap(text, width, subsequent_indent="  ", break_on_hyphens=False)
 
 

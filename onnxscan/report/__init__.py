@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields
 from functools import cache
 from typing import Any
 
+from onnxscan.report.memory import Measured, StaticMemory
 from onnxscan.report.receptive import ReceptiveField
 from onnxscan.report.sparsity import WeightStructure, combined
 
@@ -44,6 +45,8 @@ class Counts:
     flops: int | None
     dmas: int | None
     bytes_moved: int | None
+    activation_bytes: int = 0
+    """The activations that are alive while the node runs, by the graph alone. For several nodes, the most."""
     complete: bool
     """False if some node has no cost. The figures are then lower bounds, or None if nothing could be counted."""
     receptive_field: ReceptiveField | None = only_with("receptive_field")
@@ -56,6 +59,12 @@ class Counts:
     sparse_macs: int | None = only_with("sparsity")
     sparse_flops: int | None = only_with("sparsity")
     weight_structure: WeightStructure | None = only_with("sparsity")
+    time_ms: float | None = only_with("measure")
+    gflops_per_s: float | None = only_with("measure")
+    live_bytes: int | None = only_with("measure")
+    """What the runtime's arena held for activations when the node ended. For several nodes, the most."""
+    workspace_bytes: int | None = only_with("measure")
+    provider: str | None = only_with("measure")
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -88,6 +97,7 @@ class Totals:
     flops: int
     dmas: int
     bytes_moved: int
+    peak_activation_bytes: int
     prunable_params: int | None = only_with("sparsity")
     zeroed_params: int | None = only_with("sparsity")
     sparsity: float | None = only_with("sparsity")
@@ -107,6 +117,7 @@ class Report:
     assumed_dims: Mapping[str, int]
     complete: bool
     totals: Totals
+    memory: StaticMemory
     nodes: tuple[NodeReport, ...]
     modules: tuple[ModuleReport, ...]
     diagnostics: tuple[Diagnostic, ...]
@@ -115,6 +126,7 @@ class Report:
     receptive_field: ReceptiveField | None = only_with("receptive_field")
     receptive_fields: tuple[ReceptiveField, ...] | None = only_with("receptive_field")
     """One for each spatial input. `receptive_field` is the first."""
+    measured: Measured | None = only_with("measure")
 
     def to_dict(self) -> dict[str, Any]:
         return {"schema_version": SCHEMA_VERSION, **plain(self, self.analyses)}
@@ -137,10 +149,30 @@ def add_up(parts: Sequence[Counts]) -> dict[str, Any]:
         **sums,
         **dict.fromkeys(_COSTS if nothing_counted else ()),
         "complete": complete,
+        "activation_bytes": max([part.activation_bytes for part in parts], default=0),
+        **_add_up_measured([part for part in parts if part.time_ms is not None]),
         "receptive_field": working[-1].receptive_field if working else None,
         "remaining_field": next((part.remaining_field for part in parts if part.remaining_field), None),
         **(_add_up_sparsity(parts, nothing_counted) if parts and parts[0].prunable_params is not None else {}),
     }
+
+
+def _add_up_measured(timed: Sequence[Counts]) -> dict[str, Any]:
+    if not timed:
+        return {}
+    time = sum(part.time_ms or 0 for part in timed)
+    flops = sum(part.flops or 0 for part in timed) if all(part.complete for part in timed) else None
+    providers = {part.provider for part in timed if not is_idle(part)} or {timed[0].provider}
+    peaks = {
+        name: max((size for part in timed if (size := getattr(part, name)) is not None), default=None)
+        for name in ("live_bytes", "workspace_bytes")
+    }
+    provider = providers.pop() if len(providers) == 1 else "mixed"
+    return {"time_ms": round(time, 4), "gflops_per_s": gflops_per_s(flops, time), "provider": provider, **peaks}
+
+
+def gflops_per_s(flops: int | None, time_ms: float) -> float | None:
+    return round(flops / time_ms / 1e6, 4) if flops is not None and time_ms else None
 
 
 def _add_up_sparsity(parts: Sequence[Counts], nothing_counted: bool) -> dict[str, Any]:

@@ -58,7 +58,7 @@ def cause_of_death(code: int, log: str) -> str:
 
 def tidy(said: str) -> str:
     """Without colours, onnxruntime's source paths and its C++ signatures."""
-    said = re.sub(r"\x1b\[[0-9;]*m|^\w+: \[ONNXRuntimeError\] : \d+ : \w+ : ", "", said)
+    said = re.sub(r"\x1b\[[0-9;]*m|^\w+: (?=\[ONNX)|\[ONNXRuntimeError\] : \d+ : \w+ : ", "", said)
     said = re.sub(r"\S*/\S+\.(cc|h):\d+ [^(]*\((?:[^()]|\([^()]*\))*\)( const)?( \[with [^\]]*\])?", "", said)
-    said = " ".join(said.split())
+    said = " ".join(said.split()).rstrip(".")
     return said if len(said) <= 500 else f"{said[:200]} … {said[-300:]}"

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -10,8 +11,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from onnxscan.errors import DeviceError, RunError
-from onnxscan.runtime.causes import cause_of_death, cause_of_error, missing_for_cuda
+from onnxscan.errors import DeviceError, RunError, UsageError
+from onnxscan.runtime.causes import cause_of_death, cause_of_error, missing_for_cuda, tidy
 from onnxscan.runtime.device import Device
 
 
@@ -37,6 +38,8 @@ class Runner:
             self.gpu, self.why_not_cuda = None, missing
             result, log = self._attempt(task, job, environment or {})
         self.may_fall_back = False
+        if refused := re.search(r"(Unknown|Failed to parse) provider option.*", result.get("error", "")):
+            raise UsageError(f"{tidy(refused[0])}. See the options of onnxruntime's CUDAExecutionProvider")
         if "value" not in result:
             raise RunError(cause_of_error(result["error"], self.device_name))
         return result["value"]
@@ -77,6 +80,7 @@ def started(
             yield child
         finally:
             child.kill()
+            child.wait()
 
 
 @contextmanager

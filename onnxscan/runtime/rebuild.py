@@ -15,7 +15,8 @@ from onnxscan.errors import RunError
 from onnxscan.graph import wire
 from onnxscan.graph.declared import contradicts
 from onnxscan.graph.inputs import declared_dims
-from onnxscan.graph.ir import Graph
+from onnxscan.graph.ir import Graph, Tensor
+from onnxscan.graph.load import is_binary
 from onnxscan.graph.structure import Body, Node
 from onnxscan.graph.weights import Array, Stored, WeightsUnavailable
 
@@ -43,6 +44,19 @@ def save_feeds(feeds: Mapping[str, Array], folder: Path) -> dict[str, str]:
     return paths
 
 
+def as_it_is(graph: Graph) -> dict[str, Any] | None:
+    """The job for the user's own file, if onnxruntime can read it alone and takes the sizes in use."""
+    model = graph.model
+    if model.path is None or not is_binary(model.path) or any(_is_overridden(graph, x) for x in graph.inputs):
+        return None
+    alone = all(place.path == model.path.resolve() for stored in model.stored() for place in stored.places())
+    return {"model": str(model.path.resolve())} if alone else None
+
+
+def _is_overridden(graph: Graph, tensor: Tensor) -> bool:
+    return contradicts(declared_dims(graph.model.body.declared[tensor.name]), tensor.form.dims)
+
+
 def rebuild(graph: Graph, path: Path, *, markers: bool = False, expose: Sequence[str] = ()) -> Rebuilt:
     """`expose` names tensors of the main graph that become further outputs."""
     model, writer = graph.model, _Writer(markers)
@@ -55,7 +69,7 @@ def rebuild(graph: Graph, path: Path, *, markers: bool = False, expose: Sequence
         raise RunError(f"the model cannot run without its weights: {reason}") from None
     for value, tensor in zip(proto.graph.input, graph.inputs, strict=True):
         value.type.CopyFrom(model.body.declared[tensor.name])
-        if contradicts(declared_dims(value.type), tensor.form.dims):
+        if _is_overridden(graph, tensor):
             value.type.CopyFrom(helper.make_tensor_type_proto(tensor.dtype, tensor.form.dims))
     proto.graph.output.extend(onnx.ValueInfoProto(name=name) for name in expose if name not in model.body.outputs)
     writer.result.job = {"model": str(path), "weight_folder": writer.link_external()}

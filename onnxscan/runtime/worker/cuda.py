@@ -26,7 +26,9 @@ def check_driver(index: int) -> None:
     count = ctypes.c_int()
     _driver().cuDeviceGetCount(ctypes.byref(count))
     if index >= count.value:
-        raise CudaUnusable(f"there is no GPU {index}: the NVIDIA driver shows {count.value}, numbered from 0")
+        raise CudaUnusable(
+            f"there is no GPU {index}: the NVIDIA driver shows {count.value}, numbered from 0. Choose one"
+        )
 
 
 def device_uuid(index: int) -> str:

@@ -8,7 +8,7 @@ from onnxscan.runtime.worker import session
 from onnxscan.runtime.worker.session import Job
 
 
-def node_events(running: Any) -> list[dict[str, Any]]:
+def node_events(running: Any, wanted: tuple[str, ...] = ("op_name", "provider")) -> list[dict[str, Any]]:
     """In the order in which the nodes ended. A profile can take gigabytes, so it is read a line at a time."""
     path = Path(running.end_profiling())
     events = []
@@ -16,17 +16,14 @@ def node_events(running: Any) -> list[dict[str, Any]]:
         for line in lines:
             if '_kernel_time"' in line:
                 event = json.loads(line.strip().rstrip(","), strict=False)
-                kept = {key: value for key, value in event["args"].items() if key in _KEPT}
+                kept = {key: value for key, value in event["args"].items() if key in wanted or key.startswith("mem_")}
                 events.append({"name": event["name"].removesuffix("_kernel_time"), "dur": event["dur"], **kept})
     path.unlink()
     return events
-
-
-_KEPT = {"output_type_shape", "op_name", "provider"}
 
 
 def observe(job: Job) -> list[dict[str, Any]]:
     session.prepare(job)
     running = session.start(job, session.options(node_by_node=True, profile=Path(job["folder"], "profile")))
     running.run(None, session.feeds(job))
-    return node_events(running)
+    return node_events(running, ("output_type_shape",))

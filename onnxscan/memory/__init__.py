@@ -1,0 +1,1 @@
+"""Memory as the graph alone implies it."""

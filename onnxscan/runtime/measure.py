@@ -1,0 +1,129 @@
+"""Measure a model's memory and time in three child processes, and put the results together."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from onnxscan.errors import RunError
+from onnxscan.graph.ir import Graph
+from onnxscan.graph.structure import Node
+from onnxscan.graph.weights import Array
+from onnxscan.progress import Progress
+from onnxscan.report import Diagnostic
+from onnxscan.report.memory import AddedNode, Measured
+from onnxscan.runtime.child import Runner
+from onnxscan.runtime.rebuild import Rebuilt, as_it_is, rebuild, save_feeds
+
+_TASKS = "onnxscan.runtime.worker.measure"
+_NODE_RUNS = 4
+"""The first of them warms up."""
+
+
+@dataclass
+class Measurement:
+    whole: Measured | None = None
+    nodes: dict[Node, dict[str, Any]] = field(default_factory=dict)
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+
+
+def measure(graph: Graph, feeds: Mapping[str, Array], runner: Runner) -> Measurement:
+    """A pass that fails ends the measurement, with a diagnostic, and what the earlier ones found is kept."""
+    result, rebuilt = Measurement(), Rebuilt()
+    try:
+        with Progress("Measuring memory and latency", 3) as progress:
+            rebuilt = rebuild(graph, runner.folder / "measured.onnx")
+            inputs = {"feeds": save_feeds(feeds, runner.folder)}
+            job = {**(as_it_is(graph) or rebuilt.job), **inputs}
+            result.whole = _totals(runner.run(f"{_TASKS}:totals", job), runner.device_name)
+            progress.advance(label="Measuring the arena")
+            result.whole = _with_arena(result.whole, runner.run(f"{_TASKS}:arena", job))
+            progress.advance(label="Measuring each node")
+            # Without this, a CUDA node's duration is only that of launching its kernel.
+            blocking = {"CUDA_LAUNCH_BLOCKING": "1"}
+            found = runner.run(f"{_TASKS}:per_node", {**rebuilt.job, **inputs, "runs": _NODE_RUNS}, blocking)
+            result.nodes, added = _per_node(found["events"], found["workspaces"], rebuilt)
+    except RunError as error:
+        message = f"The measurement on {runner.device_name} failed: {rebuilt.with_real_names(str(error))}."
+        result.diagnostics.append(Diagnostic(code="measure_failed", message=message))
+        return result
+    fallen = _fallen(graph, result.nodes) if runner.gpu is not None else ()
+    result.whole = replace(result.whole, added_nodes=added, cpu_fallbacks=fallen)
+    if runner.why_not_cuda:
+        message = f"Measured on the CPU, since CUDA cannot be used: {runner.why_not_cuda.partition('. ')[0]}."
+        result.diagnostics.append(Diagnostic(code="cuda_unavailable", message=message))
+    return result
+
+
+def _totals(found: dict[str, Any], device: str) -> Measured:
+    median, p95 = np.percentile(found["seconds"], [50, 95]).tolist()
+    return Measured(
+        device=device,
+        method=found["method"],
+        approximate=found["approximate"],
+        runtime=found["runtime"],
+        peak_bytes=found["peak"],
+        overhead_bytes=found["baseline"],
+        latency_ms=round(1000 * median, 4),
+        latency_p95_ms=round(1000 * p95, 4),
+        runs=len(found["seconds"]),
+        load_ms=round(1000 * found["load"], 4),
+    )
+
+
+def _with_arena(measured: Measured, found: dict[str, Any]) -> Measured:
+    if not found:  # No node ran on the device.
+        return measured
+    if measured.overhead_bytes is None and found["peak"] is not None and found["peak"] >= found["held"]:
+        measured = replace(measured, overhead_bytes=found["peak"] - found["held"])
+    return replace(
+        measured,
+        arena_held_bytes=found["held"],
+        arena_in_use_bytes=found["in_use"],
+        activation_peak_bytes=found["activations"],
+    )
+
+
+def _per_node(
+    events: list[dict[str, Any]], workspaces: dict[str, int], rebuilt: Rebuilt
+) -> tuple[dict[Node, dict[str, Any]], tuple[AddedNode, ...]]:
+    by_name: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    resident: dict[str, int] = {}
+    for event in events:
+        by_name[event["name"]].append(event)
+        if "mem_bytes_requested_in_use" in event:
+            before = int(event["mem_bytes_requested_in_use"]) - int(event["mem_requested_in_use_delta"])
+            event["live"] = int(event["mem_bytes_requested_in_use"]) - resident.setdefault(event["provider"], before)
+    times = {rebuilt.nodes.get(name, name): _time(own) for name, own in by_name.items()}
+    nodes, added = {}, []
+    for name, own in by_name.items():
+        if (node := rebuilt.nodes.get(name)) is None:
+            kind, provider = own[0]["op_name"], own[0]["provider"]
+            added.append(
+                AddedNode(name=rebuilt.with_real_names(name), op_type=kind, provider=provider, time_ms=times[name])
+            )
+            continue
+        enclosed = sum(times.get(inner, 0) for body in node.bodies.values() for inner in body.nodes)
+        nodes[node] = {
+            "time_ms": round(max(0, times[node] - enclosed), 4),
+            "live_bytes": max((max(0, event["live"]) for event in own if "live" in event), default=None),
+            "workspace_bytes": workspaces.get(name),
+            "provider": own[0]["provider"],
+        }
+    return nodes, tuple(added)
+
+
+def _time(events: list[dict[str, Any]]) -> float:
+    """The median over the runs after the first. A node in a loop has several events in each."""
+    each = max(1, len(events) // _NODE_RUNS)
+    runs = [sum(event["dur"] for event in events[start : start + each]) for start in range(0, len(events), each)]
+    return float(statistics.median(runs[1:] or runs)) / 1000
+
+
+def _fallen(graph: Graph, nodes: dict[Node, dict[str, Any]]) -> tuple[str, ...]:
+    """onnxruntime does shape arithmetic on the CPU on purpose, so free nodes are left out."""
+    on_cpu = {node for node, found in nodes.items() if found["provider"] == "CPUExecutionProvider"}
+    return tuple(dict.fromkeys(op.node.name for op in graph.ops if op.node in on_cpu and not op.free))

@@ -1,0 +1,78 @@
+"""The three passes of a measurement. Each has its own process: a profiler or an earlier session adds memory."""
+
+import csv
+import time
+from pathlib import Path
+from typing import Any
+
+import onnxruntime as ort
+
+from onnxscan.runtime.worker import session
+from onnxscan.runtime.worker.cuda import device_uuid
+from onnxscan.runtime.worker.probes import GpuProbe, HostProbe
+from onnxscan.runtime.worker.profile import node_events
+from onnxscan.runtime.worker.session import Job
+
+_WARM_UP = 2
+"""The second run is the first with onnxruntime's memory pattern."""
+
+_FEWEST_RUNS, _MOST_RUNS, _SECONDS = 5, 200, 1.5
+
+
+def _probe(job: Job) -> HostProbe | GpuProbe:
+    session.prepare(job)
+    return HostProbe() if job["gpu"] is None else GpuProbe(device_uuid(job["gpu"]))
+
+
+def totals(job: Job) -> dict[str, Any]:
+    """With default options, as a user would run the model."""
+    probe = _probe(job)
+    start = time.perf_counter()
+    running = session.start(job, session.options())
+    load = time.perf_counter() - start
+    probe.sample()
+    feeds = session.feeds(job)
+    for _ in range(_WARM_UP):
+        running.run(None, feeds)
+    seconds: list[float] = []
+    while len(seconds) < _FEWEST_RUNS or (len(seconds) < _MOST_RUNS and sum(seconds) < _SECONDS):
+        start = time.perf_counter()
+        running.run(None, feeds)
+        seconds.append(time.perf_counter() - start)
+    probe.sample()
+    return {**probe.reading()._asdict(), "load": load, "seconds": seconds, "runtime": f"onnxruntime {ort.__version__}"}
+
+
+def arena(job: Job) -> dict[str, Any]:
+    """The same under the profiler, which tells how much of that memory is the arena's."""
+    probe = _probe(job)
+    running = session.start(job, session.options(profile=Path(job["folder"], "profile")))
+    feeds = session.feeds(job)
+    for _ in range(_WARM_UP + 1):
+        running.run(None, feeds)
+    probe.sample()
+    own = "CPUExecutionProvider" if job["gpu"] is None else "CUDAExecutionProvider"
+    events = [event for event in node_events(running) if event["provider"] == own and "mem_arena_held" in event]
+    if not events:
+        return {}
+    in_use = max(int(event["mem_in_use_peak"]) for event in events)
+    resident = int(events[0]["mem_bytes_in_use"]) - int(events[0]["mem_in_use_delta"])  # On CUDA, weights and inputs.
+    held = max(int(event["mem_arena_held"]) for event in events)
+    return {"held": held, "in_use": in_use, "activations": in_use - resident, "peak": probe.reading().peak}
+
+
+def per_node(job: Job) -> dict[str, Any]:
+    """With every node kept, for `job["runs"]` runs."""
+    session.prepare(job)
+    chosen = session.options(node_by_node=True, profile=Path(job["folder"], "profile"))
+    statistics = Path(job["folder"], "nodes.csv")  # Absolute, or it is written beside the model.
+    chosen.add_session_config_entry("session.collect_node_memory_stats_to_file", str(statistics))
+    running, feeds = session.start(job, chosen), session.feeds(job)
+    for _ in range(job["runs"]):
+        running.run(None, feeds)
+    workspaces = {}
+    if statistics.exists():
+        with statistics.open(encoding="utf-8", errors="replace", newline="") as file:
+            rows = csv.DictReader(file)
+            workspaces = {row["#name"].rpartition("_")[0]: int(row["total_temp_allocations"]) for row in rows}
+    return {"events": node_events(running), "workspaces": workspaces}

@@ -1,0 +1,82 @@
+"""How much memory this process takes on its device. With the provider, all that differs between CPU and CUDA."""
+
+import os
+import re
+import sys
+from pathlib import Path
+from typing import Any, NamedTuple
+
+
+class Reading(NamedTuple):
+    peak: int | None
+    baseline: int | None
+    """What the process took before it had a model, where that shows."""
+    method: str
+    approximate: bool = False
+
+
+class HostProbe:
+    def __init__(self) -> None:
+        self.baseline = _resident()[0]
+
+    def sample(self) -> None:
+        """The operating system keeps the peak."""
+
+    def reading(self) -> Reading:
+        return Reading(_resident()[1], self.baseline, "peak resident memory of the process, from the operating system")
+
+
+def _resident() -> tuple[int, int]:
+    """Now and at most."""
+    if sys.platform == "linux":  # Not ru_maxrss, which a child inherits from its parent here.
+        status = Path("/proc/self/status").read_text("ascii", "replace")
+        now, most = (1024 * int(re.findall(rf"{key}:\s*(\d+)", status)[0]) for key in ("VmRSS", "VmHWM"))
+        return now, most
+    import psutil
+
+    memory = psutil.Process().memory_info()
+    if sys.platform == "win32":
+        return memory.rss, memory.peak_wset
+    import resource
+
+    return memory.rss, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+
+class GpuProbe:
+    """Made before the process has a CUDA context. The arena never shrinks, so a sample after a run sees its peak."""
+
+    def __init__(self, uuid: str) -> None:
+        import pynvml
+
+        self.nvml: Any = pynvml
+        self.own = self.rise = 0
+        self.failure: str | None = None
+        try:
+            pynvml.nvmlInit()
+            self.device = pynvml.nvmlDeviceGetHandleByUUID(uuid)
+            self.before = pynvml.nvmlDeviceGetMemoryInfo(self.device).used
+        except pynvml.NVMLError as error:
+            self.failure = str(error)
+        # In a container the ids may be the host's. One that is listed already is then someone else's.
+        self.is_listed_as_other = not self.failure and self._listed() > 0
+
+    def _listed(self) -> int:
+        """The figure is None on Windows, and in some containers 0."""
+        try:
+            processes = self.nvml.nvmlDeviceGetComputeRunningProcesses(self.device)
+        except self.nvml.NVMLError:
+            return 0
+        return sum(process.usedGpuMemory or 0 for process in processes if process.pid == os.getpid())
+
+    def sample(self) -> None:
+        if not self.failure:
+            self.own = max(self.own, 0 if self.is_listed_as_other else self._listed())
+            self.rise = max(self.rise, self.nvml.nvmlDeviceGetMemoryInfo(self.device).used - self.before)
+
+    def reading(self) -> Reading:
+        if self.own:
+            return Reading(self.own, None, "GPU memory of the process, from NVML")
+        if self.rise > 0:
+            method = "approximate: the rise in the whole GPU's memory, as NVML has no figure for this process"
+            return Reading(self.rise, None, method, approximate=True)
+        return Reading(None, None, f"none: NVML gives no figure ({self.failure or 'the memory in use did not rise'})")
