@@ -9,14 +9,17 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from onnxscan.api import scan, summary
     from onnxscan.cost.registry import Cost
+    from onnxscan.crosscheck.compare.run import assert_agree, compare
     from onnxscan.errors import DeviceError, ModelError, OnnxScanError, RunError, UsageError
     from onnxscan.meter import FlopMeter
     from onnxscan.plugin import Op, rule
     from onnxscan.report import Report
+    from onnxscan.report.comparison import Comparison
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Comparison",
     "Cost",
     "DeviceError",
     "FlopMeter",
@@ -26,6 +29,8 @@ __all__ = [
     "Report",
     "RunError",
     "UsageError",
+    "assert_agree",
+    "compare",
     "rule",
     "scan",
     "summary",
@@ -34,10 +39,12 @@ __all__ = [
 _HOMES = {
     "api": ("scan", "summary"),
     "cost.registry": ("Cost",),
+    "crosscheck.compare.run": ("assert_agree", "compare"),
     "errors": ("DeviceError", "ModelError", "OnnxScanError", "RunError", "UsageError"),
     "meter": ("FlopMeter",),
     "plugin": ("Op", "rule"),
     "report": ("Report",),
+    "report.comparison": ("Comparison",),
 }
 
 if not TYPE_CHECKING:

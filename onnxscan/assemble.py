@@ -131,7 +131,7 @@ def _kind(nodes: list[NodeReport]) -> str:
 
 def _exporter(model: Model) -> str | None:
     proto = model.proto
-    if proto.graph.name == "mxnet_converted_model":
+    if model.from_mxnet:
         return "mxnet"
     name = f"{proto.producer_name} {proto.producer_version}".strip()
     if proto.producer_name == "pytorch":

@@ -10,7 +10,8 @@ from tests.support import MODELS, build
 
 
 def test_public_names():
-    promised = "Cost DeviceError FlopMeter ModelError OnnxScanError Op Report RunError UsageError rule scan summary"
+    promised = """Comparison Cost DeviceError FlopMeter ModelError OnnxScanError Op Report RunError UsageError
+        assert_agree compare rule scan summary"""
     assert sorted(onnxscan.__all__) == sorted(promised.split())
     assert all(getattr(onnxscan, name).__name__ == name for name in onnxscan.__all__)
 

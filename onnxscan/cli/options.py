@@ -16,6 +16,8 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 FILE = click.Path(path_type=Path, readable=False)
 
+SECONDS = click.FloatRange(0, 1e6, min_open=True)
+
 _EXTENSIONS = {".txt": "table", ".json": "json", ".csv": "csv", ".md": "markdown", ".markdown": "markdown"}
 
 
@@ -55,10 +57,14 @@ def convention() -> Callable[[Command], Command]:
     return click.option("--convention", type=choice, default="standard", help="How FLOPs are defined.")
 
 
+def seed() -> Callable[[Command], Command]:
+    return click.option("--seed", type=click.IntRange(min=0), default=0, metavar="N", help="For the random values.")
+
+
 def device() -> Callable[[Command], Command]:
     return stack(
         click.option("--device", default="auto", metavar="auto|cpu|cuda|cuda:N", help="Where the model is run."),
-        click.option("--timeout", type=float, metavar="SECONDS", help="Stop a run that takes longer."),
+        click.option("--timeout", type=SECONDS, metavar="SECONDS", help="Stop a run that takes longer."),
     )
 
 

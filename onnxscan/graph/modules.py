@@ -25,7 +25,7 @@ class Modules:
 def recover(graph: Graph) -> Modules:
     ops = [visits[-1] for visits in graph.visits.values()]
     found = Modules()
-    if graph.model.proto.graph.name == "mxnet_converted_model":
+    if graph.model.from_mxnet:
         found.paths = _mxnet(ops)
         return found
     scoped: dict[Op, ModulePath] = {}

@@ -84,6 +84,10 @@ class Model:
         """The inputs that a caller must feed. Old exporters also list the weights as inputs."""
         return [name for name in self.body.inputs if name not in self.body.initializers]
 
+    @property
+    def from_mxnet(self) -> bool:
+        return bool(self.proto.graph.name == "mxnet_converted_model")
+
     def stored(self) -> Iterator[Stored]:
         for body in self.body.walk():
             yield from body.initializers.values()

@@ -1,12 +1,19 @@
 """A result made of paragraphs and tables, as terminal text or as Markdown."""
 
 from collections.abc import Iterable, Sequence
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from onnxscan.render.grid import Grid
 from onnxscan.render.text import markdown_safe, safe, wrap
 
-Block: TypeAlias = Grid | Sequence[str]
+
+class Verbatim(NamedTuple):
+    """Commands, which must not be wrapped."""
+
+    lines: Sequence[str]
+
+
+Block: TypeAlias = Grid | Verbatim | list[str]
 
 
 def page(blocks: Iterable[Block], form: str, width: int | None) -> str:
@@ -15,6 +22,8 @@ def page(blocks: Iterable[Block], form: str, width: int | None) -> str:
         if isinstance(block, Grid):
             lines = block.markdown() if form == "markdown" else block.fitted(width)
             parts.append(lines if block.rows else [])
+        elif isinstance(block, Verbatim):
+            parts.append(["    " + safe(line) for line in block.lines])
         elif form == "markdown":
             parts.append(["- " * (len(block) > 1) + markdown_safe(text) for text in block])
         else:

@@ -14,6 +14,8 @@ def missing_for_cuda(result: Mapping[str, Any], log: str) -> str | None:
     if "value" in result:
         return None
     said = f"{result.get('error', '')}\n{log}"
+    if "no_cuda" not in result and "Failed to create CUDAExecutionProvider" in log:
+        result = {"no_cuda": "onnxruntime could not start its CUDA provider"}
     if "no_cuda" not in result:
         # Without cuDNN the session starts, and the first convolution fails.
         if re.search(r"(?i)cudnn.*(unavailable|not available|not found|cannot open|to load|not load)", result["error"]):
@@ -57,8 +59,11 @@ def cause_of_death(code: int, log: str) -> str:
 
 
 def tidy(said: str) -> str:
-    """Without colours, onnxruntime's source paths and its C++ signatures."""
+    """Without colours, source paths, C++ signatures and stack traces."""
     said = re.sub(r"\x1b\[[0-9;]*m|^\w+: (?=\[ONNX)|\[ONNXRuntimeError\] : \d+ : \w+ : ", "", said)
     said = re.sub(r"\S*/\S+\.(cc|h):\d+ [^(]*\((?:[^()]|\([^()]*\))*\)( const)?( \[with [^\]]*\])?", "", said)
+    said = re.sub(
+        r"(?s)Traceback \(most recent call last\):.*?Error: |Stack trace:.*|Check failed: [^\n]* : ", "", said
+    )  # MXNet's
     said = " ".join(said.split()).rstrip(".")
     return said if len(said) <= 500 else f"{said[:200]} … {said[-300:]}"

@@ -3,7 +3,7 @@
 import pytest
 
 import onnxscan
-from tests.support import MODELS, build, one
+from tests.support import MODELS, build, cli, one
 
 pytestmark = pytest.mark.gpu
 
@@ -38,3 +38,11 @@ def test_a_node_without_a_cuda_kernel_is_listed():
 def test_convolutions_run_in_cudnn():
     report = onnxscan.scan(MODELS / "unet3d.ts.onnx", measure=True, device="cuda")
     assert {node.provider for node in report.nodes if "Conv" in node.op_type} == {"CUDAExecutionProvider"}
+
+
+def test_the_cpu_and_cuda_agree():
+    assert onnxscan.compare(MODELS / "unet3d.ts.onnx", devices=("cpu", "cuda")).agree
+
+
+def test_a_3d_transposed_convolution_agrees():
+    assert cli("check-deconv", "--rank", 3, "--stride", 2, "--require", "onnxruntime-cuda").exit_code == 0

@@ -34,14 +34,18 @@ def options(*, node_by_node: bool = False, profile: Path | None = None) -> Any:
     return chosen
 
 
-def start(job: Job, chosen: Any, model: bytes | None = None) -> Any:
-    source: str | bytes = model or job["model"]
+def start(job: Job, chosen: Any, only_device: bool = False) -> Any:
+    """With `only_device`, a node that the GPU cannot run is an error instead of falling to the CPU."""
+    source: str | bytes = job["model"]
     if job.get("weight_folder"):
         chosen.add_session_config_entry("session.model_external_initializers_file_folder_path", job["weight_folder"])
         source = Path(job["model"]).read_bytes()
     providers: list[Any] = ["CPUExecutionProvider"]
     if job["gpu"] is not None:
         providers.insert(0, (_CUDA, {**job["provider_options"], "device_id": str(job["gpu"])}))
+        if only_device:
+            chosen.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+            providers.pop()
     session = ort.InferenceSession(source, chosen, providers=providers, enable_fallback=False)
     if job["gpu"] is not None and _CUDA not in session.get_providers():
         raise CudaUnusable("onnxruntime could not start its CUDA provider")

@@ -1,0 +1,1 @@
+"""Do frameworks, exporters and devices compute the same thing?"""

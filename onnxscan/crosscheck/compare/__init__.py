@@ -1,0 +1,1 @@
+"""Two models, or a model and recorded results, on the same inputs."""

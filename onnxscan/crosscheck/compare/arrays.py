@@ -1,0 +1,90 @@
+"""Match arrays by name or position, and measure how two of them differ."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+
+from onnxscan.errors import UsageError
+from onnxscan.graph.ir import show
+from onnxscan.graph.weights import Array
+from onnxscan.report.comparison import Difference, Match
+
+
+def match(names: Sequence[str], others: Sequence[str]) -> list[Match]:
+    """Equal names go together, and the rest in their order."""
+    left = iter([other for other in others if other not in names])
+    pairs = [(name, name if name in others else next(left, None)) for name in names]
+    return [
+        Match(name=a, other_name=b, matched_by=None if None in (a, b) else "name" if a == b else "position")
+        for a, b in (*pairs, *zip_longest((), left))
+    ]
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """Elements agree if |a − b| ≤ atol + rtol × |b|. What is None follows the type, and atol also the largest |b|."""
+
+    atol: float | None = None
+    rtol: float | None = None
+
+    def __post_init__(self) -> None:
+        if not all(value is None or 0 <= value < np.inf for value in (self.atol, self.rtol)):
+            raise UsageError("atol and rtol must be finite numbers from 0 up")
+
+    def difference(self, a: Array, b: Array) -> Difference:
+        if a.shape != b.shape:
+            reason = f"the shapes differ: {show(a.shape)} and {show(b.shape)}"
+            return Difference(agree=False, reason=reason, shape=a.shape, other_shape=b.shape)
+        if not {a.dtype.kind, b.dtype.kind} <= set("biuf"):
+            same = bool(np.array_equal(a, b))
+            return Difference(
+                agree=same, reason=None if same else "the values differ", shape=a.shape, other_shape=b.shape
+            )
+        with np.errstate(all="ignore"):
+            return self._numeric(a, b)
+
+    def _numeric(self, a: Array, b: Array) -> Difference:
+        x, y = a.astype(np.float64).reshape(-1), b.astype(np.float64).reshape(-1)
+        nans = int(np.count_nonzero(np.isnan(x) != np.isnan(y)))
+        infinities = int(np.count_nonzero((np.isinf(x) | np.isinf(y)) & (x != y) & ~np.isnan(x) & ~np.isnan(y)))
+        finite = np.isfinite(x) & np.isfinite(y)
+        x, y = x[finite], y[finite]
+        errors, sizes = np.abs(x - y), np.abs(y)
+        widths = [array.dtype.itemsize for array in (a, b) if array.dtype.kind == "f"]
+        if not widths:  # Integers beyond 2^53 can differ although their floats do not.
+            errors = np.maximum(errors, (a != b).reshape(-1))
+        precision = {0: 0, 2: 1e-2, 4: 1e-4}.get(min(widths, default=0), 1e-8)
+        atol = precision * max(float(sizes.max(initial=0)), 1e-4) if self.atol is None else self.atol
+        rtol = precision if self.rtol is None else self.rtol
+        beyond = int(np.count_nonzero(errors > atol + rtol * sizes))
+        reasons = [
+            f"{count:,} of {a.size:,} values {what}"
+            for count, what in (
+                (beyond, "differ"),
+                (nans, "are NaN on one side only"),
+                (infinities, "differ in infinity"),
+            )
+            if count
+        ]
+        if a.size and np.isnan(a).all() and not reasons:
+            reasons.append("every value is NaN on both sides, so nothing was compared")
+        return Difference(
+            agree=not reasons,
+            reason=", and ".join(reasons) or None,
+            shape=a.shape,
+            other_shape=b.shape,
+            max_abs_error=_figure(errors.max(initial=0)) if x.size or not a.size else None,
+            max_rel_error=_figure((errors[sizes > 0] / sizes[sizes > 0]).max()) if sizes.any() else None,
+            cosine=_figure(np.clip(x @ y / (np.linalg.norm(x) * np.linalg.norm(y)), -1, 1)),
+            nan_mismatches=nans,
+            inf_mismatches=infinities,
+            atol=atol,
+            rtol=rtol,
+        )
+
+
+def _figure(value: Any) -> float | None:
+    return float(value) if np.isfinite(value) else None

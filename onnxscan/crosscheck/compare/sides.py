@@ -1,0 +1,116 @@
+"""The things that can be compared: an ONNX model on a device, recorded arrays, and a live PyTorch module."""
+
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from onnxscan.errors import ModelError, RunError
+from onnxscan.graph.ir import Graph
+from onnxscan.graph.structure import Model, open_model
+from onnxscan.graph.weights import Array, WeightsUnavailable
+from onnxscan.runtime.child import Runner
+from onnxscan.runtime.device import Device
+from onnxscan.runtime.feeds import read_arrays
+from onnxscan.runtime.rebuild import rebuild, save_feeds
+
+
+@dataclass
+class Recorded:
+    label: str
+    arrays: dict[str, Array]
+
+    def take_inputs(self, inputs: Sequence[str], outputs: Sequence[str]) -> dict[str, Array]:
+        """Remove the inputs, leaving the outputs. They are told by a model's names, their own, or their order."""
+
+        def rank(name: str) -> int:
+            if name in inputs or name in outputs:
+                return 0 if name in inputs else 4
+            return 1 if name.lower().startswith("in") else 3 if name.lower().startswith("out") else 2
+
+        fed = sorted(self.arrays, key=rank)[: len(inputs)]
+        return {name: self.arrays.pop(name) for name in list(self.arrays) if name in fed and rank(name) < 3}
+
+
+@dataclass
+class LiveModule:
+    label: str
+    module: Any
+
+    def run(self, feeds: Mapping[str, Array]) -> dict[str, Array]:
+        """In this process and in evaluation mode, which is put back afterwards."""
+        torch = sys.modules["torch"]
+        device = next((parameter.device for parameter in self.module.parameters()), "cpu")
+        modes = {module: module.training for module in self.module.modules()}
+        try:
+            with torch.no_grad():
+                result = self.module.eval()(*(torch.tensor(np.array(array), device=device) for array in feeds.values()))
+        except Exception as error:  # It is the user's own code.
+            raise RunError(f"it raises {type(error).__name__}: {error}") from error
+        finally:
+            for module, mode in modes.items():
+                module.training = mode
+        tensors = dict(_tensors("", result, torch.Tensor))
+        return {
+            name or "result": (t.float() if t.dtype == torch.bfloat16 else t).numpy(force=True)
+            for name, t in tensors.items()
+        }
+
+
+def _tensors(name: str, value: Any, kind: type) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, kind):
+        yield name, value
+    elif isinstance(value, Mapping):
+        for key, item in value.items():
+            yield from _tensors(f"{name}.{key}" if name else str(key), item, kind)
+    elif isinstance(value, list | tuple):
+        for index, item in enumerate(value):
+            yield from _tensors(f"{name or 'result'}[{index}]", item, kind)
+
+
+@dataclass
+class OnnxSide:
+    label: str
+    model: Model
+    graph: Graph = field(init=False)
+    feeds: dict[str, Array] = field(init=False)
+    runner: Runner = field(init=False)
+
+    def place(self, device: str, timeout: float | None, folder: Path) -> None:
+        exact = {} if device.lower() == "cpu" else {"use_tf32": 0}  # TF32 rounds every product to 10 bits.
+        folder.mkdir()
+        self.runner = Runner(Device(device, exact, timeout), folder)
+
+    def run(self, expose: Sequence[str] = ()) -> dict[str, str]:
+        """The file of each output. With `expose` also of those tensors, and with the graph run as it is written."""
+        folder = self.runner.folder
+        rebuilt = rebuild(self.graph, folder / "model.onnx", expose=expose)
+        job = {**rebuilt.job, "feeds": save_feeds(self.feeds, folder), "node_by_node": bool(expose)}
+        try:
+            paths: dict[str, str] = self.runner.run(
+                "onnxscan.runtime.worker.outputs:save", {**job, "prefix": "all" if expose else "out"}
+            )
+        except RunError as error:
+            raise RunError(rebuilt.with_real_names(str(error))) from None
+        return paths
+
+
+def side_of(given: Any) -> OnnxSide | Recorded | LiveModule:
+    torch = sys.modules.get("torch")  # If the caller has a module, torch is loaded already.
+    if torch and isinstance(given, torch.nn.Module):
+        return LiveModule(f"the module {type(given).__name__}", given)
+    if isinstance(given, Mapping):
+        return Recorded("the given arrays", read_arrays(given))
+    if isinstance(given, str | os.PathLike) and Path(given).suffix.lower() in (".npz", ".npy"):
+        return Recorded(str(given), read_arrays(given))
+    model = open_model(given)
+    try:
+        for stored in model.stored():
+            stored.places()
+    except WeightsUnavailable as reason:
+        raise ModelError(f"{model.path or 'the ModelProto'} cannot run without its weights: {reason}") from None
+    return OnnxSide(str(model.path or "the ModelProto"), model)

@@ -1,0 +1,34 @@
+"""A transposed convolution in PyTorch, run or exported."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+
+def start(request: dict[str, Any]) -> str:
+    return f"torch {torch.__version__}"
+
+
+def handle(request: dict[str, Any]) -> None:
+    with np.load(request["arrays"]) as stored:
+        x, weight, bias = (
+            torch.from_numpy(stored[name]) if name in stored else None for name in ("x", "weight", "bias")
+        )
+    assert x is not None and weight is not None
+    kind = getattr(torch.nn, f"ConvTranspose{x.ndim - 2}d")
+    layer = kind(
+        weight.shape[0],
+        weight.shape[1] * request["groups"],
+        tuple(weight.shape[2:]),
+        bias=bias is not None,
+        dtype=x.dtype,
+        **{name: tuple(request[name]) for name in ("stride", "padding", "output_padding", "dilation")},
+        groups=request["groups"],
+    ).eval()
+    layer.load_state_dict({"weight": weight} if bias is None else {"weight": weight, "bias": bias})
+    if request["exporter"]:
+        torch.onnx.export(layer, (x,), request["result"], dynamo=request["exporter"] == "dynamo", verbose=False)
+        return
+    with torch.no_grad():
+        np.save(request["result"], layer(x).numpy())

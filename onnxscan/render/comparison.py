@@ -1,0 +1,66 @@
+"""A comparison in each format."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import fields
+
+from onnxscan.render.columns import assumption
+from onnxscan.render.formats import to_json
+from onnxscan.render.grid import Grid, to_csv
+from onnxscan.render.page import Block, page
+from onnxscan.render.text import shape_text
+from onnxscan.report.comparison import Comparison, Difference, Match, OutputDifference
+
+_STEPS = 12
+
+
+def render_comparison(comparison: Comparison, form: str, width: int | None) -> str:
+    if form == "json":
+        return to_json(comparison.to_dict())
+    if form == "csv":
+        rows = [[shape_text(v) if isinstance(v, tuple) else v for v in vars(x).values()] for x in comparison.outputs]
+        return to_csv([field.name for field in fields(OutputDifference)], rows)
+    return page(_blocks(comparison), form, width)
+
+
+def _blocks(comparison: Comparison) -> Iterator[Block]:
+    outputs = comparison.outputs
+    yield [
+        " against ".join(comparison.sides),
+        *assumption(comparison.assumed_dims),
+        *_matching("Inputs", comparison.inputs),
+        *_matching("Outputs", outputs),
+    ]
+    headings = ["Max abs", "Max rel", "Cosine"]
+    rows = [[str(x.name), shape_text(x.shape), *_errors(x), _odd(x), "agree" if x.agree else "DIFFER"] for x in outputs]
+    yield Grid(["Output", "Shape", *headings, "NaN/inf", "Result"], rows, 2)
+    yield [f"{x.name}: {x.reason}{_tolerance(x)}." for x in outputs if x.reason]
+    if steps := comparison.error_growth:
+        other = f" ({steps[0].other_node} on the other side)" if steps[0].other_node != steps[0].node else ""
+        spread = sorted({round(index * (len(steps) - 1) / (_STEPS - 1)) for index in range(_STEPS)})
+        some = f", at {len(spread)} of {len(steps):,} nodes" if len(spread) < len(steps) else ""
+        yield [f"The graphs part at {steps[0].op_type} node {steps[0].node}{other}. The error from there on{some}:"]
+        yield Grid(
+            ["Node", "Type", *headings], [[steps[i].node, steps[i].op_type, *_errors(steps[i])] for i in spread], 2
+        )
+    yield [*filter(None, [comparison.error]), *comparison.notes]
+    yield ["The outputs agree." if comparison.agree else "The sides do not agree."]
+
+
+def _matching(what: str, matches: Sequence[Match]) -> Iterator[str]:
+    if placed := [f"{pair.name} with {pair.other_name}" for pair in matches if pair.matched_by == "position"]:
+        yield f"{what} matched by position: {', '.join(placed)}."
+    elif any(pair.matched_by for pair in matches):
+        yield f"{what} matched by name."
+
+
+def _errors(found: Difference) -> list[str]:
+    figures = ((found.max_abs_error, ".2e"), (found.max_rel_error, ".2e"), (found.cosine, ".6f"))
+    return ["-" if figure is None else format(figure, style) for figure, style in figures]
+
+
+def _odd(found: Difference) -> str:
+    return "-" if found.nan_mismatches is None else f"{found.nan_mismatches:,}/{found.inf_mismatches:,}"
+
+
+def _tolerance(found: Difference) -> str:
+    return "" if found.atol is None else f" (atol {found.atol:.2g}, rtol {found.rtol:.2g})"

@@ -1,0 +1,33 @@
+"""Run a model and save what it gives."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from onnxscan.runtime.worker import session
+from onnxscan.runtime.worker.session import Job
+
+
+def save(job: Job) -> dict[str, str]:
+    """The file of each output, by name."""
+    session.prepare(job)
+    running = session.start(job, session.options(node_by_node=job["node_by_node"]))
+    paths: dict[str, str] = {}
+    for output, value in zip(running.get_outputs(), running.run(None, session.feeds(job)), strict=True):
+        for name, array in _arrays(output.name, value):
+            paths[name] = str(Path(job["folder"], f"{job['prefix']}{len(paths)}.npy"))
+            np.save(paths[name], array.astype(str) if array.dtype == object else array)
+    return paths
+
+
+def _arrays(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """A sequence gives `name[0]` and so on. A classifier's list of score maps gives one matrix."""
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        yield name, np.array([list(scores.values()) for scores in value])
+    elif isinstance(value, list) and value:
+        for index, item in enumerate(value):
+            yield from _arrays(f"{name}[{index}]", item)
+    else:
+        yield name, np.asarray([] if value is None else value)
