@@ -14,11 +14,14 @@ if TYPE_CHECKING:
     from onnxscan.meter import FlopMeter
     from onnxscan.plugin import Op, rule
     from onnxscan.report import Report
+    from onnxscan.report.audit import AuditRow
     from onnxscan.report.comparison import Comparison
+    from onnxscan.zoo.audit import audit
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "AuditRow",
     "Comparison",
     "Cost",
     "DeviceError",
@@ -30,6 +33,7 @@ __all__ = [
     "RunError",
     "UsageError",
     "assert_agree",
+    "audit",
     "compare",
     "rule",
     "scan",
@@ -44,6 +48,8 @@ _HOMES = {
     "meter": ("FlopMeter",),
     "plugin": ("Op", "rule"),
     "report": ("Report",),
+    "report.audit": ("AuditRow",),
+    "zoo.audit": ("audit",),
     "report.comparison": ("Comparison",),
 }
 

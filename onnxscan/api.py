@@ -4,13 +4,9 @@ import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from onnxscan.assemble import assemble
-from onnxscan.cost.count import check_convention, count, price
-from onnxscan.findings import Findings
-from onnxscan.graph.infer import infer
-from onnxscan.graph.inputs import InputShapes, resolve
-from onnxscan.graph.parameters import holdings
+from onnxscan.graph.inputs import InputShapes
 from onnxscan.graph.structure import Source, open_model
+from onnxscan.pipeline import Options, analyse
 from onnxscan.render.rows import View
 from onnxscan.render.table import render_table, terminal_width
 from onnxscan.report import Report
@@ -42,28 +38,10 @@ def scan(
     settle shapes that depend on data. Bad input raises a subclass of OnnxScanError. A run or measurement that fails
     leaves the static report, with a diagnostic.
     """
-    check_convention(convention)
-    target = Device(device, provider_options or {}, timeout)
-    opened, measurement = open_model(model), None
-    if run or measure or sample is not None:
-        from onnxscan.execution import Execution  # Keeps the runtime layer out of a static scan's start-up.
-
-        execution = Execution(opened, inputs, dims, sample, target)
-        if run or sample is not None:
-            execution.settle_shapes()
-        graph, measurement = execution.graph, execution.measure() if measure else None
-    else:
-        graph = infer(opened, resolve(opened, inputs, dims), price)
-    findings, held = Findings(graph, count(graph, convention)), holdings(graph)
-    if receptive_field:
-        findings.add_receptive_fields()
-    if sparsity:
-        from onnxscan.sparsity.survey import survey
-
-        findings.add_sparsity(survey(graph, held))
-    if measurement:
-        findings.add_measurement(measurement)
-    return assemble(findings, held)
+    options = Options(
+        receptive_field, sparsity, measure, convention, run, sample, Device(device, provider_options or {}, timeout)
+    )
+    return analyse(open_model(model), inputs, dims, options).report
 
 
 def summary(

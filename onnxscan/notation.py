@@ -72,3 +72,11 @@ def parse_count(given: object, what: str, in_bytes: bool = False) -> int:
     if count.denominator != 1 and not match[2]:
         raise UsageError(f"{what} cannot be the fraction {given}. Add its prefix, as in {given}M, or drop the point")
     return int(count)
+
+
+def parse_percent(given: object) -> float:
+    """`5%` as 5. A bare 0.05 might mean either, so it is refused."""
+    match = re.fullmatch(r"\+?([0-9]*\.?[0-9]+) ?(%?)", str(given).strip())
+    if not match or (not match[2] and 0 < float(match[1]) < 1):
+        raise UsageError(f"cannot read '{given}' as an increase. Write a percentage, such as 5% or 0.5%")
+    return float(match[1])

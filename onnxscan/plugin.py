@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol, TypeVar, cast
 
-from onnxscan.cost.registry import Cost
+from onnxscan.cost.registry import USER_RULES, Cost
 from onnxscan.cost.registry import rule as cost_rule
 from onnxscan.errors import UsageError
 from onnxscan.graph import ir
@@ -62,6 +62,7 @@ def rule(
             return cost
 
         cost_rule(key, formula=(function.__doc__ or "a user's rule").strip().splitlines()[0])(checked)
+        USER_RULES.add(key)
         if shapes:
             SHAPE_RULES[key] = lambda op: [ir.Form(op.input(0).dtype, tuple(map(int, dims))) for dims in shapes(op)]
         return function

@@ -5,10 +5,10 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
-from onnxscan.api import scan
 from onnxscan.errors import ModelError
 from onnxscan.graph.inputs import InputShapes, batch_size
 from onnxscan.graph.structure import open_model
+from onnxscan.pipeline import Options, analyse
 from onnxscan.report import SCHEMA_VERSION, Diagnostic, plain
 
 
@@ -26,11 +26,12 @@ def training_cost(
     diagnostics: list[Diagnostic] = []
     sums: dict[str, list[Fraction]] = {}
     for path, samples in schedule:
-        report = scan(path, inputs, dims, sparsity=True, convention=convention)
+        model = open_model(path)
+        report = analyse(model, inputs, dims, Options(sparsity=True, convention=convention)).report
         unknown = [note.message for note in report.diagnostics if note.code in ("weights_missing", "unknown_sparsity")]
         if report.totals.zeroed_params is None:
             raise ModelError(f"the sparse cost of {path} is unknown. {unknown[0].partition(' Shapes and')[0]}")
-        per_pass = batch or batch_size(open_model(path), report.inputs)
+        per_pass = batch or batch_size(model, report.inputs)
         weight = (1 + backward_factor) * Fraction(samples, per_pass)
         for module in report.modules:
             if module.flops is not None:

@@ -4,14 +4,14 @@ import sys
 import pytest
 
 import onnxscan
-from onnxscan.cost.registry import RULES
+from onnxscan.cost.registry import RULES, USER_RULES
 from onnxscan.graph.shapes.registry import SHAPE_RULES
 from tests.support import MODELS, build
 
 
 def test_public_names():
-    promised = """Comparison Cost DeviceError FlopMeter ModelError OnnxScanError Op Report RunError UsageError
-        assert_agree compare rule scan summary"""
+    promised = """AuditRow Comparison Cost DeviceError FlopMeter ModelError OnnxScanError Op Report RunError UsageError
+        assert_agree audit compare rule scan summary"""
     assert sorted(onnxscan.__all__) == sorted(promised.split())
     assert all(getattr(onnxscan, name).__name__ == name for name in onnxscan.__all__)
 
@@ -35,6 +35,7 @@ def test_summary_prints_and_returns(capsys):
 def own_operator():
     yield build("(float[2,4] x) => (float y) { h = my.Repeat<times=3>(x) y = Relu(h) }")
     RULES.pop("my.Repeat", None)
+    USER_RULES.clear()
     SHAPE_RULES.pop("my.Repeat", None)
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from onnxscan import __version__
-from onnxscan.cli import check_deconv, compare, ops, scan, training_cost
+from onnxscan.cli import audit, check_deconv, compare, diff, ops, scan, training_cost
 from onnxscan.errors import OnnxScanError
 from onnxscan.render.text import safe
 
@@ -44,7 +44,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[scan.command, ops.command, training_cost.command, compare.command, check_deconv.command],
+    commands=[module.command for module in (scan, ops, training_cost, compare, check_deconv, audit, diff)],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="onnxscan", message="%(prog)s %(version)s")

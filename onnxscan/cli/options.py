@@ -19,6 +19,7 @@ FILE = click.Path(path_type=Path, readable=False)
 SECONDS = click.FloatRange(0, 1e6, min_open=True)
 
 _EXTENSIONS = {".txt": "table", ".json": "json", ".csv": "csv", ".md": "markdown", ".markdown": "markdown"}
+_EXTENSIONS |= {".html": "html", ".htm": "html"}
 
 
 def stack(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
@@ -52,6 +53,16 @@ def sizes() -> Callable[[Command], Command]:
     )
 
 
+def analyses() -> Callable[[Command], Command]:
+    return stack(
+        click.option("--receptive-field", is_flag=True, help="Add the span of the input that each layer sees."),
+        click.option("--sparsity", is_flag=True, help="Read the weights, and add their zeros and the sparse costs."),
+        click.option("--measure", is_flag=True, help="Run the model, and add its real memory and time."),
+        click.option("--run", is_flag=True, help="Run once on seeded inputs, to settle shapes that depend on data."),
+        convention(),
+    )
+
+
 def convention() -> Callable[[Command], Command]:
     choice = click.Choice(["standard", "rigl"], case_sensitive=False)
     return click.option("--convention", type=choice, default="standard", help="How FLOPs are defined.")
@@ -61,10 +72,10 @@ def seed() -> Callable[[Command], Command]:
     return click.option("--seed", type=click.IntRange(min=0), default=0, metavar="N", help="For the random values.")
 
 
-def device() -> Callable[[Command], Command]:
+def device(timeout_help: str = "Stop a run that takes longer.") -> Callable[[Command], Command]:
     return stack(
         click.option("--device", default="auto", metavar="auto|cpu|cuda|cuda:N", help="Where the model is run."),
-        click.option("--timeout", type=SECONDS, metavar="SECONDS", help="Stop a run that takes longer."),
+        click.option("--timeout", type=SECONDS, metavar="SECONDS", help=timeout_help),
     )
 
 

@@ -15,12 +15,8 @@ from onnxscan.render.text import safe
 @options.sizes()
 @click.option("--max-depth", type=click.IntRange(min=0), metavar="N", help="Fold the module tree below this depth.")
 @click.option("--by", type=click.Choice(["module", "op", "node"]), default="module", help="How rows are grouped.")
-@click.option("--receptive-field", is_flag=True, help="Add the span of the input that each layer sees.")
-@click.option("--sparsity", is_flag=True, help="Read the weights, and add their zeros and the sparse costs.")
-@click.option("--measure", is_flag=True, help="Run the model, and add its real memory and time.")
-@options.convention()
-@click.option("--run", is_flag=True, help="Run once on seeded inputs, to settle shapes that depend on data.")
-@click.option("--sample", type=options.FILE, metavar="FILE.npz", help="The same, on these inputs.")
+@options.analyses()
+@click.option("--sample", type=options.FILE, metavar="FILE.npz", help="As --run, on these inputs.")
 @options.device()
 @click.option(
     "--provider-option",
@@ -31,7 +27,7 @@ from onnxscan.render.text import safe
     help="An option of onnxruntime's CUDA provider, such as gpu_mem_limit=4GiB.",
 )
 @click.option("--strict", is_flag=True, help="Exit 1 if anything is uncounted.")
-@options.output("table", "json", "csv", "markdown")
+@options.output("table", "json", "csv", "markdown", "html")
 def command(
     model: Path, max_depth: int | None, by: str, strict: bool, form: str | None, output: Path | None, **chosen: Any
 ) -> None:

@@ -56,6 +56,10 @@ def rule(*keys: str, formula: str) -> Callable[[CostRule], CostRule]:
     return register
 
 
+USER_RULES: set[str] = set()
+"""The operators whose rules came through the public API."""
+
+
 def operands(op: Op) -> list[Tensor]:
     """The inputs that are data to the op. Shapes, axes and the like are not traffic."""
     pairs = zip(op.inputs, roles(op), strict=True)

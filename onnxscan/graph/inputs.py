@@ -70,7 +70,7 @@ def resolve(model: Model, inputs: InputShapes | None, dims: Mapping[str, int] | 
     given = given_shapes(model, inputs)
     names = [name for name in model.body.inputs if name in given or name not in model.body.initializers]
     declared = {name: declared_dims(model.body.declared[name]) for name in names}
-    sizes = Sizes(symbols=_given_dims(dims or {}, declared))
+    sizes = Sizes(symbols=_given_dims(model, dims or {}))
     for name, shape in given.items():
         _bind(name, shape, declared[name], sizes.symbols, dims or {})
     _assume(model, {name: axes for name, axes in declared.items() if axes and name not in given}, sizes)
@@ -121,13 +121,20 @@ def given_shapes(model: Model, inputs: InputShapes | None) -> dict[str, Shape]:
     return given
 
 
-def _given_dims(dims: Mapping[str, int], declared: Mapping[str, Declared | None]) -> dict[str, int]:
-    axes = [(f"{name}[{axis}]", dim) for name, found in declared.items() for axis, dim in enumerate(found or ())]
+def dimension_names(model: Model) -> tuple[list[str], set[str]]:
+    """The symbols of the model's inputs, and all that --dim takes: also whole expressions, and axes by their place."""
+    declared = {name: declared_dims(model.body.declared[name]) or () for name in model.inputs}
+    axes = [(f"{name}[{axis}]", dim) for name, found in declared.items() for axis, dim in enumerate(found)]
     open_names = [dim or place for place, dim in axes if not isinstance(dim, int)]
-    offered = list(dict.fromkeys(atom for name in open_names for atom in _atoms(name)))
+    symbols = list(dict.fromkeys(atom for name in open_names for atom in _atoms(name)))
+    return symbols, {*symbols, *open_names, *(place for place, _ in axes)}
+
+
+def _given_dims(model: Model, dims: Mapping[str, int]) -> dict[str, int]:
+    symbols, accepted = dimension_names(model)
     for name in dims:
-        if name not in (*offered, *open_names, *(place for place, _ in axes)):
-            hint = f"It has: {', '.join(offered)}" if offered else "All its sizes are fixed: change them with --input"
+        if name not in accepted:
+            hint = f"It has: {', '.join(symbols)}" if symbols else "All its sizes are fixed: change them with --input"
             raise UsageError(f"the model's inputs have no dimension named {name}. {hint}")
     return {name: _whole_number(size, f"the dimension {name}") for name, size in dims.items()}
 

@@ -63,6 +63,8 @@ class Body:
     declared: dict[str, TypeProto]
     """The types that the file stores. They may be stale."""
     captures: tuple[str, ...] = ()
+    reordered: bool = False
+    """Whether the file lists some node before one that it depends on."""
 
     def walk(self) -> Iterator["Body"]:
         yield self
@@ -177,8 +179,9 @@ class _Builder:
         initializers = {rename(name): self.share(frame, Stored(str(name), t, self.files)) for name, t in tensors}
         inputs, outputs = ([rename(value.name) for value in values] for values in (graph.input, graph.output))
         declared = {rename(value.name): value.type for value in (*graph.value_info, *graph.output, *graph.input)}
-        nodes, captures = _in_order(list(self.nodes(graph.node, frame)), {"", *inputs, *initializers}, outputs)
-        return Body(inputs, outputs, nodes, initializers, declared, captures)
+        written = list(self.nodes(graph.node, frame))
+        nodes, captures = _in_order(written, {"", *inputs, *initializers}, outputs)
+        return Body(inputs, outputs, nodes, initializers, declared, captures, nodes is not written)
 
     def share(self, frame: _Frame, stored: Stored) -> Stored:
         """A tensor inside a function is stored once, however often the function is called."""

@@ -18,6 +18,10 @@ def render(report: Report, form: str, view: View, width: int | None) -> str:
             return to_json(report.to_dict())
         case "csv":
             return _csv(report, view)
+        case "html":
+            from onnxscan.render.html import model_page  # Jinja takes a while to import.
+
+            return model_page(report)
         case "markdown":
             return _markdown(report, view)
     return render_table(report, view, width)

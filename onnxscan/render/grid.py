@@ -16,6 +16,8 @@ class Grid:
     rows: Sequence[Sequence[str]]
     text_columns: int = 1
     """So many columns at the left hold words and are aligned left. The others hold numbers."""
+    spare: Sequence[str] = ()
+    """The headings of the columns to give up in a narrow terminal, in that order."""
 
     def widths(self) -> list[int]:
         return [max(cells(safe(cell)) for cell in column) for column in zip(self.headings, *self.rows, strict=True)]
@@ -36,10 +38,14 @@ class Grid:
         return [line(self.headings), "─" * self.width(gap), *map(line, self.rows)]
 
     def fitted(self, width: int | None) -> list[str]:
-        """With the first column's names shortened as far as the width asks."""
+        """With spare columns left out and the first column's names shortened, as far as the width asks."""
         if width is None or self.width() <= width:
             return self.lines()
         room = max(NARROWEST_NAME, width - self.width(1) + self.widths()[0])
+        if self.spare and (room < min(2 * NARROWEST_NAME, self.widths()[0]) or room == NARROWEST_NAME):
+            gone = self.headings.index(self.spare[0])
+            head, *rows = ([*row[:gone], *row[gone + 1 :]] for row in (self.headings, *self.rows))
+            return Grid(head, rows, self.text_columns - (gone < self.text_columns), self.spare[1:]).fitted(width)
         return replace(self, rows=[[cut(safe(name), room, end=False), *rest] for name, *rest in self.rows]).lines(1)
 
     def markdown(self) -> list[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cache
+from importlib import import_module
 from typing import Any
 
 from onnxscan.report.memory import Measured, StaticMemory
@@ -130,6 +131,11 @@ class Report:
 
     def to_dict(self) -> dict[str, Any]:
         return {"schema_version": SCHEMA_VERSION, **plain(self, self.analyses)}
+
+    def _repr_html_(self) -> str:
+        """For Jupyter."""
+        html: str = import_module("onnxscan.render.html").notebook_table(self)  # The one call upwards, made late.
+        return html
 
     def __repr__(self) -> str:
         return f"<Report of {self.model or 'a ModelProto'}, complete={self.complete}, {self.totals}>"

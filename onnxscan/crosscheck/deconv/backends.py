@@ -13,11 +13,13 @@ import numpy as np
 
 from onnxscan.crosscheck.deconv.case import Case
 from onnxscan.crosscheck.deconv.reference import conv_transpose, tolerance
-from onnxscan.crosscheck.deconv.worker import Refused, Unavailable, Worker
 from onnxscan.errors import UsageError
 from onnxscan.graph.ir import show
 from onnxscan.graph.weights import Array
 from onnxscan.runtime.child import own_environment
+from onnxscan.runtime.server import Refused, Server, Unavailable
+
+_WORKERS = "onnxscan.crosscheck.workers"
 
 NATIVE = ("torch", "mxnet", "onnxruntime-cpu", "onnxruntime-cuda")
 EXPORTED = {
@@ -48,10 +50,16 @@ class Backends:
         cpu, cuda = ({"gpu": gpu, "provider_options": {"use_tf32": "0"}} for gpu in (None, 0))
         self.folder = folder
         self.workers = {
-            "torch": Worker(torch, "in_torch", environment, folder / "torch.log", timeout),
-            "mxnet": Worker(_mxnet_command(mxnet_python, tell), "in_mxnet", os.environ, folder / "mxnet.log", timeout),
-            "onnxruntime-cpu": Worker(ours, "in_onnxruntime", environment, folder / "cpu.log", timeout, cpu),
-            "onnxruntime-cuda": Worker(ours, "in_onnxruntime", environment, folder / "cuda.log", timeout, cuda),
+            "torch": Server(torch, f"{_WORKERS}.in_torch", environment, folder / "torch.log", timeout),
+            "mxnet": Server(
+                _mxnet_command(mxnet_python, tell), f"{_WORKERS}.in_mxnet", os.environ, folder / "mxnet.log", timeout
+            ),
+            "onnxruntime-cpu": Server(
+                ours, f"{_WORKERS}.in_onnxruntime", environment, folder / "cpu.log", timeout, cpu
+            ),
+            "onnxruntime-cuda": Server(
+                ours, f"{_WORKERS}.in_onnxruntime", environment, folder / "cuda.log", timeout, cuda
+            ),
         }
 
     def launch(self) -> None:

@@ -1,1 +1,1 @@
-"""A small server for each framework. MXNet's runs in an older Python and numpy, so it and `serve` keep to those."""
+"""A small server for each framework. MXNet's runs in an older Python and numpy, so it keeps to those."""

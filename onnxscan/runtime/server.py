@@ -1,4 +1,4 @@
-"""A framework in a process of its own, which serves case after case and is started again if it dies."""
+"""A module in a process of its own, which serves request after request and is started again if it dies."""
 
 import json
 import os
@@ -20,7 +20,7 @@ import importlib.util as util, sys
 sys.path[:] = filter(None, sys.path)
 spec = util.spec_from_file_location("onnxscan", sys.argv[1])
 spec.loader.exec_module(sys.modules.setdefault("onnxscan", util.module_from_spec(spec)))
-from onnxscan.crosscheck.workers.serve import serve
+from onnxscan.runtime.worker.serve import serve
 serve(sys.argv[2])
 """
 _START_SECONDS = 900
@@ -28,21 +28,21 @@ _START_SECONDS = 900
 
 
 class Unavailable(Exception):
-    """The backend cannot run anything here."""
+    """The process cannot serve anything here."""
 
 
 class Refused(Exception):
-    """The backend does not run this case."""
+    """The process rejects this request, dies of it, or hangs."""
 
 
-class Worker:
+class Server:
     def __init__(
         self,
         python: list[str] | str,
         module: str,
         environment: Mapping[str, str],
         log: Path,
-        timeout: float,
+        timeout: float | None,
         settings: Mapping[str, Any] | None = None,
     ) -> None:
         """`python` is the interpreter's command, or the reason that there is none."""
@@ -60,8 +60,8 @@ class Worker:
         """Returns at once, so that several frameworks can load at the same time."""
         if self._process or self.why_not:
             return
-        package = str(Path(__file__).parents[2] / "__init__.py")
-        command = [*self.python, "-c", _BOOTSTRAP, package, f"onnxscan.crosscheck.workers.{self.module}"]
+        package = str(Path(__file__).parents[1] / "__init__.py")
+        command = [*self.python, "-c", _BOOTSTRAP, package, self.module]
         try:
             log = self._stack.enter_context(self.log.open("wb"))
             self._process = self._stack.enter_context(started(command, self.environment, subprocess.PIPE, log))
@@ -72,7 +72,7 @@ class Worker:
         threading.Thread(target=_pump, args=(self._process.stdout, self._replies), daemon=True).start()
         self._send({})
 
-    def ask(self, request: Mapping[str, Any]) -> None:
+    def ask(self, request: Mapping[str, Any]) -> Any:
         self.launch()
         if not self.why_not and self._pid is None:
             try:
@@ -83,7 +83,7 @@ class Worker:
         if self.why_not:
             raise Unavailable(self.why_not)
         self._send(request)
-        self._receive(self.timeout)
+        return self._receive(self.timeout)
 
     def close(self) -> None:
         if self._pid and self._process and self._process.poll() is None:  # Under uv it is not our own child.
@@ -99,7 +99,7 @@ class Worker:
             self._process.stdin.write(json.dumps({**self.settings, **request}).encode() + b"\n")
             self._process.stdin.flush()
 
-    def _receive(self, seconds: float) -> Any:
+    def _receive(self, seconds: float | None) -> Any:
         assert self._process is not None
         try:
             line = self._replies.get(timeout=seconds)
@@ -124,7 +124,7 @@ class Worker:
 
 
 def _pump(stream: IO[bytes], replies: "queue.Queue[bytes]") -> None:
-    with suppress(ValueError, OSError):  # The stream is closed when the worker is.
+    with suppress(ValueError, OSError):  # The stream is closed when the server is.
         for line in stream:
             if line.startswith(b'{"'):  # A wrapper script may have printed something first.
                 replies.put(line)

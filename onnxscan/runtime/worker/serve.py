@@ -1,4 +1,4 @@
-"""Answer requests, one JSON line each, until stdin closes."""
+"""Answer requests, one JSON line each, until stdin closes. This also runs in MXNet's older Python."""
 
 from __future__ import annotations
 

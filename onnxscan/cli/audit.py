@@ -1,0 +1,73 @@
+"""onnxscan audit"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+
+from onnxscan.cli import options
+from onnxscan.errors import UsageError
+from onnxscan.render.text import safe
+
+
+@click.command("audit")
+@click.argument("paths", nargs=-1, required=True, metavar="PATH...")
+@options.sizes()
+@click.option("--config", type=options.FILE, metavar="FILE.toml", help="Input sizes and budgets for patterns of paths.")
+@click.option("--baseline", type=options.FILE, metavar="OLD.json", help="An earlier audit, to catch regressions.")
+@click.option("--max-increase", metavar="5%", help="How far a total may rise over the baseline. The default is 0%.")
+@options.analyses()
+@options.device("Give up on a model after this long. The default is 600.")
+@click.option(
+    "-j", "--jobs", type=click.IntRange(min=1), metavar="N", help="Workers. The default is one for each core."
+)
+@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, which must see the same files.")
+@click.option("--cache", type=options.FILE, metavar="FOLDER", help="Where finished rows are kept.")
+@click.option("--no-cache", is_flag=True, help="Scan every model again, and keep nothing.")
+@click.option("--sort", default="path", metavar="KEY", help="path, status, or a figure such as macs (largest first).")
+@options.output("table", "json", "csv", "markdown", "html")
+def command(
+    paths: tuple[str, ...],
+    cache: Path | None,
+    no_cache: bool,
+    sort: str,
+    form: str | None,
+    output: Path | None,
+    **chosen: Any,
+) -> None:
+    """Give a row for each model in these files, folders and globs. Exit 1 if one fails or is over budget."""
+    from onnxscan.render.audit import SORT_KEYS, in_order, render_audit
+    from onnxscan.zoo.audit import audit
+
+    if sort.lower() not in SORT_KEYS:
+        raise UsageError(f"--sort takes one of {', '.join(SORT_KEYS)}, not {sort}")
+    destination = options.Destination(form, output, [chosen["config"], chosen["baseline"]])
+    with _remarks_on_stderr():
+        rows = in_order(list(audit(paths, cache=not no_cache and (cache or True), **chosen)), sort.lower())
+    if destination.form == "html":
+        from onnxscan.render.html import zoo_page
+
+        destination.write(zoo_page(rows))
+    else:
+        destination.write(render_audit(rows, destination.form, destination.width))
+    if bad := [row for row in rows if row.status in ("failed", "over_budget")]:
+        if destination.path or destination.form not in ("table", "markdown"):
+            click.echo(
+                safe(f"{len(bad)} of {len(rows)} models failed or are over budget, first {bad[0].path}."), err=True
+            )
+        raise click.exceptions.Exit(1)
+
+
+@contextmanager
+def _remarks_on_stderr() -> Iterator[None]:
+    import logging
+
+    log, handler = logging.getLogger("onnxscan"), logging.StreamHandler()
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)

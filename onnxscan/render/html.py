@@ -1,0 +1,130 @@
+"""Reports as one self-contained page. Names reach it only through Jinja's escaping, or as JSON that is set as text."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import jinja2
+
+from onnxscan.render import audit
+from onnxscan.render.columns import Column, cost_columns, header
+from onnxscan.render.rows import Row, View, fitted_rows, rows_of
+from onnxscan.render.sections import analysis_columns, notes, totals
+from onnxscan.render.table import Layout, grid_of
+from onnxscan.render.text import byte_size, safe, scaled
+from onnxscan.report import Report, is_idle
+from onnxscan.report.audit import AuditRow
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    loader = jinja2.PackageLoader("onnxscan.render")
+    environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return environment
+
+
+def _columns(report: Report) -> list[Column]:
+    return [*cost_columns(report), *(column for group in analysis_columns(report) for column in group)]
+
+
+def notebook_table(report: Report) -> str:
+    """With no script and no style sheet, so that it takes the notebook's look."""
+    rows, view, folded = fitted_rows(report, View())
+    grid, facts = grid_of(rows, view, _columns(report), Layout()), [*header(report), *filter(None, [folded])]
+    template = _environment().get_template("notebook.html")
+    return template.render(facts=facts, grid=grid, totals=totals(report), notes=list(notes(report)))
+
+
+def model_page(report: Report) -> str:
+    t, bound = report.totals, "" if report.complete else "≥ "
+    headline = [("Parameters", scaled(t.params)), ("Model size", byte_size(t.weight_bytes))]
+    headline += [
+        (name, bound + scaled(count)) for name, count in (("MACs", t.macs), ("FLOPs", t.flops), ("DMAs", t.dmas))
+    ]
+    headline.append(("Peak activations", bound + byte_size(t.peak_activation_bytes)))
+    if t.sparsity is not None:
+        headline.append(("Sparsity", f"{t.sparsity:.1%}"))
+    if report.measured:
+        headline.append((f"Latency on {report.measured.device}", f"{report.measured.latency_ms:,.2f} ms"))
+    tree = rows_of(report, View())
+    nodes = [row for row in rows_of(report, View("node")) if not is_idle(row.counts)]
+    views = {"Modules": tree, "Nodes": nodes, "Operators": rows_of(report, View("op"))}
+    data = {
+        "tables": {name: _table(rows, _columns(report)) for name, rows in views.items()},
+        "tree": [[safe(row.name), row.depth, row.counts.macs, row.counts.params, row.counts.time_ms] for row in tree],
+        "nodes": list(map(_point, nodes)),
+    }
+    title, *facts = header(report)
+    template = _environment().get_template("model.html")
+    more = {"totals": [(label, safe(value)) for label, value in totals(report)], "notes": list(notes(report))}
+    return template.render(title=title, facts=facts, headline=headline, report=report, data=data, **more)
+
+
+def _table(rows: Sequence[Row], columns: Sequence[Column]) -> dict[str, Any]:
+    return {
+        "headings": ["Name", "Type", "Output shape", *(column.heading for column in columns)],
+        "words": 3,
+        "rows": [
+            [safe(row.name), safe(row.type), row.shape, *(safe(c.cell(row.counts, False)) for c in columns)]
+            for row in rows
+        ],
+        "depths": [row.depth - 1 for row in rows],
+    }
+
+
+def _point(row: Row) -> dict[str, Any]:
+    """What the charts along the graph need of one node."""
+    counts, field = row.counts, row.counts.receptive_field
+    point = {
+        "name": safe(row.name),
+        "live": counts.activation_bytes,
+        "measured": counts.live_bytes,
+        "field": max(field.size) if field else None,
+        "sparsity": counts.sparsity,
+        "flops": counts.flops,
+        "intensity": round(counts.flops / counts.bytes_moved, 3) if counts.flops and counts.bytes_moved else None,
+    }
+    return {key: value for key, value in point.items() if value is not None}
+
+
+def zoo_page(rows: Sequence[AuditRow]) -> str:
+    names, seen = audit.figures_in(rows), audit.fields_in(rows)
+    cells = [
+        [
+            safe(row.path),
+            row.status,
+            safe(row.exporter or "-"),
+            str(row.opset or "-"),
+            *(audit.cell_of(row, name) for name in names),
+        ]
+        for row in rows
+    ]
+    table = {
+        "headings": [
+            "Model",
+            "Status",
+            "Exporter",
+            "Opset",
+            *(audit.FIGURES[name].heading for name in names),
+            *["Field"] * bool(seen),
+        ],
+        "words": 3,
+        "rows": [[*line, field] for line, field in zip(cells, seen, strict=True)] if seen else cells,
+    }
+    points = [
+        {"name": safe(row.path), "status": row.status, "params": row.totals.params, "macs": row.totals.macs}
+        for row in rows
+        if row.totals
+    ]
+    return (
+        _environment()
+        .get_template("zoo.html")
+        .render(
+            title=f"Audit of {len(rows):,} model{'s' * (len(rows) != 1)}",
+            facts=list(map(safe, audit.assumptions(rows))),
+            headline=[(status.capitalize(), f"{count:,}") for status, count in audit.tally(rows).items()],
+            findings=[(safe(row.path), code, safe(message)) for row in rows for code, message in audit.remarks(row)],
+            data={"tables": {"Models": table}, "models": points},
+        )
+    )

@@ -1,0 +1,44 @@
+const shape = (tag, attributes = {}, ...children) =>
+  fill(document.createElementNS(byId("blank").namespaceURI, tag), attributes, children);
+
+// The ticks of an axis, and a function from a value to its share of the axis.
+function axis({ log, base = 10, most }, values) {
+  const high = most ?? values.reduce((a, b) => Math.max(a, b), 0);
+  if (log) {
+    const low = Math.floor(Math.log10(values.reduce((a, b) => Math.min(a, b))));
+    const span = Math.max(1, Math.ceil(Math.log10(high)) - low);
+    return { ticks: Array.from({ length: span + 1 }, (_, i) => 10 ** (low + i)), share: (value) => (Math.log10(value) - low) / span };
+  }
+  const unit = base ** Math.floor(Math.log((high || 4) / 4) / Math.log(base));
+  const step = unit * [1, 2, 5, 10].find((factor) => 5 * factor * unit >= high);
+  const count = Math.max(1, Math.ceil(high / step));
+  return { ticks: Array.from({ length: count + 1 }, (_, i) => i * step), share: (value) => value / (count * step) };
+}
+
+// `lines` are lists of points. `dots` and `bars` are points. A point has x, y and a tip.
+function chart(id, { x, y, height = 200, lines = [], dots = [], bars = [] }) {
+  const box = byId(id), points = [...lines.flat(), ...dots, ...bars];
+  if (!box) return;
+  if (!points.length) return box.append(element("p", { class: "quiet" }, "Nothing to show."));
+  const across = axis(x, points.map((p) => p.x)), up = axis(y, points.map((p) => p.y));
+  const width = Math.max(320, box.clientWidth), left = 62, right = width - 20, top = 22, bottom = height - 36;
+  const toX = (value) => left + across.share(value) * (right - left), toY = (value) => bottom - up.share(value) * (bottom - top);
+  const label = (text, px, py, anchor) => shape("text", { x: px, y: py, "text-anchor": anchor }, text);
+  const tip = (point) => shape("title", {}, point.tip);
+  const dot = (p, kind) => shape("circle", { cx: toX(p.x), cy: toY(p.y), r: p.radius ?? 3, class: kind ?? "" }, tip(p));
+  const thickness = Math.max(1, Math.min(18, 0.8 * (toX(2) - toX(1))));
+  box.append(shape("svg", { viewBox: `0 0 ${width} ${height}`, role: "img" },
+    up.ticks.flatMap((tick) => [
+      shape("line", { x1: left, x2: right, y1: toY(tick), y2: toY(tick) }),
+      label(y.text(tick), left - 6, toY(tick) + 4, "end"),
+    ]),
+    across.ticks.filter((tick) => x.log || Number.isInteger(tick)).map((tick) => label(x.text(tick), toX(tick), bottom + 15, "middle")),
+    label(x.title, (left + right) / 2, height - 3, "middle"),
+    label(y.title ?? "", left - 6, 10, "end"),
+    bars.map((p) => shape("rect", { x: toX(p.x) - thickness / 2, y: toY(p.y) - 1, width: thickness, height: bottom - toY(p.y) + 1 }, tip(p))),
+    lines.filter((line) => line.length).map((line, index) => shape("g", { class: index ? "second" : "" },
+      shape("path", { d: `M${line.map((p) => `${toX(p.x).toFixed(1)},${toY(p.y).toFixed(1)}`).join("L")}` }),
+      line.map((p) => dot(p, line.length > 1 ? "target" : "")))),
+    dots.map((p) => dot(p, p.kind)),
+  ));
+}

@@ -1,0 +1,46 @@
+(() => {
+  const ROW = 28, DEEPEST = 7;
+  const milliseconds = (time) => `${+time.toPrecision(3)} ms`;
+  const METRICS = { MACs: [0, scaled], Parameters: [1, scaled], "Measured time": [2, milliseconds] };
+  const root = { name: "model", children: [] }, open = [root];
+  for (const [name, depth, ...values] of data.tree) {
+    open[depth] = { name, values, children: [], parent: open[depth - 1] };
+    open[depth - 1].children.push(open[depth]);
+  }
+  root.values = [0, 1, 2].map((index) => root.children.reduce((sum, child) => sum + (child.values[index] ?? 0), 0));
+  let focus = root, metric, text;
+  const value = (item) => item.values[metric] ?? 0;
+  const zoom = (item) => { focus = item; draw(); };
+  const short = (item) => (item.parent && item.name.startsWith(`${item.parent.name}.`) && !/\.\d+$/.test(item.name)
+    ? item.name.slice(item.parent.name.length + 1) : item.name.replace(/.*\.(?=[^.]+\.\d+$)|.* (?=\()/, ""));
+
+  function draw() {
+    const tiles = [];
+    let rows = 0;
+    (function place(item, start, row, hue) {
+      const width = value(item) / value(focus);
+      if (!(width > 0.001) || row === DEEPEST) return;
+      const figure = `${text(value(item))}, ${percent(value(item) / value(root))}`;
+      const style = `left: ${100 * start}%; width: ${100 * width}%; top: ${row * ROW}px; --hue: ${hue}`;
+      const caption = width > 0.09 ? `${short(item)} · ${figure}` : width > 0.025 ? short(item) : "";
+      const onclick = () => zoom(item === focus ? item.parent ?? root : item);
+      tiles.push(element("button", { style, title: `${item.name}: ${figure}`, onclick }, caption));
+      rows = Math.max(rows, row + 1);
+      const siblings = item.children.filter(value);
+      siblings.forEach((child, index) => {
+        place(child, start, row + 1, siblings.length > 1 && width > 0.9 ? 150 + 47 * index : hue);
+        start += value(child) / value(focus);
+      });
+    })(focus, 0, 0, 215);
+    byId("icicle").replaceChildren(...(tiles.length ? tiles : [element("p", { class: "quiet" }, "There is none here.")]));
+    byId("icicle").style.height = `${Math.max(1, rows) * ROW}px`;
+    const trail = [];
+    for (let item = focus; item; item = item.parent) trail.unshift(element("button", { onclick: () => zoom(item) }, short(item)), "›");
+    byId("trail").replaceChildren(...trail, focus === root ? " click a module to zoom in" : "");
+  }
+
+  choices("metrics", Object.keys(METRICS).filter((name, index) => index < 2 || root.values[2]), (name) => {
+    [metric, text] = METRICS[name];
+    draw();
+  });
+})();

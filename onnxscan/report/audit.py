@@ -1,0 +1,34 @@
+"""One model's row in an audit: plain frozen data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from onnxscan.report import Diagnostic, TensorInfo, Totals, only_with, plain
+from onnxscan.report.memory import Measured
+from onnxscan.report.receptive import ReceptiveField
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditRow:
+    path: str
+    """Relative to the folder that was given, with forward slashes."""
+    status: str
+    """`ok`, `partial` (the totals are lower bounds), `over_budget` or `failed`."""
+    error: str | None = None
+    """Why the model failed."""
+    exporter: str | None = None
+    opset: int | None = None
+    convention: str = "standard"
+    inputs: tuple[TensorInfo, ...] = ()
+    assumed_dims: Mapping[str, int] = field(default_factory=dict)
+    complete: bool = False
+    totals: Totals | None = None
+    findings: tuple[Diagnostic, ...] = ()
+    analyses: tuple[str, ...] = ()
+    receptive_field: ReceptiveField | None = only_with("receptive_field")
+    measured: Measured | None = only_with("measure")
+
+    def to_dict(self) -> dict[str, Any]:
+        row: dict[str, Any] = plain(self, self.analyses)
+        return row

@@ -1,0 +1,145 @@
+"""Audit many models: a row for each, in the order of their paths."""
+
+import logging
+import os
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import TypeAlias
+
+import platformdirs
+
+from onnxscan.cost.count import check_convention
+from onnxscan.cost.registry import USER_RULES
+from onnxscan.errors import DeviceError, UsageError
+from onnxscan.graph.inputs import InputShapes
+from onnxscan.notation import parse_percent, parse_shape
+from onnxscan.progress import Progress
+from onnxscan.report.audit import AuditRow
+from onnxscan.report.saved import revive
+from onnxscan.runtime.device import Device
+from onnxscan.zoo.budgets import Baseline, judged, read_baseline
+from onnxscan.zoo.cache import Cache
+from onnxscan.zoo.cluster import on_cluster
+from onnxscan.zoo.find import find_models
+from onnxscan.zoo.job import Job, Result
+from onnxscan.zoo.pool import in_pool
+from onnxscan.zoo.settings import Settings, matches, read_settings, settings_for
+
+FilePath: TypeAlias = str | os.PathLike[str]
+
+_log = logging.getLogger("onnxscan")
+
+
+def audit(
+    paths: FilePath | Sequence[FilePath],
+    *,
+    inputs: InputShapes | None = None,
+    dims: Mapping[str, int] | None = None,
+    config: FilePath | None = None,
+    baseline: FilePath | None = None,
+    max_increase: str | None = None,
+    receptive_field: bool = False,
+    sparsity: bool = False,
+    measure: bool = False,
+    run: bool = False,
+    convention: str = "standard",
+    device: str = "auto",
+    timeout: float | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    cache: FilePath | bool = True,
+) -> Iterator[AuditRow]:
+    """Yield a row for each model in these files, folders and globs. The keywords are the options of `onnxscan audit`.
+
+    A model that cannot be scanned gives a `failed` row. Wrong arguments raise at once, before any model is scanned.
+    """
+    Device(device, timeout=timeout)
+    if jobs is not None and jobs < 1:
+        raise UsageError(f"the number of jobs must be at least 1, not {jobs}")
+    models = find_models([paths] if isinstance(paths, str | os.PathLike) else list(paths))
+    patterns = read_settings(Path(config)) if config else {}
+    for pattern in patterns:
+        if not any(matches(pattern, name) for name in models):
+            _log.warning("The pattern %r of %s matches no model.", pattern, config)
+    shapes = inputs if isinstance(inputs, Mapping) else {} if inputs is None else {"": inputs}
+    base = Settings({name: parse_shape(str(list(shape))) for name, shape in shapes.items()}, dict(dims or {}))
+    settings = {name: settings_for(name, base, patterns) for name in models}
+    work = [
+        {
+            "name": name,
+            "file": str(models[name]),
+            "inputs": own.inputs,
+            "dims": own.dims,
+            "device": device,
+            "options": {  # A budget turns on the analysis that it needs.
+                "receptive_field": receptive_field,
+                "sparsity": sparsity or any(key.startswith("sparse") for key in own.budgets),
+                "measure": measure or "peak_bytes" in own.budgets,
+                "run": run,
+                "convention": check_convention(convention),
+            },
+        }
+        for name, own in settings.items()
+    ]
+    results = _results(work, Cache(_cache_folder(cache)), jobs, scheduler, timeout or 600)
+    return _rows(results, settings, _baseline(baseline, max_increase, models))
+
+
+def _cache_folder(cache: FilePath | bool) -> Path | None:
+    """There is no telling whether a user's rule changed, so with one nothing is kept."""
+    if cache is False or USER_RULES:
+        return None
+    return platformdirs.user_cache_path("onnxscan") / "audit" if cache is True else Path(cache).expanduser()
+
+
+def _baseline(path: FilePath | None, max_increase: str | None, models: Mapping[str, Path]) -> Baseline | None:
+    if path is None:
+        if max_increase is not None:
+            raise UsageError("--max-increase needs a --baseline to compare with")
+        return None
+    baseline = read_baseline(Path(path), parse_percent(max_increase or 0))
+    if baseline.rows.keys().isdisjoint(models):
+        raise UsageError(f"{path} has none of these models, such as {next(iter(models))}. Audit the same folder")
+    if gone := sorted(baseline.rows.keys() - models.keys()):
+        _log.warning("%d models of the baseline are not in this audit, starting with %r.", len(gone), gone[0])
+    return baseline
+
+
+def _results(
+    work: list[Job], cache: Cache, workers: int | None, scheduler: str | None, timeout: float
+) -> Generator[Result, None, None]:
+    """In the order of the jobs. Each is kept as soon as it is done, so an interruption loses none."""
+    done = {job["name"]: kept for job in work if (kept := cache.get(job))}
+    left = [job for job in work if job["name"] not in done]
+    if done:
+        _log.info("%d of %d models are unchanged and not scanned again. --no-cache scans them.", len(done), len(work))
+    if any(job["options"]["measure"] for job in left):  # Any other work on the machine would disturb a measurement.
+        workers = 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    arriving = on_cluster(left, scheduler, timeout) if scheduler else in_pool(left, workers or cores, timeout)
+    with closing(arriving), Progress("Auditing", len(left)) as progress:
+        for job in work:
+            while job["name"] not in done:
+                finished, result = next(arriving)
+                if "no_device" in result:
+                    raise DeviceError(result["no_device"])
+                cache.put(finished, result)
+                done[finished["name"]] = result
+                progress.advance()
+            yield done.pop(job["name"])
+    if cache.problem:
+        _log.warning("%s", cache.problem)
+
+
+def _rows(
+    results: Generator[Result, None, None], settings: Mapping[str, Settings], baseline: Baseline | None
+) -> Iterator[AuditRow]:
+    unused = {name for own in settings.values() for name in own.dims}
+    with closing(results):
+        for result in results:
+            row: AuditRow = revive(AuditRow, result["row"])
+            unused -= set(result["dims"])
+            yield judged(row, settings[row.path].budgets, baseline)
+    for name in sorted(unused):
+        _log.warning("No model has a dimension named %r, so setting it changed nothing.", name)

@@ -1,0 +1,83 @@
+"""Hold a row against its budgets and against a baseline."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+from onnxscan.errors import UsageError
+from onnxscan.render.text import byte_size, scaled, shape_text
+from onnxscan.report import Diagnostic
+from onnxscan.report.audit import AuditRow
+from onnxscan.report.saved import read_saved
+from onnxscan.zoo.settings import COUNTS, SIZES
+
+_FAILING = ("over_budget", "regression")
+
+
+@dataclass(frozen=True)
+class Baseline:
+    rows: dict[str, dict[str, Any]]
+    percent: float
+
+
+def read_baseline(path: Path, percent: float) -> Baseline:
+    """Of an audit, or of a single scan."""
+    document = read_saved(path) or {}
+    try:
+        rows = (
+            {row["path"]: row for row in document["models"]} if "models" in document else {document["model"]: document}
+        )
+        figures = [row["totals"].get(key) for row in rows.values() if row["totals"] for key in (*COUNTS, *SIZES)]
+        if all(isinstance(figure, int | float | None) for figure in figures):
+            return Baseline(rows, percent)
+    except (KeyError, TypeError, AttributeError):
+        pass
+    raise UsageError(f"{path} is not a saved audit. Make one with: onnxscan audit PATH -o {path.name}")
+
+
+def judged(row: AuditRow, budgets: Mapping[str, int], baseline: Baseline | None) -> AuditRow:
+    if row.totals is None:
+        return row
+    found = (*_over(row, budgets), *(_against(row, baseline) if baseline else ()))
+    fails = row.status != "failed" and any(finding.code in _FAILING for finding in found)
+    return replace(row, findings=(*found, *row.findings), status="over_budget" if fails else row.status)
+
+
+def _shown(key: str, value: float) -> str:
+    return f"{byte_size(value) if key in SIZES else scaled(value)} ({value:,})"
+
+
+def _over(row: AuditRow, budgets: Mapping[str, int]) -> Iterator[Diagnostic]:
+    for key, budget in budgets.items():
+        value = getattr(row.measured if key == "peak_bytes" else row.totals, key, None)
+        if value is None:
+            problem = "is unknown, so it cannot pass"
+        elif value > budget:
+            problem = f"is {_shown(key, value)}, over"
+        elif not row.complete and key != "peak_bytes":
+            problem = f"is at least {_shown(key, value)}, and a lower bound cannot pass"
+        else:
+            continue
+        yield Diagnostic(code="over_budget", message=f"{key} {problem} the budget of {_shown(key, budget)}.")
+
+
+def _against(row: AuditRow, baseline: Baseline) -> Iterator[Diagnostic]:
+    old = baseline.rows.get(row.path)
+    if not old or not old["totals"]:
+        yield Diagnostic(code="not_in_baseline", message="The baseline has no figures for this model.")
+        return
+    if old.get("convention", row.convention) != row.convention:
+        raise UsageError(f"the baseline counts FLOPs by the {old['convention']} convention. Pass the same --convention")
+    if not row.complete and old.get("complete", old.get("status") == "ok"):
+        message = "The totals were complete in the baseline and are now lower bounds, so a rise cannot be ruled out."
+        yield Diagnostic(code="regression", message=message)
+    before, now = [shape_text(x["shape"]) for x in old.get("inputs", ())], [shape_text(x.shape) for x in row.inputs]
+    why = f" The inputs changed from {', '.join(before)} to {', '.join(now)}." if before and before != now else ""
+    for key in (*COUNTS, *SIZES):
+        value, then = getattr(row.totals, key, None), old["totals"].get(key)
+        if value is not None and then is not None and value > then * (1 + Fraction(str(baseline.percent)) / 100):
+            rise = f" by {value / then - 1:.1%}" if then else ""
+            message = f"{key} rose{rise}, from {_shown(key, then)} to {_shown(key, value)}.{why}"
+            yield Diagnostic(code="regression", message=message)

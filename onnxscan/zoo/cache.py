@@ -1,0 +1,49 @@
+"""Finished rows on disk, so that an audit resumes and rescans only what changed."""
+
+import hashlib
+import json
+import platform
+from pathlib import Path
+
+import onnx
+
+import onnxscan
+from onnxscan.errors import UsageError
+from onnxscan.files import write_atomically
+from onnxscan.zoo.job import Job, Result, stamp
+
+
+class Cache:
+    """One file for each model and set of options. A failure is never kept: it may not happen again."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self.folder = folder
+        self.problem: str | None = None
+
+    def get(self, job: Job) -> Result | None:
+        if self.folder is None:
+            return None
+        try:
+            saved: Result = json.loads(self._file(job).read_bytes())
+            unchanged = all(stamp(Path(file)) == then for file, then in saved["stamps"].items())
+            return saved if unchanged and saved["versions"] == _versions() else None
+        except (OSError, ValueError, KeyError, TypeError):
+            return None
+
+    def put(self, job: Job, result: Result) -> None:
+        if self.folder is None or result["row"]["status"] == "failed":
+            return
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            write_atomically(self._file(job), json.dumps({**result, "versions": _versions()}))
+        except (OSError, UsageError) as error:
+            self.problem = f"Results cannot be kept in {self.folder} ({error}), so this audit cannot be resumed."
+
+    def _file(self, job: Job) -> Path:
+        assert self.folder is not None
+        machine = platform.node() if job["options"]["measure"] else None
+        return self.folder / f"{hashlib.sha256(json.dumps([job, machine], sort_keys=True).encode()).hexdigest()}.json"
+
+
+def _versions() -> list[str]:
+    return [onnxscan.__version__, onnx.__version__]

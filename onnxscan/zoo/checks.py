@@ -1,0 +1,134 @@
+"""What is worth acting on in one model's file, beyond its costs."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+
+import onnx
+
+from onnxscan.graph import dtypes
+from onnxscan.graph.declared import contradicts
+from onnxscan.graph.inputs import declared_dims
+from onnxscan.graph.ir import Graph, show
+from onnxscan.graph.structure import Model
+from onnxscan.graph.weights import Stored, WeightsUnavailable
+from onnxscan.pipeline import Analysed
+from onnxscan.render.text import byte_size
+from onnxscan.report import Diagnostic
+
+_PASSED_ON = {
+    "shape_mismatch": "invalid_graph",
+    **{code: code for code in ("invalid_graph", "weights_missing", "unknown_shape", "unknown_trip_count")},
+    **{code: code for code in ("worst_case_branch", "shape_contradiction", "non_finite_weights", "unknown_sparsity")},
+}
+_SMALLEST_TWIN, _SMALLEST_VECTOR_TWIN = 64, 1 << 14
+"""Bytes. Smaller tensors, such as biases that are still zero, are often equal by chance."""
+
+
+def findings_of(analysed: Analysed) -> tuple[Diagnostic, ...]:
+    """The first of each code, with the number of further ones. Uncounted operators are each named."""
+    report, graph, held = analysed
+    weights = list({h.tensor.stored: None for h in held if h.params and h.tensor and h.tensor.stored})
+    found = [
+        *(
+            Diagnostic(code=_PASSED_ON[n.code], node=n.node, message=n.message)
+            for n in report.diagnostics
+            if n.code in _PASSED_ON
+        ),
+        *_invalid(graph.model),
+        *_stale(graph),
+        *_unused(graph.model),
+        *_twins(weights),
+        *_doubles(graph),
+    ]
+    by_code: dict[str, list[Diagnostic]] = defaultdict(list)
+    for finding in found:
+        by_code[finding.code].append(finding)
+    return (
+        *(note for note in report.diagnostics if note.code == "no_cost_rule"),
+        *(
+            Diagnostic(code=code, node=first.node, message=first.message + f" And {len(more):,} more." * bool(more))
+            for code, (first, *more) in by_code.items()
+        ),
+    )
+
+
+def _named(names: Sequence[str]) -> str:
+    return ", ".join(names[:3]) + f" and {len(names) - 3:,} more" * (len(names) > 3)
+
+
+def _invalid(model: Model) -> Iterator[Diagnostic]:
+    """onnx's whole-model checker would need the weights, so its checks are made node by node."""
+    context = onnx.checker.C.CheckerContext()
+    context.ir_version, context.opset_imports = (
+        max(model.proto.ir_version, 3),
+        {"ai.onnx": model.opsets[""], **model.opsets},
+    )
+    for body in model.body.walk():
+        if body.reordered:
+            yield Diagnostic(code="invalid_graph", message="The nodes are not in an order in which they can run.")
+        written = Counter(name for node in body.nodes for name in node.outputs if name)
+        for name in (name for name, count in written.items() if count + (name in body.initializers) > 1):
+            yield Diagnostic(code="invalid_graph", message=f"The tensor {name} is written more than once.")
+        for node in body.nodes:
+            holds_tensors = node.bodies or any(
+                a.HasField("t") or a.HasField("sparse_tensor") for a in node.proto.attribute
+            )
+            if not holds_tensors and onnx.defs.has(node.op_type, node.opset, node.domain):
+                try:
+                    onnx.checker.check_node(node.proto, context)
+                except (onnx.checker.ValidationError, ValueError) as error:
+                    message = f"{node.op_type} node {node.name} breaks opset {node.opset}: {str(error).splitlines()[0]}"
+                    yield Diagnostic(code="invalid_graph", node=node.name, message=message.rstrip(".") + ".")
+
+
+def _stale(graph: Graph) -> Iterator[Diagnostic]:
+    declared = graph.model.body.declared
+    if any(contradicts(declared_dims(declared[x.name]), x.form.dims) for x in graph.inputs):
+        return  # The user overrode a fixed size, so of course the stored shapes no longer hold.
+    for op in graph.ops:
+        for x in op.outputs:
+            stored = declared_dims(declared[x.name]) if x.name in declared and x.form.kind == "tensor" else None
+            if stored is not None and contradicts(stored, x.form.dims):
+                message = f"The file stores the shape {stored} for {x.name}, which is {show(x.form.dims)}."
+                yield Diagnostic(code="stale_shapes", node=op.node.name, message=message)
+
+
+def _unused(model: Model) -> Iterator[Diagnostic]:
+    unused = []
+    for body in model.body.walk():
+        read = {*body.outputs, *(name for node in body.nodes for name in node.reads)}
+        unused += [stored for name, stored in body.initializers.items() if name not in read]
+    if unused:
+        size = byte_size(sum(stored.nbytes for stored in unused if stored.dtype in dtypes.BITS))
+        message = f"No node reads the initializers {_named([stored.name for stored in unused])} ({size})."
+        yield Diagnostic(code="unused_initializers", message=message)
+
+
+def _twins(weights: list[Stored]) -> Iterator[Diagnostic]:
+    """Only tensors whose first values agree are read in full."""
+    groups = [[s for s in weights if s.nbytes >= (_SMALLEST_TWIN if len(s.shape) > 1 else _SMALLEST_VECTOR_TWIN)]]
+    for chunks, size in ((0, 0), (1, 256), (None, 0)):
+        split: dict[object, list[Stored]] = defaultdict(list)
+        for stored in (stored for group in groups for stored in group):
+            with suppress(WeightsUnavailable):
+                digest = hashlib.blake2b()
+                for chunk in islice(stored.chunks(size), chunks):
+                    digest.update(chunk[: size or None].tobytes())
+                split[stored.dtype, stored.shape, digest.digest()].append(stored)
+        groups = [group for group in split.values() if len(group) > 1]
+    for group in sorted(groups, key=lambda group: -group[0].nbytes * (len(group) - 1)):
+        if (copies := len({tuple(stored.places()) or stored for stored in group})) > 1:
+            message = f"{_named([stored.name for stored in group])} are equal: one copy would save "
+            yield Diagnostic(code="duplicate_weights", message=f"{message}{byte_size(group[0].nbytes * (copies - 1))}.")
+
+
+def _doubles(graph: Graph) -> Iterator[Diagnostic]:
+    tensors = {*graph.inputs, *(x for op in graph.ops if not op.free for x in (*op.inputs, *op.outputs))}
+    names = {x.name for x in tensors if x.dtype == onnx.TensorProto.DOUBLE}
+    names |= {s.name for s in graph.model.stored() if s.dtype == onnx.TensorProto.DOUBLE and s.size > 1}
+    if names:
+        message = f"{_named(sorted(names))}: float64, which most accelerators run slowly or not at all."
+        yield Diagnostic(code="float64_tensors", message=message)

@@ -1,0 +1,97 @@
+"""What changed in cost between two models or saved reports."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from onnxscan.api import scan
+from onnxscan.errors import UsageError
+from onnxscan.graph.inputs import InputShapes
+from onnxscan.graph.structure import operator_key
+from onnxscan.render.text import shape_text
+from onnxscan.report import SCHEMA_VERSION
+from onnxscan.report.saved import read_saved
+
+_FIGURES = ("macs", "flops", "params", "dmas")
+"""Rows are sorted by the change in the first, then in the second, and so on."""
+
+Document = dict[str, Any]
+
+
+def diff(
+    a: Path, b: Path, inputs: InputShapes | None, dims: Mapping[str, int] | None, sparsity: bool, max_depth: int | None
+) -> Document:
+    """The JSON of `onnxscan diff`. A model is scanned with the FLOP convention of a saved report beside it."""
+    saved = [read_saved(path) if path.suffix.lower() == ".json" else None for path in (a, b)]
+    for path, document in zip((a, b), saved, strict=True):
+        if document and "models" in document:
+            raise UsageError(f"{path} is an audit. Compare with it by: onnxscan audit PATH --baseline {path}")
+    if all(saved) and (inputs or dims or sparsity):
+        raise UsageError("both sides are saved reports, so --input, --dim and --sparsity cannot change them")
+    convention = next((document.get("convention", "standard") for document in saved if document), "standard")
+    old, new = (
+        document or scan(path, inputs, dims, sparsity=sparsity, convention=convention).to_dict()
+        for path, document in zip((a, b), saved, strict=True)
+    )
+    try:
+        return {
+            "schema_version": SCHEMA_VERSION,
+            "a": str(a),
+            "b": str(b),
+            "complete": old["complete"] and new["complete"],
+            "assumed_dims": {**old["assumed_dims"], **new["assumed_dims"]},
+            "totals": {
+                name: _change(value, new["totals"][name])
+                for name, value in old["totals"].items()
+                if name in new["totals"] and name != "sparsity"
+            },
+            "operators": _changes(old, new, lambda node: operator_key(node["op_type"], node["domain"])),
+            "modules": _changes(old, new, lambda node: ".".join((node["module"] or "").split(".")[:max_depth])),
+            "notes": list(_notes(old, new)),
+        }
+    except (KeyError, TypeError, AttributeError) as error:
+        paths = " or ".join(str(path) for path, document in zip((a, b), saved, strict=True) if document)
+        raise UsageError(
+            f"{paths} is not a whole report of `onnxscan scan` ({type(error).__name__}: {error})"
+        ) from None
+
+
+def _change(a: int | None, b: int | None) -> dict[str, int | None]:
+    return {"a": a, "b": b, "change": None if a is None or b is None else b - a}
+
+
+def _changes(old: Document, new: Document, group: Callable[[Document], str]) -> list[Document]:
+    """The groups of nodes that changed, the biggest change first. An unknown one comes before all."""
+    members: dict[str, tuple[list[Document], list[Document]]] = defaultdict(lambda: ([], []))
+    for side, document in enumerate((old, new)):
+        for node in document["nodes"]:
+            members[group(node)][side].append(node)
+    rows = []
+    for name, (before, after) in members.items():
+        figures = {figure: _change(_sum(before, figure), _sum(after, figure)) for figure in _FIGURES}
+        if any(change["a"] != change["b"] for change in figures.values()):
+            rows.append(
+                {"name": name, "status": "changed" if before and after else "added" if after else "removed", **figures}
+            )
+    return sorted(rows, key=_weight)
+
+
+def _sum(nodes: list[Document], figure: str) -> int | None:
+    values = [node[figure] for node in nodes]
+    return None if None in values else sum(values)
+
+
+def _weight(row: Document) -> list[float]:
+    return [-float("inf") if row[name]["change"] is None else -abs(row[name]["change"]) for name in _FIGURES]
+
+
+def _notes(old: Document, new: Document) -> Iterator[str]:
+    before, after = (", ".join(shape_text(x["shape"]) for x in document["inputs"]) for document in (old, new))
+    if before != after:
+        yield f"The inputs differ: {before} in A, and {after} in B."
+    if old.get("convention", "standard") != new.get("convention", "standard"):
+        yield "The two count FLOPs by different conventions."
+    for side, document in zip("AB", (old, new), strict=True):
+        if not document["complete"]:
+            yield f"The totals of {side} are lower bounds, so the real change may be another."

@@ -1,0 +1,60 @@
+"""The models behind files, folders and globs, each under a name that is the same on every machine."""
+
+import glob
+import os
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
+from pathlib import Path
+
+from onnxscan.errors import UsageError
+
+
+def find_models(given: Sequence[str | os.PathLike[str]]) -> dict[str, Path]:
+    """By relative name, sorted. If two folders hold the same name, all names start from the folder above them."""
+    paths = [Path(os.path.abspath(Path(path).expanduser())) for path in given]
+    files = [path for path in paths if os.path.lexists(path) and not path.is_dir()]
+    roots = dict.fromkeys(files, _common([path.parent for path in files])) if files else {}
+    for written, path in zip(given, paths, strict=True):
+        if path in files:
+            continue
+        root, found = (path, list(_below(path))) if path.is_dir() else _matches(path)
+        if not found:
+            why = "holds no .onnx file" if path.is_dir() else "does not exist, or matches no .onnx file"
+            raise UsageError(f"{written} {why}. Check the path")
+        roots = dict.fromkeys(found, root) | roots
+    named = {path.relative_to(root).as_posix(): path for path, root in roots.items()}
+    if len(named) < len(roots):
+        named = {path.relative_to(_common(list(roots.values()))).as_posix(): path for path in roots}
+    return dict(sorted(named.items()))
+
+
+def _common(folders: list[Path]) -> Path:
+    return Path(os.path.commonpath(set(folders)))
+
+
+def _is_model(name: str) -> bool:
+    return name.lower().endswith(".onnx") and not name.startswith(".")
+
+
+def _below(folder: Path) -> Iterator[Path]:
+    """Hidden folders are passed over: a .venv holds a thousand test models of onnx's own."""
+
+    def refuse(error: OSError) -> None:
+        raise UsageError(f"cannot list {error.filename}: {error.strerror}. Its models would be missing from the audit")
+
+    seen = set()
+    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        if (real := os.path.realpath(parent)) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        yield from (Path(parent, name) for name in names if _is_model(name))
+
+
+def _matches(pattern: Path) -> tuple[Path, list[Path]]:
+    root = Path(*takewhile(lambda part: not glob.has_magic(part), pattern.parts))
+    found = [Path(match) for match in glob.glob(str(pattern), recursive=True)]
+    return root, [
+        model for path in found for model in (_below(path) if path.is_dir() else [path] * _is_model(path.name))
+    ]

@@ -1,0 +1,92 @@
+"""The TOML file of an audit: input sizes and budgets for each pattern of paths."""
+
+import difflib
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from onnxscan.errors import UsageError
+from onnxscan.notation import parse_count, parse_inputs, parse_shape
+
+COUNTS = ("params", "macs", "flops", "dmas", "sparse_macs", "sparse_flops")
+SIZES = ("weight_bytes", "bytes_moved", "peak_activation_bytes", "peak_bytes")
+
+
+@dataclass(frozen=True)
+class Settings:
+    inputs: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    dims: dict[str, int] = field(default_factory=dict)
+    budgets: dict[str, int] = field(default_factory=dict)
+
+
+def matches(pattern: str, name: str) -> bool:
+    """A pattern is held against the relative path, the file's name, and both without the extension."""
+    pattern, path = pattern.replace("\\", "/").removeprefix("./"), PurePosixPath(name)
+    forms = (name, path.name, path.stem, name.removesuffix(path.suffix))
+    patterns = {pattern, pattern.replace("**/", ""), pattern + "*" * pattern.endswith("/")}
+    return pattern in forms or any(fnmatchcase(form, each) for form in forms for each in patterns)
+
+
+def settings_for(name: str, base: Settings, patterns: Mapping[str, Settings]) -> Settings:
+    """Every table that matches applies, and a later one overrides an earlier."""
+    for pattern, own in patterns.items():
+        if matches(pattern, name):
+            base = Settings(own.inputs or base.inputs, base.dims | own.dims, base.budgets | own.budgets)
+    return base
+
+
+def read_settings(path: Path) -> dict[str, Settings]:
+    try:
+        document = tomllib.loads(path.expanduser().read_text("utf-8-sig"))
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}. Check the path") from None
+    except UnicodeError:
+        raise UsageError(f"{path} is not UTF-8, as TOML must be. Save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(
+            f'{path} is not valid TOML: {error}. Patterns and values with units need quotes, as in "4.2G"'
+        ) from None
+    try:
+        _check_keys(document, ["models"], 'Each pattern has a table such as [models."resnet*"]')
+        tables = document.get("models")
+        if not tables or not isinstance(tables, dict):
+            raise UsageError('it sets nothing. Each pattern has a table such as [models."resnet*"]')
+        return {pattern: _table(pattern, table) for pattern, table in tables.items()}
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}") from None
+
+
+def _table(pattern: str, table: Any) -> Settings:
+    if not isinstance(table, dict):
+        raise UsageError(f'{pattern} stands outside any pattern. For all models, put it under [models."*"]')
+    try:
+        keys = ("inputs", "dims", *COUNTS, *SIZES)
+        _check_keys(table, keys, f"The keys are {', '.join(keys)}. A pattern with a dot needs quotes")
+        dims = table.get("dims", {})
+        if not isinstance(dims, dict):
+            raise UsageError("dims must be a table, as in dims = { batch = 1 }")
+        return Settings(
+            _inputs(table.get("inputs", {})),
+            {name: parse_count(size, f"the dimension {name}") for name, size in dims.items()},
+            {key: parse_count(value, key, key in SIZES) for key, value in table.items() if key in (*COUNTS, *SIZES)},
+        )
+    except UsageError as error:
+        raise UsageError(f'in [models."{pattern}"], {error}') from None
+
+
+def _check_keys(table: Iterable[str], known: Iterable[str], otherwise: str) -> None:
+    for key in table:
+        if key not in known:
+            near = difflib.get_close_matches(key.lower(), list(known), 1)
+            raise UsageError(f"there is no key {key}. " + (f"Did you mean {near[0]}?" if near else otherwise))
+
+
+def _inputs(given: Any) -> dict[str, tuple[int, ...]]:
+    """A table of shapes by name, one shape, or what --input takes."""
+    if isinstance(given, dict):
+        return {name: parse_shape(str(shape)) for name, shape in given.items()}
+    several = isinstance(given, list) and all(isinstance(item, str) for item in given)
+    return parse_inputs(given if several else [str(given)]) or {}

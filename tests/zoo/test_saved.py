@@ -1,0 +1,65 @@
+"""Files that users keep. Those under saved/ are never regenerated: every release must read them as they are."""
+
+import json
+import subprocess
+import sys
+
+import jsonschema
+import pytest
+
+import onnxscan
+from onnxscan.report.saved import revive
+from tests.support import MODELS, ROOT, build, cli, save
+
+SAVED = ROOT / "tests" / "zoo" / "saved"
+SCHEMA = json.loads((ROOT / "docs" / "report.schema.json").read_text())
+BUNDLED = sorted(MODELS.glob("*.onnx"))
+
+
+def test_the_schema_is_that_of_the_dataclasses():
+    assert json.loads(subprocess.check_output([sys.executable, ROOT / "docs" / "make_schema.py"])) == SCHEMA
+
+
+def test_output_and_saved_files_fit_the_schema(tmp_path):
+    partial = save(build("(float[2] x) => (float[] y) { y = my.Odd(x) }"), tmp_path)
+    (tmp_path / "broken.onnx").touch()
+    everything = "--receptive-field", "--sparsity", "--measure", "--device", "cpu"
+    runs = [partial], [partial, *everything], [MODELS / "lstm.mxnet.onnx", *everything], ["audit", tmp_path, BUNDLED[0]]
+    texts = [cli(*arguments, "--format", "json").stdout for arguments in runs]
+    for text in (*texts, *(path.read_text() for path in SAVED.glob("*.json"))):
+        jsonschema.validate(json.loads(text), SCHEMA)
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate({**json.loads(texts[0]), "totals": {"macs": "many"}}, SCHEMA)
+
+
+def holds(new, old):
+    if isinstance(old, dict):
+        return all(holds(new[key], value) for key, value in old.items())
+    return all(map(holds, new, old)) and len(new) == len(old) if isinstance(old, list) else new == old
+
+
+def test_a_version_1_report_loads_whole_and_can_be_diffed():
+    document = json.loads((SAVED / "scan-v1.json").read_text())
+    assert holds(revive(onnxscan.Report, document).to_dict(), document)
+    result = json.loads(cli("diff", SAVED / "scan-v1.json", MODELS / "unet3d.ts.onnx", "--format", "json").stdout)
+    assert result["totals"]["macs"] == {"a": 168_558_592, "b": 168_558_592, "change": 0}
+
+
+def test_a_version_1_audit_is_a_baseline():
+    rows = onnxscan.audit(BUNDLED, baseline=SAVED / "audit-v1.json", max_increase="50%", dims={"batch": 2})
+    over = [row.path for row in rows if row.status == "over_budget"]
+    assert over == [path.name for path in BUNDLED if "mxnet" not in path.name]
+
+
+def test_a_version_1_budget_file():
+    rows = {row.path: row for row in onnxscan.audit(BUNDLED, config=SAVED / "budgets-v1.toml")}
+    assert (rows["unet3d.mxnet.onnx"].totals.macs, rows["transformer.dynamo.onnx"].inputs[0].shape) == (
+        168_558_592 // 64,
+        (2, 128),
+    )
+    assert {row.status for row in rows.values()} == {"ok"}
+
+
+def test_a_newer_version_is_refused(tmp_path):
+    (tmp_path / "new.json").write_text('{"schema_version": 2}')
+    assert "Upgrade onnxscan" in cli("diff", tmp_path / "new.json", tmp_path / "new.json").stderr
