@@ -125,7 +125,7 @@ def _modules(rows: dict[Node, NodeReport], modules: Modules, on_data: set[Node])
 def _kind(nodes: list[NodeReport]) -> str:
     """Name a module of unknown class by what it does."""
     kinds = list(dict.fromkeys(node.op_type for node in [n for n in nodes if not is_idle(n)] or nodes[-1:]))
-    products = list(dict.fromkeys(node.op_type for node in nodes if node.macs))
+    products = [node.op_type for node in nodes if node.macs]
     return "+".join(kinds) if len(kinds) <= 2 else products[0] if len(products) == 1 else "Module"
 
 

@@ -1,6 +1,7 @@
 """The docs' examples run, and what they show is what the product prints."""
 
 import re
+import shutil
 import subprocess
 import sys
 
@@ -23,6 +24,15 @@ def test_the_readme_shows_real_output():
 def test_python_examples_run(page):
     done = subprocess.run([sys.executable, "-c", "\n".join(blocks(page, "python"))], cwd=ROOT, capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
+
+
+def test_the_ci_recipe_runs(tmp_path, monkeypatch):
+    page = ROOT / "docs" / "audit.md"
+    shutil.copytree(ROOT / "models", tmp_path / "models", ignore=shutil.ignore_patterns("big"))
+    (tmp_path / "budgets.toml").write_text(blocks(page, "toml")[0])
+    monkeypatch.chdir(tmp_path)
+    assert [cli(*line.split()[1:]).exit_code for line in blocks(page, "sh")] == [0, 0]
+    assert "Audit of 6 models" in (tmp_path / "audit.html").read_text("utf-8")
 
 
 def test_links_lead_somewhere():

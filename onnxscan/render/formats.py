@@ -3,10 +3,10 @@
 import json
 from typing import Any
 
-from onnxscan.render.columns import cost_columns, header
+from onnxscan.render.columns import header
 from onnxscan.render.grid import Grid, to_csv
 from onnxscan.render.rows import View, fitted_rows, rows_of
-from onnxscan.render.sections import analysis_columns, csv_figures, notes, totals
+from onnxscan.render.sections import all_columns, csv_figures, notes, totals
 from onnxscan.render.table import Layout, grid_of, render_table
 from onnxscan.render.text import markdown_safe
 from onnxscan.report import Report
@@ -53,11 +53,10 @@ def _csv(report: Report, view: View) -> str:
 def _markdown(report: Report, view: View) -> str:
     rows, view, folded = fitted_rows(report, view)
     title, *facts = map(markdown_safe, (*header(report), *filter(None, [folded])))
-    columns = [*cost_columns(report), *(column for group in analysis_columns(report) for column in group)]
     blocks = [
         [f"### {title}"],
         [f"- {fact}" for fact in facts],
-        grid_of(rows, view, columns, Layout()).markdown(),
+        grid_of(rows, view, all_columns(report), Layout()).markdown(),
         Grid(["Total", "Value"], list(totals(report))).markdown(),
         [f"- {markdown_safe(note)}" for note in notes(report)],
     ]

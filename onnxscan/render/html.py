@@ -7,9 +7,9 @@ from typing import Any
 import jinja2
 
 from onnxscan.render import audit
-from onnxscan.render.columns import Column, cost_columns, header
+from onnxscan.render.columns import Column, diagnostic_lines, header
 from onnxscan.render.rows import Row, View, fitted_rows, rows_of
-from onnxscan.render.sections import analysis_columns, notes, totals
+from onnxscan.render.sections import all_columns, legends, notes, totals
 from onnxscan.render.table import Layout, grid_of
 from onnxscan.render.text import byte_size, safe, scaled
 from onnxscan.report import Report, is_idle
@@ -24,16 +24,12 @@ def _environment() -> jinja2.Environment:
     return environment
 
 
-def _columns(report: Report) -> list[Column]:
-    return [*cost_columns(report), *(column for group in analysis_columns(report) for column in group)]
-
-
 def notebook_table(report: Report) -> str:
     """With no script and no style sheet, so that it takes the notebook's look."""
     rows, view, folded = fitted_rows(report, View())
-    grid, facts = grid_of(rows, view, _columns(report), Layout()), [*header(report), *filter(None, [folded])]
+    grid, facts = grid_of(rows, view, all_columns(report), Layout()), [*header(report), *filter(None, [folded])]
     template = _environment().get_template("notebook.html")
-    return template.render(facts=facts, grid=grid, totals=totals(report), notes=list(notes(report)))
+    return template.render(facts=facts, grid=grid, totals=totals(report), notes=notes(report))
 
 
 def model_page(report: Report) -> str:
@@ -51,24 +47,26 @@ def model_page(report: Report) -> str:
     nodes = [row for row in rows_of(report, View("node")) if not is_idle(row.counts)]
     views = {"Modules": tree, "Nodes": nodes, "Operators": rows_of(report, View("op"))}
     data = {
-        "tables": {name: _table(rows, _columns(report)) for name, rows in views.items()},
+        "tables": {name: _table(rows, all_columns(report)) for name, rows in views.items()},
         "tree": [[safe(row.name), row.depth, row.counts.macs, row.counts.params, row.counts.time_ms] for row in tree],
         "nodes": list(map(_point, nodes)),
     }
     title, *facts = header(report)
     template = _environment().get_template("model.html")
-    more = {"totals": [(label, safe(value)) for label, value in totals(report)], "notes": list(notes(report))}
+    more = {
+        "totals": [(label, safe(value)) for label, value in totals(report)],
+        "notes": list(diagnostic_lines(report)),
+        "legends": legends(report),
+    }
     return template.render(title=title, facts=facts, headline=headline, report=report, data=data, **more)
 
 
 def _table(rows: Sequence[Row], columns: Sequence[Column]) -> dict[str, Any]:
+    grid = grid_of(rows, View(), columns, Layout())
     return {
-        "headings": ["Name", "Type", "Output shape", *(column.heading for column in columns)],
-        "words": 3,
-        "rows": [
-            [safe(row.name), safe(row.type), row.shape, *(safe(c.cell(row.counts, False)) for c in columns)]
-            for row in rows
-        ],
+        "headings": ["Name", *grid.headings[1:]],
+        "words": grid.text_columns,
+        "rows": [[safe(cell).lstrip() for cell in line] for line in grid.rows],
         "depths": [row.depth - 1 for row in rows],
     }
 

@@ -1,10 +1,10 @@
 """Put together the columns, totals and notes of the costs and of each further analysis in a report."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from operator import attrgetter
 
 from onnxscan.render import measured, receptive, sparsity
-from onnxscan.render.columns import Column, Section, cost_totals, diagnostic_lines
+from onnxscan.render.columns import Column, Section, cost_columns, cost_totals, diagnostic_lines
 from onnxscan.report import Counts, Report
 
 _SECTIONS = {"receptive_field": receptive.SECTION, "sparsity": sparsity.SECTION, "measure": measured.SECTION}
@@ -28,6 +28,13 @@ def totals(report: Report) -> list[tuple[str, str]]:
     return [*cost_totals(report), *(line for section in _sections(report) for line in section.totals(report))]
 
 
-def notes(report: Report) -> Iterator[str]:
-    yield from (section.legend for section in _sections(report) if section.legend and section.columns(report))
-    yield from diagnostic_lines(report)
+def legends(report: Report) -> list[str]:
+    return [section.legend for section in _sections(report) if section.legend and section.columns(report)]
+
+
+def notes(report: Report) -> list[str]:
+    return [*legends(report), *diagnostic_lines(report)]
+
+
+def all_columns(report: Report) -> list[Column]:
+    return [*cost_columns(report), *(column for group in analysis_columns(report) for column in group)]

@@ -2,7 +2,7 @@ const shape = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS(byId("blank").namespaceURI, tag), attributes, children);
 
 // The ticks of an axis, and a function from a value to its share of the axis.
-function axis({ log, base = 10, most }, values) {
+function axis({ log, base = 10, most, tight }, values) {
   const high = most ?? values.reduce((a, b) => Math.max(a, b), 0);
   if (log) {
     const low = Math.floor(Math.log10(values.reduce((a, b) => Math.min(a, b))));
@@ -11,8 +11,8 @@ function axis({ log, base = 10, most }, values) {
   }
   const unit = base ** Math.floor(Math.log((high || 4) / 4) / Math.log(base));
   const step = unit * [1, 2, 5, 10].find((factor) => 5 * factor * unit >= high);
-  const count = Math.max(1, Math.ceil(high / step));
-  return { ticks: Array.from({ length: count + 1 }, (_, i) => i * step), share: (value) => value / (count * step) };
+  const end = tight ? high + 1 : Math.max(1, Math.ceil(high / step)) * step;
+  return { ticks: Array.from({ length: Math.floor(end / step + 1e-9) + 1 }, (_, i) => i * step), share: (value) => value / end };
 }
 
 // `lines` are lists of points. `dots` and `bars` are points. A point has x, y and a tip.
@@ -27,6 +27,10 @@ function chart(id, { x, y, height = 200, lines = [], dots = [], bars = [] }) {
   const tip = (point) => shape("title", {}, point.tip);
   const dot = (p, kind) => shape("circle", { cx: toX(p.x), cy: toY(p.y), r: p.radius ?? 3, class: kind ?? "" }, tip(p));
   const thickness = Math.max(1, Math.min(18, 0.8 * (toX(2) - toX(1))));
+  const named = []; // A dot shows its name where no other name is in the way.
+  for (const p of dots.filter((point) => point.name)) {
+    if (!named.some((q) => Math.abs(toY(q.y) - toY(p.y)) < 13 && Math.abs(toX(q.x) - toX(p.x)) < 240)) named.push(p);
+  }
   box.append(shape("svg", { viewBox: `0 0 ${width} ${height}`, role: "img" },
     up.ticks.flatMap((tick) => [
       shape("line", { x1: left, x2: right, y1: toY(tick), y2: toY(tick) }),
@@ -40,5 +44,6 @@ function chart(id, { x, y, height = 200, lines = [], dots = [], bars = [] }) {
       shape("path", { d: `M${line.map((p) => `${toX(p.x).toFixed(1)},${toY(p.y).toFixed(1)}`).join("L")}` }),
       line.map((p) => dot(p, line.length > 1 ? "target" : "")))),
     dots.map((p) => dot(p, p.kind)),
+    named.map((p) => (toX(p.x) < right - 220 ? label(p.name, toX(p.x) + 9, toY(p.y) + 4, "start") : label(p.name, toX(p.x) - 9, toY(p.y) + 4, "end"))),
   ));
 }

@@ -22,7 +22,7 @@
       if (!(width > 0.001) || row === DEEPEST) return;
       const figure = `${text(value(item))}, ${percent(value(item) / value(root))}`;
       const style = `left: ${100 * start}%; width: ${100 * width}%; top: ${row * ROW}px; --hue: ${hue}`;
-      const caption = width > 0.09 ? `${short(item)} · ${figure}` : width > 0.025 ? short(item) : "";
+      const caption = width > 0.14 ? `${short(item)} · ${figure}` : width > 0.025 ? short(item) : "";
       const onclick = () => zoom(item === focus ? item.parent ?? root : item);
       tiles.push(element("button", { style, title: `${item.name}: ${figure}`, onclick }, caption));
       rows = Math.max(rows, row + 1);

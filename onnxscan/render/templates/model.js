@@ -1,5 +1,5 @@
 (() => {
-  const x = { text: String, title: "Nodes in order" };
+  const x = { tight: true, text: String, title: "Nodes in order" };
   const series = (key, text) => data.nodes.flatMap((node, index) =>
     key in node ? [{ x: index + 1, y: node[key], tip: `${node.name}: ${text(node[key])}`, flops: node.flops }] : []);
   const mostFlops = data.nodes.reduce((most, node) => Math.max(most, node.flops ?? 0), 0);
