@@ -6,5 +6,5 @@ if __name__ == "__main__":
     print_row("Model", "Option", "Plain scan", "With it", "Ratio")
     for name, option in (("densenet121.ts", "--receptive-field"), ("vgg16.ts", "--sparsity")):
         scan: list[object] = [ONNXSCAN, BIG / f"{name}.onnx"]
-        plain, further = side_by_side(scan, [*scan, option], repeats=31)
+        plain, further = side_by_side(scan, [*scan, option], repeats=61)
         print_row(name, option, plain, further, f"{further.seconds / plain.seconds:.2f}")

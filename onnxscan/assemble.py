@@ -67,7 +67,9 @@ def _memory(alive: Liveness, weight_bytes: int) -> StaticMemory:
     working = (size + alive.workspace_bytes.get(op, 0) for op, size in alive.live_bytes.items())
     return StaticMemory(
         peak_node=alive.peak.node.name if alive.peak else None,
-        peak_tensors=tuple(LiveTensor(name=tensor.name, bytes=size) for tensor, size in alive.at_peak[:5] if size),
+        peak_tensors=tuple(
+            LiveTensor(name=x.name, shape=_info(x).shape, bytes=size) for x, size in alive.at_peak[:5] if size
+        ),
         workspace_bytes=max(alive.workspace_bytes.values(), default=0),
         estimate_bytes=weight_bytes + max(working, default=0),
     )

@@ -153,7 +153,8 @@ class _Looper:
         while most is None or len(produced) < most:
             start = len(ops)
             outputs = self.once(state, len(produced), ops)
-            self.walker.unrolling_left -= len(ops) - start + 1
+            items = sum(len(tensor.form.items or ()) for tensor in outputs)  # A growing sequence is copied each pass.
+            self.walker.unrolling_left -= len(ops) - start + 1 + items // 100
             goes_on = self.goes_on(outputs)
             if self.walker.unrolling_left < 0 or goes_on is None or not _settled(ops[start:]):
                 return None

@@ -69,7 +69,7 @@ def header(report: Report) -> Iterator[str]:
     yield safe(f"Outputs: {_tensors(report.outputs)}")
 
 
-def cost_totals(report: Report) -> Iterator[tuple[str, str]]:
+def cost_totals(report: Report, max_depth: int | None) -> Iterator[tuple[str, str]]:
     t, bound = report.totals, "" if report.complete else "≥ "
     yield "Trainable params", f"{t.params:,}"
     yield "Non-trainable params", f"{t.buffers:,}"
@@ -78,13 +78,23 @@ def cost_totals(report: Report) -> Iterator[tuple[str, str]]:
     for label, count in (("FLOPs", t.flops), ("MACs", t.macs), ("DMAs", t.dmas)):
         yield label, f"{bound}{scaled(count, label)} ({count:,})"
     yield "Bytes moved", bound + byte_size(t.bytes_moved)
-    memory = report.memory
+    yield from _peak(report, max_depth)
+
+
+def _peak(report: Report, max_depth: int | None) -> Iterator[tuple[str, str]]:
+    """A tree that the reader has folded is spoken of in its own terms: by modules, and by shapes instead of names."""
+    memory, size = report.memory, "≥ " * (not report.complete) + byte_size(report.totals.peak_activation_bytes)
+    module = next((node.module for node in report.nodes if node.name == memory.peak_node), "")
+    folded = ".".join(module.split(".")[:max_depth]) if max_depth else ""
     yield (
         "Peak activations",
-        bound + byte_size(t.peak_activation_bytes) + f", at {memory.peak_node}" * bool(memory.peak_node),
+        size + (f", in {folded}" if folded else f", at {memory.peak_node}" * bool(memory.peak_node)),
     )
-    if memory.peak_tensors:
-        yield "Largest alive there", ", ".join(f"{x.name} {byte_size(x.bytes)}" for x in memory.peak_tensors[:3])
+    if largest := memory.peak_tensors[:3]:
+        yield (
+            "Largest alive there",
+            ", ".join(f"{shape_text(x.shape) if folded else x.name} ({byte_size(x.bytes)})" for x in largest),
+        )
 
 
 def diagnostic_lines(report: Report) -> Iterator[str]:

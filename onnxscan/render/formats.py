@@ -57,7 +57,7 @@ def _markdown(report: Report, view: View) -> str:
         [f"### {title}"],
         [f"- {fact}" for fact in facts],
         grid_of(rows, view, all_columns(report), Layout()).markdown(),
-        Grid(["Total", "Value"], list(totals(report))).markdown(),
+        Grid(["Total", "Value"], totals(report, view.max_depth)).markdown(),
         [f"- {markdown_safe(note)}" for note in notes(report)],
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"

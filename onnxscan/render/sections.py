@@ -24,8 +24,11 @@ def csv_figures(report: Report) -> dict[str, Callable[[Counts], object]]:
     return figures | {name: figure for section in _sections(report) for name, figure in section.csv.items()}
 
 
-def totals(report: Report) -> list[tuple[str, str]]:
-    return [*cost_totals(report), *(line for section in _sections(report) for line in section.totals(report))]
+def totals(report: Report, max_depth: int | None = None) -> list[tuple[str, str]]:
+    return [
+        *cost_totals(report, max_depth),
+        *(line for section in _sections(report) for line in section.totals(report)),
+    ]
 
 
 def legends(report: Report) -> list[str]:

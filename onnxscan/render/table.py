@@ -42,7 +42,7 @@ def render_table(report: Report, view: View, width: int | None) -> str:
     lines = [line for text in (*header(report), *filter(None, [folded])) for line in wrap(text, width)]
     for table in _tables(report, rows, view, width):
         lines += ["", *table]
-    figures = list(totals(report))
+    figures = totals(report, view.max_depth)
     labels = max(len(label) for label, _ in figures) + 2
     lines += ["", *(line for label, value in figures for line in wrap(f"{label + ':':<{labels}}{safe(value)}", width))]
     if remarks := [line for note in notes(report) for line in wrap(note, width)]:

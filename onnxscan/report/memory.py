@@ -6,6 +6,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True, kw_only=True, slots=True)
 class LiveTensor:
     name: str
+    shape: tuple[int | None, ...] | None
     bytes: int
 
 

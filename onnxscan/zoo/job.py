@@ -1,5 +1,6 @@
 """The work on one model. A job and its result are plain JSON, so that they can go to any process or machine."""
 
+import gc
 import os
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -17,11 +18,19 @@ Result: TypeAlias = dict[str, Any]
 
 
 def start(request: Job) -> None:
-    """A server has nothing to prepare but these imports."""
+    """Once in each worker: what is imported stays, so collections need not look at it."""
+    gc.freeze()
 
 
 def handle(job: Job) -> Result:
     """Gives the `row`, the `stamps` of the files that it rests on, and which `dims` the model took."""
+    try:
+        return _audited(job)
+    finally:
+        gc.collect()  # A graph is full of cycles. Freeing each at once keeps a worker's memory flat.
+
+
+def _audited(job: Job) -> Result:
     path = Path(job["file"])
     stamps = {str(path): stamp(path)}  # Before reading, so that a change during the scan shows the next time.
     try:

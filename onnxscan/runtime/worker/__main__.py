@@ -16,7 +16,8 @@ def _exit_with_parent() -> None:
 
 
 def main() -> None:
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    if sys.platform != "win32":  # There, a pending read of stdin can block the loading of libraries.
+        threading.Thread(target=_exit_with_parent, daemon=True).start()
     folder = Path(sys.argv[1])
     job = json.loads((folder / "job.json").read_text("utf-8"))
     try:
