@@ -90,10 +90,11 @@ def _peak(report: Report, max_depth: int | None) -> Iterator[tuple[str, str]]:
         "Peak activations",
         size + (f", in {folded}" if folded else f", at {memory.peak_node}" * bool(memory.peak_node)),
     )
+    by_shape = max_depth is not None and len(report.modules) > 1
     if largest := memory.peak_tensors[:3]:
         yield (
             "Largest alive there",
-            ", ".join(f"{shape_text(x.shape) if folded else x.name} ({byte_size(x.bytes)})" for x in largest),
+            ", ".join(f"{shape_text(x.shape) if by_shape else x.name} ({byte_size(x.bytes)})" for x in largest),
         )
 
 
