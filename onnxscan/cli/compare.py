@@ -15,7 +15,7 @@ from onnxscan.render.text import safe
 @options.sizes()
 @click.option("--sample", type=options.FILE, metavar="FILE.npz", help="Use these inputs, not seeded ones.")
 @options.seed()
-@click.option("--atol", type=float, help="The default for float32 is 1e-4 of B's largest value.")
+@click.option("--atol", type=float, help="The default for float32 is 1e-4 of the scale of B's values.")
 @click.option("--rtol", type=float, help="The default for float32 is 1e-4.")
 @click.option("--devices", metavar="cpu,cuda", help="Where A and B run. The default is the CPU.")
 @click.option("--timeout", type=options.SECONDS, metavar="SECONDS", help="Stop a run that takes longer.")

@@ -43,7 +43,9 @@ def _blocks(comparison: Comparison) -> Iterator[Block]:
             ["Node", "Type", *headings], [[steps[i].node, steps[i].op_type, *_errors(steps[i])] for i in spread], 2
         )
     yield [*filter(None, [comparison.error]), *comparison.notes]
-    yield ["The outputs agree." if comparison.agree else "The sides do not agree."]
+    loosest = max(outputs, key=lambda x: x.atol or 0, default=None)
+    within = _tolerance(loosest) if loosest else ""
+    yield [f"The outputs agree{within}." if comparison.agree else "The sides do not agree."]
 
 
 def _matching(what: str, matches: Sequence[Match]) -> Iterator[str]:

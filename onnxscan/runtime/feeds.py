@@ -5,7 +5,7 @@ import re
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from onnx import TensorProto, helper
@@ -23,7 +23,7 @@ Sample: TypeAlias = str | os.PathLike[str] | Mapping[str, Array]
 
 def read_arrays(sample: Sample) -> dict[str, Array]:
     if isinstance(sample, Mapping):
-        return {name: np.asarray(array) for name, array in sample.items()}
+        return {name: _as_array(value) for name, value in sample.items()}
     try:
         with Path(sample).expanduser().open("rb") as file:
             loaded = np.load(file)
@@ -33,6 +33,11 @@ def read_arrays(sample: Sample) -> dict[str, Array]:
     except (ValueError, EOFError, zipfile.BadZipFile):
         how = "Save plain arrays, without pickled objects, with numpy.savez(file, NAME=array)"
         raise UsageError(f"{sample} is not an .npz file that can be read. {how}") from None
+
+
+def _as_array(value: Any) -> Array:
+    """A PyTorch tensor may require a gradient, or lie on a GPU."""
+    return np.asarray(value.detach().cpu() if hasattr(value, "requires_grad") else value)
 
 
 def match_inputs(model: Model, arrays: Mapping[str, Array]) -> dict[str, Array]:

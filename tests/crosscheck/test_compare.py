@@ -46,6 +46,15 @@ def test_a_folded_norm_is_no_divergence():
     assert (comparison.inputs[0].matched_by, output.matched_by) == ("position", "position")
 
 
+def test_a_relu_that_the_quantiser_dropped_is_no_divergence():
+    stored = {"one": [1.0], "two": [2.0], "scale": 0.02, "zero": np.uint8(0)}
+    a = "h = Mul(x, one) r = Relu(h) [last] y = Add(r, one)"
+    b = "r = Mul(x, one) q = QuantizeLinear(r, scale, zero) d = DequantizeLinear(q, scale, zero) [last] y = Add(d, two)"
+    a, b = (build(f"(float[64] x) => (float[] y) {{ {graph} }}", **stored) for graph in (a, b))
+    assert onnxscan.compare(a, b, atol=0.05).first_divergence == "last"
+    assert onnxscan.compare(b, a, atol=0.05).first_divergence == "last"
+
+
 def test_the_figures_by_hand():
     found = Tolerance().difference(np.float32([3, 4, np.nan, np.inf, np.inf]), np.float32([4, 2, 1, -np.inf, np.inf]))
     assert (found.max_abs_error, found.max_rel_error, found.nan_mismatches, found.inf_mismatches) == (2, 1, 1, 1)
@@ -57,6 +66,9 @@ def test_the_figures_by_hand():
     [
         ([1.0, 0.0], [1.00001, 1e-6], {}, True),
         ([1e-6], [2e-6], {}, False),
+        ([0.5, -1e9, -1e9, -1e9], [0.6, -1e9, -1e9, -1e9], {}, False),
+        ([640.0, 480.0, 0.5], [640.0, 480.0, 0.51], {}, False),
+        ([1e4, 2e4, 3e4, 0.01], [1e4, 2e4, 3e4, 0.02], {}, True),
         ([1.0], [1.05], {"rtol": 0.1}, True),
         ([1.0], [1.05], {"atol": 0.01, "rtol": 0}, False),
         ([np.nan], [np.nan], {}, False),
@@ -108,6 +120,7 @@ def test_a_live_module(tmp_path):
     net = nn.Sequential(nn.Linear(3, 4), nn.Dropout(), nn.ReLU(inplace=True))
     path = export(net, torch.zeros(2, 3), tmp_path / "m.onnx")
     onnxscan.assert_agree(net.train(), path)
+    onnxscan.assert_agree(net, path, sample={"x": torch.ones(2, 3, requires_grad=True)})
     assert net[1].training
     nn.init.constant_(net[0].bias, 5)
     with pytest.raises(AssertionError, match="8 of 8 values differ"):

@@ -25,7 +25,7 @@ def match(names: Sequence[str], others: Sequence[str]) -> list[Match]:
 
 @dataclass(frozen=True)
 class Tolerance:
-    """Elements agree if |a − b| ≤ atol + rtol × |b|. What is None follows the type, and atol also the largest |b|."""
+    """Elements agree if |a − b| ≤ atol + rtol × |b|. What is None follows the type, and atol also the scale of b."""
 
     atol: float | None = None
     rtol: float | None = None
@@ -57,7 +57,7 @@ class Tolerance:
         if not widths:  # Integers beyond 2^53 can differ although their floats do not.
             errors = np.maximum(errors, (a != b).reshape(-1))
         precision = {0: 0, 2: 1e-2, 4: 1e-4}.get(min(widths, default=0), 1e-8)
-        atol = precision * max(float(sizes.max(initial=0)), 1e-4) if self.atol is None else self.atol
+        atol = precision * _scale(sizes) if self.atol is None else self.atol
         rtol = precision if self.rtol is None else self.rtol
         beyond = int(np.count_nonzero(errors > atol + rtol * sizes))
         reasons = [
@@ -84,6 +84,13 @@ class Tolerance:
             atol=atol,
             rtol=rtol,
         )
+
+
+def _scale(sizes: Array) -> float:
+    """The largest magnitude up to 1, and above that a typical one: a mask of -1e9 must not excuse every error."""
+    distinct = np.unique(sizes[:: sizes.size // 65_521 + 1])
+    typical = float(distinct[distinct.size // 4]) if distinct.size else 0
+    return max(typical, min(float(sizes.max(initial=0)), 1), 1e-4)
 
 
 def _figure(value: Any) -> float | None:

@@ -9,6 +9,7 @@ from onnxscan.crosscheck.compare.arrays import Tolerance
 from onnxscan.crosscheck.compare.sides import OnnxSide
 from onnxscan.graph import dtypes
 from onnxscan.graph.ir import Op, Origin, Tensor
+from onnxscan.graph.roles import DEQUANTISERS, QUANTISERS
 from onnxscan.graph.weights import Array
 from onnxscan.report.comparison import Difference, NodeDifference
 
@@ -36,6 +37,15 @@ class _Run:
         assert op is not None
         return op
 
+    def dequantised(self, name: str) -> str:
+        """The tensor as its readers get it, if that is through a QuantizeLinear and a DequantizeLinear."""
+        tensor = self.tensors[name]
+        for step in (QUANTISERS, DEQUANTISERS):
+            if {op.key for op in tensor.readers} - step or not tensor.readers:
+                return name
+            tensor = tensor.readers[0].output
+        return tensor.name if tensor.name in self.tensors else name
+
 
 def trace(a: OnnxSide, b: OnnxSide, outputs: dict[str, str], tolerance: Tolerance) -> list[NodeDifference]:
     """The first node from which a difference reaches one of `outputs`, and how the difference goes on from there.
@@ -50,6 +60,9 @@ def trace(a: OnnxSide, b: OnnxSide, outputs: dict[str, str], tolerance: Toleranc
 
     @cache
     def difference(name: str, other: str) -> Difference:
+        if name == other and ours.producer(name).key != theirs.producer(other).key:
+            # A quantiser drops a Relu, gives its name to the Conv's output, and leaves the clipping to the codes.
+            name, other = ours.dequantised(name), theirs.dequantised(other)
         return tolerance.difference(ours.array(name), theirs.array(other))
 
     def is_shared(name: str) -> bool:
@@ -59,11 +72,8 @@ def trace(a: OnnxSide, b: OnnxSide, outputs: dict[str, str], tolerance: Toleranc
             return False
         candidates = [x for x, shape in theirs.shapes.items() if shape == ours.shapes[name]]
         glance = _glance(ours.array(name))
-        similar = (
-            x
-            for x in candidates
-            if np.allclose(glance, _glance(theirs.array(x)), 0.05, 0.05 * np.abs(glance).max(initial=0), True)
-        )
+        slack = 0.05 * np.abs(glance[np.isfinite(glance)]).max(initial=0)
+        similar = (x for x in candidates if np.allclose(glance, _glance(theirs.array(x)), 0.05, slack, True))
         return any(difference(name, other).agree for other in similar)
 
     wanted, parted = {tensor for tensor in a.graph.outputs if tensor.name in outputs}, []
