@@ -128,7 +128,9 @@ class _Looper:
             return Pass([], []), 0, forms, [[tensor.form] for tensor in slices]
         steady = forms == [tensor.form for tensor in after]
         trips = most if steady and starts and self.goes_on(general.outputs) else None
-        if starts and (trips is None or not _settled(general.ops)) and (unrolled := self.unroll(most)):
+        must = trips is None or not _settled(general.ops)
+        guesses = set() if must else _guesses(general.ops)  # The pass's number, or a run, may decide these.
+        if starts and (must or guesses) and (unrolled := self.unroll(most, guesses)):
             return unrolled
         if not steady:
             forms = [common([form, tensor.form]) for form, tensor in zip(forms, after, strict=True)]
@@ -146,8 +148,11 @@ class _Looper:
             )
         return general, trips, forms, [[tensor.form] for tensor in slices]
 
-    def unroll(self, most: int | None) -> tuple[Pass, int, list[Form], list[list[Form]]] | None:
-        """Follow the passes one by one, for a body whose shapes or condition change from pass to pass."""
+    def unroll(self, most: int | None, guesses: set[Node]) -> tuple[Pass, int, list[Form], list[list[Form]]] | None:
+        """Follow the passes one by one, for a body whose shapes, branches or condition change from pass to pass.
+
+        If that is done only for the sake of `guesses`, it is given up at a pass that decides none of them.
+        """
         ops: list[Op] = []
         state, produced = self.state, list[list[Tensor]]()
         while most is None or len(produced) < most:
@@ -157,6 +162,8 @@ class _Looper:
             self.walker.unrolling_left -= len(ops) - start + 1 + items // 100
             goes_on = self.goes_on(outputs)
             if self.walker.unrolling_left < 0 or goes_on is None or not _settled(ops[start:]):
+                return None
+            if guesses and guesses <= _guesses(ops[start:]):
                 return None
             state, slices = self.split(outputs)
             produced.append(slices)
@@ -172,6 +179,11 @@ class _Looper:
 
 def _settled(ops: list[Op]) -> bool:
     return all(tensor.form.known for op in ops for tensor in op.outputs)
+
+
+def _guesses(ops: list[Op]) -> set[Node]:
+    """The Ifs and loops whose course is not known."""
+    return {op.node for op in ops for note in op.notes if note.code in ("worst_case_branch", "unknown_trip_count")}
 
 
 def _stacked(forms: list[Form], axis: int, count: int | None) -> Form:

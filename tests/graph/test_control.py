@@ -81,3 +81,25 @@ def test_scan_over_stacked_weights():
     report = onnxscan.scan(model)
     assert (report.totals.macs, report.totals.params) == (3 * 32, 48)
     assert real_shapes(model).items() <= shapes(report).items()
+
+
+def test_an_inner_trip_count_that_is_the_outer_index():
+    inner = """on = Identity(go) next = Loop<body = c (int64 j, bool g, float[2,4] u) => (bool h, float[2,4] v) {
+        h = Identity(g) v = MatMul(u, w) }>(i, yes, s)"""
+    report = onnxscan.scan(loop(inner, n=4))
+    assert (report.totals.macs, report.complete, codes(report)) == ((0 + 1 + 2 + 3) * 32, True, [])
+
+
+CHOICE = """on = Identity(go) next = If<then_branch = a () => (float[2,4] t) { t = MatMul(s, w) },
+    else_branch = b () => (float[2,4] e) { e = Relu(s) }>(c)"""
+
+
+def test_a_branch_that_the_index_chooses():
+    report = onnxscan.scan(loop(f"c = Less(i, two) {CHOICE}", n=5, two=2))
+    assert (report.totals.macs, codes(report)) == (2 * 32, [])
+
+
+def test_a_branch_in_a_loop_that_the_data_chooses():
+    assert onnxscan.scan(loop(CHOICE, inputs=", bool c", n=10**12)).totals.macs == 32 * 10**12
+    report = onnxscan.scan(loop(CHOICE, inputs=", bool c", n=5), sample={"x": np.ones((2, 4)), "c": np.array(False)})
+    assert (report.totals.macs, "worst_case_branch" in codes(report)) == (0, False)
