@@ -11,6 +11,7 @@ from onnx import TensorProto
 from onnxscan.graph import dtypes, values
 from onnxscan.graph.ir import BIND, MALFORMED, Graph, Op, Origin, Tensor, Unknown
 from onnxscan.graph.roles import CONTROL_FLOW, DEQUANTISERS, MS, SHAPE_READERS, Role, roles
+from onnxscan.graph.structure import Model
 from onnxscan.graph.weights import Stored
 
 
@@ -40,6 +41,9 @@ _USES = {
 _ARITHMETIC = frozenset({"Add", "Sub", "Mul", "Div", "Pow"})
 _LEARNED_ATTRIBUTES = ("coefficients", "intercepts", "support_vectors", "rho")
 _LEARNED_NAME = re.compile(r"(^|[._/])(weight|bias|gamma|beta)$")
+_TORCH_CONSTANT = re.compile(r"/Constant(_\d+)?_output_0$")
+"""onnxruntime's optimiser turns Constant nodes into initializers of the same name."""
+_TORCH_NAME = re.compile(r"^val_\d+$|^/.*_output_0$")
 
 
 @dataclass(frozen=True)
@@ -72,9 +76,7 @@ def stored_behind(tensor: Tensor) -> Stored | None:
 def holdings(graph: Graph) -> list[Holding]:
     hosts = dict(with_idle(graph, graph.ops))
     uses, readers = _trace_uses(graph, list(hosts))
-    from_torch = graph.model.proto.producer_name == "pytorch" and any(
-        stored.dtype in dtypes.FLOATS and stored.size > 1 for stored in graph.model.body.initializers.values()
-    )
+    from_torch = _is_from_torch(graph.model)
     found: dict[object, Holding] = {}
     for tensor, use in uses.items():
         stored = stored_behind(tensor)
@@ -94,6 +96,17 @@ def holdings(graph: Graph) -> list[Holding]:
             count = sum(len(a.floats) for a in op.node.proto.attribute if a.name in _LEARNED_ATTRIBUTES)
             found[op.node] = Holding(None, host, params=count, nbytes=4 * count)
     return list(found.values())
+
+
+def _is_from_torch(model: Model) -> bool:
+    """Whether PyTorch wrote the parameters as initializers. A quantiser signs the file itself, but keeps the names."""
+    written = model.proto.producer_name == "pytorch" or any(
+        _TORCH_NAME.search(name) for node in model.body.nodes for name in node.inputs
+    )
+    return written and any(
+        stored.dtype in dtypes.FLOATS and stored.size > 1 and not _TORCH_CONSTANT.search(name)
+        for name, stored in model.body.initializers.items()
+    )
 
 
 def logical_size(tensor: Tensor, reader: Op) -> int:
@@ -173,7 +186,8 @@ def _is_learned(tensor: Tensor, stored: Stored, use: Use, reader: Op, from_torch
     if stored.dtype not in dtypes.FLOATS:
         return False
     # PyTorch writes every parameter as an initializer, and what it makes up itself as a Constant or a `val_7`.
-    if from_torch and use < Use.TABLE and (stored.in_node or (tensor.name.startswith("val_") and _is_plain(tensor))):
+    is_constant = stored.in_node or _TORCH_CONSTANT.search(tensor.name)
+    if from_torch and use < Use.TABLE and (is_constant or (tensor.name.startswith("val_") and _is_plain(tensor))):
         return False
     if stored.size == 1 and use is Use.OPERAND:
         follows_product = any(x.producer and x.producer.key == "MatMul" for x in reader.inputs) and reader.key == "Add"

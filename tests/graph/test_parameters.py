@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 from onnx import helper, numpy_helper
+from onnxruntime.quantization import quantize_dynamic
 from torch import nn
 
 import onnxscan
@@ -46,3 +47,10 @@ def test_stand_in_scales_of_norms_are_no_parameters(tmp_path, dynamo):
         nn.init.uniform_(parameter, 0.1, 0.9)
     report = onnxscan.scan(export(net, torch.zeros(1, 2, 5, 5), tmp_path / "m.onnx", dynamo))
     assert report.totals.params == sum(parameter.numel() for parameter in net.parameters())
+
+
+@pytest.mark.parametrize("cell", [nn.GRU, nn.LSTM])
+def test_a_zero_initial_state_is_no_parameter_after_quantising(tmp_path, cell):
+    net = cell(4, 6)
+    quantize_dynamic(export(net, torch.zeros(5, 2, 4), tmp_path / "m.onnx"), tmp_path / "q.onnx")
+    assert onnxscan.scan(tmp_path / "q.onnx").totals.params == sum(parameter.numel() for parameter in net.parameters())
