@@ -7,6 +7,7 @@ from onnxscan.render.formats import to_json
 from onnxscan.render.grid import Grid, to_csv
 from onnxscan.render.page import Block, page
 from onnxscan.render.text import byte_size, scaled
+from onnxscan.report import STORED
 
 _ROWS = 15
 _FIGURES = {"macs": "MACs", "flops": "FLOPs", "params": "Params", "dmas": "DMAs"}
@@ -28,13 +29,13 @@ def render_diff(result: dict[str, Any], form: str, width: int | None) -> str:
             rows += [[group[:-1], row["name"], name, *row[name].values()] for row in result[group] for name in _FIGURES]
         return to_csv(["group", "name", "figure", "a", "b", "change"], rows)
     totals = [
-        [label, *(_amount(name, change[key], key == "change") for key in change), _share(change)]
+        [label, *(_total(name, change[key], key, result["lower_bounds"]) for key in change), _share(change)]
         for name, label in _TOTALS.items()
         if (change := result["totals"].get(name))
     ]
     blocks: list[Block] = [
         [f"A: {result['a']}", f"B: {result['b']}", *assumption(result["assumed_dims"]), *result["notes"]],
-        Grid(["Total" if result["complete"] else "Lower bound", "A", "B", "Change", "%"], totals),
+        Grid(["Total", "A", "B", "Change", "%"], totals),
     ]
     for group, heading in (("operators", "Operator"), ("modules", "Module")):
         changed = result[group]
@@ -52,6 +53,12 @@ def render_diff(result: dict[str, Any], form: str, width: int | None) -> str:
         )
     blocks.append([] if result["operators"] or result["modules"] else ["No operator or module changed in cost."])
     return page(blocks, form, width)
+
+
+def _total(name: str, value: int | None, key: str, lower_bounds: list[str]) -> str:
+    return "≥" * (key in lower_bounds and name not in STORED and value is not None) + _amount(
+        name, value, key == "change"
+    )
 
 
 def _amount(name: str, value: int | None, signed: bool) -> str:

@@ -11,6 +11,8 @@ from onnxscan.report.receptive import ReceptiveField
 from onnxscan.report.sparsity import WeightStructure, combined
 
 SCHEMA_VERSION = 1
+STORED = ("params", "buffers", "weight_bytes", "prunable_params", "zeroed_params")
+"""The totals that need no shape and no cost rule, and so are no lower bounds in an incomplete report."""
 
 
 def only_with(analysis: str) -> Any:

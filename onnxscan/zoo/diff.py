@@ -10,7 +10,7 @@ from onnxscan.errors import UsageError
 from onnxscan.graph.inputs import InputShapes
 from onnxscan.graph.structure import operator_key
 from onnxscan.render.text import shape_text
-from onnxscan.report import SCHEMA_VERSION
+from onnxscan.report import SCHEMA_VERSION, STORED
 from onnxscan.report.saved import read_saved
 
 _FIGURES = ("macs", "flops", "params", "dmas")
@@ -40,9 +40,10 @@ def diff(
             "a": str(a),
             "b": str(b),
             "complete": old["complete"] and new["complete"],
+            "lower_bounds": [side for side, document in (("a", old), ("b", new)) if not document["complete"]],
             "assumed_dims": {**old["assumed_dims"], **new["assumed_dims"]},
             "totals": {
-                name: _change(value, new["totals"][name])
+                name: _change(value, new["totals"][name], name in STORED or (old["complete"] and new["complete"]))
                 for name, value in old["totals"].items()
                 if name in new["totals"] and name != "sparsity"
             },
@@ -57,8 +58,8 @@ def diff(
         ) from None
 
 
-def _change(a: int | None, b: int | None) -> dict[str, int | None]:
-    return {"a": a, "b": b, "change": None if a is None or b is None else b - a}
+def _change(a: int | None, b: int | None, exact: bool = True) -> dict[str, int | None]:
+    return {"a": a, "b": b, "change": None if a is None or b is None or not exact else b - a}
 
 
 def _changes(old: Document, new: Document, group: Callable[[Document], str]) -> list[Document]:
@@ -94,4 +95,4 @@ def _notes(old: Document, new: Document) -> Iterator[str]:
         yield "The two count FLOPs by different conventions."
     for side, document in zip("AB", (old, new), strict=True):
         if not document["complete"]:
-            yield f"The totals of {side} are lower bounds, so the real change may be another."
+            yield f"The totals of {side} are lower bounds, so the change in cost is not known."

@@ -38,6 +38,11 @@ def test_an_uncounted_node_is_no_saving(tmp_path):
     paths = save(net(10), tmp_path, "old.onnx"), save(net(10, "my.Odd"), tmp_path, "new.onnx")
     result = json.loads(cli("diff", *paths, "--format", "json").stdout)
     assert (result["complete"], result["modules"][0]["flops"]) == (False, {"a": 2, "b": None, "change": None})
+    assert (result["totals"]["flops"], result["totals"]["params"]["change"]) == (
+        {"a": 122, "b": 120, "change": None},
+        0,
+    )
+    assert "| FLOPs | 122 | ≥120 | ? |" in cli("diff", *paths, "--format", "markdown").stdout
     assert "The totals of B are lower bounds" in cli("diff", *paths).stdout
 
 
