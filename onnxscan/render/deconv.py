@@ -63,7 +63,8 @@ def _blocks(result: dict[str, Any], cases: dict[int, Any], width: int | None) ->
         f"{agreeing:,} results agree, {differing:,} differ, and {len(verdicts) - agreeing - differing:,} did not run"
     )
     unmet = "" if result["passed"] or differing else ", some of them in a required backend"
-    yield [f"{'Passed' if result['passed'] else 'Failed'}: {summary}{unmet}."]
+    outcome = "Failed" if not result["passed"] else "Passed" if agreeing else "Nothing was checked"
+    yield [f"{outcome}: {summary}{unmet}."]
 
 
 def _cell(verdict: dict[str, Any]) -> str:

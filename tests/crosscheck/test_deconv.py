@@ -150,3 +150,8 @@ def test_a_models_own_weights_are_used_and_unavailable_is_not_agreeing(tmp_path)
 def test_wrong_usage(arguments, message):
     result = cli("check-deconv", *arguments)
     assert (result.exit_code, message in result.stderr) == (2, True)
+
+
+def test_a_case_that_no_backend_runs_is_not_called_a_pass(tmp_path):
+    path = save(one("ConvTranspose(x, w)", (1, 1, 3), w=np.full((1, 1, 2), np.nan, np.float32)), tmp_path)
+    assert "Nothing was checked: 0 results agree" in cli("check-deconv", path).stdout

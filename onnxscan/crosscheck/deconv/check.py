@@ -34,7 +34,7 @@ def check_deconv(
     rows = []
     with (
         tempfile.TemporaryDirectory(prefix="onnxscan-") as folder,
-        closing(Backends(Path(folder), mxnet_python, timeout, tell)) as backends,
+        closing(Backends(Path(folder), mxnet_python, timeout, tell if cases else lambda _: None)) as backends,
         Progress("Checking", len(cases)) as progress,
     ):
         differs = cache(lambda name, case: backends.judge(case, [name])[name].status == "differ")
