@@ -65,7 +65,11 @@ class FlopMeter:
         if not isinstance(passes, int) or passes < 0:
             raise UsageError(f"passes must be a whole number from 0 up, not {passes!r}")
         shapes = inputs.items() if isinstance(inputs, Mapping) else [("", inputs)] if inputs is not None else []
-        key = tuple([(name, tuple(shape)) for name, shape in shapes]), tuple(dims.items()) if dims else ()
+        try:
+            key = tuple([(name, tuple(shape)) for name, shape in shapes]), tuple(dims.items()) if dims else ()
+            hash(key)
+        except TypeError:
+            raise UsageError("add takes sizes, not arrays. Pass a shape such as (1, 3, 224, 224)") from None
         with self._lock:
             if key not in self._known:
                 self._known[key] = self._cost(inputs, dims)
@@ -148,6 +152,8 @@ class _MeteredSession:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("run"):
             raise AttributeError(f"{name} would go uncounted. Call it on the session itself, and then FlopMeter.add")
+        if name == "_session":  # A copy is asked for attributes before it has any.
+            raise AttributeError(name)
         return getattr(self._session, name)
 
 

@@ -66,6 +66,9 @@ def parse_count(given: object, what: str, in_bytes: bool = False) -> int:
     if not match or isinstance(given, bool) or (match[3] and not match[2]):
         example = "100 MiB or 1.5 GB" if in_bytes else "1200000, 1.2e6 or 1.2M"
         raise UsageError(f"cannot read '{given}' as {what}. Write it like {example}, with a point for decimals")
+    written, meant = (re.search(r"mac|flop|dma|param|sample", words) for words in (text, what))
+    if written and meant and written[0] != meant[0]:
+        raise UsageError(f"'{given}' is in the unit of another figure than {what}. Change the unit or the key")
     if match[2] and re.fullmatch(r"[0-9]+,[0-9]{3}", match[1]):
         raise UsageError(f"'{given}' for {what} is ambiguous. Drop the comma, or write a point for decimals")
     count = Fraction(re.sub(r"[,_ ]", "", match[1])) * (1024 if match[3] else 1000) ** _PREFIXES[match[2]]

@@ -1,3 +1,4 @@
+import copy
 import json
 
 import numpy as np
@@ -95,3 +96,18 @@ def test_counts(text, count):
 def test_counts_that_are_refused(text):
     with pytest.raises(onnxscan.UsageError, match="a count"):
         parse_count(text, "a count")
+
+
+def test_the_meter_takes_shapes_and_its_session_can_be_copied():
+    model = build("(float[n,4] x) => (float[] y) { y = MatMul(x, w) }", w=(4, 3))
+    meter, feeds = onnxscan.FlopMeter(model), {"x": np.ones((2, 4), np.float32)}
+    with pytest.raises(onnxscan.UsageError, match="not arrays"):
+        meter.add(feeds)
+    copy.copy(meter.wrap(session_of(model))).run(None, feeds)
+    assert meter.totals.macs == 24
+
+
+@pytest.mark.parametrize(("text", "what"), [("1 GFLOPs", "macs"), ("2 GMACs", "sparse_flops"), ("3M params", "dmas")])
+def test_a_count_in_another_figures_unit_is_refused(text, what):
+    with pytest.raises(onnxscan.UsageError, match="another figure"):
+        parse_count(text, what)
