@@ -4,9 +4,11 @@ from collections.abc import Iterator
 
 from onnxscan.errors import UsageError
 from onnxscan.graph.control import Pricer, control_rules
+from onnxscan.graph.fed import fed_weights
 from onnxscan.graph.inputs import Sizes, resolve
-from onnxscan.graph.ir import ABSENT, Graph, Origin, Tensor
+from onnxscan.graph.ir import ABSENT, Graph, Op, Origin, Tensor
 from onnxscan.graph.observed import Observed
+from onnxscan.graph.overrides import kept_sizes, may_keep_a_size
 from onnxscan.graph.roles import SHAPE_READERS
 from onnxscan.graph.structure import Model
 from onnxscan.graph.walk import Walker
@@ -17,11 +19,15 @@ from onnxscan.report import Diagnostic
 def infer(model: Model, sizes: Sizes, price: Pricer, observed: Observed | None = None) -> Graph:
     """Raises UsageError if a node does not fit the sizes that the user chose. Any other fault is a diagnostic."""
     graph = _walk(model, sizes, price, observed)
-    if sizes.chosen and (misfits := _misfits(graph)):
-        broken_anyway = {note.node for note in _misfits(_walk(model, resolve(model, None, None), price, None))}
+    misfits = _misfits(graph) if sizes.chosen else []
+    if misfits or (sizes.overridden and any(map(may_keep_a_size, graph.ops))):
+        as_exported = _walk(model, resolve(model, None, None), price, None)
+        broken_anyway = {note.node for note in _misfits(as_exported)}
         for note in misfits:
             if note.node not in broken_anyway:
                 raise UsageError(f"{note.message} The model does not work with these input sizes: choose others")
+        if sizes.overridden:
+            graph.diagnostics += kept_sizes(graph, as_exported)
     return graph
 
 
@@ -49,8 +55,18 @@ def _walk(model: Model, sizes: Sizes, price: Pricer, observed: Observed | None) 
             for tensor in dict.fromkeys(op.inputs):
                 if tensor is not ABSENT:
                     tensor.readers.append(op)
-    notes = [*_file_notes(model, list(inputs.values())), *(note for op in ops for note in op.notes)]
+    notes = [*_file_notes(model, list(inputs.values())), *_fed_notes(ops), *(note for op in ops for note in op.notes)]
     return Graph(model, list(inputs.values()), outputs, ops, walker.idle, sizes.assumed, list(dict.fromkeys(notes)))
+
+
+def _fed_notes(ops: list[Op]) -> Iterator[Diagnostic]:
+    fed = {tensor.name: op for op in ops for tensor in fed_weights(op) if not op.failed}
+    for name, op in list(fed.items())[:1]:
+        which = f"The weight {name} is a graph input" if len(fed) == 1 else f"{len(fed):,} weights are graph inputs"
+        message = (
+            f"{which}, and so in neither the parameters nor the model size. Export with the weights to count them."
+        )
+        yield Diagnostic(code="weights_as_inputs", node=op.node.name, message=message)
 
 
 def _file_notes(model: Model, inputs: list[Tensor]) -> Iterator[Diagnostic]:

@@ -111,6 +111,11 @@ def roles(op: Op) -> tuple[Role, ...]:
     return known[:count] + (Role.DATA,) * (count - len(known))
 
 
+def has_roles(op: Op) -> bool:
+    """Whether it is known which inputs are weights. Of an operator from outside the standard it may not be."""
+    return op.key in _ROLES or op.node.domain in ("", "ai.onnx.ml")
+
+
 def is_view(op: Op) -> bool:
     """Whether the op's output is its first input under another shape or name."""
     if op.key in ("Cast", "CastLike"):

@@ -9,6 +9,14 @@ from onnxscan.report import Counts, Report
 from onnxscan.report.sparsity import WeightStructure
 
 
+def _count(heading: str, name: str) -> Column:
+    def cell(counts: Counts, short: bool) -> str:
+        unexamined = counts.params and not counts.complete and not counts.prunable_params
+        return number(None if unexamined else getattr(counts, name), short=short)
+
+    return Column(heading, cell)
+
+
 def _of_weights(heading: str, show: Callable[[Counts, WeightStructure], str]) -> Column:
     def cell(counts: Counts, short: bool) -> str:
         if not counts.prunable_params:
@@ -20,8 +28,8 @@ def _of_weights(heading: str, show: Callable[[Counts, WeightStructure], str]) ->
 
 def _columns(report: Report) -> list[list[Column]]:
     counts = [
-        Column("Prunable", lambda counts, short: number(counts.prunable_params, short=short)),
-        Column("Zeroed", lambda counts, short: number(counts.zeroed_params, short=short)),
+        _count("Prunable", "prunable_params"),
+        _count("Zeroed", "zeroed_params"),
         _of_weights("Sparsity", lambda counts, _: percent(counts.sparsity or 0, 1)),
         cost_column("Sparse MACs", "sparse_macs"),
         cost_column("Sparse FLOPs", "sparse_flops"),
@@ -37,9 +45,10 @@ def _columns(report: Report) -> list[list[Column]]:
 
 def _totals(report: Report) -> Iterator[tuple[str, str]]:
     t, bound = report.totals, "" if report.complete else "≥ "
-    yield "Prunable params", number(t.prunable_params)
+    at_least = "≥ " * (t.zeroed_params is not None and any(n.code == "unknown_sparsity" for n in report.diagnostics))
+    yield "Prunable params", at_least + number(t.prunable_params)
     share = "" if t.sparsity is None else f" ({t.sparsity:.2%} sparse)"
-    yield "Zeroed params", "unknown" if t.zeroed_params is None else f"{t.zeroed_params:,}{share}"
+    yield "Zeroed params", "unknown" if t.zeroed_params is None else f"{at_least}{t.zeroed_params:,}{share}"
     for label, sparse, dense in (("FLOPs", t.sparse_flops, t.flops), ("MACs", t.sparse_macs, t.macs)):
         ratio = f", {sparse / dense:.3f}× dense" if sparse is not None and dense else ""
         yield f"Sparse {label}", "unknown" if sparse is None else f"{bound}{scaled(sparse, label)} ({sparse:,}){ratio}"

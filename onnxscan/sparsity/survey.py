@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from onnxscan.graph import dtypes
+from onnxscan.graph.fed import fed_weights
 from onnxscan.graph.ir import BIND, MALFORMED, Graph, Op, Origin, Tensor, Unknown
 from onnxscan.graph.parameters import Holding, logical_size, stored_behind, with_idle
-from onnxscan.graph.roles import DEQUANTISERS, QUANTISERS, VIEWS, Role, roles
+from onnxscan.graph.roles import DEQUANTISERS, QUANTISERS, VIEWS, Role, has_roles, roles
 from onnxscan.graph.weights import WeightsUnavailable
 from onnxscan.progress import Progress
 from onnxscan.report import Diagnostic
@@ -62,7 +63,21 @@ def survey(graph: Graph, held: list[Holding]) -> Survey:
             seen.add(root)
         for op in ops:
             result.diagnostics += _check_others(op)
+            for tensor in fed_weights(op):
+                size = tensor.size if tensor.form.known else 0
+                result.uses.setdefault(op.node.name, []).append(Use(size, None, tensor not in seen))
+                seen.add(tensor)
+    result.diagnostics += _unexamined(held)
     return result
+
+
+def _unexamined(held: list[Holding]) -> Iterator[Diagnostic]:
+    """Matrices that go to an operator of which it is not known what it does with them."""
+    matrices = [h for h in held if h.params and h.tensor and len(h.tensor.form.dims or ()) > 1]
+    if foreign := [holding for holding in matrices if not has_roles(holding.owner)]:
+        op, count = foreign[0].owner, sum(holding.params for holding in foreign)
+        message = f"{count:,} parameters, from {op} on, go to operators whose weights are not known, and are left out."
+        yield Diagnostic(code="unknown_sparsity", node=op.node.name, message=message)
 
 
 def _weight_inputs(op: Op, learned: Set[object]) -> Iterator[int]:

@@ -82,3 +82,25 @@ def test_a_node_that_is_broken_anyway_does_not_end_the_scan():
 def test_wrong_sizes(options, message):
     with pytest.raises(onnxscan.UsageError, match=message):
         input_shapes("float[b,s] a, float[b,s] m", **options)
+
+
+def test_a_resize_to_the_exported_size_is_named():
+    model = one('Resize(x, "", "", sizes)', (1, 2, 4, 4), sizes=[1, 2, 8, 8])
+    assert codes(onnxscan.scan(model)) == []
+    (note,) = onnxscan.scan(model, (1, 2, 6, 6)).diagnostics
+    assert (note.code, "turns 1x2x6x6 into 1x2x8x8" in note.message) == ("fixed_size", True)
+    with pytest.raises(onnxscan.UsageError, match="turns 3x2x4x4 into 1x2x8x8"):
+        onnxscan.scan(model, (3, 2, 4, 4))
+
+
+@pytest.mark.parametrize(
+    ("target", "shape", "noted"),
+    [
+        ([-1, 32], (3, 2, 16), False),
+        ([-1, 32], (1, 2, 64), True),
+        ([1, -1], (3, 2, 16), True),
+        ([1, -1], (1, 2, 9), False),
+    ],
+)
+def test_a_reshape_that_takes_up_a_change_on_the_wrong_axis_is_named(target, shape, noted):
+    assert codes(onnxscan.scan(one("Reshape(x, target)", (1, 2, 16), target=target), shape)) == ["fixed_size"] * noted

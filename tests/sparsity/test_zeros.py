@@ -242,3 +242,22 @@ def test_output(tmp_path):
     assert max(map(len, table.splitlines())) <= 80
     assert ["y", "MatMul", "yes", "50.0%", "1/2"] in [line.split() for line in table.splitlines()]
     assert next(csv.DictReader(io.StringIO(cli(path, "--sparsity", "--format", "csv").stdout)))["sparsity"] == "0.75"
+
+
+def test_weights_that_are_graph_inputs_have_an_unknown_sparsity(tmp_path):
+    net = nn.Sequential(nn.Conv1d(2, 3, 1), nn.Linear(4, 5), nn.Flatten(), nn.Linear(15, 2))
+    report = onnxscan.scan(export(net, torch.zeros(1, 2, 4), tmp_path / "m.onnx", export_params=False), sparsity=True)
+    totals = report.totals
+    assert (totals.prunable_params, totals.zeroed_params, totals.sparse_macs) == (6 + 20 + 30, None, None)
+    assert (totals.macs, codes(report)) == (24 + 60 + 30, ["weights_as_inputs"])
+
+
+def test_a_product_of_two_inputs_has_no_weight():
+    report = onnxscan.scan(build("(float[2,3] a, float[3,4] b) => (float y) { y = MatMul(a, b) }"), sparsity=True)
+    assert (report.totals.sparse_macs, codes(report)) == (24, [])
+
+
+def test_the_weights_of_an_unknown_operator_make_the_counts_lower_bounds(tmp_path):
+    model = build("(float[2,4] x) => (float y) { h = MatMul(x, w) y = my.Odd(h, v) }", w=(4, 4), v=(4, 5))
+    printed = " ".join(cli(save(model, tmp_path), "--sparsity").stdout.split())
+    assert all(text in printed for text in ("Prunable params: ≥ 16", "Zeroed params: ≥ 0", "20 parameters, from Odd"))
