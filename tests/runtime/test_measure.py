@@ -6,6 +6,7 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 
@@ -31,6 +32,12 @@ def test_a_measurement_on_the_cpu(tmp_path):
     assert 0 < measured.latency_ms <= measured.latency_p95_ms
     assert node.gflops_per_s == pytest.approx(node.flops / node.time_ms / 1e6, rel=1e-3)
     assert (measured.device, codes(report), sorted(os.listdir(tmp_path))) == ("cpu", [], ["model.onnx", "weights"])
+
+
+def test_a_peak_from_loading_is_not_taken_for_activations():
+    equal = dict.fromkeys("uvw", np.ones((1024, 1024), np.float32))
+    model = build("(float[1,1024] x) => (float[] y) { a = MatMul(x, u) b = MatMul(a, v) y = MatMul(b, w) }", **equal)
+    assert onnxscan.scan(model, measure=True, device="cpu").measured.activation_peak_bytes is None
 
 
 def test_a_script_without_a_main_guard_and_a_big_parent(tmp_path):

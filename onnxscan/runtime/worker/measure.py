@@ -58,7 +58,10 @@ def arena(job: Job) -> dict[str, Any]:
     in_use = max(int(event["mem_in_use_peak"]) for event in events)
     resident = int(events[0]["mem_bytes_in_use"]) - int(events[0]["mem_in_use_delta"])  # On CUDA, weights and inputs.
     held = max(int(event["mem_arena_held"]) for event in events)
-    return {"held": held, "in_use": in_use, "activations": in_use - resident, "peak": probe.reading().peak}
+    found = {"held": held, "in_use": in_use, "activations": in_use - resident, "peak": probe.reading().peak}
+    # The arena's peak never resets, and loading may have set it, as when equal weights are packed and then merged.
+    set_by_loading = in_use == int(events[0]["mem_in_use_peak"]) > int(events[0]["mem_arena_held"])
+    return found | {"in_use": None, "activations": None} if set_by_loading else found
 
 
 def per_node(job: Job) -> dict[str, Any]:
