@@ -1,21 +1,31 @@
 """Weights that the file takes as graph inputs, as PyTorch writes them with `export_params=False`."""
 
 import re
+from collections.abc import Sized
 
 from onnxscan.graph.ir import Op, Origin, Tensor
 from onnxscan.graph.roles import Role, roles
 
-_WEIGHT_NAME = re.compile(r"(^|[._/])weight$|^onnx::MatMul_\d+$")
 
-
-def fed_weights(op: Op) -> list[Tensor]:
-    """Both factors of a matrix product may be real data, so there only the name tells."""
+def fed_weights(op: Op, graph_inputs: Sized, wanted: tuple[Role, ...] = (Role.WEIGHT,)) -> list[Tensor]:
+    """A kernel is always a weight. A factor of a matrix product or a table may be real data, so there the name tells."""
     if op.origin is not Origin.DATA:
         return []
     kinds = roles(op)
-    sources = [_source(tensor) for tensor, role in zip(op.inputs, kinds, strict=True) if role is Role.WEIGHT]
-    fed = [tensor for tensor in sources if tensor.producer is None and tensor.origin is Origin.DATA]
-    return [tensor for tensor in fed if kinds[0] is Role.DATA or _WEIGHT_NAME.search(tensor.name)]
+    sources = [(_source(tensor), role) for tensor, role in zip(op.inputs, kinds, strict=True) if role in wanted]
+    return [
+        tensor
+        for tensor, role in sources
+        if tensor.producer is None
+        and tensor.origin is Origin.DATA
+        and ((role is Role.WEIGHT and kinds[0] is Role.DATA) or _is_named_a_weight(tensor.name, len(graph_inputs)))
+    ]
+
+
+def _is_named_a_weight(name: str, inputs: int) -> bool:
+    """TorchScript numbers an unnamed input by its place, and a weight that it has transposed after all inputs."""
+    numbered = re.fullmatch(r"onnx::MatMul_([0-9]{1,9})", name)
+    return int(numbered[1]) >= inputs if numbered else name.rpartition(".")[2] == "weight"
 
 
 def _source(tensor: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from onnxscan.graph.inputs import Sizes, resolve
 from onnxscan.graph.ir import ABSENT, Graph, Op, Origin, Tensor
 from onnxscan.graph.observed import Observed
 from onnxscan.graph.overrides import kept_sizes, may_keep_a_size
-from onnxscan.graph.roles import SHAPE_READERS
+from onnxscan.graph.roles import SHAPE_READERS, Role
 from onnxscan.graph.structure import Model
 from onnxscan.graph.walk import Walker
 from onnxscan.graph.weights import WeightsUnavailable
@@ -55,13 +55,19 @@ def _walk(model: Model, sizes: Sizes, price: Pricer, observed: Observed | None) 
             for tensor in dict.fromkeys(op.inputs):
                 if tensor is not ABSENT:
                     tensor.readers.append(op)
-    notes = [*_file_notes(model, list(inputs.values())), *_fed_notes(ops), *(note for op in ops for note in op.notes)]
+    notes = [
+        *_file_notes(model, list(inputs.values())),
+        *_fed_notes(ops, inputs),
+        *(note for op in ops for note in op.notes),
+    ]
     return Graph(model, list(inputs.values()), outputs, ops, walker.idle, sizes.assumed, list(dict.fromkeys(notes)))
 
 
-def _fed_notes(ops: list[Op]) -> Iterator[Diagnostic]:
-    fed = {tensor.name: op for op in ops for tensor in fed_weights(op) if not op.failed}
-    for name, op in list(fed.items())[:1]:
+def _fed_notes(ops: list[Op], inputs: dict[str, Tensor]) -> Iterator[Diagnostic]:
+    learned = (Role.WEIGHT, Role.TABLE, Role.AFFINE)
+    fed = {tensor.name: op for op in ops if not op.failed for tensor in fed_weights(op, inputs, learned)}
+    if fed:
+        name, op = next(iter(fed.items()))
         which = f"The weight {name} is a graph input" if len(fed) == 1 else f"{len(fed):,} weights are graph inputs"
         message = (
             f"{which}, and so in neither the parameters nor the model size. Export with the weights to count them."

@@ -63,7 +63,7 @@ def survey(graph: Graph, held: list[Holding]) -> Survey:
             seen.add(root)
         for op in ops:
             result.diagnostics += _check_others(op)
-            for tensor in fed_weights(op):
+            for tensor in fed_weights(op, graph.inputs):
                 size = tensor.size if tensor.form.known else 0
                 result.uses.setdefault(op.node.name, []).append(Use(size, None, tensor not in seen))
                 seen.add(tensor)

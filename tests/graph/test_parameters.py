@@ -6,7 +6,7 @@ from onnxruntime.quantization import quantize_dynamic
 from torch import nn
 
 import onnxscan
-from tests.support import build, export, from_nodes
+from tests.support import build, codes, export, from_nodes
 
 
 @pytest.mark.parametrize(
@@ -54,3 +54,12 @@ def test_a_zero_initial_state_is_no_parameter_after_quantising(tmp_path, cell):
     net = cell(4, 6)
     quantize_dynamic(export(net, torch.zeros(5, 2, 4), tmp_path / "m.onnx"), tmp_path / "q.onnx")
     assert onnxscan.scan(tmp_path / "q.onnx").totals.params == sum(parameter.numel() for parameter in net.parameters())
+
+
+@pytest.mark.parametrize("export_params", [True, False])
+@pytest.mark.parametrize(
+    ("layer", "example"), [(nn.Linear(4, 2), torch.zeros(1, 3, 4)), (nn.Embedding(5, 2), torch.zeros(3).long())]
+)
+def test_weights_are_told_from_an_unnamed_input(tmp_path, layer, example, export_params):
+    torch.onnx.export(layer, (example,), tmp_path / "m.onnx", dynamo=False, export_params=export_params)
+    assert codes(onnxscan.scan(tmp_path / "m.onnx")) == ([] if export_params else ["weights_as_inputs"])
