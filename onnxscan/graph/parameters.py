@@ -187,7 +187,7 @@ def _is_learned(tensor: Tensor, stored: Stored, use: Use, reader: Op, from_torch
         return False
     # PyTorch writes every parameter as an initializer, and what it makes up itself as a Constant or a `val_7`.
     is_constant = stored.in_node or _TORCH_CONSTANT.search(tensor.name)
-    if from_torch and use < Use.TABLE and (is_constant or (tensor.name.startswith("val_") and _is_plain(tensor))):
+    if from_torch and use < Use.TABLE and (is_constant or (_TORCH_NAME.search(tensor.name) and _is_plain(tensor))):
         return False
     if stored.size == 1 and use is Use.OPERAND:
         follows_product = any(x.producer and x.producer.key == "MatMul" for x in reader.inputs) and reader.key == "Add"

@@ -1,4 +1,5 @@
 import numpy as np
+import onnxruntime
 import pytest
 import torch
 from onnx import helper, numpy_helper
@@ -50,10 +51,15 @@ def test_stand_in_scales_of_norms_are_no_parameters(tmp_path, dynamo):
 
 
 @pytest.mark.parametrize("cell", [nn.GRU, nn.LSTM])
-def test_a_zero_initial_state_is_no_parameter_after_quantising(tmp_path, cell):
+def test_a_zero_initial_state_is_no_parameter_after_onnxruntimes_tools(tmp_path, cell):
     net = cell(4, 6)
     quantize_dynamic(export(net, torch.zeros(5, 2, 4), tmp_path / "m.onnx"), tmp_path / "q.onnx")
-    assert onnxscan.scan(tmp_path / "q.onnx").totals.params == sum(parameter.numel() for parameter in net.parameters())
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    options.optimized_model_filepath = str(tmp_path / "o.onnx")
+    onnxruntime.InferenceSession(tmp_path / "m.onnx", options, providers=["CPUExecutionProvider"])
+    for name in ("q.onnx", "o.onnx"):
+        assert onnxscan.scan(tmp_path / name).totals.params == sum(parameter.numel() for parameter in net.parameters())
 
 
 @pytest.mark.parametrize("export_params", [True, False])
