@@ -129,7 +129,9 @@ class _Looper:
         steady = forms == [tensor.form for tensor in after]
         trips = most if steady and starts and self.goes_on(general.outputs) else None
         must = trips is None or not _settled(general.ops)
-        guesses = set() if must else _guesses(general.ops)  # The pass's number, or a run, may decide these.
+        # A pass's number, or a run, may decide a guess. That must not use up what later loops need.
+        affordable = 2 * (trips or 0) * (len(general.ops) + 1) < self.walker.unrolling_left
+        guesses = _guesses(general.ops) if affordable and not must else set()
         if starts and (must or guesses) and (unrolled := self.unroll(most, guesses)):
             return unrolled
         if not steady:

@@ -103,3 +103,13 @@ def test_a_branch_in_a_loop_that_the_data_chooses():
     assert onnxscan.scan(loop(CHOICE, inputs=", bool c", n=10**12)).totals.macs == 32 * 10**12
     report = onnxscan.scan(loop(CHOICE, inputs=", bool c", n=5), sample={"x": np.ones((2, 4)), "c": np.array(False)})
     assert (report.totals.macs, "worst_case_branch" in codes(report)) == (0, False)
+
+
+def test_a_long_loop_with_a_branch_leaves_room_to_follow_a_later_one():
+    graph = f"""(float[2,4] x) => (float[?,?] z) {{
+        y = Loop<body = b (int64 i, bool go, float[2,4] s) => (bool on, float[2,4] next) {{
+            c = Less(i, n) {CHOICE} }}>(n, yes, x)
+        z = Loop<body = d (int64 j, bool g, float[?,?] u) => (bool h, float[?,?] v) {{
+            h = Identity(g) m = MatMul(u, w) v = Concat<axis=0>(m, x) }}>(two, yes, y) }}"""
+    report = onnxscan.scan(build(graph, yes=True, w=(4, 4), n=50_000, two=2))
+    assert (report.totals.macs, report.complete) == (50_000 * 32 + (2 + 4) * 16, True)
