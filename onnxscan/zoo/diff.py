@@ -96,3 +96,5 @@ def _notes(old: Document, new: Document) -> Iterator[str]:
     for side, document in zip("AB", (old, new), strict=True):
         if not document["complete"]:
             yield f"The totals of {side} are lower bounds, so the change in cost is not known."
+        first_of_code = {note["code"]: note["message"] for note in reversed(document["diagnostics"])}
+        yield from (f"{side}: [{code}] {message}" for code, message in reversed(first_of_code.items()))

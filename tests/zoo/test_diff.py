@@ -43,6 +43,7 @@ def test_an_uncounted_node_is_no_saving(tmp_path):
         0,
     )
     assert "| FLOPs | 122 | ≥120 | ? |" in cli("diff", *paths, "--format", "markdown").stdout
+    assert result["notes"][-1].startswith("B: [no_cost_rule]")
     assert "The totals of B are lower bounds" in cli("diff", *paths).stdout
 
 
