@@ -31,6 +31,7 @@ def test_a_flipped_kernel_is_traced_to_its_node(other):
     comparison = onnxscan.compare(MODELS / "unet3d.ts.onnx", flipped(other, "up.weight"), inputs=SMALL)
     assert (comparison.agree, comparison.first_divergence) == (False, "/up/ConvTranspose")
     assert [step.op_type for step in comparison.error_growth] == ["ConvTranspose", "Concat", "Conv", "Relu", "Conv"]
+    assert comparison.notes == ()
 
 
 def test_a_folded_norm_is_no_divergence():
@@ -55,6 +56,12 @@ def test_a_relu_that_the_quantiser_dropped_is_no_divergence():
     assert onnxscan.compare(b, a, atol=0.05).first_divergence == "last"
 
 
+def test_nodes_without_a_counterpart_may_hold_the_cause():
+    a = build("(float[8] x) => (float[] y) { [first] h = Neg(x) [last] y = Exp(h) }")
+    comparison = onnxscan.compare(a, one("Exp(x)", (8,)))
+    assert (comparison.first_divergence, "from Neg node first on" in comparison.notes[0]) == ("last", True)
+
+
 def test_the_figures_by_hand():
     found = Tolerance().difference(np.float32([3, 4, np.nan, np.inf, np.inf]), np.float32([4, 2, 1, -np.inf, np.inf]))
     assert (found.max_abs_error, found.max_rel_error, found.nan_mismatches, found.inf_mismatches) == (2, 1, 1, 1)
@@ -68,7 +75,8 @@ def test_the_figures_by_hand():
         ([1e-6], [2e-6], {}, False),
         ([0.5, -1e9, -1e9, -1e9], [0.6, -1e9, -1e9, -1e9], {}, False),
         ([640.0, 480.0, 0.5], [640.0, 480.0, 0.51], {}, False),
-        ([1e4, 2e4, 3e4, 0.01], [1e4, 2e4, 3e4, 0.02], {}, True),
+        ([1e4, 2e4, 3e4, 0.01], [1e4, 2e4, 3e4, 0.0], {}, True),
+        ([*range(-10_090, -10_000), *range(10)], [*range(-10_090, -10_000), *np.arange(10) + 0.1], {}, False),
         ([1.0], [1.05], {"rtol": 0.1}, True),
         ([1.0], [1.05], {"atol": 0.01, "rtol": 0}, False),
         ([np.nan], [np.nan], {}, False),

@@ -87,10 +87,10 @@ class Tolerance:
 
 
 def _scale(sizes: Array) -> float:
-    """The largest magnitude up to 1, and above that a typical one: a mask of -1e9 must not excuse every error."""
-    distinct = np.unique(sizes[:: sizes.size // 65_521 + 1])
-    typical = float(distinct[distinct.size // 4]) if distinct.size else 0
-    return max(typical, min(float(sizes.max(initial=0)), 1), 1e-4)
+    """The largest magnitude up to 1, and more only if nearly all are large: a mask of -1e9 must excuse no error."""
+    distinct = np.setdiff1d(sizes[:: sizes.size // 65_521 + 1], 0)
+    small = float(distinct[distinct.size // 50]) if distinct.size else 0
+    return max(min(float(sizes.max(initial=0)), max(10 * small, 1)), 1e-4)
 
 
 def _figure(value: Any) -> float | None:

@@ -162,12 +162,15 @@ def _traced(result: Comparison, models: list[OnnxSide], tolerance: Tolerance) ->
     if not differing:
         return result
     try:
-        steps = trace(models[0], models[1], differing, tolerance)
+        steps, unpaired = trace(models[0], models[1], differing, tolerance)
     except RunError as error:
         return replace(result, notes=(*result.notes, f"The difference could not be traced: {error}."))
     if not steps:
         note = "No node could be named. The graphs may agree when run as written, and differ only once optimised."
         return replace(result, notes=(*result.notes, note))
+    if unpaired:
+        note = f"The cause may lie earlier: from {unpaired[0]} on, the other graph has no tensor to compare with."
+        result = replace(result, notes=(*result.notes, note))
     return replace(result, first_divergence=steps[0].node, error_growth=tuple(steps))
 
 

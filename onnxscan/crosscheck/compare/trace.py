@@ -2,6 +2,7 @@
 
 from difflib import SequenceMatcher
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -47,7 +48,13 @@ class _Run:
         return tensor.name if tensor.name in self.tensors else name
 
 
-def trace(a: OnnxSide, b: OnnxSide, outputs: dict[str, str], tolerance: Tolerance) -> list[NodeDifference]:
+class Trace(NamedTuple):
+    steps: list[NodeDifference]
+    unpaired: list[Op]
+    """The ops that lead up to the first step and have no counterpart. The cause may lie among them."""
+
+
+def trace(a: OnnxSide, b: OnnxSide, outputs: dict[str, str], tolerance: Tolerance) -> Trace:
     """The first node from which a difference reaches one of `outputs`, and how the difference goes on from there.
 
     Graphs also differ harmlessly, as where one has BatchNorm folded in. So the search goes back from the outputs,
@@ -77,12 +84,18 @@ def trace(a: OnnxSide, b: OnnxSide, outputs: dict[str, str], tolerance: Toleranc
         return any(difference(name, other).agree for other in similar)
 
     wanted, parted = {tensor for tensor in a.graph.outputs if tensor.name in outputs}, []
+    unpaired: list[Op] = []
     for op in reversed(ours.ops):
         results = [x for x in op.outputs if x in wanted and not (ours.tensors.get(x.name) is x and is_shared(x.name))]
         if results:
             wanted.update(op.inputs)
-            parted += [x.name for x in results if x.name in pairs and ours.tensors[x.name] is x]
-    return [
+            paired = [x.name for x in results if x.name in pairs and ours.tensors[x.name] is x]
+            parted += paired
+            if paired:
+                unpaired.clear()
+            else:
+                unpaired.append(op)
+    steps = [
         NodeDifference(
             node=ours.producer(name).node.name,
             op_type=ours.producer(name).node.op_type,
@@ -92,6 +105,7 @@ def trace(a: OnnxSide, b: OnnxSide, outputs: dict[str, str], tolerance: Toleranc
         )
         for name in reversed(parted)
     ]
+    return Trace(steps, unpaired[::-1])
 
 
 def _glance(array: Array) -> Array:
