@@ -8,7 +8,7 @@ from onnxscan.graph.roles import Role, roles
 
 
 def fed_weights(op: Op, graph_inputs: Sized, wanted: tuple[Role, ...] = (Role.WEIGHT,)) -> list[Tensor]:
-    """A kernel is always a weight. A factor of a matrix product or a table may be real data, so there the name tells."""
+    """A kernel is always a weight. A table or a factor of a product may be real data, so there the name tells."""
     if op.origin is not Origin.DATA:
         return []
     kinds = roles(op)
