@@ -12,10 +12,8 @@ from onnxscan.graph.modules import ModulePath, Modules, recover
 from onnxscan.graph.parameters import Holding
 from onnxscan.graph.structure import Model, Node
 from onnxscan.memory.liveness import Liveness, liveness
-from onnxscan.report import ModuleReport, NodeReport, Report, TensorInfo, Totals, add_up, is_idle
+from onnxscan.report import COSTS, ModuleReport, NodeReport, Report, TensorInfo, Totals, add_up, is_idle
 from onnxscan.report.memory import LiveTensor, StaticMemory
-
-_COSTS = ("macs", "flops", "dmas", "bytes_moved")
 
 
 def assemble(findings: Findings, held: list[Holding]) -> Report:
@@ -42,7 +40,7 @@ def assemble(findings: Findings, held: list[Holding]) -> Report:
     nodes = tuple(rows.values())
     whole = add_up(nodes)
     totals: dict[str, Any] = {item.name: whole.get(item.name) for item in fields(Totals)}
-    totals |= {name: whole[name] or 0 for name in _COSTS}  # Lower bounds, even if nothing could be counted.
+    totals |= {name: whole[name] or 0 for name in COSTS}  # Lower bounds, even if nothing could be counted.
     totals["peak_activation_bytes"] = whole["activation_bytes"]
     return Report(
         model=graph.model.path.name if graph.model.path else None,
@@ -92,8 +90,8 @@ def _weights(holdings: list[Holding]) -> dict[str, Any]:
 
 def _costs(ops: list[Op], costs: Costs) -> dict[str, Any]:
     if (figures := costs.of_all(ops)) is None:
-        return {**dict.fromkeys(_COSTS), "complete": False}
-    return {**dict(zip(_COSTS, figures, strict=False)), "complete": True}
+        return {**dict.fromkeys(COSTS), "complete": False}
+    return {**dict(zip(COSTS, figures, strict=False)), "complete": True}
 
 
 def _modules(rows: dict[Node, NodeReport], modules: Modules, on_data: set[Node]) -> tuple[ModuleReport, ...]:

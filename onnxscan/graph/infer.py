@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from onnxscan.errors import UsageError
 from onnxscan.graph.control import Pricer, control_rules
-from onnxscan.graph.fed import fed_weights
+from onnxscan.graph.fed import fed_notes
 from onnxscan.graph.inputs import Sizes, resolve
-from onnxscan.graph.ir import ABSENT, Graph, Op, Origin, Tensor
+from onnxscan.graph.ir import ABSENT, Graph, Origin, Tensor
 from onnxscan.graph.observed import Observed
 from onnxscan.graph.overrides import kept_sizes, may_keep_a_size
-from onnxscan.graph.roles import SHAPE_READERS, Role
+from onnxscan.graph.roles import SHAPE_READERS
 from onnxscan.graph.structure import Model
 from onnxscan.graph.walk import Walker
 from onnxscan.graph.weights import WeightsUnavailable
@@ -57,22 +57,10 @@ def _walk(model: Model, sizes: Sizes, price: Pricer, observed: Observed | None) 
                     tensor.readers.append(op)
     notes = [
         *_file_notes(model, list(inputs.values())),
-        *_fed_notes(ops, inputs),
+        *fed_notes(ops, inputs),
         *(note for op in ops for note in op.notes),
     ]
     return Graph(model, list(inputs.values()), outputs, ops, walker.idle, sizes.assumed, list(dict.fromkeys(notes)))
-
-
-def _fed_notes(ops: list[Op], inputs: dict[str, Tensor]) -> Iterator[Diagnostic]:
-    learned = (Role.WEIGHT, Role.TABLE, Role.AFFINE)
-    fed = {tensor.name: op for op in ops if not op.failed for tensor in fed_weights(op, inputs, learned)}
-    if fed:
-        name, op = next(iter(fed.items()))
-        which = f"The weight {name} is a graph input" if len(fed) == 1 else f"{len(fed):,} weights are graph inputs"
-        message = (
-            f"{which}, and so in neither the parameters nor the model size. Export with the weights to count them."
-        )
-        yield Diagnostic(code="weights_as_inputs", node=op.node.name, message=message)
 
 
 def _file_notes(model: Model, inputs: list[Tensor]) -> Iterator[Diagnostic]:

@@ -56,9 +56,8 @@ def render_diff(result: dict[str, Any], form: str, width: int | None) -> str:
 
 
 def _total(name: str, value: int | None, key: str, lower_bounds: list[str]) -> str:
-    return "≥" * (key in lower_bounds and name not in STORED and value is not None) + _amount(
-        name, value, key == "change"
-    )
+    is_bound = key in lower_bounds and name not in STORED and value is not None
+    return "≥" * is_bound + _amount(name, value, signed=key == "change")
 
 
 def _amount(name: str, value: int | None, signed: bool) -> str:

@@ -11,7 +11,9 @@ from onnxscan.report.receptive import ReceptiveField
 from onnxscan.report.sparsity import WeightStructure, combined
 
 SCHEMA_VERSION = 1
-STORED = ("params", "buffers", "weight_bytes", "prunable_params", "zeroed_params")
+COSTS = ("macs", "flops", "dmas", "bytes_moved")
+_ALWAYS_KNOWN = ("params", "buffers", "weight_bytes")
+STORED = (*_ALWAYS_KNOWN, "prunable_params", "zeroed_params")
 """The totals that need no shape and no cost rule, and so are no lower bounds in an incomplete report."""
 
 
@@ -143,19 +145,15 @@ class Report:
         return f"<Report of {self.model or 'a ModelProto'}, complete={self.complete}, {self.totals}>"
 
 
-_ALWAYS_KNOWN = ("params", "buffers", "weight_bytes")
-_COSTS = ("macs", "flops", "dmas", "bytes_moved")
-
-
 def add_up(parts: Sequence[Counts]) -> dict[str, Any]:
     """The fields of Counts for several nodes together, given in execution order."""
     complete = all(part.complete for part in parts)
-    sums = {name: sum([getattr(part, name) or 0 for part in parts]) for name in (*_ALWAYS_KNOWN, *_COSTS)}
-    nothing_counted = not complete and not any(sums[name] for name in _COSTS)
+    sums = {name: sum([getattr(part, name) or 0 for part in parts]) for name in (*_ALWAYS_KNOWN, *COSTS)}
+    nothing_counted = not complete and not any(sums[name] for name in COSTS)
     working = [part for part in parts if not is_idle(part)] or parts
     return {
         **sums,
-        **dict.fromkeys(_COSTS if nothing_counted else ()),
+        **dict.fromkeys(COSTS if nothing_counted else ()),
         "complete": complete,
         "activation_bytes": max([part.activation_bytes for part in parts], default=0),
         **_add_up_measured([part for part in parts if part.time_ms is not None]),
