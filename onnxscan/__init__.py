@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from onnxscan.api import scan, summary
     from onnxscan.cost.registry import Cost
-    from onnxscan.crosscheck.compare.run import assert_agree, compare
     from onnxscan.errors import DeviceError, ModelError, OnnxScanError, RunError, UsageError
-    from onnxscan.meter import FlopMeter
     from onnxscan.plugin import Op, rule
     from onnxscan.report import Report
     from onnxscan.report.audit import AuditRow
     from onnxscan.report.comparison import Comparison
-    from onnxscan.zoo.audit import audit
+    from onnxscan.tools.audit.audit import audit
+    from onnxscan.tools.compare.run import assert_agree, compare
+    from onnxscan.tools.meter import FlopMeter
 
 __version__ = "0.1.0"
 
@@ -43,13 +43,13 @@ __all__ = [
 _HOMES = {
     "api": ("scan", "summary"),
     "cost.registry": ("Cost",),
-    "crosscheck.compare.run": ("assert_agree", "compare"),
+    "tools.compare.run": ("assert_agree", "compare"),
     "errors": ("DeviceError", "ModelError", "OnnxScanError", "RunError", "UsageError"),
-    "meter": ("FlopMeter",),
+    "tools.meter": ("FlopMeter",),
     "plugin": ("Op", "rule"),
     "report": ("Report",),
     "report.audit": ("AuditRow",),
-    "zoo.audit": ("audit",),
+    "tools.audit.audit": ("audit",),
     "report.comparison": ("Comparison",),
 }
 

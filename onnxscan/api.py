@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 from onnxscan.graph.inputs import InputShapes
 from onnxscan.graph.structure import Source, open_model
-from onnxscan.pipeline import Options, analyse
 from onnxscan.render.rows import View
 from onnxscan.render.table import render_table, terminal_width
 from onnxscan.report import Report
 from onnxscan.runtime.device import Device
+from onnxscan.scanning.pipeline import Options, analyse
 
 if TYPE_CHECKING:
     from onnxscan.runtime.feeds import Sample

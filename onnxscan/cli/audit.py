@@ -39,7 +39,7 @@ def command(
 ) -> None:
     """Give a row for each model in these files, folders and globs. Exit 1 if one fails or is over budget."""
     from onnxscan.render.audit import SORT_KEYS, in_order, render_audit
-    from onnxscan.zoo.audit import audit
+    from onnxscan.tools.audit.audit import audit
 
     if sort.lower() not in SORT_KEYS:
         raise UsageError(f"--sort takes one of {', '.join(SORT_KEYS)}, not {sort}")

@@ -9,7 +9,7 @@ import click
 
 from onnxscan.cli import options
 from onnxscan.errors import UsageError
-from onnxscan.notation import parse_shape
+from onnxscan.support.notation import parse_shape
 
 
 def _numbers(name: str, help: str) -> Callable[[options.Command], options.Command]:
@@ -58,9 +58,9 @@ def command(
 
     The cases are those of MODEL, the one that the options describe, a sweep, or else two classic ones.
     """
-    from onnxscan.crosscheck.deconv import sources
-    from onnxscan.crosscheck.deconv.check import check_deconv
     from onnxscan.render.deconv import render_deconv
+    from onnxscan.tools.deconv import sources
+    from onnxscan.tools.deconv.check import check_deconv
 
     destination = options.Destination(form, output, [model])
     layer = {name: value for name, value in layer.items() if value is not None}

@@ -25,8 +25,8 @@ def command(a: Path, b: Path | None, form: str | None, output: Path | None, **ch
 
     B is another model, or an .npz file of inputs and outputs. Leave it out to compare A on two --devices.
     """
-    from onnxscan.crosscheck.compare.run import compare
     from onnxscan.render.comparison import render_comparison
+    from onnxscan.tools.compare.run import compare
 
     destination = options.Destination(form, output, [a, b, chosen["sample"]])
     comparison = compare(a, b, **chosen)

@@ -18,7 +18,7 @@ from onnxscan.cli import options
 def command(a: Path, b: Path, form: str | None, output: Path | None, **chosen: Any) -> None:
     """Show what changed in cost from A to B. Each is a model or a saved JSON report."""
     from onnxscan.render.diff import render_diff
-    from onnxscan.zoo.diff import diff
+    from onnxscan.tools.diff import diff
 
     destination = options.Destination(form, output, [a, b])
     destination.write(render_diff(diff(a, b, **chosen), destination.form, destination.width))

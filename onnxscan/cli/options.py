@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 import click
 
 from onnxscan.errors import UsageError
-from onnxscan.files import write_atomically
-from onnxscan.notation import parse_dims, parse_inputs
+from onnxscan.support.files import write_atomically
+from onnxscan.support.notation import parse_dims, parse_inputs
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 

@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from onnxscan.cli import options
-from onnxscan.notation import parse_settings
 from onnxscan.render.text import safe
+from onnxscan.support.notation import parse_settings
 
 
 @click.command("scan")

@@ -8,7 +8,7 @@ import click
 
 from onnxscan.cli import options
 from onnxscan.errors import UsageError
-from onnxscan.notation import parse_count
+from onnxscan.support.notation import parse_count
 
 
 @click.command("training-cost")
@@ -37,7 +37,7 @@ def command(
 ) -> None:
     """Sum the FLOPs of training, with each checkpoint standing for so many samples."""
     from onnxscan.render.training import render_training
-    from onnxscan.training import training_cost
+    from onnxscan.tools.training import training_cost
 
     if not backward_factor >= 0:
         raise UsageError("--backward-factor must be a number from 0 up")

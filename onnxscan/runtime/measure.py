@@ -12,11 +12,11 @@ from onnxscan.errors import RunError
 from onnxscan.graph.ir import Graph
 from onnxscan.graph.structure import Node
 from onnxscan.graph.weights import Array
-from onnxscan.progress import Progress
 from onnxscan.report import Diagnostic
 from onnxscan.report.memory import AddedNode, Measured
 from onnxscan.runtime.child import Runner
 from onnxscan.runtime.rebuild import Rebuilt, as_it_is, rebuild, save_feeds
+from onnxscan.support.progress import Progress
 
 _TASKS = "onnxscan.runtime.worker.measure"
 _NODE_RUNS = 4

@@ -12,11 +12,11 @@ from onnxscan.graph.ir import BIND, MALFORMED, Graph, Op, Origin, Tensor, Unknow
 from onnxscan.graph.parameters import Holding, logical_size, stored_behind, with_idle
 from onnxscan.graph.roles import DEQUANTISERS, QUANTISERS, VIEWS, Role, has_roles, roles
 from onnxscan.graph.weights import WeightsUnavailable
-from onnxscan.progress import Progress
 from onnxscan.report import Diagnostic
 from onnxscan.sparsity.census import Census, count_non_finite, take_census
 from onnxscan.sparsity.layout import stored_form, weight_of
 from onnxscan.sparsity.stream import stream_of
+from onnxscan.support.progress import Progress
 
 _KEEP_COUNT = VIEWS | DEQUANTISERS | QUANTISERS | {"Transpose", "Cast", "CastLike"}
 _ASSEMBLING = _KEEP_COUNT | {"Slice", "Split", "Concat"}

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 import onnxscan
-from onnxscan.notation import parse_dims, parse_inputs
+from onnxscan.support.notation import parse_dims, parse_inputs
 from tests.support import MODELS, build, cli, command, in_process, save
 
 UNET = MODELS / "unet3d.ts.onnx"

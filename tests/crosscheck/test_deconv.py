@@ -9,9 +9,9 @@ import numpy as np
 import psutil
 import pytest
 
-from onnxscan.crosscheck.deconv.backends import Backends
-from onnxscan.crosscheck.deconv.reference import conv_transpose
-from onnxscan.crosscheck.deconv.sources import from_options
+from onnxscan.tools.deconv.backends import Backends
+from onnxscan.tools.deconv.reference import conv_transpose
+from onnxscan.tools.deconv.sources import from_options
 from tests.support import MODELS, cli, one, save
 
 CPU = ("torch", "mxnet", "onnxruntime-cpu")

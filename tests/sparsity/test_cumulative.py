@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import onnxscan
-from onnxscan import meter as meter_module
-from onnxscan.notation import parse_count
+from onnxscan.support.notation import parse_count
+from onnxscan.tools import meter as meter_module
 from tests.support import build, cli, save, session_of
 
 

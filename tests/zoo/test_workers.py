@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 import onnxscan
-from onnxscan.zoo import job
+from onnxscan.tools.audit import job
 from tests.support import one, save
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="workers are forked on Linux only")
@@ -76,7 +76,7 @@ def test_only_what_changed_is_scanned_again(zoo, opened, monkeypatch):
 STUCK_AT_3 = """
 import signal, sys, time
 from onnxscan.cli import run
-from onnxscan.zoo import job
+from onnxscan.tools.audit import job
 signal.signal(signal.SIGINT, signal.default_int_handler)
 real = job.open_model
 job.open_model = lambda path: time.sleep(600) if path.stem == "3" else real(path)

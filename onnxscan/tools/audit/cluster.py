@@ -11,7 +11,7 @@ from pathlib import Path
 from onnxscan.errors import UsageError
 from onnxscan.runtime.child import own_environment
 from onnxscan.runtime.server import Refused, Server, Unavailable
-from onnxscan.zoo.job import Job, Result, failure
+from onnxscan.tools.audit.job import Job, Result, failure
 
 _CONNECT_SECONDS = 10
 _WORKER_SECONDS = 60
@@ -52,7 +52,7 @@ def _isolated(job: Job, timeout: float) -> Result:
         _thread.folder = tempfile.TemporaryDirectory(prefix="onnxscan-")
         environment = {**own_environment(), "TMPDIR": _thread.folder.name}
         _thread.server = Server(
-            [sys.executable], "onnxscan.zoo.job", environment, Path(_thread.folder.name, "log"), None
+            [sys.executable], "onnxscan.tools.audit.job", environment, Path(_thread.folder.name, "log"), None
         )
     _thread.server.timeout = timeout
     with distributed.Lock(f"onnxscan-measure-{platform.node()}") if job["options"]["measure"] else nullcontext():

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from onnxscan.cost.count import price
-from onnxscan.crosscheck.deconv.case import Case
 from onnxscan.errors import ModelError, UsageError
 from onnxscan.graph import dtypes
 from onnxscan.graph.infer import infer
@@ -18,6 +17,7 @@ from onnxscan.graph.parameters import with_idle
 from onnxscan.graph.structure import open_model
 from onnxscan.graph.weights import WeightsUnavailable
 from onnxscan.sparsity.stream import whole
+from onnxscan.tools.deconv.case import Case
 
 _STAND_IN_SIZE = 16
 

@@ -11,8 +11,8 @@ from concurrent.futures import Future, as_completed
 from pebble import ProcessExpired, ProcessPool
 
 from onnxscan.runtime.causes import cause_of_death
-from onnxscan.zoo import job as work
-from onnxscan.zoo.job import Job, Result, failure
+from onnxscan.tools.audit import job as work
+from onnxscan.tools.audit.job import Job, Result, failure
 
 
 def in_pool(jobs: Sequence[Job], workers: int, timeout: float) -> Generator[tuple[Job, Result], None, None]:

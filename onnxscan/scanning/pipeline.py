@@ -4,9 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
-from onnxscan.assemble import assemble
 from onnxscan.cost.count import check_convention, count, price
-from onnxscan.findings import Findings
 from onnxscan.graph.infer import infer
 from onnxscan.graph.inputs import InputShapes, resolve
 from onnxscan.graph.ir import Graph
@@ -14,6 +12,8 @@ from onnxscan.graph.parameters import Holding, holdings
 from onnxscan.graph.structure import Model
 from onnxscan.report import Report
 from onnxscan.runtime.device import Device
+from onnxscan.scanning.assemble import assemble
+from onnxscan.scanning.findings import Findings
 
 if TYPE_CHECKING:
     from onnxscan.runtime.feeds import Sample
@@ -42,7 +42,7 @@ class Analysed(NamedTuple):
 def analyse(model: Model, inputs: InputShapes | None, dims: Mapping[str, int] | None, options: Options) -> Analysed:
     runs, measurement = options.run or options.sample is not None, None
     if runs or options.measure:
-        from onnxscan.execution import Execution  # Keeps the runtime layer out of a static scan's start-up.
+        from onnxscan.scanning.execution import Execution  # Keeps the runtime layer out of a static scan's start-up.
 
         execution = Execution(model, inputs, dims, options.sample, options.device)
         if runs:

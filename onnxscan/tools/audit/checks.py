@@ -14,9 +14,9 @@ from onnxscan.graph.inputs import declared_dims
 from onnxscan.graph.ir import Graph, show
 from onnxscan.graph.structure import Model
 from onnxscan.graph.weights import Stored, WeightsUnavailable
-from onnxscan.pipeline import Analysed
 from onnxscan.render.text import byte_size
 from onnxscan.report import Diagnostic
+from onnxscan.scanning.pipeline import Analysed
 
 _PASSED_ON = {
     "shape_mismatch": "invalid_graph",

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from onnxscan.assemble import assemble
 from onnxscan.cost.count import check_convention, count, price
 from onnxscan.errors import UsageError
-from onnxscan.findings import Findings
 from onnxscan.graph.infer import infer
 from onnxscan.graph.inputs import InputShapes, resolve
 from onnxscan.graph.parameters import holdings
 from onnxscan.graph.structure import Source, open_model
+from onnxscan.scanning.assemble import assemble
+from onnxscan.scanning.findings import Findings
 from onnxscan.sparsity.survey import survey
 
 

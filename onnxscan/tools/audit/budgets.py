@@ -11,7 +11,7 @@ from onnxscan.render.text import byte_size, scaled, shape_text
 from onnxscan.report import Diagnostic
 from onnxscan.report.audit import AuditRow
 from onnxscan.report.saved import read_saved
-from onnxscan.zoo.settings import COUNTS, SIZES
+from onnxscan.tools.audit.settings import COUNTS, SIZES
 
 _FAILING = ("over_budget", "regression")
 

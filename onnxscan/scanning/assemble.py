@@ -5,7 +5,6 @@ from dataclasses import fields
 from typing import Any
 
 from onnxscan.cost.count import Costs
-from onnxscan.findings import Findings
 from onnxscan.graph import dtypes
 from onnxscan.graph.ir import ABSENT, Op, Origin, Tensor
 from onnxscan.graph.modules import ModulePath, Modules, recover
@@ -14,6 +13,7 @@ from onnxscan.graph.structure import Model, Node
 from onnxscan.memory.liveness import Liveness, liveness
 from onnxscan.report import COSTS, ModuleReport, NodeReport, Report, TensorInfo, Totals, add_up, is_idle
 from onnxscan.report.memory import LiveTensor, StaticMemory
+from onnxscan.scanning.findings import Findings
 
 
 def assemble(findings: Findings, held: list[Holding]) -> Report:

@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 
 from onnxscan.cost.count import price
-from onnxscan.crosscheck.compare.arrays import Tolerance, match
-from onnxscan.crosscheck.compare.sides import LiveModule, OnnxSide, Recorded, side_of
-from onnxscan.crosscheck.compare.trace import trace
 from onnxscan.errors import RunError, UsageError
 from onnxscan.graph.infer import infer
 from onnxscan.graph.inputs import InputShapes, declared_dims, resolve
 from onnxscan.graph.weights import Array
-from onnxscan.progress import Progress
 from onnxscan.render.comparison import render_comparison
 from onnxscan.report.comparison import Comparison, Match, OutputDifference
 from onnxscan.runtime.feeds import Sample, feeds_for, match_inputs, read_arrays, sizes_for
+from onnxscan.support.progress import Progress
+from onnxscan.tools.compare.arrays import Tolerance, match
+from onnxscan.tools.compare.sides import LiveModule, OnnxSide, Recorded, side_of
+from onnxscan.tools.compare.trace import trace
 
 Side = OnnxSide | Recorded | LiveModule
 

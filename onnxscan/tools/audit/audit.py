@@ -13,18 +13,18 @@ from onnxscan.cost.count import check_convention
 from onnxscan.cost.registry import USER_RULES
 from onnxscan.errors import DeviceError, UsageError
 from onnxscan.graph.inputs import InputShapes
-from onnxscan.notation import parse_percent, parse_shape
-from onnxscan.progress import Progress
 from onnxscan.report.audit import AuditRow
 from onnxscan.report.saved import revive
 from onnxscan.runtime.device import Device
-from onnxscan.zoo.budgets import Baseline, judged, read_baseline
-from onnxscan.zoo.cache import Cache
-from onnxscan.zoo.cluster import on_cluster
-from onnxscan.zoo.find import find_models
-from onnxscan.zoo.job import Job, Result
-from onnxscan.zoo.pool import in_pool
-from onnxscan.zoo.settings import Settings, matches, read_settings, settings_for
+from onnxscan.support.notation import parse_percent, parse_shape
+from onnxscan.support.progress import Progress
+from onnxscan.tools.audit.budgets import Baseline, judged, read_baseline
+from onnxscan.tools.audit.cache import Cache
+from onnxscan.tools.audit.cluster import on_cluster
+from onnxscan.tools.audit.find import find_models
+from onnxscan.tools.audit.job import Job, Result
+from onnxscan.tools.audit.pool import in_pool
+from onnxscan.tools.audit.settings import Settings, matches, read_settings, settings_for
 
 FilePath: TypeAlias = str | os.PathLike[str]
 

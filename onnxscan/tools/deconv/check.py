@@ -9,12 +9,12 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from onnxscan.crosscheck.deconv.backends import EXPORTED, NATIVE, Backends
-from onnxscan.crosscheck.deconv.case import Case
-from onnxscan.crosscheck.deconv.shrink import shrink
 from onnxscan.errors import UsageError
-from onnxscan.progress import Progress
 from onnxscan.report import SCHEMA_VERSION
+from onnxscan.support.progress import Progress
+from onnxscan.tools.deconv.backends import EXPORTED, NATIVE, Backends
+from onnxscan.tools.deconv.case import Case
+from onnxscan.tools.deconv.shrink import shrink
 
 
 def check_deconv(

@@ -9,8 +9,8 @@ import onnx
 
 import onnxscan
 from onnxscan.errors import UsageError
-from onnxscan.files import write_atomically
-from onnxscan.zoo.job import Job, Result, stamp
+from onnxscan.support.files import write_atomically
+from onnxscan.tools.audit.job import Job, Result, stamp
 
 
 class Cache:

@@ -8,8 +8,8 @@ from typing import Any
 from onnxscan.errors import ModelError
 from onnxscan.graph.inputs import InputShapes, batch_size
 from onnxscan.graph.structure import open_model
-from onnxscan.pipeline import Options, analyse
 from onnxscan.report import SCHEMA_VERSION, Diagnostic, plain
+from onnxscan.scanning.pipeline import Options, analyse
 
 
 def training_cost(

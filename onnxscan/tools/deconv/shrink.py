@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from onnxscan.crosscheck.deconv.case import Case
 from onnxscan.graph.ir import Mismatch
+from onnxscan.tools.deconv.case import Case
 
 _MOST_TRIES = 300
 _SMALLEST = {"size": 1, "kernel": 1, "stride": 1, "dilation": 1, "padding": 0, "output_padding": 0}

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from onnxscan.crosscheck.compare.arrays import Tolerance
-from onnxscan.crosscheck.compare.sides import OnnxSide
 from onnxscan.graph import dtypes
 from onnxscan.graph.ir import Op, Origin, Tensor
 from onnxscan.graph.roles import DEQUANTISERS, QUANTISERS
 from onnxscan.graph.weights import Array
 from onnxscan.report.comparison import Difference, NodeDifference
+from onnxscan.tools.compare.arrays import Tolerance
+from onnxscan.tools.compare.sides import OnnxSide
 
 _COMPARABLE = {code for code, name in dtypes.NAMES.items() if name in np.sctypeDict and "complex" not in name}
 _COMPARABLE -= {code for code in _COMPARABLE if np.dtype(dtypes.NAMES[code]).type.__module__ != "numpy"}

@@ -8,10 +8,10 @@ from typing import Any, TypeAlias
 from onnxscan.errors import DeviceError, OnnxScanError
 from onnxscan.graph.inputs import dimension_names
 from onnxscan.graph.structure import Model, open_model
-from onnxscan.pipeline import Options, analyse
 from onnxscan.report.audit import AuditRow
 from onnxscan.runtime.device import Device
-from onnxscan.zoo.checks import findings_of
+from onnxscan.scanning.pipeline import Options, analyse
+from onnxscan.tools.audit.checks import findings_of
 
 Job: TypeAlias = dict[str, Any]
 Result: TypeAlias = dict[str, Any]

@@ -11,15 +11,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from onnxscan.crosscheck.deconv.case import Case
-from onnxscan.crosscheck.deconv.reference import conv_transpose, tolerance
 from onnxscan.errors import UsageError
 from onnxscan.graph.ir import show
 from onnxscan.graph.weights import Array
 from onnxscan.runtime.child import own_environment
 from onnxscan.runtime.server import Refused, Server, Unavailable
+from onnxscan.tools.deconv.case import Case
+from onnxscan.tools.deconv.reference import conv_transpose, tolerance
 
-_WORKERS = "onnxscan.crosscheck.workers"
+_WORKERS = "onnxscan.tools.deconv.workers"
 
 NATIVE = ("torch", "mxnet", "onnxruntime-cpu", "onnxruntime-cuda")
 EXPORTED = {

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from onnxscan.api import scan
 from onnxscan.errors import UsageError
 from onnxscan.graph.inputs import InputShapes
-from onnxscan.graph.structure import operator_key
+from onnxscan.graph.structure import open_model, operator_key
 from onnxscan.render.text import shape_text
 from onnxscan.report import SCHEMA_VERSION, STORED
 from onnxscan.report.saved import read_saved
+from onnxscan.scanning.pipeline import Options, analyse
 
 _FIGURES = ("macs", "flops", "params", "dmas")
 """Rows are sorted by the change in the first, then in the second, and so on."""
@@ -31,7 +31,8 @@ def diff(
         raise UsageError("both sides are saved reports, so --input, --dim and --sparsity cannot change them")
     convention = next((document.get("convention", "standard") for document in saved if document), "standard")
     old, new = (
-        document or scan(path, inputs, dims, sparsity=sparsity, convention=convention).to_dict()
+        document
+        or analyse(open_model(path), inputs, dims, Options(sparsity=sparsity, convention=convention)).report.to_dict()
         for path, document in zip((a, b), saved, strict=True)
     )
     try:

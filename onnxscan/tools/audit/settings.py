@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from onnxscan.errors import UsageError
-from onnxscan.notation import parse_count, parse_inputs, parse_shape
+from onnxscan.support.notation import parse_count, parse_inputs, parse_shape
 
 COUNTS = ("params", "macs", "flops", "dmas", "sparse_macs", "sparse_flops")
 SIZES = ("weight_bytes", "bytes_moved", "peak_activation_bytes", "peak_bytes")

@@ -1,1 +1,0 @@
-"""Do frameworks, exporters and devices compute the same thing?"""
