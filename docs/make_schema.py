@@ -6,9 +6,10 @@ from dataclasses import fields, is_dataclass
 from types import NoneType, UnionType
 from typing import Any, get_args, get_origin
 
-from onnxscan.report import SCHEMA_VERSION, Report
+from onnxscan.report import Report
 from onnxscan.report.audit import AuditRow
 from onnxscan.report.saved import json_fields
+from onnxscan.report.serial import SCHEMA_VERSION
 
 SCALARS = {int: "integer", float: "number", str: "string", bool: "boolean", NoneType: "null"}
 VERSION = {"schema_version": {"const": SCHEMA_VERSION}}

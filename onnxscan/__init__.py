@@ -6,19 +6,19 @@ The names in `__all__` are the public API. They are imported on first use, so th
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from onnxscan.support.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from onnxscan.api import scan, summary
-    from onnxscan.cost.registry import Cost
     from onnxscan.errors import DeviceError, ModelError, OnnxScanError, RunError, UsageError
-    from onnxscan.plugin import Op, rule
+    from onnxscan.ops.entry import Cost
+    from onnxscan.ops.user import Op, rule
     from onnxscan.report import Report
     from onnxscan.report.audit import AuditRow
     from onnxscan.report.comparison import Comparison
     from onnxscan.tools.audit.audit import audit
     from onnxscan.tools.compare.run import assert_agree, compare
     from onnxscan.tools.meter import FlopMeter
-
-__version__ = "0.1.0"
 
 __all__ = [
     "AuditRow",
@@ -42,11 +42,11 @@ __all__ = [
 
 _HOMES = {
     "api": ("scan", "summary"),
-    "cost.registry": ("Cost",),
+    "ops.entry": ("Cost",),
     "tools.compare.run": ("assert_agree", "compare"),
     "errors": ("DeviceError", "ModelError", "OnnxScanError", "RunError", "UsageError"),
     "tools.meter": ("FlopMeter",),
-    "plugin": ("Op", "rule"),
+    "ops.user": ("Op", "rule"),
     "report": ("Report",),
     "report.audit": ("AuditRow",),
     "tools.audit.audit": ("audit",),

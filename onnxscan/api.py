@@ -2,18 +2,16 @@
 
 import sys
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from onnxscan.graph.inputs import InputShapes
-from onnxscan.graph.structure import Source, open_model
+from onnxscan.graph.opening import Source, open_model
+from onnxscan.infer.inputs import InputShapes
 from onnxscan.render.rows import View
 from onnxscan.render.table import render_table, terminal_width
 from onnxscan.report import Report
 from onnxscan.runtime.device import Device
-from onnxscan.scanning.pipeline import Options, analyse
-
-if TYPE_CHECKING:
-    from onnxscan.runtime.feeds import Sample
+from onnxscan.runtime.samples import Sample
+from onnxscan.scanning.pipeline import Options, analyse, asked_for
 
 
 def scan(
@@ -26,7 +24,7 @@ def scan(
     measure: bool = False,
     convention: str = "standard",
     run: bool = False,
-    sample: "Sample | None" = None,
+    sample: Sample | None = None,
     device: str = "auto",
     provider_options: Mapping[str, object] | None = None,
     timeout: float | None = None,
@@ -38,9 +36,8 @@ def scan(
     settle shapes that depend on data. Bad input raises a subclass of OnnxScanError. A run or measurement that fails
     leaves the static report, with a diagnostic.
     """
-    options = Options(
-        receptive_field, sparsity, measure, convention, run, sample, Device(device, provider_options or {}, timeout)
-    )
+    analyses = asked_for(receptive_field=receptive_field, sparsity=sparsity, measure=measure)
+    options = Options(analyses, convention, run, sample, Device(device, provider_options or {}, timeout))
     return analyse(open_model(model), inputs, dims, options).report
 
 
@@ -60,3 +57,12 @@ def summary(
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
     print(text.encode(encoding, "backslashreplace").decode(encoding), end="")
     return report
+
+
+def _notebook_table(report: Report) -> str:
+    from onnxscan.render.html import notebook_table  # Jinja takes a while to import.
+
+    return notebook_table(report)
+
+
+Report._as_html = _notebook_table

@@ -1,11 +1,12 @@
+import inspect
 import subprocess
 import sys
 
 import pytest
 
 import onnxscan
-from onnxscan.cost.registry import RULES, USER_RULES
-from onnxscan.graph.shapes.registry import SHAPE_RULES
+from onnxscan.ops.entry import OPERATORS
+from onnxscan.report.analyses import ANALYSES
 from tests.support import MODELS, build
 
 
@@ -34,9 +35,7 @@ def test_summary_prints_and_returns(capsys):
 @pytest.fixture
 def own_operator():
     yield build("(float[2,4] x) => (float y) { h = my.Repeat<times=3>(x) y = Relu(h) }")
-    RULES.pop("my.Repeat", None)
-    USER_RULES.clear()
-    SHAPE_RULES.pop("my.Repeat", None)
+    OPERATORS.pop("my.Repeat", None)
 
 
 def test_a_users_rule(own_operator):
@@ -52,3 +51,43 @@ def test_a_users_rule(own_operator):
     assert report.nodes[0].dmas == 8 + 24
     with pytest.raises(onnxscan.UsageError, match="already has a cost rule"):
         onnxscan.rule("Conv")(repeat)
+
+
+def repeat_rule(cost, shapes=lambda op: [(3, 2, 4)]):
+    onnxscan.rule("Repeat", domain="my", shapes=shapes)(cost)
+
+
+def test_a_users_rule_is_replaced_by_the_next(own_operator):
+    repeat_rule(lambda op: onnxscan.Cost(macs=1))
+    repeat_rule(lambda op: onnxscan.Cost(macs=op.output.size), shapes=lambda op: [(5,)])
+    assert onnxscan.scan(own_operator).totals.macs == 5
+
+
+@pytest.mark.parametrize(
+    ("rule", "message"),
+    [
+        (
+            {"cost": lambda op: op.ouput},
+            r"rule for my.Repeat raises AttributeError at line \d+ of .*test_api.py.*ouput",
+        ),
+        ({"cost": lambda op: op.attributes["time"]}, "rule for my.Repeat raises KeyError"),
+        ({"cost": lambda op: onnxscan.Cost(mac=1)}, "rule for my.Repeat raises TypeError"),
+        ({"cost": lambda op: 5}, "must return an onnxscan.Cost, not 5"),
+        ({"cost": None, "shapes": lambda op: op.inputs[1]}, "shapes function for my.Repeat raises IndexError"),
+    ],
+)
+def test_a_typo_in_a_users_rule_is_that_rules_error(own_operator, rule, message):
+    repeat_rule(**rule)
+    with pytest.raises(onnxscan.UsageError, match=message):
+        onnxscan.scan(own_operator)
+
+
+def test_a_users_rule_runs_for_each_node(own_operator):
+    repeat_rule(lambda op: onnxscan.Cost(macs=len(op.output.name)))
+    assert onnxscan.scan(build("(float[2] x) => (float y) { y = my.Repeat(x) four = my.Repeat(x) }")).totals.macs == 5
+
+
+def test_every_analysis_is_a_keyword_of_scan_and_a_misspelt_one_is_refused():
+    assert {analysis.name for analysis in ANALYSES} <= inspect.signature(onnxscan.scan).parameters.keys()
+    with pytest.raises(TypeError, match="sparse"):
+        onnxscan.audit(MODELS, sparse=True)

@@ -11,10 +11,10 @@ from typing import Any
 
 import click
 
-from onnxscan import __version__
 from onnxscan.cli import audit, check_deconv, compare, diff, ops, scan, training_cost
 from onnxscan.errors import OnnxScanError
 from onnxscan.render.text import safe
+from onnxscan.support.version import __version__
 
 
 class _Refusal(click.ClickException):

@@ -13,12 +13,14 @@ from onnxscan.errors import UsageError
 @options.output("table", "json", "csv", "markdown")
 def command(words: tuple[str, ...], form: str | None, output: Path | None) -> None:
     """List every operator and how it is counted, or those whose name holds one of WORDS."""
-    from onnxscan.cost.registry import RULES
+    from onnxscan.ops.entry import OPERATORS
     from onnxscan.render.operators import render_operators
 
     destination = options.Destination(form, output)
     formulas = {
-        key: rule.formula for key, rule in RULES.items() if not words or any(w.lower() in key.lower() for w in words)
+        key: entry.cost.formula
+        for key, entry in OPERATORS.items()
+        if entry.cost and (not words or any(word.lower() in key.lower() for word in words))
     }
     if not formulas:
         raise UsageError(f"no operator's name holds {' or '.join(words)}. `onnxscan ops` lists them all")

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import click
 
 from onnxscan.errors import UsageError
+from onnxscan.report.analyses import ANALYSES
 from onnxscan.support.files import write_atomically
 from onnxscan.support.notation import parse_dims, parse_inputs
 
@@ -55,9 +56,7 @@ def sizes() -> Callable[[Command], Command]:
 
 def analyses() -> Callable[[Command], Command]:
     return stack(
-        click.option("--receptive-field", is_flag=True, help="Add the span of the input that each layer sees."),
-        click.option("--sparsity", is_flag=True, help="Read the weights, and add their zeros and the sparse costs."),
-        click.option("--measure", is_flag=True, help="Run the model, and add its real memory and time."),
+        *(click.option(f"--{each.name.replace('_', '-')}", is_flag=True, help=each.help) for each in ANALYSES),
         click.option("--run", is_flag=True, help="Run once on seeded inputs, to settle shapes that depend on data."),
         convention(),
     )

@@ -1,14 +1,17 @@
 """The graph with shapes, which every analysis reads."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
 from math import prod
 from typing import Any, NamedTuple, TypeAlias
 
 from onnxscan.graph import dtypes
-from onnxscan.graph.structure import Model, Node
+from onnxscan.graph.attributes import Attributes
+from onnxscan.graph.faults import Unknown
+from onnxscan.graph.model import Model, Node
+from onnxscan.graph.signature import Role, Signature
 from onnxscan.graph.weights import Stored
 from onnxscan.report import Diagnostic
 
@@ -17,18 +20,6 @@ Shape: TypeAlias = tuple[int, ...]
 
 BIND = "onnxscan.Bind"
 """The key of an unreported op that hands an outer tensor, or a slice of it, to a loop body."""
-
-
-class Unknown(Exception):
-    """Raised on reading a shape or value that is not known. Whatever was being computed from it is unknown too."""
-
-
-class Mismatch(Exception):
-    """The inputs of a node do not fit each other or its attributes."""
-
-
-MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, StopIteration)
-"""What a rule raises on a node whose inputs or attributes break the operator's definition."""
 
 
 class Origin(IntEnum):
@@ -81,15 +72,15 @@ class Tensor:
     form: Form
     origin: Origin
     producer: "Op | None" = None
+    fact: Hashable = None
+    """The same object for all tensors that no rule can tell apart. See `infer/memo.py`."""
+    cached: Any = None
+    """The values, once they have been computed."""
+    after_gap: bool = False
+    """Whether an unknown shape lies on some path to here. Its cause is reported there, not again here."""
     stored: Stored | None = None
     same_as: "Tensor | None" = None
     """The tensor inside a subgraph whose values this one takes."""
-    after_gap: bool = False
-    """Whether an unknown shape lies on some path to here. Its cause is reported there, not again here."""
-    readers: list["Op"] = field(default_factory=list)
-    """The ops that read the values. Shape and Size do not."""
-    is_output: bool = False
-    cached: Any = None
 
     @property
     def dtype(self) -> int:
@@ -131,7 +122,7 @@ class Tensor:
         return dtypes.byte_count(self.dtype, elements) if elements else 0
 
 
-ABSENT = Tensor("", Form(kind="absent"), Origin.CONSTANT)
+ABSENT = Tensor("", Form(kind="absent"), Origin.CONSTANT, fact="absent")
 """Stands for an optional input or output that a node leaves out."""
 
 
@@ -140,9 +131,12 @@ class Op:
     """One visit to a node. A node in a loop whose passes differ has one Op for each pass."""
 
     node: Node
+    signature: Signature
     inputs: tuple[Tensor, ...]
+    origin: Origin
+    likeness: Hashable = None
+    """The same object for all ops with equal attributes and equal inputs, which therefore cost the same."""
     outputs: tuple[Tensor, ...] = ()
-    origin: Origin = Origin.DATA
     repeat: int | None = 1
     """How often the op runs: more than once in a loop, and None if the trip count is unknown."""
     failed: bool = False
@@ -157,24 +151,41 @@ class Op:
 
     @property
     def key(self) -> str:
-        return self.node.key
+        return self.node.setup.key
 
     @property
-    def attributes(self) -> Mapping[str, Any]:
-        return self.node.attributes
+    def attributes(self) -> Attributes:
+        return self.node.setup.attributes
 
     @property
     def output(self) -> Tensor:
         return self.outputs[0]
 
-    def input(self, index: int) -> Tensor:
-        return self.inputs[index] if index < len(self.inputs) else ABSENT
+    def input(self, name: str) -> Tensor:
+        """The input of this name in the operator's signature, or ABSENT if the node leaves it out."""
+        place = self.signature.places[name]
+        return self.inputs[place] if place < len(self.inputs) else ABSENT
 
-    def has(self, index: int) -> bool:
-        return self.input(index) is not ABSENT
+    def has(self, name: str) -> bool:
+        return self.input(name) is not ABSENT
 
-    def attr(self, name: str, default: Any = None) -> Any:
-        return self.node.attributes.get(name, default)
+    @property
+    def roles(self) -> tuple[Role, ...]:
+        """The role of each input."""
+        return self.signature.roles(len(self.inputs))
+
+    def given(self, *roles: Role) -> list[Tensor]:
+        """The inputs in these roles that the node does not leave out."""
+        pairs = zip(self.inputs, self.roles, strict=True)
+        return [tensor for tensor, role in pairs if role in roles and tensor is not ABSENT]
+
+    @property
+    def contents_read(self) -> tuple[Tensor, ...]:
+        """The inputs, apart from those of which only the shape or the type matters."""
+        if not self.signature.looks_only:
+            return self.inputs
+        pairs = zip(self.inputs, self.roles, strict=True)
+        return tuple([tensor for tensor, role in pairs if role not in (Role.FORM, Role.TYPE)])
 
     @property
     def free(self) -> bool:
@@ -197,10 +208,30 @@ class Graph:
     diagnostics: list[Diagnostic]
 
     @cached_property
-    def visits(self) -> dict[Node, list[Op]]:
-        """The ops of each node that runs."""
-        found: dict[Node, list[Op]] = {}
+    def last_visits(self) -> dict[Node, Op]:
+        """The nodes that run, in the order in which they first do, each with its last op."""
+        return {op.node: op for op in self.ops if op.node.setup.key != BIND}
+
+    @cached_property
+    def readers(self) -> dict[Tensor, list[Op]]:
+        """The ops that run and read a tensor's values. A tensor that none reads is left out."""
+        found: dict[Tensor, list[Op]] = {}
         for op in self.ops:
-            if op.key != BIND:
-                found.setdefault(op.node, []).append(op)
+            for tensor in dict.fromkeys(op.contents_read):
+                found.setdefault(tensor, []).append(op)
+        found.pop(ABSENT, None)
+        return found
+
+    @cached_property
+    def hosts(self) -> dict[Op, Op]:
+        """Every op in order, run or not, with the op that it is reported on: itself, or the If or loop around it."""
+        found: dict[Op, Op] = {}
+
+        def add(ops: list[Op], host: Op | None) -> None:
+            for op in ops:
+                if op in self.idle:
+                    add(self.idle[op], host or op)
+                found[op] = host or op
+
+        add(self.ops, None)
         return found

@@ -78,14 +78,15 @@ def _find(model_path: Path, name: str) -> tuple[Path, int]:
         raise WeightsUnavailable(f"{name} cannot be opened: {error}") from None
 
 
-@dataclass(eq=False, slots=True)
 class Stored:
     """An initializer, or the value of a Constant node."""
 
-    name: str
-    proto: TensorProto | SparseTensorProto
-    files: Files
-    in_node: bool = False
+    __slots__ = ("dtype", "files", "in_node", "name", "proto", "shape")
+
+    def __init__(self, name: str, proto: TensorProto | SparseTensorProto, files: Files, in_node: bool = False) -> None:
+        self.name, self.proto, self.files, self.in_node = name, proto, files, in_node
+        self.dtype: int = proto.data_type if isinstance(proto, TensorProto) else proto.values.data_type
+        self.shape = tuple(proto.dims[:])
 
     @property
     def pieces(self) -> tuple[TensorProto, ...]:
@@ -93,19 +94,13 @@ class Stored:
         return (self.proto,) if isinstance(self.proto, TensorProto) else (self.proto.values, self.proto.indices)
 
     @property
-    def dtype(self) -> int:
-        return self.pieces[0].data_type
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return tuple(self.proto.dims)
-
-    @property
     def size(self) -> int:
-        return prod(self.proto.dims)
+        return prod(self.shape)
 
     @property
     def nbytes(self) -> int:
+        if isinstance(self.proto, TensorProto):
+            return dtypes.byte_count(self.dtype, prod(self.shape))
         return sum(dtypes.byte_count(piece.data_type, prod(piece.dims)) for piece in self.pieces)
 
     def places(self) -> list[Place]:

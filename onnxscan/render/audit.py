@@ -1,57 +1,29 @@
 """An audit in each format."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
 
+from onnxscan.render.analyses.receptive_field import size_text
 from onnxscan.render.formats import to_json
 from onnxscan.render.grid import Grid, to_csv
 from onnxscan.render.page import page
-from onnxscan.render.receptive import size_text
-from onnxscan.render.text import byte_size, scaled
-from onnxscan.report import SCHEMA_VERSION
+from onnxscan.render.text import amount, counted, first_few
 from onnxscan.report.audit import AuditRow
+from onnxscan.report.catalogue import MODEL_FIGURES, value_of
+from onnxscan.report.serial import SCHEMA_VERSION
 
-
-class Figure(NamedTuple):
-    heading: str
-    show: Callable[[Any], str]
-    holder: str = "totals"
-    analysis: str | None = None
-    is_bound: bool = True
-    """Whether it is a lower bound in an incomplete row."""
-
-
-def _count(value: int) -> str:
-    return scaled(value, gap="")
-
-
-FIGURES = {
-    "params": Figure("Params", _count, is_bound=False),
-    "weight_bytes": Figure("Size", byte_size, is_bound=False),
-    "macs": Figure("MACs", _count),
-    "flops": Figure("FLOPs", _count),
-    "dmas": Figure("DMAs", _count),
-    "peak_activation_bytes": Figure("Activations", byte_size),
-    "sparsity": Figure("Sparsity", "{:.1%}".format, analysis="sparsity", is_bound=False),
-    "sparse_flops": Figure("Sparse FLOPs", _count, analysis="sparsity"),
-    "peak_bytes": Figure("Measured", byte_size, "measured", "measure", is_bound=False),
-    "latency_ms": Figure("Latency", "{:,.2f} ms".format, "measured", "measure", is_bound=False),
-}
+FIGURES = {name: figure for name, figure in MODEL_FIGURES.items() if figure.headline}
 _FAILING = ("failed", "over_budget", "regression")
 _LISTED = 5
 _WORST_FIRST = ("failed", "over_budget", "partial", "ok")
 SORT_KEYS = ("path", "status", *FIGURES)
 
 
-def value_of(row: AuditRow, name: str) -> Any:
-    return getattr(getattr(row, FIGURES[name].holder), name, None)
-
-
 def cell_of(row: AuditRow, name: str) -> str:
     if (value := value_of(row, name)) is None:
         return "-" if row.totals is None or FIGURES[name].analysis not in (None, *row.analyses) else "?"
-    return "≥" * (FIGURES[name].is_bound and not row.complete) + FIGURES[name].show(value)
+    mark = "≥" if FIGURES[name].can_be_bound and not row.complete else ""
+    return mark + amount(value, FIGURES[name].unit, gap="")
 
 
 def figures_in(rows: Sequence[AuditRow]) -> list[str]:
@@ -102,49 +74,44 @@ def _said(row: AuditRow) -> tuple[str, str | None]:
 
 def assumptions(rows: Sequence[AuditRow]) -> list[str]:
     assumed = list(dict.fromkeys(f"{name}={size}" for row in rows for name, size in row.assumed_dims.items()))
-    listed = ", ".join(assumed[:8]) + f" and {len(assumed) - 8} more" * (len(assumed) > 8)
-    return [f"Assumed where left open: {listed}. Set others with --dim or --config."] * bool(assumed)
+    if not assumed:
+        return []
+    return [f"Assumed where left open: {first_few(assumed, 8)}. Set others with --dim or --config."]
+
+
+def grid_of_models(rows: Sequence[AuditRow]) -> Grid:
+    names, fields = figures_in(rows), fields_in(rows)
+    headings = ["Model", "Status", "Exporter", "Opset", *(FIGURES[name].heading for name in names)]
+    cells = [
+        [row.path, row.status, row.exporter or "-", str(row.opset or "-"), *(cell_of(row, name) for name in names)]
+        for row in rows
+    ]
+    if fields:
+        headings.append("Field")
+        cells = [[*line, field] for line, field in zip(cells, fields, strict=True)]
+    return Grid(headings, cells, 3, spare=("Exporter", "Opset", "DMAs", "FLOPs", "Activations", "Size"))
+
+
+def _csv(rows: Sequence[AuditRow]) -> str:
+    names, fields = figures_in(rows), fields_in(rows)
+    headings = ["path", "status", "exporter", "opset", "complete", *names]
+    lines = [
+        [row.path, row.status, row.exporter, row.opset, row.complete, *(value_of(row, name) for name in names)]
+        for row in rows
+    ]
+    if fields:
+        headings.append("receptive_field")
+        lines = [[*line, field] for line, field in zip(lines, fields, strict=True)]
+    return to_csv(
+        [*headings, "findings", "error"], [[*line, *_said(row)] for line, row in zip(lines, rows, strict=True)]
+    )
 
 
 def render_audit(rows: Sequence[AuditRow], form: str, width: int | None) -> str:
     if form == "json":
         return to_json({"schema_version": SCHEMA_VERSION, "models": [row.to_dict() for row in rows]})
-    names, seen = figures_in(rows), fields_in(rows)
-    more = [[text] for text in seen] if seen else [[]] * len(rows)
     if form == "csv":
-        headings = ["path", "status", "exporter", "opset", "complete", *names, *["receptive_field"] * bool(seen)]
-        lines = [
-            [
-                *(getattr(row, name) for name in headings[:5]),
-                *(value_of(row, name) for name in names),
-                *field,
-                *_said(row),
-            ]
-            for row, field in zip(rows, more, strict=True)
-        ]
-        return to_csv([*headings, "findings", "error"], lines)
-    cells = [
-        [
-            row.path,
-            row.status,
-            row.exporter or "-",
-            str(row.opset or "-"),
-            *(cell_of(row, name) for name in names),
-            *field,
-        ]
-        for row, field in zip(rows, more, strict=True)
-    ]
-    headings = [
-        "Model",
-        "Status",
-        "Exporter",
-        "Opset",
-        *(FIGURES[name].heading for name in names),
-        *["Field"] * bool(seen),
-    ]
-    grid = Grid(headings, cells, 3, spare=("Exporter", "Opset", "DMAs", "FLOPs", "Activations", "Size"))
-    found = list(_listed(rows))
-    counts = ", ".join(f"{count:,} {status}" for status, count in tally(rows).items() if count)
-    return page(
-        [assumptions(rows), grid, found, [f"{len(rows):,} model{'s' * (len(rows) != 1)}: {counts}."]], form, width
-    )
+        return _csv(rows)
+    statuses = ", ".join(f"{count:,} {status}" for status, count in tally(rows).items() if count)
+    summary = f"{counted(len(rows), 'model')}: {statuses}."
+    return page([assumptions(rows), grid_of_models(rows), list(_listed(rows)), [summary]], form, width)

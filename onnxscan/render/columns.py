@@ -3,8 +3,10 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
-from onnxscan.render.text import byte_size, percent, safe, scaled, shape_text
+from onnxscan.render.text import amount, byte_size, percent, safe, scaled, shape_text
 from onnxscan.report import Counts, Report, TensorInfo
+from onnxscan.report.catalogue import ROW_FIGURES, TOTALS
+from onnxscan.report.figure import Unit
 
 _LISTED = 6
 """Inputs, outputs and diagnostics of one code beyond this number are only counted. The JSON has them all."""
@@ -24,34 +26,57 @@ class Section(NamedTuple):
     columns: Callable[[Report], list[list[Column]]]
     """In groups, each of which fits a narrow terminal."""
     totals: Callable[[Report], Iterator[tuple[str, str]]]
-    csv: dict[str, Callable[[Counts], object]]
     legend: str = ""
+    csv: Mapping[str, Callable[[Counts], object]] = {}
+    """Columns for the parts of structured figures. Every other figure has its column anyway."""
 
 
 def number(count: int | None, complete: bool = True, short: bool = False) -> str:
     if count is None:
         return "?"
-    return "≥" * (not complete) + (scaled(count, gap="") if short else f"{count:,}")
+    return ("" if complete else "≥") + (scaled(count, gap="") if short else f"{count:,}")
 
 
-def cost_column(heading: str, name: str) -> Column:
-    return Column(heading, lambda counts, short: number(getattr(counts, name), counts.complete, short))
+def count_column(name: str) -> Column:
+    figure = ROW_FIGURES[name]
+
+    def cell(counts: Counts, short: bool) -> str:
+        return number(getattr(counts, name), counts.complete or not figure.can_be_bound, short)
+
+    return Column(figure.heading, cell)
 
 
 def cost_columns(report: Report) -> list[Column]:
     whole = report.totals.flops
     return [
-        Column("Params", lambda counts, short: f"{counts.params:,}"),
-        cost_column("MACs", "macs"),
-        cost_column("FLOPs", "flops"),
-        cost_column("DMAs", "dmas"),
+        Column(ROW_FIGURES["params"].heading, lambda counts, short: f"{counts.params:,}"),
+        *map(count_column, ("macs", "flops", "dmas")),
         Column("Share", lambda counts, short: "?" if counts.flops is None else percent(counts.flops, whole)),
     ]
 
 
+def bound_mark(report: Report, name: str) -> str:
+    return "≥ " if TOTALS[name].can_be_bound and not report.complete else ""
+
+
+def total_line(report: Report, name: str, unit: str | None = None) -> tuple[str, str]:
+    """The label and the value of a total. A count is also given in full, and `unit` is what it counts."""
+    figure, value = TOTALS[name], getattr(report.totals, name)
+    if value is None:
+        return figure.label, "unknown"
+    text = (
+        f"{scaled(value, unit or figure.label)} ({value:,})"
+        if figure.unit is Unit.COUNT
+        else amount(value, figure.unit)
+    )
+    return figure.label, bound_mark(report, name) + text
+
+
 def _tensors(tensors: tuple[TensorInfo, ...]) -> str:
     listed = [f"{t.name} {shape_text(t.shape)} {t.dtype or ''}".strip() for t in tensors[:_LISTED]]
-    return ", ".join(listed + [f"and {len(tensors) - _LISTED} more"] * (len(tensors) > _LISTED)) or "none"
+    if len(tensors) > _LISTED:
+        listed.append(f"and {len(tensors) - _LISTED} more")
+    return ", ".join(listed) or "none"
 
 
 def assumption(dims: Mapping[str, int]) -> Iterator[str]:
@@ -70,26 +95,25 @@ def header(report: Report) -> Iterator[str]:
 
 
 def cost_totals(report: Report, max_depth: int | None) -> Iterator[tuple[str, str]]:
-    t, bound = report.totals, "" if report.complete else "≥ "
+    t = report.totals
     yield "Trainable params", f"{t.params:,}"
-    yield "Non-trainable params", f"{t.buffers:,}"
+    yield TOTALS["buffers"].label, f"{t.buffers:,}"
     yield "Total params", f"{t.params + t.buffers:,}"
-    yield "Model size", byte_size(t.weight_bytes)
-    for label, count in (("FLOPs", t.flops), ("MACs", t.macs), ("DMAs", t.dmas)):
-        yield label, f"{bound}{scaled(count, label)} ({count:,})"
-    yield "Bytes moved", bound + byte_size(t.bytes_moved)
+    for name in ("weight_bytes", "flops", "macs", "dmas", "bytes_moved"):
+        yield total_line(report, name)
     yield from _peak(report, max_depth)
 
 
 def _peak(report: Report, max_depth: int | None) -> Iterator[tuple[str, str]]:
     """A tree that the reader has folded is spoken of in its own terms: by modules, and by shapes instead of names."""
-    memory, size = report.memory, "≥ " * (not report.complete) + byte_size(report.totals.peak_activation_bytes)
+    memory, (label, size) = report.memory, total_line(report, "peak_activation_bytes")
     module = next((node.module for node in report.nodes if node.name == memory.peak_node), "")
     folded = ".".join(module.split(".")[:max_depth]) if max_depth else ""
-    yield (
-        "Peak activations",
-        size + (f", in {folded}" if folded else f", at {memory.peak_node}" * bool(memory.peak_node)),
-    )
+    if folded:
+        size += f", in {folded}"
+    elif memory.peak_node:
+        size += f", at {memory.peak_node}"
+    yield label, size
     by_shape = max_depth is not None and len(report.modules) > 1
     if largest := memory.peak_tensors[:3]:
         yield (

@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from onnxscan.render.analyses.receptive_field import per_axis
 from onnxscan.render.columns import assumption
 from onnxscan.render.formats import to_json
 from onnxscan.render.grid import Grid, to_csv
 from onnxscan.render.page import Block, Verbatim, page
-from onnxscan.render.receptive import per_axis
 from onnxscan.render.text import shape_text
 
 _STATUSES = ("agree", "differ", "refused", "unavailable")

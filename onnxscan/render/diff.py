@@ -1,70 +1,73 @@
 """The result of `onnxscan diff` in each format."""
 
-from typing import Any
+from collections.abc import Iterator
 
 from onnxscan.render.columns import assumption
 from onnxscan.render.formats import to_json
 from onnxscan.render.grid import Grid, to_csv
 from onnxscan.render.page import Block, page
-from onnxscan.render.text import byte_size, scaled
-from onnxscan.report import STORED
+from onnxscan.render.text import amount
+from onnxscan.report.catalogue import TOTALS
+from onnxscan.report.diff import GROUP_FIGURES, Change, Diff, GroupChange
+from onnxscan.report.figure import Figure
+from onnxscan.report.serial import document
 
 _ROWS = 15
-_FIGURES = {"macs": "MACs", "flops": "FLOPs", "params": "Params", "dmas": "DMAs"}
-_TOTALS = _FIGURES | {
-    "weight_bytes": "Model size",
-    "bytes_moved": "Bytes moved",
-    "peak_activation_bytes": "Peak activations",
-    "sparse_macs": "Sparse MACs",
-    "sparse_flops": "Sparse FLOPs",
-}
 
 
-def render_diff(result: dict[str, Any], form: str, width: int | None) -> str:
+def render_diff(result: Diff, form: str, width: int | None) -> str:
     if form == "json":
-        return to_json(result)
+        return to_json(document(result))
     if form == "csv":
-        rows = [["total", "", name, *change.values()] for name, change in result["totals"].items()]
-        for group in ("operators", "modules"):
-            rows += [[group[:-1], row["name"], name, *row[name].values()] for row in result[group] for name in _FIGURES]
-        return to_csv(["group", "name", "figure", "a", "b", "change"], rows)
-    totals = [
-        [label, *(_total(name, change[key], key, result["lower_bounds"]) for key in change), _share(change)]
-        for name, label in _TOTALS.items()
-        if (change := result["totals"].get(name))
-    ]
+        return _csv(result)
     blocks: list[Block] = [
-        [f"A: {result['a']}", f"B: {result['b']}", *assumption(result["assumed_dims"]), *result["notes"]],
-        Grid(["Total", "A", "B", "Change", "%"], totals),
+        [f"A: {result.a}", f"B: {result.b}", *assumption(result.assumed_dims), *result.notes],
+        Grid(["Total", "A", "B", "Change", "%"], list(_totals(result))),
+        *_groups("Operator", result.operators),
+        *_groups("Module", result.modules),
     ]
-    for group, heading in (("operators", "Operator"), ("modules", "Module")):
-        changed = result[group]
-        rows = [
-            [
-                row["name"] or "(top level)",
-                row["status"],
-                *(_amount(name, row[name]["change"], True) for name in _FIGURES),
-            ]
-            for row in changed[:_ROWS]
-        ]
-        blocks.append(Grid([heading, "Status", *_FIGURES.values()], rows, 2))
-        blocks.append(
-            [f"And {len(changed) - _ROWS:,} more {group}, which --format json lists."] * (len(changed) > _ROWS)
-        )
-    blocks.append([] if result["operators"] or result["modules"] else ["No operator or module changed in cost."])
+    if not result.operators and not result.modules:
+        blocks.append(["No operator or module changed in cost."])
     return page(blocks, form, width)
 
 
-def _total(name: str, value: int | None, key: str, lower_bounds: list[str]) -> str:
-    is_bound = key in lower_bounds and name not in STORED and value is not None
-    return "≥" * is_bound + _amount(name, value, signed=key == "change")
+def _csv(result: Diff) -> str:
+    rows = [["total", "", name, each.a, each.b, each.change] for name, each in result.totals.items()]
+    for group, changed in (("operator", result.operators), ("module", result.modules)):
+        for row in changed:
+            rows += [[group, row.name, name, each.a, each.b, each.change] for name, each in row.changes.items()]
+    return to_csv(["group", "name", "figure", "a", "b", "change"], rows)
 
 
-def _amount(name: str, value: int | None, signed: bool) -> str:
+def _totals(result: Diff) -> Iterator[list[str]]:
+    """First the figures that the groups have, under the same headings, and then the others that budgets watch."""
+    labels = {name: TOTALS[name].heading for name in GROUP_FIGURES}
+    labels |= {name: figure.label for name, figure in TOTALS.items() if figure.budget and name not in labels}
+    for name, label in labels.items():
+        if each := result.totals.get(name):
+            a = _side(each.a, TOTALS[name], "a" in result.lower_bounds)
+            b = _side(each.b, TOTALS[name], "b" in result.lower_bounds)
+            share = f"{each.change / each.a:+.1%}" if each.a and each.change else ""
+            yield [label, a, b, _signed(each, TOTALS[name]), share]
+
+
+def _groups(heading: str, changed: list[GroupChange]) -> Iterator[Block]:
+    rows = [
+        [row.name or "(top level)", row.status, *(_signed(each, TOTALS[name]) for name, each in row.changes.items())]
+        for row in changed[:_ROWS]
+    ]
+    yield Grid([heading, "Status", *(TOTALS[name].heading for name in GROUP_FIGURES)], rows, 2)
+    if len(changed) > _ROWS:
+        yield [f"And {len(changed) - _ROWS:,} more {heading.lower()}s, which --format json lists."]
+
+
+def _side(value: int | None, figure: Figure, partly_counted: bool) -> str:
     if value is None:
         return "?"
-    return "+" * (signed and value > 0) + (byte_size(value) if "bytes" in name else scaled(value, gap=""))
+    return ("≥" if partly_counted and figure.can_be_bound else "") + amount(value, figure.unit, gap="")
 
 
-def _share(change: dict[str, Any]) -> str:
-    return f"{change['change'] / change['a']:+.1%}" if change["a"] and change["change"] else ""
+def _signed(each: Change, figure: Figure) -> str:
+    if each.change is None:
+        return "?"
+    return ("+" if each.change > 0 else "") + amount(each.change, figure.unit, gap="")

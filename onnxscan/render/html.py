@@ -7,13 +7,15 @@ from typing import Any
 import jinja2
 
 from onnxscan.render import audit
-from onnxscan.render.columns import Column, diagnostic_lines, header
+from onnxscan.render.columns import Column, bound_mark, diagnostic_lines, header
 from onnxscan.render.rows import Row, View, fitted_rows, rows_of
 from onnxscan.render.sections import all_columns, legends, notes, totals
 from onnxscan.render.table import Layout, grid_of
-from onnxscan.render.text import byte_size, safe, scaled
-from onnxscan.report import Report, is_idle
+from onnxscan.render.text import amount, counted, safe
+from onnxscan.report import Report
 from onnxscan.report.audit import AuditRow
+from onnxscan.report.catalogue import TOTALS
+from onnxscan.report.costs import is_idle
 
 
 @cache
@@ -33,14 +35,11 @@ def notebook_table(report: Report) -> str:
 
 
 def model_page(report: Report) -> str:
-    t, bound = report.totals, "" if report.complete else "≥ "
-    headline = [("Parameters", scaled(t.params)), ("Model size", byte_size(t.weight_bytes))]
-    headline += [
-        (name, bound + scaled(count)) for name, count in (("MACs", t.macs), ("FLOPs", t.flops), ("DMAs", t.dmas))
+    headline = [
+        (figure.label, bound_mark(report, name) + amount(value, figure.unit))
+        for name, figure in TOTALS.items()
+        if figure.headline and (value := getattr(report.totals, name)) is not None
     ]
-    headline.append(("Peak activations", bound + byte_size(t.peak_activation_bytes)))
-    if t.sparsity is not None:
-        headline.append(("Sparsity", f"{t.sparsity:.1%}"))
     if report.measured:
         headline.append((f"Latency on {report.measured.device}", f"{report.measured.latency_ms:,.2f} ms"))
     tree = rows_of(report, View())
@@ -87,29 +86,9 @@ def _point(row: Row) -> dict[str, Any]:
 
 
 def zoo_page(rows: Sequence[AuditRow]) -> str:
-    names, seen = audit.figures_in(rows), audit.fields_in(rows)
-    cells = [
-        [
-            safe(row.path),
-            row.status,
-            safe(row.exporter or "-"),
-            str(row.opset or "-"),
-            *(audit.cell_of(row, name) for name in names),
-        ]
-        for row in rows
-    ]
-    table = {
-        "headings": [
-            "Model",
-            "Status",
-            "Exporter",
-            "Opset",
-            *(audit.FIGURES[name].heading for name in names),
-            *["Field"] * bool(seen),
-        ],
-        "words": 3,
-        "rows": [[*line, field] for line, field in zip(cells, seen, strict=True)] if seen else cells,
-    }
+    grid = audit.grid_of_models(rows)
+    cells = [list(map(safe, line)) for line in grid.rows]
+    table = {"headings": grid.headings, "words": grid.text_columns, "rows": cells}
     points = [
         {"name": safe(row.path), "status": row.status, "params": row.totals.params, "macs": row.totals.macs}
         for row in rows
@@ -119,7 +98,7 @@ def zoo_page(rows: Sequence[AuditRow]) -> str:
         _environment()
         .get_template("zoo.html")
         .render(
-            title=f"Audit of {len(rows):,} model{'s' * (len(rows) != 1)}",
+            title=f"Audit of {counted(len(rows), 'model')}",
             facts=list(map(safe, audit.assumptions(rows))),
             headline=[(status.capitalize(), f"{count:,}") for status, count in audit.tally(rows).items()],
             findings=[(safe(row.path), code, safe(message)) for row in rows for code, message in audit.remarks(row)],

@@ -4,7 +4,7 @@ import textwrap
 
 from onnxscan.render.formats import to_json
 from onnxscan.render.grid import Grid, to_csv
-from onnxscan.report import SCHEMA_VERSION
+from onnxscan.report.serial import SCHEMA_VERSION
 
 
 def render_operators(formulas: dict[str, str], form: str, width: int | None) -> str:

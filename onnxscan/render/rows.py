@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from onnxscan.errors import UsageError
-from onnxscan.render.text import shape_text
-from onnxscan.report import Counts, ModuleReport, NodeReport, Report, add_up, is_idle
+from onnxscan.render.text import counted, shape_text
+from onnxscan.report import Counts, ModuleReport, NodeReport, Report, add_up
+from onnxscan.report.costs import is_idle
 
 GROUPINGS = ("module", "op", "node")
 
@@ -43,7 +44,7 @@ def rows_of(report: Report, view: View) -> list[Row]:
     if view.by == "node":
         return [_node_row(node, 1) for node in report.nodes]
     if view.by == "op":
-        rows = [_op_row(kind, nodes, kind, 1) for kind, nodes in _by_operator(report.nodes).items()]
+        rows = [_op_row(kind, nodes, report.analyses) for kind, nodes in _by_operator(report.nodes).items()]
         return sorted(rows, key=lambda row: -(row.counts.flops or 0))
     return _Tree(report).rows(view.max_depth)
 
@@ -80,14 +81,13 @@ def _node_row(node: NodeReport, depth: int) -> Row:
     return Row(node.name, node.name, depth, node.op_type, _shape(node), node)
 
 
-def _op_row(name: str, nodes: list[NodeReport], short_name: str, depth: int) -> Row:
-    count = f"{len(nodes):,} node" + "s" * (len(nodes) > 1)
-    return Row(name, short_name, depth, count, "", Counts(**add_up(nodes)))
+def _op_row(name: str, nodes: list[NodeReport], analyses: tuple[str, ...]) -> Row:
+    return Row(name, name, 1, counted(len(nodes), "node"), "", add_up(nodes, analyses, Counts))
 
 
 class _Tree:
     def __init__(self, report: Report) -> None:
-        self.root = report.modules[0]
+        self.root, self.analyses = report.modules[0], report.analyses
         self.children: dict[str, list[ModuleReport]] = defaultdict(list)
         self.own: dict[str, list[NodeReport]] = defaultdict(list)
         self.start: dict[str, int] = {}
@@ -119,7 +119,12 @@ class _Tree:
                 label = f"({nodes[0].op_type})"
                 kind = nodes[0].op_type + (f" ×{len(nodes)}" if len(nodes) > 1 else "")
                 row = Row(
-                    f"{parent.path} {label}".strip(), label, depth, kind, _shape(nodes[-1]), Counts(**add_up(nodes))
+                    f"{parent.path} {label}".strip(),
+                    label,
+                    depth,
+                    kind,
+                    _shape(nodes[-1]),
+                    add_up(nodes, self.analyses, Counts),
                 )
                 entries.append((self.position[id(nodes[0])], row))
         for _, entry in sorted(entries, key=lambda entry: entry[0]):

@@ -1,18 +1,22 @@
 """Put together the columns, totals and notes of the costs and of each further analysis in a report."""
 
 from collections.abc import Callable
+from importlib import import_module
 from operator import attrgetter
 
-from onnxscan.render import measured, receptive, sparsity
 from onnxscan.render.columns import Column, Section, cost_columns, cost_totals, diagnostic_lines
 from onnxscan.report import Counts, Report
+from onnxscan.report.catalogue import ROW_FIGURES
+from onnxscan.report.figure import Unit
 
-_SECTIONS = {"receptive_field": receptive.SECTION, "sparsity": sparsity.SECTION, "measure": measured.SECTION}
-_FIGURES = ("params", "buffers", "weight_bytes", "macs", "flops", "dmas", "bytes_moved", "complete", "activation_bytes")
+
+def _section(analysis: str) -> Section:
+    section: Section = import_module(f"onnxscan.render.analyses.{analysis}").SECTION
+    return section
 
 
 def _sections(report: Report) -> list[Section]:
-    return [_SECTIONS[name] for name in report.analyses]
+    return list(map(_section, report.analyses))
 
 
 def analysis_columns(report: Report) -> list[list[Column]]:
@@ -20,8 +24,16 @@ def analysis_columns(report: Report) -> list[list[Column]]:
 
 
 def csv_figures(report: Report) -> dict[str, Callable[[Counts], object]]:
-    figures: dict[str, Callable[[Counts], object]] = {name: attrgetter(name) for name in _FIGURES}
-    return figures | {name: figure for section in _sections(report) for name, figure in section.csv.items()}
+    def plain_figures(analysis: str | None) -> dict[str, Callable[[Counts], object]]:
+        own = [figure for figure in ROW_FIGURES.values() if figure.analysis == analysis]
+        return {figure.name: attrgetter(figure.name) for figure in own if figure.unit is not Unit.STRUCTURE}
+
+    columns = plain_figures(None)
+    columns["activation_bytes"] = columns.pop("activation_bytes")  # Scripts know it as the column after `complete`.
+    for analysis in report.analyses:
+        columns |= plain_figures(analysis)
+        columns |= _section(analysis).csv
+    return columns
 
 
 def totals(report: Report, max_depth: int | None = None) -> list[tuple[str, str]]:

@@ -4,6 +4,8 @@ import re
 import textwrap
 from collections.abc import Sequence
 
+from onnxscan.report.figure import Unit
+
 
 def safe(name: str) -> str:
     """Spell out control characters, so that a name can neither steer a terminal nor break a line."""
@@ -49,6 +51,29 @@ def byte_size(count: float) -> str:
         if abs(count) < 1023.995 * 1024**power:
             return f"{count / 1024**power:.2f} {unit}" if power else f"{count:g} B"
     return scaled(count, "B")
+
+
+def amount(value: float, unit: Unit, gap: str = " ") -> str:
+    """A figure in a few characters. `gap` stands between a count and its prefix."""
+    match unit:
+        case Unit.COUNT:
+            return scaled(value, gap=gap)
+        case Unit.BYTES:
+            return byte_size(value)
+        case Unit.SHARE:
+            return f"{value:.1%}"
+        case Unit.MILLISECONDS:
+            return f"{value:,.2f} ms"
+    return str(value)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    listed = ", ".join(names[:most])
+    return f"{listed} and {len(names) - most:,} more" if len(names) > most else listed
 
 
 def percent(part: float, whole: float) -> str:

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from onnxscan.report import Diagnostic, TensorInfo, Totals, only_with, plain
-from onnxscan.report.memory import Measured
-from onnxscan.report.receptive import ReceptiveField
+from onnxscan.report import Diagnostic, TensorInfo, Totals
+from onnxscan.report.analyses import OnAuditRows
+from onnxscan.report.serial import plain
 
 
 @dataclass(frozen=True, kw_only=True)
-class AuditRow:
+class AuditRow(OnAuditRows):
     path: str
     """Relative to the folder that was given, with forward slashes."""
     status: str
@@ -26,8 +26,6 @@ class AuditRow:
     totals: Totals | None = None
     findings: tuple[Diagnostic, ...] = ()
     analyses: tuple[str, ...] = ()
-    receptive_field: ReceptiveField | None = only_with("receptive_field")
-    measured: Measured | None = only_with("measure")
 
     def to_dict(self) -> dict[str, Any]:
         row: dict[str, Any] = plain(self, self.analyses)

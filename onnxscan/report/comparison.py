@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from onnxscan.report import SCHEMA_VERSION, plain
+from onnxscan.report.serial import document
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,4 +63,4 @@ class Comparison:
     notes: tuple[str, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
-        return {"schema_version": SCHEMA_VERSION, **plain(self)}
+        return document(self)

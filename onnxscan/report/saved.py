@@ -8,7 +8,7 @@ from types import NoneType, UnionType
 from typing import Any, get_args, get_origin, get_type_hints
 
 from onnxscan.errors import UsageError
-from onnxscan.report import SCHEMA_VERSION
+from onnxscan.report.serial import SCHEMA_VERSION
 
 
 def read_saved(path: Path) -> dict[str, Any] | None:

@@ -1,7 +1,12 @@
-"""The patterns among a weight's zeros, as a report holds them."""
+"""The zeros among the weights and what they save, as a report holds them."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
+
+from onnxscan.report.costs import nothing_counted
+from onnxscan.report.figure import Analysis, Group, Part, Unit, figure, summed
+
+ANALYSIS = Analysis("sparsity", "Read the weights, and add their zeros and the sparse costs.")
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -25,3 +30,48 @@ def combined(structures: Iterable[WeightStructure | None]) -> WeightStructure | 
         return None
     counts = {item.name: sum(getattr(part, item.name) for part in known) for item in fields(WeightStructure)[1:]}
     return WeightStructure(two_of_four=all(part.two_of_four for part in known), **counts)
+
+
+def share_of_zeros(prunable: int, zeroed: int | None) -> float | None:
+    return zeroed / prunable if prunable and zeroed is not None else None
+
+
+def _zeros(group: Group, name: str) -> int | None:
+    """One unreadable weight makes the sum unknown."""
+    known = group.known(name)
+    return sum(known) if len(known) == len(group.parts) else None
+
+
+def _share(group: Group, name: str) -> float | None:
+    return share_of_zeros(group.sums["prunable_params"], group.sums["zeroed_params"])
+
+
+def _sparse_cost(group: Group, name: str) -> int | None:
+    """An uncounted node makes it a lower bound, like the dense cost. An unreadable weight makes it unknown."""
+    if group.sums["zeroed_params"] is None or nothing_counted(group):
+        return None
+    if any(part.complete and getattr(part, name) is None for part in group.parts):
+        return None
+    return sum(group.known(name))
+
+
+def _structure(group: Group, name: str) -> WeightStructure | None:
+    return None if group.sums["zeroed_params"] is None else combined(group.known(name))
+
+
+@dataclass(frozen=True, kw_only=True)
+class OnTotals(Part):
+    prunable_params: int | None = figure("Prunable params", Unit.COUNT, summed, heading="Prunable", of=ANALYSIS)
+    zeroed_params: int | None = figure("Zeroed params", Unit.COUNT, _zeros, heading="Zeroed", of=ANALYSIS)
+    sparsity: float | None = figure("Sparsity", Unit.SHARE, _share, headline=True, of=ANALYSIS)
+    sparse_macs: int | None = figure(
+        "Sparse MACs", Unit.COUNT, _sparse_cost, can_be_bound=True, budget=True, of=ANALYSIS
+    )
+    sparse_flops: int | None = figure(
+        "Sparse FLOPs", Unit.COUNT, _sparse_cost, can_be_bound=True, headline=True, budget=True, of=ANALYSIS
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class OnRows(OnTotals):
+    weight_structure: WeightStructure | None = figure("Zero patterns", Unit.STRUCTURE, _structure, of=ANALYSIS)

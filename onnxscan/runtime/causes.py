@@ -11,8 +11,6 @@ _INSTALL = "Install CUDA 13 and cuDNN 9, for example with onnxscan's extra `cuda
 
 def missing_for_cuda(result: Mapping[str, Any], log: str) -> str | None:
     """What keeps CUDA from working, if that is why the job failed. A missing library is named only in the log."""
-    if "value" in result:
-        return None
     said = f"{result.get('error', '')}\n{log}"
     if "no_cuda" not in result and "Failed to create CUDAExecutionProvider" in log:
         result = {"no_cuda": "onnxruntime could not start its CUDA provider"}

@@ -1,89 +1,135 @@
-"""Start child processes, wait for them, and clean up whatever happens."""
+"""A child process that does one task after another, and is started again if it dies. All children are of this kind."""
 
 import json
 import os
-import re
+import queue
+import signal
 import subprocess
 import sys
-import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import threading
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
-from onnxscan.errors import DeviceError, RunError, UsageError
-from onnxscan.runtime.causes import cause_of_death, cause_of_error, missing_for_cuda, tidy
-from onnxscan.runtime.device import Device
+from onnxscan.runtime.causes import cause_of_death, missing_for_cuda
+
+# Makes onnxscan importable in a foreign interpreter, without the packages that lie beside it.
+_BOOTSTRAP = """
+import sys
+sys.path[:] = filter(None, sys.path)
+import importlib.util as util
+spec = util.spec_from_file_location("onnxscan", sys.argv[1])
+spec.loader.exec_module(sys.modules.setdefault("onnxscan", util.module_from_spec(spec)))
+from onnxscan.runtime.worker.serve import serve
+serve()
+"""
 
 
-class Runner:
-    """Runs jobs on one device, each in a fresh process. The first job settles what `auto` means."""
+class NoAnswer(Exception):
+    """A task gave no value. The message says why."""
 
-    def __init__(self, device: Device, folder: Path) -> None:
-        self.device, self.folder = device, folder
-        self.gpu = device.gpu
-        self.may_fall_back = device.may_fall_back
-        self.why_not_cuda: str | None = None
+
+class TaskFailed(NoAnswer):
+    """The task raised an exception, whose class is named in `kind`."""
+
+    def __init__(self, message: str, kind: str) -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
+class NoCuda(NoAnswer):
+    """The task is for a GPU, and CUDA cannot be used."""
+
+
+class TimedOut(NoAnswer):
+    """The process has been stopped."""
+
+
+class Child:
+    """A task is written `module:function`. It takes one job and gives one value, both of them JSON."""
+
+    def __init__(
+        self, log: Path, python: Sequence[str] = (sys.executable,), environment: Mapping[str, str] | None = None
+    ) -> None:
+        self._log, self._python = log, python
+        self._environment = own_environment() if environment is None else environment
+        self._process: subprocess.Popen[bytes] | None = None
+        self._replies: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
+        self._pid: int | None = None
+        self._on_gpu = False
 
     @property
-    def device_name(self) -> str:
-        return "cpu" if self.gpu is None else f"cuda:{self.gpu}"
+    def is_running(self) -> bool:
+        return self._process is not None
 
-    def run(self, task: str, job: Mapping[str, Any], environment: Mapping[str, str] | None = None) -> Any:
-        """`task` is `module:function`. Raises DeviceError if CUDA was demanded and is unusable, else RunError."""
-        result, log = self._attempt(task, job, environment or {})
-        if self.gpu is not None and (missing := missing_for_cuda(result, log)):
-            if not self.may_fall_back:
-                raise DeviceError(f"{self.device_name} cannot be used: {missing}, or use the CPU")
-            self.gpu, self.why_not_cuda = None, missing
-            result, log = self._attempt(task, job, environment or {})
-        self.may_fall_back = False
-        if refused := re.search(r"(Unknown|Failed to parse) provider option.*", result.get("error", "")):
-            raise UsageError(f"{tidy(refused[0])}. See the options of onnxruntime's CUDAExecutionProvider")
-        if "value" not in result:
-            raise RunError(cause_of_error(result["error"], self.device_name))
-        return result["value"]
+    def ask(self, task: str, job: Mapping[str, Any], timeout: float | None) -> Any:
+        self.send(task, job)
+        return self.receive(timeout)
 
-    def _attempt(self, task: str, job: Mapping[str, Any], extra: Mapping[str, str]) -> tuple[dict[str, Any], str]:
-        options = {key: str(int(v) if isinstance(v, bool) else v) for key, v in self.device.provider_options.items()}
-        job = {**job, "task": task, "gpu": self.gpu, "provider_options": options, "folder": str(self.folder)}
-        result, log = self.folder / "result.json", self.folder / "log.txt"
-        result.unlink(missing_ok=True)
-        (self.folder / "job.json").write_text(json.dumps(job), "utf-8")
-        command = [sys.executable, "-P", "-m", "onnxscan.runtime.worker", str(self.folder)]
-        with log.open("wb") as output, started(command, {**own_environment(), **extra}, output, output) as child:
-            try:
-                code = child.wait(self.device.timeout)
-            except subprocess.TimeoutExpired:
-                limit = f"{self.device.timeout:g} s"
-                raise RunError(f"the run timed out after {limit} and was stopped. Raise --timeout") from None
-        said = log.read_text("utf-8", "replace")
-        if not result.exists():
-            raise RunError(cause_of_death(code, said))
-        return json.loads(result.read_text("utf-8")), said
+    def send(self, task: str, job: Mapping[str, Any]) -> None:
+        """Returns at once, so that several children can work at the same time."""
+        process = self._process or self._start()
+        self._on_gpu = job.get("gpu") is not None
+        assert process.stdin is not None
+        with suppress(OSError):  # A process that is dead shows when its answer is awaited.
+            process.stdin.write(json.dumps({"task": task, "job": job}).encode() + b"\n")
+            process.stdin.flush()
+
+    def receive(self, timeout: float | None) -> Any:
+        """The value of the task that was sent. Raises NoAnswer."""
+        assert self._process is not None
+        try:
+            reply = self._replies.get(timeout=timeout)
+        except queue.Empty:
+            self.close()
+            raise TimedOut(f"it gave no answer within {timeout:g} s") from None
+        if reply is None:
+            code = self._process.wait()
+            self.close()
+            raise NoAnswer(cause_of_death(code, self._said()))
+        if "value" in reply:
+            return reply["value"]
+        if self._on_gpu and (missing := missing_for_cuda(reply, self._said())):
+            raise NoCuda(missing)
+        raise TaskFailed(reply["error"], reply["kind"])
+
+    def close(self) -> None:
+        process, self._process = self._process, None
+        if process is None:
+            return
+        if self._pid and self._pid != process.pid and process.poll() is None:  # Under uv it is not our own child.
+            with suppress(OSError):
+                os.kill(self._pid, signal.SIGTERM)
+        with suppress(BrokenPipeError), process:
+            process.kill()
+
+    def _start(self) -> "subprocess.Popen[bytes]":
+        command = [*self._python, "-c", _BOOTSTRAP, str(Path(__file__).parents[1] / "__init__.py")]
+        try:
+            with self._log.open("wb") as log:
+                pipe = subprocess.PIPE
+                self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=log, env=self._environment)
+        except OSError as error:
+            raise NoAnswer(f"{self._python[0]} cannot be started: {error.strerror}") from None
+        self._replies, self._pid = queue.SimpleQueue(), None
+        threading.Thread(target=self._listen, args=(self._process.stdout, self._replies), daemon=True).start()
+        return self._process
+
+    def _listen(self, stream: IO[bytes], replies: "queue.SimpleQueue[dict[str, Any] | None]") -> None:
+        with suppress(ValueError, OSError):  # The stream is closed when the child is.
+            for line in stream:
+                if line.startswith(b'{"pid"'):
+                    self._pid = json.loads(line)["pid"]
+                elif line.startswith(b'{"'):  # A wrapper script may have printed something first.
+                    replies.put(json.loads(line))
+        replies.put(None)
+
+    def _said(self) -> str:
+        return self._log.read_text("utf-8", "replace")
 
 
 def own_environment() -> dict[str, str]:
     """For a child of this interpreter: it finds the same packages, also from a notebook that changed sys.path."""
     folders = os.pathsep.join(os.path.abspath(folder) for folder in sys.path if folder)
-    home = str(Path(__file__).parents[2])
-    return {**os.environ, "ORT_DISABLE_TELEMETRY": "1", "PYTHONPATH": f"{folders}{os.pathsep}{home}"}
-
-
-@contextmanager
-def started(
-    command: list[str], environment: Mapping[str, str], stdout: Any, stderr: Any
-) -> Iterator["subprocess.Popen[bytes]"]:
-    """A process that ends with the block. Its stdin is a pipe, so it can also tell when this process is killed."""
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=stdout, stderr=stderr, env=environment) as child:
-        try:
-            yield child
-        finally:
-            child.kill()
-            child.wait()
-
-
-@contextmanager
-def runner_on(device: Device) -> Iterator[Runner]:
-    with tempfile.TemporaryDirectory(prefix="onnxscan-") as folder:
-        yield Runner(device, Path(folder))
+    return {**os.environ, "ORT_DISABLE_TELEMETRY": "1", "PYTHONPATH": folders}

@@ -1,65 +1,18 @@
-"""Values for a model's inputs: read from a file, or seeded and valid for ids, masks and lengths."""
+"""Values for all of a model's inputs: those that are given, and seeded ones that are valid ids, masks and lengths."""
 
-import os
 import re
-import zipfile
 from collections.abc import Mapping
-from pathlib import Path
-from typing import Any, TypeAlias
+from contextlib import suppress
 
 import numpy as np
 from onnx import TensorProto, helper
 
 from onnxscan.errors import RunError, UsageError
 from onnxscan.graph import dtypes
-from onnxscan.graph.inputs import InputShapes, Sizes, given_shapes, resolve
-from onnxscan.graph.ir import Graph, Origin, Tensor, show
-from onnxscan.graph.roles import Role, is_view, roles
-from onnxscan.graph.structure import Model
+from onnxscan.graph.faults import NO_RESULT
+from onnxscan.graph.ir import Graph, Origin, Tensor
 from onnxscan.graph.weights import Array
-
-Sample: TypeAlias = str | os.PathLike[str] | Mapping[str, Array]
-
-
-def read_arrays(sample: Sample) -> dict[str, Array]:
-    if isinstance(sample, Mapping):
-        return {name: _as_array(value) for name, value in sample.items()}
-    try:
-        with Path(sample).expanduser().open("rb") as file:
-            loaded = np.load(file)
-            return {"arr_0": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
-    except OSError as error:
-        raise UsageError(f"cannot read {sample}: {error.strerror or error}") from None
-    except (ValueError, EOFError, zipfile.BadZipFile):
-        how = "Save plain arrays, without pickled objects, with numpy.savez(file, NAME=array)"
-        raise UsageError(f"{sample} is not an .npz file that can be read. {how}") from None
-
-
-def _as_array(value: Any) -> Array:
-    """A PyTorch tensor may require a gradient, or lie on a GPU."""
-    return np.asarray(value.detach().cpu() if hasattr(value, "requires_grad") else value)
-
-
-def match_inputs(model: Model, arrays: Mapping[str, Array]) -> dict[str, Array]:
-    """By name if the sample names every input, else by position if it names none and holds just as many."""
-    names = model.inputs
-    if all(name in arrays for name in names):
-        return {name: arrays[name] for name in names}
-    if len(arrays) == len(names) and not arrays.keys() & names:
-        return dict(zip(names, arrays.values(), strict=True))
-    missing = ", ".join(name for name in names if name not in arrays)
-    raise UsageError(f"the sample has no array for {missing}. It holds: {', '.join(arrays) or 'nothing'}")
-
-
-def sizes_for(
-    model: Model, given: Mapping[str, Array], inputs: InputShapes | None, dims: Mapping[str, int] | None
-) -> Sizes:
-    """The arrays of a sample set the shapes of their inputs."""
-    shapes = given_shapes(model, inputs)
-    for name, array in given.items():
-        if shapes.setdefault(name, array.shape) != array.shape:
-            raise UsageError(f"the sample's {name} is {show(array.shape)}, not {show(shapes[name])}. Drop --input")
-    return resolve(model, shapes, dims)
+from onnxscan.ops.entry import Kind, entry_of, kind_of
 
 
 def feeds_for(graph: Graph, given: Mapping[str, Array], seed: int = 0, signed: bool = False) -> dict[str, Array]:
@@ -102,7 +55,7 @@ def _seeded(tensor: Tensor, graph: Graph, random: np.random.Generator, signed: b
         return random.standard_normal(shape, np.float32) if signed else random.random(shape, np.float32)
     if tensor.dtype == TensorProto.BOOL:
         return np.ones(shape) if len(shape) > 1 else np.zeros(shape)
-    rows = _rows_indexed(tensor)
+    rows = _rows_indexed(tensor, graph)
     if "position" in name and shape:
         return np.broadcast_to(np.arange(shape[-1]) % (rows or shape[-1] or 1), shape)
     if re.search(r"len(gth)?s?(_|$)", name) and len(shape) < 2:
@@ -114,25 +67,25 @@ def _seeded(tensor: Tensor, graph: Graph, random: np.random.Generator, signed: b
     return random.integers(0, 2, shape) if len(shape) > 1 else np.ones(shape)
 
 
-def _rows_indexed(tensor: Tensor) -> int | None:
+def _rows_indexed(tensor: Tensor, graph: Graph) -> int | None:
     """The rows of the smallest table that the tensor's values index."""
     limits, pending = [], [tensor]
     while pending:
         ids = pending.pop()
-        for op in ids.readers:
-            if ids is op.inputs[0] and (is_view(op) or op.key in ("Cast", "Transpose", "Slice", "Expand")):
-                pending.append(op.output)
-            elif Role.TABLE in roles(op):
-                embeds = op.key.endswith("EmbedLayerNormalization")
-                table = op.input({0: 2, 1: 4, 8: 3}.get(op.inputs.index(ids), 2) if embeds else 0)
-                if table.origin is Origin.CONSTANT and table.form.dims:
-                    limits.append(table.form.dims[op.attr("axis", op.attr("gather_axis", 0))])
+        for op in graph.readers.get(ids, ()):
+            entry = entry_of(op.node)
+            if entry.moves and ids is op.inputs[0]:
+                pending += op.outputs
+            elif entry.rows_indexed and not op.failed:
+                with suppress(*NO_RESULT):
+                    limits.append(entry.rows_indexed(op, op.inputs.index(ids)))
     return min(filter(None, limits), default=None)
 
 
 def _sequence_length(graph: Graph) -> int:
     """What an input of lengths should hold: the full length of the first batch of sequences."""
     for op in graph.ops:
-        if op.key in ("RNN", "GRU", "LSTM") and op.input(4).origin is Origin.DATA and op.inputs[0].form.known:
-            return op.inputs[0].shape[int(op.attr("layout", 0))]
+        if kind_of(op) is Kind.RECURRENT and not op.failed and op.input("sequence_lens").origin is Origin.DATA:
+            with suppress(*NO_RESULT):
+                return op.input("X").shape[1 if op.attributes.flag("layout") else 0]
     return next((tensor.shape[1] for tensor in graph.inputs if tensor.form.known and len(tensor.shape) > 1), 1)

@@ -10,12 +10,12 @@ import numpy as np
 
 from onnxscan.errors import RunError
 from onnxscan.graph.ir import Graph
-from onnxscan.graph.structure import Node
+from onnxscan.graph.model import Node
 from onnxscan.graph.weights import Array
 from onnxscan.report import Diagnostic
-from onnxscan.report.memory import AddedNode, Measured
-from onnxscan.runtime.child import Runner
+from onnxscan.report.measure import AddedNode, Measured, OnRows
 from onnxscan.runtime.rebuild import Rebuilt, as_it_is, rebuild, save_feeds
+from onnxscan.runtime.runner import Runner
 from onnxscan.support.progress import Progress
 
 _TASKS = "onnxscan.runtime.worker.measure"
@@ -26,7 +26,7 @@ _NODE_RUNS = 4
 @dataclass
 class Measurement:
     whole: Measured | None = None
-    nodes: dict[Node, dict[str, Any]] = field(default_factory=dict)
+    nodes: dict[Node, OnRows] = field(default_factory=dict)
     diagnostics: list[Diagnostic] = field(default_factory=list)
 
 
@@ -89,7 +89,7 @@ def _with_arena(measured: Measured, found: dict[str, Any]) -> Measured:
 
 def _per_node(
     events: list[dict[str, Any]], workspaces: dict[str, int], rebuilt: Rebuilt
-) -> tuple[dict[Node, dict[str, Any]], tuple[AddedNode, ...]]:
+) -> tuple[dict[Node, OnRows], tuple[AddedNode, ...]]:
     by_name: dict[str, list[dict[str, Any]]] = defaultdict(list)
     resident: dict[str, int] = {}
     for event in events:
@@ -107,12 +107,12 @@ def _per_node(
             )
             continue
         enclosed = sum(times.get(inner, 0) for body in node.bodies.values() for inner in body.nodes)
-        nodes[node] = {
-            "time_ms": round(max(0, times[node] - enclosed), 4),
-            "live_bytes": max((max(0, event["live"]) for event in own if "live" in event), default=None),
-            "workspace_bytes": workspaces.get(name),
-            "provider": own[0]["provider"],
-        }
+        nodes[node] = OnRows(
+            time_ms=round(max(0, times[node] - enclosed), 4),
+            live_bytes=max((max(0, event["live"]) for event in own if "live" in event), default=None),
+            workspace_bytes=workspaces.get(name),
+            provider=own[0]["provider"],
+        )
     return nodes, tuple(added)
 
 
@@ -123,7 +123,7 @@ def _time(events: list[dict[str, Any]]) -> float:
     return float(statistics.median(runs[1:] or runs)) / 1000
 
 
-def _fallen(graph: Graph, nodes: dict[Node, dict[str, Any]]) -> tuple[str, ...]:
+def _fallen(graph: Graph, nodes: dict[Node, OnRows]) -> tuple[str, ...]:
     """onnxruntime does shape arithmetic on the CPU on purpose, so free nodes are left out."""
-    on_cpu = {node for node, found in nodes.items() if found["provider"] == "CPUExecutionProvider"}
+    on_cpu = {node for node, found in nodes.items() if found.provider == "CPUExecutionProvider"}
     return tuple(dict.fromkeys(op.node.name for op in graph.ops if op.node in on_cpu and not op.free))

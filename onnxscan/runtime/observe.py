@@ -8,10 +8,10 @@ from onnx import TensorProto
 
 from onnxscan.errors import RunError
 from onnxscan.graph.ir import Graph
-from onnxscan.graph.observed import Observed
 from onnxscan.graph.weights import Array
-from onnxscan.runtime.child import Runner
+from onnxscan.infer.observed import Observed
 from onnxscan.runtime.rebuild import Rebuilt, rebuild, save_feeds
+from onnxscan.runtime.runner import Runner
 
 _TYPES = {name.lower(): code for name, code in TensorProto.DataType.items()}
 

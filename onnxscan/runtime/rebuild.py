@@ -13,11 +13,10 @@ from onnx import GraphProto, TensorProto, helper, numpy_helper
 
 from onnxscan.errors import RunError
 from onnxscan.graph import wire
-from onnxscan.graph.declared import contradicts
-from onnxscan.graph.inputs import declared_dims
 from onnxscan.graph.ir import Graph, Tensor
 from onnxscan.graph.load import is_binary
-from onnxscan.graph.structure import Body, Node
+from onnxscan.graph.model import Body, Node
+from onnxscan.graph.types import contradicts, declared_dims
 from onnxscan.graph.weights import Array, Stored, WeightsUnavailable
 
 _INLINE = 1024
@@ -115,8 +114,9 @@ class _Writer:
         for attribute, body in node.bodies.items():
             inner = written.attribute.add(name=attribute, type=onnx.AttributeProto.GRAPH).g
             self.body(body, inner, body.inputs)
-            for counter in inner.input[: 2 * (node.key == "Loop")]:  # The runtime needs its counters' shapes.
-                counter.type.CopyFrom(body.declared[counter.name])
+            if node.key == "Loop":  # The runtime needs the shapes of its count and its condition.
+                for counter in inner.input[:2]:
+                    counter.type.CopyFrom(body.declared[counter.name])
             if self.with_markers and node.key in ("If", "Loop", "Scan"):
                 marker = f"{name}_{attribute}"
                 self.result.markers[marker] = node, attribute

@@ -6,23 +6,24 @@ from pathlib import Path
 from typing import Any
 
 from onnxscan.errors import UsageError
-from onnxscan.graph.inputs import InputShapes
-from onnxscan.graph.structure import open_model, operator_key
+from onnxscan.graph.model import operator_key
+from onnxscan.graph.opening import open_model
+from onnxscan.infer.inputs import InputShapes
 from onnxscan.render.text import shape_text
-from onnxscan.report import SCHEMA_VERSION, STORED
+from onnxscan.report.catalogue import TOTALS
+from onnxscan.report.diff import GROUP_FIGURES, Change, Diff, GroupChange
+from onnxscan.report.figure import Unit
 from onnxscan.report.saved import read_saved
-from onnxscan.scanning.pipeline import Options, analyse
-
-_FIGURES = ("macs", "flops", "params", "dmas")
-"""Rows are sorted by the change in the first, then in the second, and so on."""
+from onnxscan.scanning.pipeline import Options, analyse, asked_for
 
 Document = dict[str, Any]
+"""A report as JSON. A saved one may come from any release, so only what a diff needs of it is read."""
 
 
 def diff(
     a: Path, b: Path, inputs: InputShapes | None, dims: Mapping[str, int] | None, sparsity: bool, max_depth: int | None
-) -> Document:
-    """The JSON of `onnxscan diff`. A model is scanned with the FLOP convention of a saved report beside it."""
+) -> Diff:
+    """A model is scanned with the FLOP convention of a saved report beside it."""
     saved = [read_saved(path) if path.suffix.lower() == ".json" else None for path in (a, b)]
     for path, document in zip((a, b), saved, strict=True):
         if document and "models" in document:
@@ -30,28 +31,28 @@ def diff(
     if all(saved) and (inputs or dims or sparsity):
         raise UsageError("both sides are saved reports, so --input, --dim and --sparsity cannot change them")
     convention = next((document.get("convention", "standard") for document in saved if document), "standard")
+    options = Options(asked_for(sparsity=sparsity), convention)
     old, new = (
-        document
-        or analyse(open_model(path), inputs, dims, Options(sparsity=sparsity, convention=convention)).report.to_dict()
+        document or analyse(open_model(path), inputs, dims, options).report.to_dict()
         for path, document in zip((a, b), saved, strict=True)
     )
     try:
-        return {
-            "schema_version": SCHEMA_VERSION,
-            "a": str(a),
-            "b": str(b),
-            "complete": old["complete"] and new["complete"],
-            "lower_bounds": [side for side, document in (("a", old), ("b", new)) if not document["complete"]],
-            "assumed_dims": {**old["assumed_dims"], **new["assumed_dims"]},
-            "totals": {
-                name: _change(value, new["totals"][name], name in STORED or (old["complete"] and new["complete"]))
-                for name, value in old["totals"].items()
-                if name in new["totals"] and name != "sparsity"
+        complete = old["complete"] and new["complete"]
+        return Diff(
+            a=str(a),
+            b=str(b),
+            complete=complete,
+            lower_bounds=[side for side, document in (("a", old), ("b", new)) if not document["complete"]],
+            assumed_dims={**old["assumed_dims"], **new["assumed_dims"]},
+            totals={
+                name: _change(old["totals"][name], new["totals"][name], complete or not figure.can_be_bound)
+                for name, figure in TOTALS.items()
+                if name in old["totals"] and name in new["totals"] and figure.unit is not Unit.SHARE
             },
-            "operators": _changes(old, new, lambda node: operator_key(node["op_type"], node["domain"])),
-            "modules": _changes(old, new, lambda node: ".".join((node["module"] or "").split(".")[:max_depth])),
-            "notes": list(_notes(old, new)),
-        }
+            operators=_changes(old, new, lambda node: operator_key(node["op_type"], node["domain"])),
+            modules=_changes(old, new, lambda node: ".".join((node["module"] or "").split(".")[:max_depth])),
+            notes=list(_notes(old, new)),
+        )
     except (KeyError, TypeError, AttributeError) as error:
         paths = " or ".join(str(path) for path, document in zip((a, b), saved, strict=True) if document)
         raise UsageError(
@@ -59,11 +60,11 @@ def diff(
         ) from None
 
 
-def _change(a: int | None, b: int | None, exact: bool = True) -> dict[str, int | None]:
-    return {"a": a, "b": b, "change": None if a is None or b is None or not exact else b - a}
+def _change(a: int | None, b: int | None, exact: bool = True) -> Change:
+    return Change(a, b, None if a is None or b is None or not exact else b - a)
 
 
-def _changes(old: Document, new: Document, group: Callable[[Document], str]) -> list[Document]:
+def _changes(old: Document, new: Document, group: Callable[[Document], str]) -> list[GroupChange]:
     """The groups of nodes that changed, the biggest change first. An unknown one comes before all."""
     members: dict[str, tuple[list[Document], list[Document]]] = defaultdict(lambda: ([], []))
     for side, document in enumerate((old, new)):
@@ -71,11 +72,10 @@ def _changes(old: Document, new: Document, group: Callable[[Document], str]) -> 
             members[group(node)][side].append(node)
     rows = []
     for name, (before, after) in members.items():
-        figures = {figure: _change(_sum(before, figure), _sum(after, figure)) for figure in _FIGURES}
-        if any(change["a"] != change["b"] for change in figures.values()):
-            rows.append(
-                {"name": name, "status": "changed" if before and after else "added" if after else "removed", **figures}
-            )
+        figures = {figure: _change(_sum(before, figure), _sum(after, figure)) for figure in GROUP_FIGURES}
+        if any(change.a != change.b for change in figures.values()):
+            status = "changed" if before else "added"
+            rows.append(GroupChange(name=name, status=status if after else "removed", **figures))
     return sorted(rows, key=_weight)
 
 
@@ -84,8 +84,8 @@ def _sum(nodes: list[Document], figure: str) -> int | None:
     return None if None in values else sum(values)
 
 
-def _weight(row: Document) -> list[float]:
-    return [-float("inf") if row[name]["change"] is None else -abs(row[name]["change"]) for name in _FIGURES]
+def _weight(row: GroupChange) -> list[float]:
+    return [-float("inf") if each.change is None else -abs(each.change) for each in row.changes.values()]
 
 
 def _notes(old: Document, new: Document) -> Iterator[str]:

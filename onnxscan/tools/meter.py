@@ -8,15 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from onnxscan.cost.count import check_convention, count, price
+from onnxscan.analyses.cost import Work, check_convention
+from onnxscan.analyses.module_tree import Module
+from onnxscan.analyses.sparsity.survey import survey
 from onnxscan.errors import UsageError
-from onnxscan.graph.infer import infer
-from onnxscan.graph.inputs import InputShapes, resolve
-from onnxscan.graph.parameters import holdings
-from onnxscan.graph.structure import Source, open_model
-from onnxscan.scanning.assemble import assemble
-from onnxscan.scanning.findings import Findings
-from onnxscan.sparsity.survey import survey
+from onnxscan.graph.opening import Source, open_model
+from onnxscan.infer.inputs import InputShapes, by_name, resolve
+from onnxscan.scanning.prepared import Prepared
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,12 +48,12 @@ class FlopMeter:
 
     def load_weights(self, checkpoint: Source) -> None:
         """Count later passes with this export of the model. It is read at once, so the file may then be replaced."""
-        model = open_model(checkpoint)
-        graph = infer(model, resolve(model, None, None), price)
-        zeros = survey(graph, holdings(graph))
+        prepared = Prepared(open_model(checkpoint))
+        as_exported = prepared.evaluate(prepared.graph_at(resolve(prepared.model, None, None)))
+        zeros = survey(as_exported.graph, as_exported.course.holdings)
         with self._lock:
             self._settle()
-            self._model, self._zeros = model, zeros
+            self._prepared, self._zeros = prepared, zeros
             self._known: dict[Hashable, _Pass] = {}
 
     def add(self, inputs: InputShapes | None = None, dims: Mapping[str, int] | None = None, *, passes: int = 1) -> None:
@@ -64,9 +62,11 @@ class FlopMeter:
             return
         if not isinstance(passes, int) or passes < 0:
             raise UsageError(f"passes must be a whole number from 0 up, not {passes!r}")
-        shapes = inputs.items() if isinstance(inputs, Mapping) else [("", inputs)] if inputs is not None else []
         try:
-            key = tuple([(name, tuple(shape)) for name, shape in shapes]), tuple(dims.items()) if dims else ()
+            key = (
+                tuple([(name, tuple(shape)) for name, shape in by_name(inputs).items()]),
+                tuple(dims.items()) if dims else (),
+            )
             hash(key)
         except TypeError:
             raise UsageError("add takes sizes, not arrays. Pass a shape such as (1, 3, 224, 224)") from None
@@ -107,16 +107,20 @@ class FlopMeter:
         return self._complete
 
     def _cost(self, inputs: InputShapes | None, dims: Mapping[str, int] | None) -> _Pass:
-        graph = infer(self._model, resolve(self._model, inputs, dims), price)
-        findings = Findings(graph, count(graph, self._convention))
-        findings.add_sparsity(self._zeros)
-        report = assemble(findings, holdings(graph))
-        modules = {
-            m.path: Tally(macs=m.macs, flops=m.flops, sparse_macs=m.sparse_macs, sparse_flops=m.sparse_flops)
-            for m in report.modules
-            if m.macs is not None and m.flops is not None
-        }
-        return _Pass(modules, report.complete)
+        prepared = self._prepared
+        evaluation = prepared.evaluate(prepared.graph_at(resolve(prepared.model, inputs, dims)), self._convention)
+        nodes, tree = list(evaluation.costs.of_nodes.items()), evaluation.course.modules
+        tallies: dict[Module, Tally] = {}
+        partly_counted: set[Module] = set()
+        for module in reversed(tree):
+            own = [nodes[place] for place in module.own]
+            parts = [_tally(work, self._zeros.sparse(node, work)) for node, work in own if work and work.flops]
+            tallies[module] = _sum([*parts, *(tallies[child] for child in module.children)])
+            if not all(work for _, work in own) or not partly_counted.isdisjoint(module.children):
+                partly_counted.add(module)
+        # A module of which nothing is counted is left out, since it would read as free.
+        known = [module for module in tree if tallies[module].flops or module not in partly_counted]
+        return _Pass({module.path: tallies[module] for module in known}, evaluation.costs.complete)
 
     def _settle(self) -> None:
         """A pass is only noted when it happens, and spread over the modules when someone looks."""
@@ -125,14 +129,27 @@ class FlopMeter:
                 self._passes += passes
                 self._complete &= self._known[key].complete
                 for path, tally in self._known[key].modules.items():
-                    self._sums[path] = _plus(self._sums.get(path, Tally()), tally, passes)
+                    self._sums[path] = _sum([self._sums.get(path, Tally()), _sum([tally], passes)])
             self._pending.clear()
 
 
-def _plus(total: Tally, each: Tally, times: int) -> Tally:
-    pairs = ((name, value, getattr(each, name)) for name, value in vars(total).items())
-    sums: dict[str, Any] = {name: None if None in (a, b) else a + b * times for name, a, b in pairs}
-    return Tally(**sums)
+def _tally(dense: Work, sparse: Work | None) -> Tally:
+    return Tally(
+        macs=dense.macs,
+        flops=dense.flops,
+        sparse_macs=sparse.macs if sparse else None,
+        sparse_flops=sparse.flops if sparse else None,
+    )
+
+
+def _sum(parts: list[Tally], times: int = 1) -> Tally:
+    is_known = all(part.sparse_macs is not None for part in parts)
+    return Tally(
+        macs=times * sum(part.macs for part in parts),
+        flops=times * sum(part.flops for part in parts),
+        sparse_macs=times * sum(part.sparse_macs or 0 for part in parts) if is_known else None,
+        sparse_flops=times * sum(part.sparse_flops or 0 for part in parts) if is_known else None,
+    )
 
 
 class _MeteredSession:

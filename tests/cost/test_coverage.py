@@ -9,14 +9,14 @@ from onnx import numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 
 import onnxscan
-from onnxscan.cost.registry import RULES
-from onnxscan.graph.structure import operator_key
+from onnxscan.graph.model import operator_key
+from onnxscan.ops.entry import OPERATORS
 from tests.support import ROOT, cli, codes, one
 
 
 def test_every_standard_operator_has_a_rule():
     schemas = [s for s in onnx.defs.get_all_schemas_with_history() if s.domain in ("", "ai.onnx.ml")]
-    assert {operator_key(schema.name, schema.domain) for schema in schemas} - RULES.keys() == set()
+    assert {operator_key(schema.name, schema.domain) for schema in schemas} - OPERATORS.keys() == set()
 
 
 def without_hints(case):
@@ -60,7 +60,7 @@ def test_onnx_operator_cases():
 
 @pytest.mark.parametrize(("call", "key", "flops"), [("Softsign(x)", "Softsign", 3 * 6), ("Gelu(x)", "Gelu", 5 * 6)])
 def test_an_operator_newer_than_the_rules_is_costed_through_its_body(monkeypatch, call, key, flops):
-    monkeypatch.delitem(RULES, key)
+    monkeypatch.delitem(OPERATORS, key)
     report = onnxscan.scan(one(call, (2, 3)))
     assert (report.complete, report.totals.flops) == (True, flops)
 

@@ -14,7 +14,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 import onnxscan
 from onnxscan.graph import weights
-from onnxscan.graph.structure import open_model
+from onnxscan.graph.opening import open_model
 from onnxscan.render.formats import render
 from onnxscan.render.rows import View
 from tests.support import MODELS, build, cli, codes, one, save

@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 import onnxscan
+from onnxscan.support import version
 from onnxscan.tools.audit import job
 from tests.support import one, save
 
@@ -69,7 +70,7 @@ def test_only_what_changed_is_scanned_again(zoo, opened, monkeypatch):
     assert [finding.code for row in onnxscan.audit(zoo) for finding in row.findings] == ["weights_missing"]
     assert list(opened()) == ["0", "3"]
     assert len(list(onnxscan.audit(zoo, dims={"n": 2}))) == len(opened()) == 6
-    monkeypatch.setattr(onnxscan, "__version__", "next")
+    monkeypatch.setattr(version, "__version__", "next")
     assert len(list(onnxscan.audit(zoo))) == len(opened()) == 6
 
 

@@ -4,24 +4,51 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Callable
+import queue
+import sys
+import threading
+from collections.abc import Iterator
 from importlib import import_module
 from typing import Any
 
+from onnxscan.runtime.worker.cuda import CudaUnusable, check_driver
 
-def serve(module: str) -> None:
-    """The first request goes to the module's `start`, which gives a version, and the others to its `handle`."""
+
+def serve() -> None:
+    """The first line says which process this is. Each further one answers a request."""
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # Frameworks print to stdout.
+    print(json.dumps({"pid": os.getpid()}), file=replies, flush=True)
+    for line in _requests():
+        request = json.loads(line)
+        reply = _answer(request["task"], request["job"])
+        sys.stdout.flush()
+        print(json.dumps(reply), file=replies, flush=True)
 
-    def answer(function: Callable[[Any], object], request: Any) -> None:
-        try:
-            reply = {"value": function(request)}
-        except Exception as error:  # Whatever a framework raises is its answer to the case.
-            reply = {"no_cuda" if type(error).__name__ == "CudaUnusable" else "error": str(error) or repr(error)}
-        print(json.dumps({**reply, "pid": os.getpid()}), file=replies, flush=True)
 
-    with open(0, encoding="utf-8") as requests:
-        answer(lambda request: import_module(module).start(request), json.loads(requests.readline()))
-        for line in requests:
-            answer(import_module(module).handle, json.loads(line))
+def _requests() -> Iterator[str]:
+    """A thread does the reading, so that this process ends with its parent even in the middle of a task."""
+    lines = open(0, encoding="utf-8")  # noqa: SIM115
+    if sys.platform == "win32":  # There, a pending read of stdin can block the loading of libraries.
+        return lines
+    waiting: queue.SimpleQueue[str] = queue.SimpleQueue()
+
+    def read() -> None:
+        for line in lines:
+            waiting.put(line)
+        os._exit(0)
+
+    threading.Thread(target=read, daemon=True).start()
+    return iter(waiting.get, "")
+
+
+def _answer(task: str, job: dict[str, Any]) -> dict[str, Any]:
+    module, function = task.split(":")
+    try:
+        if job.get("gpu") is not None:
+            check_driver(job["gpu"])  # Before the slow imports: this is how most machines learn to use the CPU.
+        return {"value": getattr(import_module(module), function)(job)}
+    except CudaUnusable as error:
+        return {"no_cuda": str(error)}
+    except Exception as error:  # The errors of onnxruntime and of the frameworks share no base class.
+        return {"error": str(error) or repr(error), "kind": type(error).__name__}

@@ -9,20 +9,22 @@ from typing import TypeAlias
 
 import platformdirs
 
-from onnxscan.cost.count import check_convention
-from onnxscan.cost.registry import USER_RULES
+from onnxscan.analyses.cost import check_convention
 from onnxscan.errors import DeviceError, UsageError
-from onnxscan.graph.inputs import InputShapes
+from onnxscan.infer.inputs import InputShapes, by_name
+from onnxscan.ops.user import has_user_rules
 from onnxscan.report.audit import AuditRow
+from onnxscan.report.catalogue import MODEL_FIGURES
 from onnxscan.report.saved import revive
 from onnxscan.runtime.device import Device
+from onnxscan.scanning.pipeline import asked_for
 from onnxscan.support.notation import parse_percent, parse_shape
 from onnxscan.support.progress import Progress
 from onnxscan.tools.audit.budgets import Baseline, judged, read_baseline
 from onnxscan.tools.audit.cache import Cache
 from onnxscan.tools.audit.cluster import on_cluster
 from onnxscan.tools.audit.find import find_models
-from onnxscan.tools.audit.job import Job, Result
+from onnxscan.tools.audit.job import Job, Result, measures
 from onnxscan.tools.audit.pool import in_pool
 from onnxscan.tools.audit.settings import Settings, matches, read_settings, settings_for
 
@@ -39,9 +41,6 @@ def audit(
     config: FilePath | None = None,
     baseline: FilePath | None = None,
     max_increase: str | None = None,
-    receptive_field: bool = False,
-    sparsity: bool = False,
-    measure: bool = False,
     run: bool = False,
     convention: str = "standard",
     device: str = "auto",
@@ -49,9 +48,11 @@ def audit(
     jobs: int | None = None,
     scheduler: str | None = None,
     cache: FilePath | bool = True,
+    **analyses: bool,
 ) -> Iterator[AuditRow]:
     """Yield a row for each model in these files, folders and globs. The keywords are the options of `onnxscan audit`.
 
+    Further keywords, such as `sparsity=True`, turn on analyses as they do for `scan`.
     A model that cannot be scanned gives a `failed` row. Wrong arguments raise at once, before any model is scanned.
     """
     Device(device, timeout=timeout)
@@ -62,33 +63,33 @@ def audit(
     for pattern in patterns:
         if not any(matches(pattern, name) for name in models):
             _log.warning("The pattern %r of %s matches no model.", pattern, config)
-    shapes = inputs if isinstance(inputs, Mapping) else {} if inputs is None else {"": inputs}
-    base = Settings({name: parse_shape(str(list(shape))) for name, shape in shapes.items()}, dict(dims or {}))
+    base = Settings({name: parse_shape(str(list(shape))) for name, shape in by_name(inputs).items()}, dict(dims or {}))
     settings = {name: settings_for(name, base, patterns) for name in models}
     work = [
-        {
-            "name": name,
-            "file": str(models[name]),
-            "inputs": own.inputs,
-            "dims": own.dims,
-            "device": device,
-            "options": {  # A budget turns on the analysis that it needs.
-                "receptive_field": receptive_field,
-                "sparsity": sparsity or any(key.startswith("sparse") for key in own.budgets),
-                "measure": measure or "peak_bytes" in own.budgets,
-                "run": run,
-                "convention": check_convention(convention),
-            },
-        }
+        Job(
+            name=name,
+            file=str(models[name]),
+            inputs=own.inputs,
+            dims=own.dims,
+            device=device,
+            analyses=asked_for(**analyses | _needed_by(own.budgets)),
+            run=run,
+            convention=check_convention(convention),
+        )
         for name, own in settings.items()
     ]
     results = _results(work, Cache(_cache_folder(cache)), jobs, scheduler, timeout or 600)
     return _rows(results, settings, _baseline(baseline, max_increase, models))
 
 
+def _needed_by(budgets: Mapping[str, int]) -> dict[str, bool]:
+    """A budget turns on the analysis that it needs."""
+    return {analysis: True for key in budgets if (analysis := MODEL_FIGURES[key].analysis)}
+
+
 def _cache_folder(cache: FilePath | bool) -> Path | None:
     """There is no telling whether a user's rule changed, so with one nothing is kept."""
-    if cache is False or USER_RULES:
+    if cache is False or has_user_rules():
         return None
     return platformdirs.user_cache_path("onnxscan") / "audit" if cache is True else Path(cache).expanduser()
 
@@ -114,7 +115,7 @@ def _results(
     left = [job for job in work if job["name"] not in done]
     if done:
         _log.info("%d of %d models are unchanged and not scanned again. --no-cache scans them.", len(done), len(work))
-    if any(job["options"]["measure"] for job in left):  # Any other work on the machine would disturb a measurement.
+    if any(map(measures, left)):  # Any other work on the machine would disturb a measurement.
         workers = 1
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     arriving = on_cluster(left, scheduler, timeout) if scheduler else in_pool(left, workers or cores, timeout)

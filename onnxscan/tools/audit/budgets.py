@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from onnxscan.errors import UsageError
-from onnxscan.render.text import byte_size, scaled, shape_text
+from onnxscan.render.text import amount, shape_text
 from onnxscan.report import Diagnostic
 from onnxscan.report.audit import AuditRow
+from onnxscan.report.catalogue import value_of
 from onnxscan.report.saved import read_saved
-from onnxscan.tools.audit.settings import COUNTS, SIZES
+from onnxscan.tools.audit.settings import BUDGETS
 
 _FAILING = ("over_budget", "regression")
 
@@ -29,7 +30,7 @@ def read_baseline(path: Path, percent: float) -> Baseline:
         rows = (
             {row["path"]: row for row in document["models"]} if "models" in document else {document["model"]: document}
         )
-        figures = [row["totals"].get(key) for row in rows.values() if row["totals"] for key in (*COUNTS, *SIZES)]
+        figures = [row["totals"].get(key) for row in rows.values() if row["totals"] for key in BUDGETS]
         if all(isinstance(figure, int | float | None) for figure in figures):
             return Baseline(rows, percent)
     except (KeyError, TypeError, AttributeError):
@@ -46,17 +47,17 @@ def judged(row: AuditRow, budgets: Mapping[str, int], baseline: Baseline | None)
 
 
 def _shown(key: str, value: float) -> str:
-    return f"{byte_size(value) if key in SIZES else scaled(value)} ({value:,})"
+    return f"{amount(value, BUDGETS[key].unit)} ({value:,})"
 
 
 def _over(row: AuditRow, budgets: Mapping[str, int]) -> Iterator[Diagnostic]:
     for key, budget in budgets.items():
-        value = getattr(row.measured if key == "peak_bytes" else row.totals, key, None)
+        value = value_of(row, key)
         if value is None:
             problem = "is unknown, so it cannot pass"
         elif value > budget:
             problem = f"is {_shown(key, value)}, over"
-        elif not row.complete and key != "peak_bytes":
+        elif not row.complete and BUDGETS[key].can_be_bound:
             problem = f"is at least {_shown(key, value)}, and a lower bound cannot pass"
         else:
             continue
@@ -75,7 +76,7 @@ def _against(row: AuditRow, baseline: Baseline) -> Iterator[Diagnostic]:
         yield Diagnostic(code="regression", message=message)
     before, now = [shape_text(x["shape"]) for x in old.get("inputs", ())], [shape_text(x.shape) for x in row.inputs]
     why = f" The inputs changed from {', '.join(before)} to {', '.join(now)}." if before and before != now else ""
-    for key in (*COUNTS, *SIZES):
+    for key in BUDGETS:
         value, then = getattr(row.totals, key, None), old["totals"].get(key)
         if value is not None and then is not None and value > then * (1 + Fraction(str(baseline.percent)) / 100):
             rise = f" by {value / then - 1:.1%}" if then else ""

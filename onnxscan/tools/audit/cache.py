@@ -7,10 +7,10 @@ from pathlib import Path
 
 import onnx
 
-import onnxscan
 from onnxscan.errors import UsageError
+from onnxscan.support import version
 from onnxscan.support.files import write_atomically
-from onnxscan.tools.audit.job import Job, Result, stamp
+from onnxscan.tools.audit.job import Job, Result, measures, stamp
 
 
 class Cache:
@@ -24,9 +24,10 @@ class Cache:
         if self.folder is None:
             return None
         try:
-            saved: Result = json.loads(self._file(job).read_bytes())
-            unchanged = all(stamp(Path(file)) == then for file, then in saved["stamps"].items())
-            return saved if unchanged and saved["versions"] == _versions() else None
+            saved = json.loads(self._file(job).read_bytes())
+            result: Result = saved["result"]
+            unchanged = all(stamp(Path(file)) == then for file, then in result["stamps"].items())
+            return result if unchanged and saved["versions"] == _versions() else None
         except (OSError, ValueError, KeyError, TypeError):
             return None
 
@@ -35,15 +36,15 @@ class Cache:
             return
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            write_atomically(self._file(job), json.dumps({**result, "versions": _versions()}))
+            write_atomically(self._file(job), json.dumps({"result": result, "versions": _versions()}))
         except (OSError, UsageError) as error:
             self.problem = f"Results cannot be kept in {self.folder} ({error}), so this audit cannot be resumed."
 
     def _file(self, job: Job) -> Path:
         assert self.folder is not None
-        machine = platform.node() if job["options"]["measure"] else None
+        machine = platform.node() if measures(job) else None
         return self.folder / f"{hashlib.sha256(json.dumps([job, machine], sort_keys=True).encode()).hexdigest()}.json"
 
 
 def _versions() -> list[str]:
-    return [onnxscan.__version__, onnx.__version__]
+    return [version.__version__, onnx.__version__]

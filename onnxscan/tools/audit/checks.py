@@ -2,19 +2,18 @@
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
 import onnx
 
 from onnxscan.graph import dtypes
-from onnxscan.graph.declared import contradicts
-from onnxscan.graph.inputs import declared_dims
 from onnxscan.graph.ir import Graph, show
-from onnxscan.graph.structure import Model
+from onnxscan.graph.model import Model
+from onnxscan.graph.types import contradicts, declared_dims
 from onnxscan.graph.weights import Stored, WeightsUnavailable
-from onnxscan.render.text import byte_size
+from onnxscan.render.text import byte_size, first_few
 from onnxscan.report import Diagnostic
 from onnxscan.scanning.pipeline import Analysed
 
@@ -30,7 +29,7 @@ _SMALLEST_TWIN, _SMALLEST_VECTOR_TWIN = 64, 1 << 14
 
 def findings_of(analysed: Analysed) -> tuple[Diagnostic, ...]:
     """The first of each code, with the number of further ones. Uncounted operators are each named."""
-    report, graph, held = analysed
+    report, graph, held = analysed.report, analysed.evaluation.graph, analysed.evaluation.course.holdings
     weights = list({h.tensor.stored: None for h in held if h.params and h.tensor and h.tensor.stored})
     found = [
         *(
@@ -50,14 +49,14 @@ def findings_of(analysed: Analysed) -> tuple[Diagnostic, ...]:
     return (
         *(note for note in report.diagnostics if note.code == "no_cost_rule"),
         *(
-            Diagnostic(code=code, node=first.node, message=first.message + f" And {len(more):,} more." * bool(more))
+            Diagnostic(
+                code=code,
+                node=first.node,
+                message=f"{first.message} And {len(more):,} more." if more else first.message,
+            )
             for code, (first, *more) in by_code.items()
         ),
     )
-
-
-def _named(names: Sequence[str]) -> str:
-    return ", ".join(names[:3]) + f" and {len(names) - 3:,} more" * (len(names) > 3)
 
 
 def _invalid(model: Model) -> Iterator[Diagnostic]:
@@ -104,7 +103,7 @@ def _unused(model: Model) -> Iterator[Diagnostic]:
         unused += [stored for name, stored in body.initializers.items() if name not in read]
     if unused:
         size = byte_size(sum(stored.nbytes for stored in unused if stored.dtype in dtypes.BITS))
-        message = f"No node reads the initializers {_named([stored.name for stored in unused])} ({size})."
+        message = f"No node reads the initializers {first_few([stored.name for stored in unused], 3)} ({size})."
         yield Diagnostic(code="unused_initializers", message=message)
 
 
@@ -122,7 +121,7 @@ def _twins(weights: list[Stored]) -> Iterator[Diagnostic]:
         groups = [group for group in split.values() if len(group) > 1]
     for group in sorted(groups, key=lambda group: -group[0].nbytes * (len(group) - 1)):
         if (copies := len({tuple(stored.places()) or stored for stored in group})) > 1:
-            message = f"{_named([stored.name for stored in group])} are equal: one copy would save "
+            message = f"{first_few([stored.name for stored in group], 3)} are equal: one copy would save "
             yield Diagnostic(code="duplicate_weights", message=f"{message}{byte_size(group[0].nbytes * (copies - 1))}.")
 
 
@@ -131,5 +130,5 @@ def _doubles(graph: Graph) -> Iterator[Diagnostic]:
     names = {x.name for x in tensors if x.dtype == onnx.TensorProto.DOUBLE}
     names |= {s.name for s in graph.model.stored() if s.dtype == onnx.TensorProto.DOUBLE and s.size > 1}
     if names:
-        message = f"{_named(sorted(names))}: float64, which most accelerators run slowly or not at all."
+        message = f"{first_few(sorted(names), 3)}: float64, which most accelerators run slowly or not at all."
         yield Diagnostic(code="float64_tensors", message=message)

@@ -1,7 +1,6 @@
 """Jobs on a Dask cluster whose workers see the models under the same paths."""
 
 import platform
-import sys
 import tempfile
 import threading
 from collections.abc import Generator, Sequence
@@ -9,12 +8,12 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from onnxscan.errors import UsageError
-from onnxscan.runtime.child import own_environment
-from onnxscan.runtime.server import Refused, Server, Unavailable
-from onnxscan.tools.audit.job import Job, Result, failure
+from onnxscan.runtime.child import Child, NoAnswer, own_environment
+from onnxscan.tools.audit.job import Job, Result, failure, measures
 
 _CONNECT_SECONDS = 10
 _WORKER_SECONDS = 60
+_START_SECONDS = 900
 
 _thread = threading.local()
 
@@ -48,16 +47,15 @@ def _isolated(job: Job, timeout: float) -> Result:
     """Dask cannot stop a task that hangs, so each of its threads keeps a process of its own for the scans."""
     import distributed
 
-    if not hasattr(_thread, "server"):
+    if not hasattr(_thread, "child"):
         _thread.folder = tempfile.TemporaryDirectory(prefix="onnxscan-")
         environment = {**own_environment(), "TMPDIR": _thread.folder.name}
-        _thread.server = Server(
-            [sys.executable], "onnxscan.tools.audit.job", environment, Path(_thread.folder.name, "log"), None
-        )
-    _thread.server.timeout = timeout
-    with distributed.Lock(f"onnxscan-measure-{platform.node()}") if job["options"]["measure"] else nullcontext():
+        _thread.child = Child(Path(_thread.folder.name, "log"), environment=environment)
+    with distributed.Lock(f"onnxscan-measure-{platform.node()}") if measures(job) else nullcontext():
         try:
-            result: Result = _thread.server.ask(job)
-        except (Refused, Unavailable) as reason:
+            if not _thread.child.is_running:  # The imports are not the first model's time.
+                _thread.child.ask("onnxscan.tools.audit.job:start", {}, _START_SECONDS)
+            result: Result = _thread.child.ask("onnxscan.tools.audit.job:handle", job, timeout)
+        except NoAnswer as reason:
             return failure(job, str(reason))
     return result

@@ -2,28 +2,52 @@
 
 import gc
 import os
+from dataclasses import fields
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypedDict
 
 from onnxscan.errors import DeviceError, OnnxScanError
-from onnxscan.graph.inputs import dimension_names
-from onnxscan.graph.structure import Model, open_model
+from onnxscan.graph.model import Model
+from onnxscan.graph.opening import open_model
+from onnxscan.infer.inputs import dimension_names
+from onnxscan.report.analyses import OnAuditRows
 from onnxscan.report.audit import AuditRow
 from onnxscan.runtime.device import Device
 from onnxscan.scanning.pipeline import Options, analyse
 from onnxscan.tools.audit.checks import findings_of
 
-Job: TypeAlias = dict[str, Any]
-Result: TypeAlias = dict[str, Any]
+
+class Job(TypedDict):
+    name: str
+    file: str
+    inputs: dict[str, tuple[int, ...]]
+    dims: dict[str, int]
+    device: str
+    analyses: tuple[str, ...]
+    run: bool
+    convention: str
 
 
-def start(request: Job) -> None:
+class Result(TypedDict, total=False):
+    row: dict[str, Any]
+    stamps: dict[str, list[int] | None]
+    """Of the files that the row rests on."""
+    dims: list[str]
+    """Those of the job that the model has."""
+    no_device: str
+    """In place of all the above: why the device that was asked for cannot be used."""
+
+
+def measures(job: Job) -> bool:
+    return "measure" in job["analyses"]
+
+
+def start(request: object) -> None:
     """Once in each worker: what is imported stays, so collections need not look at it."""
     gc.freeze()
 
 
 def handle(job: Job) -> Result:
-    """Gives the `row`, the `stamps` of the files that it rests on, and which `dims` the model took."""
     try:
         return _audited(job)
     finally:
@@ -37,7 +61,7 @@ def _audited(job: Job) -> Result:
         model = open_model(path)
         stamps |= {str(file): stamp(file) for file in _weight_files(model, path)}
         dims = {name: size for name, size in job["dims"].items() if name in dimension_names(model)[1]}
-        options = Options(**job["options"], device=Device(job["device"]))
+        options = Options(tuple(job["analyses"]), job["convention"], job["run"], device=Device(job["device"]))
         analysed = analyse(model, job["inputs"] or None, dims, options)
         findings = findings_of(analysed)
     except DeviceError as error:
@@ -46,13 +70,21 @@ def _audited(job: Job) -> Result:
         return failure(job, str(error).replace(str(path), job["name"]))
     report = analysed.report
     failed = [note.message for note in report.diagnostics if note.code in ("run_failed", "measure_failed")]
-    shared = ("exporter", "opset", "convention", "inputs", "assumed_dims", "complete", "totals", "analyses")
+    status = "ok" if report.complete else "partial"
     row = AuditRow(
         path=job["name"],
-        status="failed" if failed else "ok" if report.complete else "partial",
+        status="failed" if failed else status,
         error=next(iter(failed), None),
+        exporter=report.exporter,
+        opset=report.opset,
+        convention=report.convention,
+        inputs=report.inputs,
+        assumed_dims=report.assumed_dims,
+        complete=report.complete,
+        totals=report.totals,
         findings=findings,
-        **{name: getattr(report, name) for name in (*shared, "receptive_field", "measured")},
+        analyses=report.analyses,
+        **{item.name: getattr(report, item.name) for item in fields(OnAuditRows)},
     )
     return {"row": row.to_dict(), "stamps": stamps, "dims": list(dims)}
 

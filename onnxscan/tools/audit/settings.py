@@ -9,10 +9,16 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from onnxscan.errors import UsageError
+from onnxscan.report.catalogue import MODEL_FIGURES
+from onnxscan.report.figure import Unit
 from onnxscan.support.notation import parse_count, parse_inputs, parse_shape
 
-COUNTS = ("params", "macs", "flops", "dmas", "sparse_macs", "sparse_flops")
-SIZES = ("weight_bytes", "bytes_moved", "peak_activation_bytes", "peak_bytes")
+BUDGETS = {
+    name: figure
+    for unit in (Unit.COUNT, Unit.BYTES)
+    for name, figure in MODEL_FIGURES.items()
+    if figure.budget and figure.unit is unit
+}
 
 
 @dataclass(frozen=True)
@@ -26,7 +32,7 @@ def matches(pattern: str, name: str) -> bool:
     """A pattern is held against the relative path, the file's name, and both without the extension."""
     pattern, path = pattern.replace("\\", "/").removeprefix("./"), PurePosixPath(name)
     forms = (name, path.name, path.stem, name.removesuffix(path.suffix))
-    patterns = {pattern, pattern.replace("**/", ""), pattern + "*" * pattern.endswith("/")}
+    patterns = {pattern, pattern.replace("**/", ""), f"{pattern}*" if pattern.endswith("/") else pattern}
     return pattern in forms or any(fnmatchcase(form, each) for form in forms for each in patterns)
 
 
@@ -63,7 +69,7 @@ def _table(pattern: str, table: Any) -> Settings:
     if not isinstance(table, dict):
         raise UsageError(f'{pattern} stands outside any pattern. For all models, put it under [models."*"]')
     try:
-        keys = ("inputs", "dims", *COUNTS, *SIZES)
+        keys = ("inputs", "dims", *BUDGETS)
         _check_keys(table, keys, f"The keys are {', '.join(keys)}. A pattern with a dot needs quotes")
         dims = table.get("dims", {})
         if not isinstance(dims, dict):
@@ -71,7 +77,11 @@ def _table(pattern: str, table: Any) -> Settings:
         return Settings(
             _inputs(table.get("inputs", {})),
             {name: parse_count(size, f"the dimension {name}") for name, size in dims.items()},
-            {key: parse_count(value, key, key in SIZES) for key, value in table.items() if key in (*COUNTS, *SIZES)},
+            {
+                key: parse_count(value, key, BUDGETS[key].unit is Unit.BYTES)
+                for key, value in table.items()
+                if key in BUDGETS
+            },
         )
     except UsageError as error:
         raise UsageError(f'in [models."{pattern}"], {error}') from None

@@ -3,19 +3,22 @@
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from onnxscan.cost.count import price
 from onnxscan.errors import RunError, UsageError
-from onnxscan.graph.infer import infer
-from onnxscan.graph.inputs import InputShapes, declared_dims, resolve
+from onnxscan.graph.types import declared_dims
 from onnxscan.graph.weights import Array
+from onnxscan.infer.inputs import InputShapes, resolve
+from onnxscan.ops.idioms import mxnet_fault
 from onnxscan.render.comparison import render_comparison
 from onnxscan.report.comparison import Comparison, Match, OutputDifference
-from onnxscan.runtime.feeds import Sample, feeds_for, match_inputs, read_arrays, sizes_for
+from onnxscan.runtime.feeds import feeds_for
+from onnxscan.runtime.samples import Sample, match_inputs, read_arrays, sizes_for
+from onnxscan.scanning.prepared import Prepared
 from onnxscan.support.progress import Progress
 from onnxscan.tools.compare.arrays import Tolerance, match
 from onnxscan.tools.compare.sides import LiveModule, OnnxSide, Recorded, side_of
@@ -116,13 +119,12 @@ def _feed(
     sizes = sizes_for(main.model, given, inputs, dims)
     if isinstance(other, OnnxSide) and (fixed := _fixed_by(other, main, matches, sizes.assumed)):
         sizes = sizes_for(main.model, given, inputs, {**fixed, **(dims or {})})
-    main.graph = infer(main.model, sizes, price)
+    main.graph = Prepared(main.model).graph_at(sizes)
     main.feeds = feeds_for(main.graph, given, seed, signed=True)
     if isinstance(other, OnnxSide):
         theirs = {pair.other_name: main.feeds[pair.name] for pair in matches if pair.name and pair.other_name}
-        other.graph = infer(
-            other.model, resolve(other.model, {name: x.shape for name, x in theirs.items()}, None), price
-        )
+        shapes = {name: array.shape for name, array in theirs.items()}
+        other.graph = Prepared(other.model).graph_at(resolve(other.model, shapes, None))
         other.feeds = feeds_for(other.graph, theirs)
     return matches
 
@@ -183,10 +185,5 @@ def _hints(models: list[OnnxSide], outputs: Sequence[OutputDifference] | None) -
             )
         elif side.model.from_mxnet:
             reshaped = any(output.shape != output.other_shape for output in outputs)
-            for op in side.graph.ops:
-                if reshaped and "Pool" in op.key and op.attr("ceil_mode"):
-                    yield f"A likely cause is {op}: MXNet's `full` pooling keeps a last window that ONNX drops."
-                    break
-                if not reshaped and op.key == "BatchNormalization":
-                    yield f"A possible cause is {op}, or a later one: with fix_gamma, MXNet ignores the stored gamma."
-                    break
+            faults = (mxnet_fault(op, reshaped) for op in side.graph.ops)
+            yield from islice(filter(None, faults), 1)

@@ -11,12 +11,13 @@ import numpy as np
 
 from onnxscan.errors import ModelError, RunError
 from onnxscan.graph.ir import Graph
-from onnxscan.graph.structure import Model, open_model
-from onnxscan.graph.weights import Array, WeightsUnavailable
-from onnxscan.runtime.child import Runner
+from onnxscan.graph.model import Model
+from onnxscan.graph.opening import open_model
+from onnxscan.graph.weights import Array
 from onnxscan.runtime.device import Device
-from onnxscan.runtime.feeds import read_arrays
 from onnxscan.runtime.rebuild import rebuild, save_feeds
+from onnxscan.runtime.runner import Runner
+from onnxscan.runtime.samples import read_arrays
 
 
 @dataclass
@@ -108,9 +109,6 @@ def side_of(given: Any) -> OnnxSide | Recorded | LiveModule:
     if isinstance(given, str | os.PathLike) and Path(given).suffix.lower() in (".npz", ".npy"):
         return Recorded(str(given), read_arrays(given))
     model = open_model(given)
-    try:
-        for stored in model.stored():
-            stored.places()
-    except WeightsUnavailable as reason:
-        raise ModelError(f"{model.path or 'the ModelProto'} cannot run without its weights: {reason}") from None
+    if reason := model.why_weights_are_missing:
+        raise ModelError(f"{model.path or 'the ModelProto'} cannot run without its weights: {reason}")
     return OnnxSide(str(model.path or "the ModelProto"), model)

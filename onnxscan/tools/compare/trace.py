@@ -8,8 +8,8 @@ import numpy as np
 
 from onnxscan.graph import dtypes
 from onnxscan.graph.ir import Op, Origin, Tensor
-from onnxscan.graph.roles import DEQUANTISERS, QUANTISERS
 from onnxscan.graph.weights import Array
+from onnxscan.ops.entry import Kind, kind_of
 from onnxscan.report.comparison import Difference, NodeDifference
 from onnxscan.tools.compare.arrays import Tolerance
 from onnxscan.tools.compare.sides import OnnxSide
@@ -23,6 +23,7 @@ class _Run:
 
     def __init__(self, side: OnnxSide) -> None:
         main = set(side.model.body.nodes)
+        self.readers = side.graph.readers
         self.ops = [op for op in side.graph.ops if op.origin is Origin.DATA]
         own = [x for op in self.ops if op.node in main for x in op.outputs if x.form.kind == "tensor"]
         self.tensors = {x.name: x for x in own if x.dtype in _COMPARABLE}
@@ -41,10 +42,11 @@ class _Run:
     def dequantised(self, name: str) -> str:
         """The tensor as its readers get it, if that is through a QuantizeLinear and a DequantizeLinear."""
         tensor = self.tensors[name]
-        for step in (QUANTISERS, DEQUANTISERS):
-            if {op.key for op in tensor.readers} - step or not tensor.readers:
+        for step in (Kind.QUANTISER, Kind.DEQUANTISER):
+            readers = self.readers.get(tensor, [])
+            if {kind_of(op) for op in readers} != {step}:
                 return name
-            tensor = tensor.readers[0].output
+            tensor = readers[0].output
         return tensor.name if tensor.name in self.tensors else name
 
 

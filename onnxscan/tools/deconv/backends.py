@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import sys
 import sysconfig
 from collections.abc import Callable
 from importlib.util import find_spec
@@ -14,12 +13,10 @@ import numpy as np
 from onnxscan.errors import UsageError
 from onnxscan.graph.ir import show
 from onnxscan.graph.weights import Array
-from onnxscan.runtime.child import own_environment
-from onnxscan.runtime.server import Refused, Server, Unavailable
+from onnxscan.runtime.child import Child
 from onnxscan.tools.deconv.case import Case
+from onnxscan.tools.deconv.framework import Framework, Refused, Unavailable
 from onnxscan.tools.deconv.reference import conv_transpose, tolerance
-
-_WORKERS = "onnxscan.tools.deconv.workers"
 
 NATIVE = ("torch", "mxnet", "onnxruntime-cpu", "onnxruntime-cuda")
 EXPORTED = {
@@ -44,22 +41,17 @@ class Verdict(NamedTuple):
 
 class Backends:
     def __init__(self, folder: Path, mxnet_python: Path | None, timeout: float, tell: Callable[[str], None]) -> None:
-        ours, environment = [sys.executable], own_environment()
-        torch = ours if find_spec("torch") else "torch is not installed. It comes with onnxscan's extra `torch`"
+        torch: Child | str = "torch is not installed. It comes with onnxscan's extra `torch`"
+        if find_spec("torch"):
+            torch = Child(folder / "torch.log")
         # TF32 is on by default, and rounds every product to 10 bits.
         cpu, cuda = ({"gpu": gpu, "provider_options": {"use_tf32": "0"}} for gpu in (None, 0))
         self.folder = folder
         self.workers = {
-            "torch": Server(torch, f"{_WORKERS}.in_torch", environment, folder / "torch.log", timeout),
-            "mxnet": Server(
-                _mxnet_command(mxnet_python, tell), f"{_WORKERS}.in_mxnet", os.environ, folder / "mxnet.log", timeout
-            ),
-            "onnxruntime-cpu": Server(
-                ours, f"{_WORKERS}.in_onnxruntime", environment, folder / "cpu.log", timeout, cpu
-            ),
-            "onnxruntime-cuda": Server(
-                ours, f"{_WORKERS}.in_onnxruntime", environment, folder / "cuda.log", timeout, cuda
-            ),
+            "torch": Framework(torch, "in_torch", timeout),
+            "mxnet": Framework(_mxnet_child(mxnet_python, folder / "mxnet.log", tell), "in_mxnet", timeout),
+            "onnxruntime-cpu": Framework(Child(folder / "cpu.log"), "in_onnxruntime", timeout, cpu),
+            "onnxruntime-cuda": Framework(Child(folder / "cuda.log"), "in_onnxruntime", timeout, cuda),
         }
 
     def launch(self) -> None:
@@ -112,13 +104,13 @@ class Backends:
         return found[crop] if found.ndim == len(crop) else found
 
 
-def _mxnet_command(python: Path | None, tell: Callable[[str], None]) -> list[str] | str:
+def _mxnet_child(python: Path | None, log: Path, tell: Callable[[str], None]) -> Child | str:
     if python:
         found = shutil.which(python.expanduser()) or shutil.which(python.expanduser() / "bin" / "python")
-        return [found] if found else f"--mxnet-python {python} is not an executable file"
+        return Child(log, [found], os.environ) if found else f"--mxnet-python {python} is not an executable file"
     if uv := shutil.which("uv") or shutil.which("uv", path=sysconfig.get_path("scripts")):
         tell("MXNet runs in an environment that uv builds on first use (about 300 MB). --mxnet-python names another.")
-        return [uv, *_UV_RUN.split()]
+        return Child(log, [uv, *_UV_RUN.split()], os.environ)
     return "there is no interpreter for MXNet. Pass --mxnet-python, or install onnxscan's extra `mxnet`"
 
 

@@ -8,9 +8,11 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from onnxscan.graph.ir import Mismatch, Shape
+from onnxscan.graph.attributes import Attributes
+from onnxscan.graph.faults import Mismatch
+from onnxscan.graph.ir import Shape
 from onnxscan.graph.weights import Array
-from onnxscan.graph.windows import Window, transposed_windows
+from onnxscan.ops.windows import Window, transposed_windows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +53,7 @@ class Case:
             raise Mismatch("its sizes must be at least 1")
         if self.in_channels % self.groups or self.out_channels % self.groups:
             raise Mismatch(f"its channels cannot be divided into {self.groups} groups")
-        return transposed_windows(self.size, self.kernel, self.attributes())
+        return transposed_windows(self.size, self.kernel, Attributes(self.attributes()))
 
     def uncropped(self) -> list[int]:
         """The output's size with no padding of either kind."""

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from onnxscan.errors import UsageError
-from onnxscan.report import SCHEMA_VERSION
+from onnxscan.report.serial import SCHEMA_VERSION
 from onnxscan.support.progress import Progress
 from onnxscan.tools.deconv.backends import EXPORTED, NATIVE, Backends
 from onnxscan.tools.deconv.case import Case

@@ -6,7 +6,7 @@ from math import prod, sqrt
 import numpy as np
 
 from onnxscan.graph.weights import Array
-from onnxscan.graph.windows import Window
+from onnxscan.ops.windows import Window
 
 
 def conv_transpose(x: Array, weight: Array, bias: Array | None, windows: Sequence[Window], groups: int) -> Array:

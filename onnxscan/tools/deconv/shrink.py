@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from onnxscan.graph.ir import Mismatch
+from onnxscan.graph.faults import Mismatch
 from onnxscan.tools.deconv.case import Case
 
 _MOST_TRIES = 300

@@ -7,16 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from onnxscan.cost.count import price
 from onnxscan.errors import ModelError, UsageError
 from onnxscan.graph import dtypes
-from onnxscan.graph.infer import infer
-from onnxscan.graph.inputs import InputShapes, resolve
-from onnxscan.graph.ir import MALFORMED, Mismatch, Op, Origin, Shape, Unknown
-from onnxscan.graph.parameters import with_idle
-from onnxscan.graph.structure import open_model
+from onnxscan.graph.faults import NO_RESULT, Mismatch, Unknown
+from onnxscan.graph.ir import Op, Origin, Shape
+from onnxscan.graph.opening import open_model
 from onnxscan.graph.weights import WeightsUnavailable
-from onnxscan.sparsity.stream import whole
+from onnxscan.infer.inputs import InputShapes, resolve
+from onnxscan.ops.streams import whole
+from onnxscan.scanning.prepared import Prepared
 from onnxscan.tools.deconv.case import Case
 
 _STAND_IN_SIZE = 16
@@ -122,14 +121,14 @@ def from_model(
 ) -> tuple[list[Case], list[str], Mapping[str, int]]:
     """Each ConvTranspose as a case, notes on what had to be made up, and the assumed dimensions."""
     model = open_model(path)
-    graph = infer(model, resolve(model, inputs, dims), price)
-    ops = {op.node: op for op, _ in with_idle(graph, graph.ops) if op.key == "ConvTranspose"}.values()
+    graph = Prepared(model).graph_at(resolve(model, inputs, dims))
+    ops = {op.node: op for op in graph.hosts if op.key == "ConvTranspose"}.values()
     notes = [] if ops else [f"{path.name} has no ConvTranspose node, so nothing was checked."]
     cases = []
     for op in ops:
         try:
             cases.append(_of_op(op, seed, notes))
-        except (Unknown, Mismatch, *MALFORMED):
+        except NO_RESULT:
             raise ModelError(f"{op} is invalid, or its weight has no known shape. `onnxscan {path}` says why") from None
     return cases, notes, graph.assumed_dims
 
@@ -137,7 +136,7 @@ def from_model(
 def _of_op(op: Op, seed: int, notes: list[str]) -> Case:
     x, weight = op.inputs[:2]
     channels, per_group, *kernel = weight.shape
-    rank, groups = len(kernel), op.attr("group", 1)
+    rank, groups = len(kernel), op.attributes.integer("group", 1)
     batch, _, *size = x.form.dims or (None,) * (rank + 2)
     if None in size:
         notes.append(f"The input size of {op} is not known, so {_STAND_IN_SIZE} stands in for it.")
@@ -152,17 +151,17 @@ def _of_op(op: Op, seed: int, notes: list[str]) -> Case:
     case = Case(
         size=tuple(_STAND_IN_SIZE if length is None else length for length in size),
         kernel=tuple(kernel),
-        stride=op.attr("strides") or (1,) * rank,
-        dilation=op.attr("dilations") or (1,) * rank,
-        padding=op.attr("pads") or (0,) * 2 * rank,
-        output_padding=op.attr("output_padding") or (0,) * rank,
-        auto_pad=op.attr("auto_pad") or "NOTSET",
-        target_shape=op.attr("output_shape", ())[-rank:] or None,
+        stride=op.attributes.integers("strides") or (1,) * rank,
+        dilation=op.attributes.integers("dilations") or (1,) * rank,
+        padding=op.attributes.integers("pads") or (0,) * 2 * rank,
+        output_padding=op.attributes.integers("output_padding") or (0,) * rank,
+        auto_pad=op.attributes.text("auto_pad", "") or "NOTSET",
+        target_shape=op.attributes.integers("output_shape")[-rank:] or None,
         batch=batch or 1,
         in_channels=channels,
         out_channels=per_group * groups,
         groups=groups,
-        bias=op.has(2),
+        bias=op.has("B"),
         dtype=dtype if dtype in ("float16", "float64") else "float32",
         seed=seed,
         node=op.node.name,

@@ -6,12 +6,9 @@ import numpy as np
 import onnxruntime
 
 from onnxscan.runtime.worker import session
-from onnxscan.runtime.worker.cuda import check_driver
 
 
 def start(request: dict[str, Any]) -> str:
-    if request["gpu"] is not None:
-        check_driver(request["gpu"])
     session.prepare(request)
     return f"onnxruntime {onnxruntime.__version__}"
 

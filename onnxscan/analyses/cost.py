@@ -1,0 +1,155 @@
+"""Apply the operators' cost rules to a graph."""
+
+from collections.abc import Hashable, Iterable, Set
+from typing import NamedTuple
+
+from onnxscan.errors import UsageError
+from onnxscan.graph.faults import BAD_NUMBERS, NO_RESULT, Invalid, Mismatch, Unknown
+from onnxscan.graph.ir import BIND, Graph, Op, Origin
+from onnxscan.graph.model import Node
+from onnxscan.infer.control import Price
+from onnxscan.infer.walk import expand
+from onnxscan.ops.entry import DetailedCost, entry_of
+from onnxscan.ops.traffic import reads, traffic_bytes, writes
+from onnxscan.report import Diagnostic
+
+
+class Work(NamedTuple):
+    """A cost with nothing left to defaults."""
+
+    macs: int = 0
+    flops: int = 0
+    dmas: int = 0
+    bytes_moved: int = 0
+    weight_macs: int = 0
+
+
+class Costs(NamedTuple):
+    of_nodes: dict[Node, Work | None]
+    """For each node that runs, over all its executions. None if some execution cannot be counted."""
+    diagnostics: list[Diagnostic]
+    convention: str
+
+    @property
+    def complete(self) -> bool:
+        return all(self.of_nodes.values())
+
+    @property
+    def total(self) -> Work:
+        """Of the nodes that are counted."""
+        return _sum(filter(None, self.of_nodes.values()))
+
+
+class _NoRule(Exception):
+    pass
+
+
+_FREE = Work()
+
+
+def check_convention(convention: str) -> str:
+    if convention not in ("standard", "rigl"):
+        raise UsageError(f"the convention must be standard or rigl, not {convention!r}")
+    return convention
+
+
+def count(graph: Graph, convention: str, in_place: Set[int]) -> Costs:
+    """`in_place` has the places in `graph.ops` of the ops that write over their input."""
+    counter = _Counter(convention)
+    of_nodes: dict[Node, Work | None] = {}
+    for place, op in enumerate(graph.ops):
+        work = _FREE if op.origin is Origin.CONSTANT else counter.work_of(op, place in in_place)
+        if op.node in of_nodes:
+            earlier = of_nodes[op.node]
+            work = _sum([earlier, work]) if earlier and work else None
+        if op.node.setup.key != BIND:
+            of_nodes[op.node] = work
+    return Costs(of_nodes, counter.diagnostics(), convention)
+
+
+def price(ops: list[Op]) -> Price:
+    """What a branch of an If costs."""
+    known = []
+    for op in ops:
+        try:
+            known.append(_repeated(op, _once(op, "standard")))
+        except (_NoRule, *NO_RESULT):
+            continue
+    return Price(_sum(known), complete=len(known) == len(ops))
+
+
+class _Counter:
+    """Runs a rule once for all ops that are alike, and collects the reasons for those without a cost."""
+
+    def __init__(self, convention: str) -> None:
+        self.convention = convention
+        self.known: dict[Hashable, Work] = {}
+        self.notes: list[Diagnostic] = []
+        self.without_rule: dict[str, dict[Node, None]] = {}
+
+    def work_of(self, op: Op, in_place: bool) -> Work | None:
+        try:
+            once = self.known.get((op.likeness, in_place))
+            if once is None:
+                once = _once(op, self.convention, in_place)
+                if op.likeness:
+                    self.known[op.likeness, in_place] = once
+            return once if op.repeat == 1 else _repeated(op, once)
+        except Unknown:
+            if not (op.failed or op.repeat is None or any(tensor.after_gap for tensor in (*op.inputs, *op.outputs))):
+                message = f"The cost of {op} depends on sizes or values that are not known."
+                self.notes.append(Diagnostic(code="unknown_shape", node=op.node.name, message=message))
+        except _NoRule:
+            self.without_rule.setdefault(op.key, {})[op.node] = None
+        except (Mismatch, Invalid) as error:
+            self.notes.append(Diagnostic(code="invalid_graph", node=op.node.name, message=f"{op} is invalid: {error}."))
+        except BAD_NUMBERS as error:
+            message = f"The attributes of {op} make no sense for its inputs ({type(error).__name__}: {error})."
+            self.notes.append(Diagnostic(code="invalid_graph", node=op.node.name, message=message))
+        return None
+
+    def diagnostics(self) -> list[Diagnostic]:
+        found = list(self.notes)
+        for key, nodes in self.without_rule.items():
+            first = next(iter(nodes)).name
+            which = f"node {first} is" if len(nodes) == 1 else f"{len(nodes)} nodes, from {first} on, are"
+            message = f"There is no cost rule for {key}, so {which} not counted. Add one with onnxscan.rule."
+            found.append(Diagnostic(code="no_cost_rule", node=first, message=message))
+        return found
+
+
+def _sum(parts: Iterable[Work]) -> Work:
+    return Work(*map(sum, zip(*parts, strict=True)))
+
+
+def _repeated(op: Op, once: Work) -> Work:
+    if once == _FREE:
+        return once
+    if op.repeat is None:
+        raise Unknown
+    return Work(*(figure * op.repeat for figure in once))
+
+
+def _once(op: Op, convention: str, in_place: bool = False) -> Work:
+    if op.free or op.key == BIND:
+        return _FREE
+    if op.failed:
+        raise Unknown
+    rule = entry_of(op.node).cost
+    if rule is None:
+        if expansion := expand(op):
+            return _sum(_once(inner, convention) for inner in expansion.ops)
+        raise _NoRule
+    cost = rule.apply(op)
+    flops = 2 * cost.macs if cost.flops is None else cost.flops
+    weight_macs = cost.macs
+    if isinstance(cost, DetailedCost):
+        if convention == "rigl" and cost.rigl_flops is not None:
+            flops = cost.rigl_flops
+        if cost.weight_macs is not None:
+            weight_macs = cost.weight_macs
+    dmas = cost.dmas
+    if dmas is None:
+        dmas = reads(op) if in_place else reads(op) + writes(op)
+    moved = traffic_bytes(op) if cost.bytes_moved is None else cost.bytes_moved
+    return Work(cost.macs, flops, dmas, moved, weight_macs)

@@ -1,0 +1,195 @@
+"""From tracks to the figures of a report: a field for each op and for the model, and what to warn of."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from onnxscan.analyses.receptive_field.propagate import Propagation, propagate
+from onnxscan.analyses.receptive_field.remaining import remaining_spans
+from onnxscan.graph.ir import Graph, Op, Origin, Tensor
+from onnxscan.graph.signature import Role
+from onnxscan.ops.entry import Kind, kind_of
+from onnxscan.ops.idioms import is_flattened
+from onnxscan.ops.positions.flow import Key, Lost, Reach
+from onnxscan.ops.positions.track import Track
+from onnxscan.report import Diagnostic
+from onnxscan.report.receptive_field import Phases, ReceptiveField
+
+
+class Fields(NamedTuple):
+    of_model: tuple[ReceptiveField, ...]
+    """One for each spatial input on which the first output is known to depend."""
+    of_ops: dict[Op, ReceptiveField]
+    remaining: dict[Op, tuple[int, ...]]
+    diagnostics: list[Diagnostic]
+
+
+def receptive_fields(graph: Graph) -> Fields:
+    found = propagate(graph)
+    views = [
+        _View(graph, found, tensor, keys)
+        for number, tensor in enumerate(graph.inputs)
+        if (keys := _spatial_keys(number, tensor, found))
+    ]
+    of_ops: dict[Op, ReceptiveField] = {}
+    remaining: dict[Op, tuple[int, ...]] = {}
+    for view in reversed(views):  # Where several inputs reach an op, its figures are for the first.
+        ours = {op: view.fields[op.output] for op in graph.ops if op.outputs and op.output in view.fields}
+        remaining = {op: spans for op, spans in remaining.items() if op not in ours} | view.remaining()
+        of_ops |= ours
+    notes = list(dict.fromkeys(note for view in views for note in view.notes()))
+    if not views:
+        message = "No window slides along any axis of the model's inputs, so it has no receptive field."
+        notes.append(Diagnostic(code="no_spatial_input", message=message))
+    return Fields(tuple(filter(None, (view.of_model() for view in views))), of_ops, remaining, notes)
+
+
+def _spatial_keys(number: int, tensor: Tensor, found: Propagation) -> list[Key]:
+    """The axes that a window slides along. If there is none, those that look spatial."""
+    keys = sorted(key for key in found.spatial if key[0] == number)
+    if keys or tensor not in found.reaches:
+        return keys
+    rank = len(tensor.shape)
+    for reach in found.reaches.values() if rank > 2 else ():  # It may join another input's map after the last window.
+        live = {key: track.axis for key, track in reach.tracks.items() if isinstance(track, Track) and track.outer == 1}
+        space = {axis for key, axis in live.items() if key in found.spatial}
+        if keys := sorted(key for key, axis in live.items() if key[0] == number and axis in space):
+            return keys
+    unknown = any(isinstance(reach.tracks.get((number, 2)), Lost) for reach in found.reaches.values())
+    return [(number, axis) for axis in range(2, rank)] if not found.spatial and (rank > 3 or unknown) else []
+
+
+class _View:
+    """The fields with respect to one input."""
+
+    def __init__(self, graph: Graph, found: Propagation, source: Tensor, keys: list[Key]) -> None:
+        self.graph, self.found, self.source, self.keys = graph, found, source, keys
+        self.extent = tuple(source.shape[axis] for _, axis in keys)
+        self.fields: dict[Tensor, ReceptiveField] = {}
+        self.maps: dict[Tensor, dict[Key, Track]] = {}
+        """The tensors in which some of the spatial axes are still axes of their own."""
+        self.causes: dict[Tensor, Op] = {}
+        self.add(source, ())
+        for op in graph.ops:
+            for tensor in op.outputs:
+                if tensor in found.reaches:
+                    self.add(tensor, op.inputs)
+        self.ancestors = self.ancestors_of_output()
+        self.last = self.last_map()
+
+    def add(self, tensor: Tensor, inputs: tuple[Tensor, ...]) -> None:
+        reach = self.found.reaches[tensor]
+        if inputs and inputs[0] in self.maps and self.found.reaches[inputs[0]] is reach:
+            self.fields[tensor], self.maps[tensor] = self.fields[inputs[0]], self.maps[inputs[0]]
+            return
+        tracks = {key: reach.tracks.get(key) for key in self.keys}
+        if cause := next((t.op for t in tracks.values() if isinstance(t, Lost) and not t.harmless), None):
+            self.causes[tensor] = cause
+            return
+        live = {key: track for key, track in tracks.items() if isinstance(track, Track)}
+        is_map = len({track.axis for track in live.values() if track.outer == 1}) == len(live) > 0
+        earlier = [self.fields[x] for x in inputs if x in self.fields]
+        if is_map and (earlier or len(live) == len(self.keys)):
+            self.maps[tensor] = live
+        if tensor in self.maps or earlier:
+            widest = max(earlier, key=lambda field: field.size, default=None)
+            self.fields[tensor] = self.field(tensor, live, reach, widest)
+
+    def field(
+        self, tensor: Tensor, live: dict[Key, Track], reach: Reach, earlier: ReceptiveField | None
+    ) -> ReceptiveField:
+        """An axis that is mixed or folded away keeps the stride and padding that it last had."""
+        own = self.maps.get(tensor, {})
+        axes = []
+        for index, key in enumerate(self.keys):
+            if key in own:
+                axes.append(_figures(own[key]))
+            elif earlier:
+                size = live[key].size if key in live else earlier.size[index]
+                axes.append((size, earlier.stride[index], earlier.padding[index]))
+        sizes, strides, paddings = zip(*axes, strict=True)
+        phases = [
+            Phases(track.intervals, int(track.stride * track.period), tensor.shape[track.axis], extent)
+            for track, extent in zip(own.values(), self.extent, strict=False)
+        ]
+        return ReceptiveField(
+            input=self.source.name,
+            size=sizes,
+            stride=strides,
+            padding=paddings,
+            global_=not reach.mixed.isdisjoint(self.keys),
+            covers_input=all(size >= extent for size, extent in zip(sizes, self.extent, strict=True)),
+            _phases=tuple(phases) if len(own) == len(self.keys) else (),
+        )
+
+    def ancestors_of_output(self) -> list[Op]:
+        """Latest first."""
+        wanted, ops = set(self.graph.outputs[:1]), []
+        for op in reversed(self.graph.ops):
+            if op.origin is Origin.DATA and not wanted.isdisjoint(op.outputs):
+                wanted.update(op.inputs)
+                ops.append(op)
+        return ops
+
+    def last_map(self) -> Tensor | None:
+        output = next(iter(self.graph.outputs), None)
+        if output is None or output not in self.fields:
+            return None
+        if output in self.maps and not is_flattened(output):
+            return output
+        for op in self.ancestors:
+            tracks = self.maps.get(op.output, {})
+            slid = kind_of(op) in (Kind.CONVOLUTION, Kind.POOL)
+            if tracks and len(op.output.shape) > 2 and (slid or len(tracks) == len(self.keys)):
+                return op.output
+        return self.source
+
+    def of_model(self) -> ReceptiveField | None:
+        if self.last is None:
+            return None
+        # A vision transformer's last map is its patches. Unlike a classifier's final pool, its attention counts.
+        attends = any(self.attends(op) for op in self.ancestors if op.output not in self.maps)
+        return replace(self.fields[self.last], global_=True) if attends else self.fields[self.last]
+
+    def attends(self, op: Op) -> bool:
+        """Whether the op is an attention, or a product of two tensors that both come from this input."""
+        if kind_of(op) is Kind.PRODUCT:
+            return sum(factor in self.fields for factor in op.given(Role.DATA, Role.WEIGHT)) > 1
+        return kind_of(op) is Kind.ATTENTION
+
+    def remaining(self) -> dict[Op, tuple[int, ...]]:
+        if self.last is None:
+            return {}
+        spans = [remaining_spans(self.found.edges, self.last, *item) for item in self.maps[self.last].items()]
+        result = {}
+        for op in self.ancestors:
+            if any(tensor in spans[0] for tensor in op.outputs):
+                given = next((x for x in op.inputs if x in self.maps and all(x in axis for axis in spans)), None)
+                if given:
+                    result[op] = tuple(axis[given] for axis in spans)
+        return result
+
+    def notes(self) -> Iterator[Diagnostic]:
+        name = self.source.name
+        for op in dict.fromkeys(self.causes.values()):
+            message = f"The receptive field is unknown from {op} on: it is not known which positions that reads."
+            yield Diagnostic(code="unknown_receptive_field", node=op.node.name, message=message)
+        covering = (x.producer for x in self.maps if x.producer and self.fields[x].covers_input)
+        if first := next(covering, None):
+            message = f"{first} is the first whose field is as large as the whole of {name}."
+            yield Diagnostic(code="field_covers_input", node=first.node.name, message=message)
+        offsets: dict[Op, float] = {}
+        for op, key, tracks in self.found.merges:
+            if key in self.maps.get(op.output, ()) and not self.maps[op.output][key].bounded:
+                centres = [track.centre for track in tracks]
+                offsets[op] = max(offsets.get(op, 0), max(centres) - min(centres))
+        for op, offset in offsets.items():
+            if offset > 0.49:
+                message = f"The branches that meet in {op} are off-centre by {offset:.3g} positions of {name}."
+                yield Diagnostic(code="branches_off_centre", node=op.node.name, message=message)
+
+
+def _figures(track: Track) -> tuple[int, int | float, int]:
+    stride = max(track.stride, -track.stride)
+    first = next(filter(None, track.intervals), (0, 0))[0]
+    return track.size, int(stride) if stride.denominator == 1 else float(stride), -first

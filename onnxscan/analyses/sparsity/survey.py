@@ -1,0 +1,148 @@
+"""Find the weights of a graph and take the census of each."""
+
+from collections.abc import Iterator, Set
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from onnxscan.analyses.cost import Work
+from onnxscan.analyses.fed import fed_weights
+from onnxscan.analyses.parameters import Holding
+from onnxscan.analyses.sparsity.census import Census, count_non_finite, take_census
+from onnxscan.graph import dtypes
+from onnxscan.graph.faults import NO_RESULT
+from onnxscan.graph.ir import BIND, Graph, Op, Origin, Tensor
+from onnxscan.graph.model import Node
+from onnxscan.graph.signature import ANY_INPUTS, Role
+from onnxscan.graph.weights import WeightsUnavailable
+from onnxscan.ops.entry import Moves, entry_of
+from onnxscan.ops.idioms import adds_a_bias, stored_behind
+from onnxscan.ops.layout import stored_form, unpacked_size, weight_of
+from onnxscan.ops.streams import stream_of
+from onnxscan.report import Diagnostic
+from onnxscan.support.progress import Progress
+
+_UNREADABLE = (WeightsUnavailable, RecursionError, *NO_RESULT)
+
+
+class Use(NamedTuple):
+    """One op's use of a weight."""
+
+    size: int
+    census: Census | None
+    first: bool
+    """A weight with several readers is prunable once, though it saves products in each."""
+
+
+@dataclass
+class Survey:
+    """By node, so that it serves the same model at any input size."""
+
+    uses: dict[Node, list[Use]] = field(default_factory=dict)
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+
+    def sparse(self, node: Node, dense: Work | None) -> Work | None:
+        """Every weight of an op takes part in equally many products, so its zeros save their share of them."""
+        if dense is None or node not in self.uses:
+            return dense
+        counted = [use.census for use in self.uses[node] if use.census]
+        if len(counted) < len(self.uses[node]):
+            return None
+        zeros, size = sum(census.zeros for census in counted), sum(census.size for census in counted)
+        saved = dense.weight_macs * zeros // max(size, 1)
+        return dense._replace(macs=dense.macs - saved, flops=dense.flops - 2 * saved)
+
+
+def survey(graph: Graph, held: list[Holding]) -> Survey:
+    learned = {stored_behind(holding.tensor) for holding in held if holding.tensor and holding.params}
+    ops = {op.node: op for op in graph.hosts if not op.free}.values()
+    slots = [(op, index) for op in ops for index in _weight_inputs(op, learned)]
+    sizes = [unpacked_size(stored_form(op.inputs[index]), op) for op, index in slots]
+    result, seen = Survey(), set()
+    with Progress("Reading weights", sum(sizes)) as progress, np.errstate(all="ignore"):
+        for (op, index), size in zip(slots, sizes, strict=True):
+            census, root = None, _root(op.inputs[index])
+            try:
+                census = take_census(weight_of(op, index), progress.advance)
+                result.diagnostics += _non_finite(op, op.inputs[index], census.structure.non_finite)
+            except _UNREADABLE as error:
+                if not graph.model.why_weights_are_missing:  # That has a diagnostic of its own.
+                    reason = error if isinstance(error, WeightsUnavailable) else "it cannot be computed"
+                    message = f"The sparsity of the weight of {op} is unknown: {reason}."
+                    result.diagnostics.append(Diagnostic(code="unknown_sparsity", node=op.node.name, message=message))
+            result.uses.setdefault(op.node, []).append(Use(size, census, root not in seen))
+            seen.add(root)
+        for op in ops:
+            result.diagnostics += _check_others(op)
+            for tensor in fed_weights(graph, op):
+                size = tensor.size if tensor.form.known else 0
+                result.uses.setdefault(op.node, []).append(Use(size, None, tensor not in seen))
+                seen.add(tensor)
+    result.diagnostics += _unexamined(held)
+    return result
+
+
+def _unexamined(held: list[Holding]) -> Iterator[Diagnostic]:
+    """Matrices that go to an operator of which it is not known what it does with them."""
+    matrices = [h for h in held if h.params and h.tensor and len(h.tensor.form.dims or ()) > 1]
+    if foreign := [holding for holding in matrices if _is_foreign(holding.owner)]:
+        op, count = foreign[0].owner, sum(holding.params for holding in foreign)
+        message = f"{count:,} parameters, from {op} on, go to operators whose weights are not known, and are left out."
+        yield Diagnostic(code="unknown_sparsity", node=op.node.name, message=message)
+
+
+def _is_foreign(op: Op) -> bool:
+    return op.signature is ANY_INPUTS and op.node.domain not in ("", "ai.onnx.ml")
+
+
+def _weight_inputs(op: Op, learned: Set[object]) -> Iterator[int]:
+    for index, role in enumerate(op.roles):
+        tensor = stored_form(op.inputs[index])
+        is_constant = role is Role.WEIGHT and tensor.origin is not Origin.DATA and tensor.form.known
+        if is_constant and tensor.size and not learned.isdisjoint(_stored_ancestors(tensor)):
+            yield index
+
+
+def _stored_ancestors(tensor: Tensor) -> Iterator[object]:
+    pending, seen = [tensor], {tensor}
+    while pending:
+        tensor = pending.pop()
+        if tensor.stored:
+            yield tensor.stored
+        elif tensor.producer and (tensor.origin is Origin.CONSTANT or _assembles(tensor.producer)):
+            pending += [source for source in tensor.producer.inputs if source not in seen]
+            seen.update(tensor.producer.inputs)
+
+
+def _assembles(op: Op) -> bool:
+    """MXNet cuts an LSTM's weights out of one vector by the input's shape, and they still are weights."""
+    return entry_of(op.node).moves in (Moves.ALL, Moves.PARTS) or op.key == BIND
+
+
+def _root(tensor: Tensor) -> object:
+    """What two readers of one weight have in common, even if one of them transposes it."""
+    tensor = stored_form(tensor)
+    while not stored_behind(tensor) and tensor.producer and not tensor.producer.failed:
+        if entry_of(tensor.producer.node).moves is not Moves.ALL:
+            break
+        tensor = tensor.producer.inputs[0]
+    return tensor.stored or tensor
+
+
+def _check_others(op: Op) -> Iterator[Diagnostic]:
+    """A NaN in a bias, a norm or an embedding spoils a model just as well."""
+    for tensor, role in zip(op.inputs, op.roles, strict=True):
+        is_bias = adds_a_bias(op) and len(tensor.form.dims or ()) == 1
+        is_checked = is_bias or role in (Role.BIAS, Role.AFFINE, Role.TABLE, Role.STATISTIC)
+        if is_checked and tensor.dtype in dtypes.FLOATS and stored_behind(tensor):
+            try:
+                yield from _non_finite(op, tensor, count_non_finite(stream_of(tensor)))
+            except _UNREADABLE:
+                continue
+
+
+def _non_finite(op: Op, tensor: Tensor, count: int) -> Iterator[Diagnostic]:
+    if count:
+        message = f"{tensor.name}, which {op} reads, holds {count:,} NaN or infinite values."
+        yield Diagnostic(code="non_finite_weights", node=op.node.name, message=message)

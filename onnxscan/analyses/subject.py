@@ -1,0 +1,34 @@
+"""What a further analysis is given, and what it gives back.
+
+The module `analyses/NAME` of an analysis has a function `analyse(subject) -> Findings`. It is imported when the
+analysis is asked for, so that a plain scan does not wait for any.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from onnxscan.analyses.cost import Costs
+from onnxscan.analyses.parameters import Holding
+from onnxscan.graph.ir import Graph
+from onnxscan.graph.model import Node
+from onnxscan.graph.weights import Array
+from onnxscan.report import Diagnostic
+from onnxscan.report.figure import Part
+from onnxscan.runtime.device import Device
+
+
+class Subject(NamedTuple):
+    graph: Graph
+    costs: Costs
+    holdings: list[Holding]
+    device: Device
+    given: Mapping[str, Array]
+    """The user's values for some inputs, should the analysis run the model."""
+
+
+class Findings(NamedTuple):
+    """Each part is one that the analysis declares in its file under `report/`."""
+
+    of_nodes: Mapping[Node, Part]
+    of_model: Part = Part()
+    diagnostics: Sequence[Diagnostic] = ()

@@ -1,0 +1,95 @@
+"""What the values of each stored tensor end up being used for, through whatever prepares them."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+from onnxscan.graph.ir import BIND, Graph, Op, Origin, Tensor
+from onnxscan.graph.signature import Role
+from onnxscan.ops import idioms
+from onnxscan.ops.entry import MICROSOFT, Kind, kind_of
+
+
+class Use(IntEnum):
+    """From the slightest to the weightiest. A tensor with several uses has the weightiest."""
+
+    NONE = 0
+    QUANTISER = 1
+    BUFFER = 2
+    OPERAND = 3
+    AFFINE = 4
+    TABLE = 5
+    WEIGHT = 6
+
+
+_USES = {
+    Role.DATA: Use.OPERAND,
+    Role.WEIGHT: Use.WEIGHT,
+    Role.BIAS: Use.WEIGHT,
+    Role.AFFINE: Use.AFFINE,
+    Role.TABLE: Use.TABLE,
+    Role.STATISTIC: Use.BUFFER,
+    Role.QUANTISER: Use.QUANTISER,
+}
+_HANDING_ON = (Kind.CONTROL_FLOW, Kind.DEQUANTISER)
+
+
+class Uses(NamedTuple):
+    uses: dict[Tensor, Use]
+    users: dict[Tensor, Op]
+    """The first op that uses the values on data."""
+
+
+def trace_uses(graph: Graph) -> Uses:
+    """Go backwards, handing each use through the ops that only prepare weights."""
+    users = {tensor: tensor.producer for tensor in graph.outputs if tensor.producer}
+    uses = dict.fromkeys(users, Use.OPERAND)
+    handing_on = {op for op in graph.hosts if op.inputs and (kind_of(op) in _HANDING_ON or op.key == BIND)}
+    for op in reversed(graph.hosts):
+        if not op.inputs:
+            continue
+        onward, user = Use.NONE, op
+        if op.origin is not Origin.DATA or op in handing_on:
+            used = [tensor for tensor in op.outputs if tensor in uses]
+            if not used and (op.origin is not Origin.DATA or op.key == BIND):
+                continue
+            if op.outputs and idioms.stored_behind(op.output):
+                continue
+            onward = max([uses[tensor] for tensor in used], default=Use.NONE)
+            user = users[used[0]] if _prepares(op) else op
+        for index, tensor in enumerate(op.inputs):
+            if tensor.origin is Origin.DATA and tensor.producer not in handing_on:
+                continue  # What is done with it makes no difference to any stored tensor.
+            if use := _use(graph, op, index, onward):
+                uses[tensor] = max(use, uses.get(tensor, use))
+                users[tensor] = user
+    return Uses(uses, users)
+
+
+def _prepares(op: Op) -> bool:
+    return op.origin is Origin.CONSTANT or op.key == BIND
+
+
+def _use(graph: Graph, op: Op, index: int, onward: Use) -> Use:
+    """What the op does with one input, given what is done with its outputs."""
+    tensor, role, kind = op.inputs[index], op.roles[index], kind_of(op)
+    use = _USES.get(role, Use.NONE)
+    if kind is Kind.CONTROL_FLOW:  # The op only hands on what its body gives. The body's own ops read the rest.
+        return onward if index >= len(op.node.inputs) else Use.NONE
+    if use < Use.OPERAND:
+        return use
+    if kind is Kind.DEQUANTISER:  # Integers that stand for floats are weights, whatever they are then used for.
+        return Use.WEIGHT if onward >= Use.OPERAND else onward
+    if role is Role.TABLE and _is_dequantised(graph, op):
+        return Use.WEIGHT
+    if role in (Role.TABLE, Role.AFFINE) and op.node.domain == MICROSOFT:  # These may be quantised too.
+        return Use.WEIGHT
+    if _prepares(op):
+        if onward is Use.WEIGHT and tensor is idioms.pruning_mask(op):
+            return Use.BUFFER
+        return min(onward, Use.OPERAND) if idioms.is_plain_factor(op, tensor) else onward
+    return min(onward, use) if op.origin is Origin.SHAPE else use
+
+
+def _is_dequantised(graph: Graph, lookup: Op) -> bool:
+    readers = [reader for tensor in lookup.outputs for reader in graph.readers.get(tensor, ())]
+    return any(kind_of(reader) is Kind.DEQUANTISER for reader in readers)

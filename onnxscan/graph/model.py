@@ -1,0 +1,134 @@
+"""A model as the file describes it, before any size is known."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import onnx
+from onnx import NodeProto, TypeProto
+
+from onnxscan.graph.attributes import Attributes
+from onnxscan.graph.weights import Stored, WeightsUnavailable
+
+
+@dataclass(eq=False, slots=True)
+class Setup:
+    """An operator with its attributes. Nodes that differ only in their names share one."""
+
+    op_type: str
+    domain: str
+    key: str
+    """What the operator's entry is found by: `Conv`, or `com.microsoft.Attention` outside the default domain."""
+    opset: int
+    proto: NodeProto
+    """One of the nodes."""
+    _attributes: Attributes | None = None
+
+    @property
+    def attributes(self) -> Attributes:
+        if self._attributes is None:
+            self._attributes = Attributes.parse(self.proto.attribute)
+        return self._attributes
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    name: str
+    """Unique in the model: an unnamed node takes its first output's name, and a repeat gets `#2`."""
+    setup: Setup
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    proto: NodeProto
+    """Its names are those before functions were expanded."""
+    calls: tuple[tuple[str, str], ...]
+    """The local function calls around this node, each as the calling node's name and the function's."""
+    bodies: Mapping[str, "Body"]
+    stored: Stored | None = None
+    """The value of a Constant."""
+
+    @property
+    def op_type(self) -> str:
+        return self.setup.op_type
+
+    @property
+    def domain(self) -> str:
+        return self.setup.domain
+
+    @property
+    def key(self) -> str:
+        return self.setup.key
+
+    @property
+    def opset(self) -> int:
+        return self.setup.opset
+
+    @property
+    def attributes(self) -> Attributes:
+        return self.setup.attributes
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        """The inputs, and the outer-scope values that the subgraphs use."""
+        if not self.bodies:
+            return self.inputs
+        return (*self.inputs, *(name for body in self.bodies.values() for name in body.captures))
+
+
+@dataclass(eq=False)
+class Body:
+    """The main graph, or a subgraph."""
+
+    inputs: list[str]
+    outputs: list[str]
+    nodes: list[Node]
+    initializers: dict[str, Stored]
+    declared: dict[str, TypeProto]
+    """The types that the file stores. They may be stale."""
+    captures: tuple[str, ...] = ()
+    reordered: bool = False
+    """Whether the file lists some node before one that it depends on."""
+
+    def walk(self) -> Iterator["Body"]:
+        yield self
+        for node in self.nodes:
+            if node.bodies:
+                for body in node.bodies.values():
+                    yield from body.walk()
+
+
+@dataclass(eq=False)
+class Model:
+    proto: onnx.ModelProto
+    """Never changed: it may be the caller's."""
+    path: Path | None
+    body: Body
+    opsets: dict[str, int]
+
+    @property
+    def inputs(self) -> list[str]:
+        """The inputs that a caller must feed. Old exporters also list the weights as inputs."""
+        return [name for name in self.body.inputs if name not in self.body.initializers]
+
+    @property
+    def from_mxnet(self) -> bool:
+        return bool(self.proto.graph.name == "mxnet_converted_model")
+
+    def stored(self) -> Iterator[Stored]:
+        for body in self.body.walk():
+            yield from body.initializers.values()
+            yield from (node.stored for node in body.nodes if node.stored)
+
+    @cached_property
+    def why_weights_are_missing(self) -> str | None:
+        """None if all stored tensors can be read."""
+        try:
+            for stored in self.stored():
+                stored.places()
+        except WeightsUnavailable as reason:
+            return str(reason)
+        return None
+
+
+def operator_key(op_type: str, domain: str) -> str:
+    return f"{domain}.{op_type}" if domain not in ("", "ai.onnx") else op_type

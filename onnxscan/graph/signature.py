@@ -1,0 +1,127 @@
+"""The inputs of an operator: their names, as in its schema, and what each is for."""
+
+from enum import IntEnum, auto
+from itertools import cycle, islice
+from typing import NamedTuple
+
+
+class Role(IntEnum):
+    DATA = auto()
+    WEIGHT = auto()
+    """A factor of multiply-accumulates."""
+    BIAS = auto()
+    AFFINE = auto()
+    """A norm's scale or shift, or PRelu's slope."""
+    TABLE = auto()
+    STATISTIC = auto()
+    QUANTISER = auto()
+    """A scale or zero point."""
+    CONTROL = auto()
+    """Its values decide the shape of the output. They are no traffic."""
+    OTHER = auto()
+    """An index, a mask, a cache or a setting: read, but never learned."""
+    FORM = auto()
+    """Its shape is looked at, and never its contents."""
+    TYPE = auto()
+    """Its element type is looked at, and nothing else."""
+
+
+class Input(NamedTuple):
+    name: str
+    role: Role
+    optional: bool = False
+    repeated: bool = False
+    inspected: bool = False
+    """Whether a shape or cost rule reads its values."""
+    scale: str | None = None
+    zero_point: str | None = None
+    """For a weight of integer codes, the inputs that turn them into numbers."""
+
+
+def data(name: str) -> Input:
+    return Input(name, Role.DATA)
+
+
+def weight(name: str, scale: str | None = None, zero_point: str | None = None) -> Input:
+    return Input(name, Role.WEIGHT, scale=scale, zero_point=zero_point)
+
+
+def bias(name: str) -> Input:
+    return Input(name, Role.BIAS)
+
+
+def affine(name: str) -> Input:
+    return Input(name, Role.AFFINE)
+
+
+def table(name: str) -> Input:
+    return Input(name, Role.TABLE)
+
+
+def statistic(name: str) -> Input:
+    return Input(name, Role.STATISTIC)
+
+
+def quantiser(name: str) -> Input:
+    return Input(name, Role.QUANTISER)
+
+
+def control(name: str) -> Input:
+    return Input(name, Role.CONTROL, inspected=True)
+
+
+def other(name: str) -> Input:
+    return Input(name, Role.OTHER)
+
+
+def form_only(name: str) -> Input:
+    return Input(name, Role.FORM)
+
+
+def type_only(name: str) -> Input:
+    return Input(name, Role.TYPE)
+
+
+def optional(declared: Input) -> Input:
+    return declared._replace(optional=True)
+
+
+def inspected(declared: Input) -> Input:
+    return declared._replace(inspected=True)
+
+
+def repeated(declared: Input) -> Input:
+    """The last inputs of a signature may repeat, as a group."""
+    return declared._replace(repeated=True)
+
+
+class Signature:
+    def __init__(self, *inputs: Input) -> None:
+        self.inputs = inputs
+        self.places = {declared.name: place for place, declared in enumerate(inputs)}
+        self.repeating = [declared for declared in inputs if declared.repeated]
+        self.looks_only = any(declared.role in (Role.FORM, Role.TYPE) for declared in inputs)
+        self._roles: dict[int, tuple[Role, ...]] = {}
+
+    def spread(self, count: int) -> tuple[Input, ...]:
+        """The declaration of each of so many inputs. Any beyond the last count as data."""
+        further = cycle(self.repeating or [optional(data(""))])
+        return (*self.inputs[:count], *islice(further, max(0, count - len(self.inputs))))
+
+    def roles(self, count: int) -> tuple[Role, ...]:
+        if count not in self._roles:
+            self._roles[count] = tuple(declared.role for declared in self.spread(count))
+        return self._roles[count]
+
+    def fault(self, names: tuple[str, ...]) -> str | None:
+        """What is wrong with a node that has these inputs, if anything. An empty name is an input left out."""
+        if not self.repeating and any(names[len(self.inputs) :]):
+            return f"it has {len(names)} inputs, but its operator takes at most {len(self.inputs)}"
+        for place, declared in enumerate(self.spread(max(len(names), len(self.inputs)))):
+            if not declared.optional and not (place < len(names) and names[place]):
+                return f"it lacks the input {declared.name}"
+        return None
+
+
+ANY_INPUTS = Signature(repeated(optional(data("inputs"))))
+"""For an operator of which nothing is known."""

@@ -1,0 +1,1 @@
+"""Shapes for every tensor of a model, at one choice of input sizes."""

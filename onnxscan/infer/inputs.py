@@ -1,0 +1,134 @@
+"""The sizes of a model's inputs: from the user, from the file, or by default."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from onnxscan.errors import UsageError
+from onnxscan.graph.ir import Form, Shape, show
+from onnxscan.graph.limits import MAX_RANK
+from onnxscan.graph.model import Model
+from onnxscan.graph.types import Declared, declared_dims, form_of
+from onnxscan.infer.defaults import assume
+from onnxscan.infer.symbols import atoms, solve
+from onnxscan.ops.entry import Kind, entry_of
+from onnxscan.report import TensorInfo
+
+InputShapes: TypeAlias = Mapping[str, Sequence[int]] | Sequence[int]
+"""Shapes by input name. The name may be empty, or the shape given bare, if the model has one input."""
+
+
+@dataclass
+class Sizes:
+    forms: dict[str, Form] = field(default_factory=dict)
+    symbols: dict[str, int] = field(default_factory=dict)
+    """The value of every symbolic dimension of the inputs."""
+    assumed: dict[str, int] = field(default_factory=dict)
+    chosen: bool = False
+    """Whether the user set some size that the file leaves open or fixes otherwise."""
+    overridden: bool = False
+    """Whether the user changed a size that the file fixes."""
+
+
+def resolve(model: Model, inputs: InputShapes | None, dims: Mapping[str, int] | None) -> Sizes:
+    given = given_shapes(model, inputs)
+    names = [name for name in model.body.inputs if name in given or name not in model.body.initializers]
+    declared = {name: declared_dims(model.body.declared[name]) for name in names}
+    sizes = Sizes(symbols=_given_dims(model, dims or {}))
+    for name, shape in given.items():
+        _bind(name, shape, declared[name], sizes.symbols, dims or {})
+    left_open = {name: axes for name, axes in declared.items() if axes and name not in given}
+    sizes.assumed = assume(model, left_open, sizes.symbols)
+    sizes.symbols |= sizes.assumed
+    for name, axes in declared.items():
+        form = form_of(model.body.declared[name])
+        if name in given:
+            form = form._replace(dims=given[name])
+        elif axes is not None:
+            form = form._replace(dims=tuple(_size(name, axis, dim, sizes.symbols) for axis, dim in enumerate(axes)))
+        sizes.forms[name] = form
+        pairs = zip(axes or (), form.dims or (), strict=False)
+        sizes.overridden |= any(isinstance(dim, int) and dim != size for dim, size in pairs)
+    sizes.chosen = bool(dims) or any(list(shape) != declared[name] for name, shape in given.items())
+    return sizes
+
+
+def batch_size(model: Model, inputs: Sequence[TensorInfo]) -> int:
+    """The samples in one pass: the first input's axis that is named batch, else its first, or an RNN's second."""
+    if not inputs or len(shape := inputs[0].shape or ()) < 2:
+        return 1
+    name = inputs[0].name
+    for axis, dim in enumerate(declared_dims(model.body.declared[name]) or ()):
+        if "batch" in str(dim).lower():
+            return shape[axis] or 1
+    for node in model.body.nodes:
+        if entry_of(node).kind is Kind.RECURRENT and node.inputs[:1] == (name,):
+            return shape[0 if node.attributes.get("layout") else 1] or 1
+    return shape[0] or 1
+
+
+def _whole_number(size: object, what: str) -> int:
+    if isinstance(size, bool) or not hasattr(size, "__index__") or not 0 <= size.__index__() < 1 << 63:
+        raise UsageError(f"{what} must be a whole number from 0 to 2^63, not {size!r}")
+    return int(size.__index__())
+
+
+def by_name(inputs: InputShapes | None) -> Mapping[str, Sequence[int]]:
+    """A bare shape gets the empty name."""
+    if inputs is None:
+        return {}
+    return inputs if isinstance(inputs, Mapping) else {"": inputs}
+
+
+def given_shapes(model: Model, inputs: InputShapes | None) -> dict[str, Shape]:
+    listing = ", ".join(model.inputs) or "none"
+    given = {}
+    for name, shape in by_name(inputs).items():
+        if not name and len(model.inputs) != 1:
+            raise UsageError(f"say which input the shape is for, as in NAME:1x128. The model's inputs are: {listing}")
+        name = name or model.inputs[0]
+        if name not in model.body.inputs:
+            raise UsageError(f"the model has no input named {name}. Its inputs are: {listing}")
+        if isinstance(shape, str) or not isinstance(shape, Sequence) or len(shape) > MAX_RANK:
+            raise UsageError(f"the shape of {name} must be a list of sizes such as (1, 3, 224, 224), not {shape!r}")
+        given[name] = tuple(_whole_number(size, f"each size of {name}") for size in shape)
+    return given
+
+
+def dimension_names(model: Model) -> tuple[list[str], set[str]]:
+    """The symbols of the model's inputs, and all that --dim takes: also whole expressions, and axes by their place."""
+    declared = {name: declared_dims(model.body.declared[name]) or () for name in model.inputs}
+    axes = [(f"{name}[{axis}]", dim) for name, found in declared.items() for axis, dim in enumerate(found)]
+    open_names = [dim or place for place, dim in axes if not isinstance(dim, int)]
+    symbols = list(dict.fromkeys(atom for name in open_names for atom in atoms(name)))
+    return symbols, {*symbols, *open_names, *(place for place, _ in axes)}
+
+
+def _given_dims(model: Model, dims: Mapping[str, int]) -> dict[str, int]:
+    symbols, accepted = dimension_names(model)
+    for name in dims:
+        if name not in accepted:
+            hint = f"It has: {', '.join(symbols)}" if symbols else "All its sizes are fixed: change them with --input"
+            raise UsageError(f"the model's inputs have no dimension named {name}. {hint}")
+    return {name: _whole_number(size, f"the dimension {name}") for name, size in dims.items()}
+
+
+def _bind(name: str, shape: Shape, axes: Declared | None, symbols: dict[str, int], dims: Mapping[str, int]) -> None:
+    """A shape given for one input also sets the symbols that it shares with the others."""
+    if axes is None:
+        return
+    if len(axes) != len(shape):
+        written = "x".join(str("?" if dim is None else dim) for dim in axes) or "scalar"
+        raise UsageError(f"input {name} has rank {len(axes)} ({written}), but {show(shape)} has rank {len(shape)}")
+    for dim, size in zip(axes, shape, strict=True):
+        if isinstance(dim, str):
+            if dims.get(dim, size) != size:
+                raise UsageError(f"the shape of {name} makes {dim} {size}, but it is also set to {dims[dim]}. Drop one")
+            symbols.setdefault(dim, size)
+
+
+def _size(name: str, axis: int, dim: int | str | None, symbols: Mapping[str, int]) -> int | None:
+    size = symbols.get(f"{name}[{axis}]", solve(dim, symbols) if isinstance(dim, str) else dim)
+    if size is not None and not 0 <= size < 1 << 63:
+        raise UsageError(f"the dimension {dim} of {name} comes out as {size}. Set its parts with --dim")
+    return size

@@ -1,0 +1,237 @@
+"""One pass over a graph in order, giving every tensor its form."""
+
+from collections import ChainMap
+from collections.abc import Callable, Hashable, Mapping, MutableMapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeAlias
+
+from onnx import FunctionProto, TypeProto, helper
+
+from onnxscan.graph.faults import BAD_NUMBERS, Invalid, Mismatch, Unknown
+from onnxscan.graph.ir import ABSENT, Form, Op, Origin, Tensor, show
+from onnxscan.graph.limits import MAX_RANK, MAX_UNROLLED
+from onnxscan.graph.model import Body, Node
+from onnxscan.graph.opening import function_body
+from onnxscan.graph.signature import Role, Signature
+from onnxscan.graph.types import type_of
+from onnxscan.infer.declared import stored_forms
+from onnxscan.infer.inputs import Sizes
+from onnxscan.infer.memo import Memo
+from onnxscan.infer.observed import Observed
+from onnxscan.ops import onnx_shapes
+from onnxscan.ops.entry import Operator, entry_of
+
+Scope: TypeAlias = MutableMapping[str, Tensor]
+
+_NO_INPUTS = Signature()
+
+
+class Pass(NamedTuple):
+    ops: list[Op]
+    outputs: list[Tensor]
+
+
+class Constants(NamedTuple):
+    """The tensors that a graph stores. They are the same at every input size."""
+
+    tensors: dict[str, Tensor]
+    ops: dict[Node, Op]
+    """Those of its Constant nodes."""
+
+
+def constants_of(body: Body, memo: Memo) -> Constants:
+    tensors = {name: memo.stored_tensor(name, stored) for name, stored in body.initializers.items()}
+    ops = {}
+    for node in body.nodes:
+        if node.stored:
+            tensor = tensors[node.outputs[0]] = memo.stored_tensor(node.outputs[0], node.stored)
+            ops[node] = tensor.producer = Op(node, _NO_INPUTS, (), Origin.CONSTANT, None, (tensor,))
+    return Constants(tensors, ops)
+
+
+@dataclass
+class Frame:
+    """Where a walk stands in one graph."""
+
+    scope: Scope
+    types: MutableMapping[str, TypeProto]
+    turn: int | None
+    """Which pass through this graph it is in the observed run, or None for a pass that is only considered."""
+    ops: list[Op] = field(default_factory=list)
+
+
+ControlRule: TypeAlias = Callable[["Walker", Op, Frame], None]
+"""Adds the ops of an If's or a loop's body to the frame, and sets the op's outputs."""
+
+
+@dataclass
+class Walker:
+    sizes: Sizes = field(default_factory=Sizes)
+    observed: Observed | None = None
+    control: Mapping[str, ControlRule] = field(default_factory=dict)
+    memo: Memo = field(default_factory=Memo)
+    idle: dict[Op, list[Op]] = field(default_factory=dict)
+    unrolling_left: int = MAX_UNROLLED
+
+    def walk(
+        self,
+        body: Body,
+        arguments: Mapping[str, Tensor],
+        outer: Frame | None,
+        turn: int | None,
+        constants: Constants | None = None,
+    ) -> Pass:
+        constants = constants or constants_of(body, self.memo)
+        for tensor in arguments.values():
+            self.memo.describe(tensor)
+        own = {**constants.tensors, **arguments, "": ABSENT}
+        if outer:
+            frame = Frame(ChainMap(own, outer.scope), ChainMap(body.declared, outer.types), turn)
+        else:
+            frame = Frame(own, body.declared, turn)
+        for node in body.nodes:
+            op = constants.ops[node] if node.stored else self.visit(node, frame)
+            frame.ops.append(op)
+        return Pass(frame.ops, [_find(name, frame.scope) for name in body.outputs])
+
+    def visit(self, node: Node, frame: Frame) -> Op:
+        """This runs for every node at every size, so the common case is kept short: an equal node came before."""
+        scope = frame.scope
+        try:
+            inputs = tuple([scope[name] for name in node.inputs])
+        except KeyError:
+            inputs = tuple([_find(name, scope) for name in node.inputs])
+        key = (node.setup, *[tensor.fact for tensor in inputs])
+        outcome = self.memo.outcomes.get(key)
+        if outcome is None or self.observed:
+            return self.apply_rules(node, inputs, key, frame)
+        op = Op(node, outcome.signature, inputs, outcome.origin, outcome)
+        for name, fact in zip(node.outputs, outcome.facts, strict=True):
+            tensor = Tensor(name, fact.form, outcome.origin, op, fact, fact.value, fact.after_gap) if name else ABSENT
+            scope[name] = tensor
+            op.outputs += (tensor,)
+        return op
+
+    def apply_rules(self, node: Node, inputs: tuple[Tensor, ...], key: Hashable, frame: Frame) -> Op:
+        entry = entry_of(node)
+        op = Op(node, entry.signature_at(node.opset), inputs, Origin.DATA)
+        if not entry.random:
+            op.origin = _origin(op, frame.scope)
+        op.outputs = tuple([Tensor(name, Form(), op.origin, op) if name else ABSENT for name in node.outputs])
+        try:
+            _check(op, entry, frame.scope)
+            if node.key in self.control:
+                self.control[node.key](self, op, frame)
+            else:
+                set_forms(op, self.forms(op, entry, frame))
+        except Unknown:
+            pass
+        except (Mismatch, Invalid, *BAD_NUMBERS) as error:
+            _fail(op, error)
+        if self.observed:
+            self.observed.settle(op, frame.turn)
+        _trace_gap(op, entry)
+        has_own_rules = entry.cost is not None and not node.bodies  # Else stored shapes or outer tensors have a say.
+        if has_own_rules and not self.observed:
+            self.memo.remember(key, op, entry)
+        for tensor in op.outputs:
+            frame.scope[tensor.name] = tensor
+            if tensor.fact is None:
+                self.memo.describe(tensor)
+        return op
+
+    def forms(self, op: Op, entry: Operator, frame: Frame) -> Sequence[Form]:
+        if entry.shape:
+            with suppress(Unknown):  # onnx may still know the type and the rank.
+                return entry.shape(op)
+        if onnx_shapes.inferring_schema(op):
+            return onnx_shapes.by_onnx(op)
+        if expansion := expand(op):
+            return [tensor.form for tensor in expansion.outputs]
+        return [] if entry.shape else stored_forms(op, frame.types, self.sizes)
+
+
+def expand(op: Op) -> Pass | None:
+    """The ops of a standard operator's function body, on this op's inputs. None if it has no body."""
+    node = op.node
+    schema: Any = onnx_shapes.schema_of(node.op_type, node.domain, node.opset)  # onnx's stubs lack function bodies.
+    if schema is None or not (schema.has_function or schema.has_context_dependent_function):
+        return None
+    if schema.has_function:
+        serialised = schema.get_function_with_opset_version(max(schema.function_opset_versions))
+    else:
+        call = helper.make_node(node.op_type, node.inputs, node.outputs, domain=node.domain)
+        call.attribute.extend(node.proto.attribute)
+        types = [type_of(tensor.form).SerializeToString() for tensor in op.inputs]
+        version = max(schema.context_dependent_function_opset_versions)
+        serialised = schema.get_context_dependent_function_with_opset_version(version, call.SerializeToString(), types)
+    function = FunctionProto.FromString(serialised)
+    function.attribute_proto.extend(a.default_value for a in schema.attributes.values() if a.default_value.name)
+    body = Body([], list(node.outputs), function_body(function, node), {}, {})
+    return Walker().walk(body, dict(zip(node.inputs, op.inputs, strict=True)), None, None) if body.nodes else None
+
+
+def set_forms(op: Op, forms: Sequence[Form]) -> None:
+    for form in forms:
+        if form.dims and (len(form.dims) > MAX_RANK or any(size and not 0 < size < 1 << 63 for size in form.dims)):
+            raise Mismatch(f"its output would have the shape {show(form.dims[: MAX_RANK + 1])}")
+    for tensor, form in zip(op.outputs, forms, strict=False):
+        if tensor is not ABSENT:
+            tensor.form = form
+
+
+def _find(name: str, scope: Scope) -> Tensor:
+    return scope.get(name) or Tensor(name, Form(), Origin.DATA)
+
+
+def _check(op: Op, entry: Operator, scope: Scope) -> None:
+    """Hold the node against its operator's named inputs, so that no rule has to."""
+    for name in op.node.inputs:
+        if name not in scope:
+            raise Invalid(f"it reads {name}, which nothing in the graph provides")
+    if fault := op.signature.fault(op.node.inputs):
+        raise Invalid(fault)
+    if not op.outputs and entry.cost and not entry.from_user:
+        raise Invalid("it has no output")
+
+
+def _origin(op: Op, scope: Scope) -> Origin:
+    if op.node.bodies:
+        return max((_find(name, scope).origin for name in op.node.reads), default=Origin.CONSTANT)
+    origins = [tensor.origin for tensor in op.contents_read]
+    if op.signature.looks_only:
+        origins += [min(tensor.origin, Origin.SHAPE) for tensor in op.given(Role.FORM)]
+    return max(origins, default=Origin.CONSTANT)
+
+
+def _fail(op: Op, error: Exception) -> None:
+    op.failed = True
+    shapes = ", ".join(show(tensor.form.dims) for tensor in op.inputs[: len(op.node.inputs)] if tensor is not ABSENT)
+    if isinstance(error, Mismatch):
+        op.note("shape_mismatch", f"{op} cannot take inputs of {shapes}: {error}.")
+    elif isinstance(error, Invalid):
+        op.note("invalid_graph", f"{op} is invalid: {error}.")
+    else:
+        cause = f"{type(error).__name__}: {error}"
+        op.note("invalid_graph", f"The attributes of {op} make no sense for inputs of {shapes} ({cause}).")
+
+
+def _trace_gap(op: Op, entry: Operator) -> None:
+    """Report an unknown shape where it first arises, and mark all that follows from it."""
+    downstream = any(tensor.after_gap for tensor in op.inputs)
+    unknown = [tensor for tensor in op.outputs if not tensor.form.known]
+    if downstream or unknown:
+        for tensor in op.outputs:
+            tensor.after_gap = tensor is not ABSENT
+    if not unknown or downstream or op.failed:
+        return
+    node = op.node
+    if not entry.shape and not onnx_shapes.schema_of(node.op_type, node.domain, node.opset):
+        why = f"there is no shape rule for {node.key}, and the file stores no shape that fits"
+    elif op.origin is Origin.DATA and any(tensor.origin is Origin.DATA for tensor in op.inputs):
+        why = "it depends on the data, or on values that are missing or too many to compute"
+    else:
+        why = "it depends on values that are missing or too many to compute"
+    advice = "Use --run or --sample to take the real shapes from one execution."
+    op.note("unknown_shape", f"The output of {op} has the shape {show(unknown[0].form.dims)}: {why}. {advice}")

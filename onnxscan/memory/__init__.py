@@ -1,1 +1,0 @@
-"""Memory as the graph alone implies it."""

@@ -1,0 +1,178 @@
+"""The entry of an operator, and the table of all entries."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any, NamedTuple, TypeAlias
+
+from onnxscan.graph.attributes import Attributes
+from onnxscan.graph.ir import Form, Op, Shape, Tensor
+from onnxscan.graph.model import Node
+from onnxscan.graph.signature import ANY_INPUTS, Signature
+from onnxscan.graph.stream import Stream
+from onnxscan.ops.positions.flow import Flow
+
+MICROSOFT = "com.microsoft"
+MS = MICROSOFT + "."
+ML = "ai.onnx.ml."
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cost:
+    """What one execution of a node costs, for the whole batch."""
+
+    macs: int = 0
+    flops: int | None = None
+    """By default 2 for each MAC."""
+    dmas: int | None = None
+    """By default every input is read and every output written once."""
+    bytes_moved: int | None = None
+    """By default every input and output once."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class DetailedCost(Cost):
+    rigl_flops: int | None = None
+    """The FLOPs under the rigl convention, where they differ."""
+    weight_macs: int | None = None
+    """The MACs that have a weight as a factor, where these are not all of them."""
+
+
+class CostRule(NamedTuple):
+    formula: str
+    """What `onnxscan ops` prints."""
+    apply: Callable[[Op], Cost]
+
+
+def counted_as(formula: str) -> Callable[[Callable[[Op], Cost]], CostRule]:
+    return lambda function: CostRule(formula, function)
+
+
+ShapeRule: TypeAlias = Callable[[Op], Sequence[Form]]
+"""Gives the forms of the outputs, in order. It may give more or fewer than the node has."""
+
+FieldRule: TypeAlias = Callable[[Op, Flow, int, int], Flow | None]
+"""Takes the flow of the input with the first number to the output with the second. None: it does not get there."""
+
+
+class Weight(NamedTuple):
+    values: Stream
+    summed: tuple[int, ...]
+    """The axes that a product sums over. The first is the input channels, and the axes left over are the outputs."""
+
+
+class Held(NamedTuple):
+    """What a node keeps in its attributes."""
+
+    params: int
+    nbytes: int
+
+
+class FixedSize(NamedTuple):
+    """How a node can keep a size from the export when the user overrides the size of an input."""
+
+    applies: Callable[[Op], bool]
+    goes_wrong: Callable[[Op, Op], bool]
+    """Takes the op as exported and as it is now."""
+    changes_batch: Callable[[Op, Op], bool] = lambda exported, now: False
+    """The same, for whether it now drops or repeats samples."""
+
+
+class Kind(Enum):
+    """What an operator is, for analyses that treat a whole family alike."""
+
+    CONVOLUTION = auto()
+    POOL = auto()
+    """With a sliding window."""
+    PRODUCT = auto()
+    ATTENTION = auto()
+    RECURRENT = auto()
+    CONCATENATION = auto()
+    QUANTISER = auto()
+    DEQUANTISER = auto()
+    CONTROL_FLOW = auto()
+
+
+class Moves(Enum):
+    """How an operator that computes nothing new hands on the elements of its input."""
+
+    ALL = auto()
+    """Each once, perhaps in another order or type."""
+    PARTS = auto()
+    """It cuts or joins."""
+    REPEATS = auto()
+    SELECTS = auto()
+    """By indices."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Operator:
+    """Only what differs from the default is written. A rule may take the node's required inputs for granted."""
+
+    inputs: Signature
+    older_inputs: tuple[int, Signature] | None = None
+    """The opset that brought `inputs`, and the signature before it, if the inputs then had other places."""
+    kind: Kind | None = None
+    channels_last: bool = False
+
+    shape: ShapeRule | None = None
+    """By default, and where the rule raises Unknown, onnx's inference."""
+    cost: CostRule | None
+    field: FieldRule | None = None
+    """How it moves positions. By default the receptive field is unknown from here on."""
+
+    aliases: Callable[[Op, int], Sequence[Tensor] | None] | None = None
+    """The inputs whose buffers the output with this number refers to. None: it has a buffer of its own."""
+    may_overwrite: bool = False
+    """Whether it can write over its first input. `analyses/liveness.py` decides where it does."""
+    workspace: Callable[[Op], int] | None = None
+    """In bytes, on the CPU."""
+
+    weight: Callable[[Op, int], Weight] | None = None
+    """The layout of the weight in the input with this number. By default a product sums over its last axis."""
+    unpacked_size: Callable[[Op, int], int | None] | None = None
+    """The number of weights in the input with this number, if it packs them into bytes."""
+    held: Callable[[Op], Held] | None = None
+
+    moves: Moves | None = None
+    evaluate: Callable[..., Any] | None = None
+    """Computes small values, from the op and an array for each input. By default onnx's reference does, slowly."""
+    stream: Callable[[Op], Stream | None] | None = None
+    """The values of a weight that passes through, a slab at a time. By default they are computed all at once."""
+    computable: bool = True
+    """False where the reference loops over elements, and no shape depends on the result in practice."""
+    random: bool = False
+    reusable: bool = True
+    """False if its rules look at more than attributes, forms and inspected values."""
+
+    demands: Callable[[Attributes, Shape, int, int], int | None] | None = None
+    """The size that a weight of this shape demands of this axis of an input of this rank."""
+    rows_indexed: Callable[[Op, int], int | None] | None = None
+    """The rows of the stored table that the input with this number points into."""
+    fixed_size: FixedSize | None = None
+    from_user: bool = False
+
+    def signature_at(self, opset: int) -> Signature:
+        if self.older_inputs and opset < self.older_inputs[0]:
+            return self.older_inputs[1]
+        return self.inputs
+
+
+OPERATORS: dict[str, Operator] = {}
+
+_UNKNOWN = Operator(inputs=ANY_INPUTS, cost=None)
+
+
+def define(keys: str | Sequence[str], entry: Operator) -> None:
+    """Each key is written as `Conv`, or outside the default domain as `com.microsoft.Attention`."""
+    for key in [keys] if isinstance(keys, str) else keys:
+        assert key not in OPERATORS, key
+        OPERATORS[key] = entry
+
+
+def entry_of(node: Node) -> Operator:
+    return OPERATORS.get(node.setup.key, _UNKNOWN)
+
+
+def kind_of(op: Op) -> Kind | None:
+    return entry_of(op.node).kind

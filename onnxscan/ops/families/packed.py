@@ -1,0 +1,107 @@
+"""Matrix products whose weights are packed, several to a byte."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from onnxscan.graph.ir import Form, Op
+from onnxscan.graph.signature import Role, Signature, bias, data, optional, other, quantiser, weight
+from onnxscan.graph.weights import Array, WeightsUnavailable
+from onnxscan.ops.entry import MS, Cost, Kind, Operator, Weight, counted_as, define
+from onnxscan.ops.families.linear import product_cost, through_product
+from onnxscan.ops.layout import stored_form, unpacked
+from onnxscan.ops.positions.flow import Flow
+from onnxscan.ops.shapes import agree
+from onnxscan.ops.streams import stream_of, whole
+
+
+def _matrix(op: Op) -> tuple[int, int]:
+    """The unpacked weight's rows, one for each output, and its columns."""
+    return op.attributes.integer("N"), op.attributes.integer("K")
+
+
+def _shape(op: Op) -> list[Form]:
+    a = op.input("A")
+    outer, inner = _matrix(op)
+    if not op.attributes.flag("transB", default=True):
+        inner, outer = outer, inner
+    agree(a.dims[-1], inner, "the inner sizes")
+    return [Form(a.dtype, (*a.dims[:-1], outer))]
+
+
+@counted_as("MACs: output elements × inner size")
+def _cost(op: Op) -> Cost:
+    return product_cost(op, op.input("A").shape[-1])
+
+
+def _field(op: Op, flow: Flow, index: int, output: int) -> Flow:
+    if op.roles[index] is Role.DATA:
+        return through_product(op, flow, ["inner"], ["column"])
+    return flow.everywhere(op.output.shape)
+
+
+def _unpacked_size(op: Op, index: int) -> int | None:
+    rows, inner = _matrix(op)
+    return rows * inner if op.roles[index] is Role.WEIGHT else None
+
+
+def _n_bits_weight(op: Op, index: int) -> Weight:
+    packed = stream_of(stored_form(op.input("B")))
+    rows, inner = _matrix(op)
+    block, bits = op.attributes.integer("block_size"), op.attributes.integer("bits", 4)
+    if op.has("g_idx") or op.attributes.flag("weight_prepacked"):
+        raise WeightsUnavailable("its codes are reordered or packed for one kernel")
+    blocks = -(-inner // block)
+    scales = whole(op.input("scales")).reshape(rows, blocks, 1)
+    if op.has("zero_points"):
+        zeros = whole(op.input("zero_points")).reshape(rows, -1)
+    else:
+        zeros = np.full((rows, blocks), 2.0 ** (bits - 1))
+    if zeros.dtype == np.uint8:
+        zeros = unpacked(zeros, bits)
+    zeros = zeros[:, :blocks, None].astype(np.float32)
+
+    def slab(codes: Array, place: slice) -> Array:
+        weights: Array = (unpacked(codes, bits).reshape(len(codes), blocks, block) - zeros[place]) * scales[place]
+        return weights.reshape(len(codes), -1)[:, :inner]
+
+    return Weight(packed.reshape((rows, blocks * block * bits // 8)).along(0).map(slab, (rows, inner)), summed=(1,))
+
+
+def _bitsandbytes_weight(op: Op, index: int) -> Weight:
+    """Only whether a weight is zero is kept: code 7 in NF4, and 0 or 8 in FP4. The high bits come first."""
+    packed = stream_of(stored_form(op.input("B")))
+    rows, inner = _matrix(op)
+    block, scales = op.attributes.integer("block_size"), whole(op.input("absmax"))
+    zero_codes = (7,) if op.attributes.integer("quant_type") else (0, 8)
+
+    def slab(pairs: Array, place: slice) -> Array:
+        codes = unpacked(pairs[..., None], 4)[..., ::-1].reshape(-1)
+        weights: Array = ~np.isin(codes, zero_codes) * scales[np.arange(2 * place.start, 2 * place.stop) // block]
+        return weights[: rows * inner - 2 * place.start]
+
+    return Weight(packed.map(slab, (rows * inner,)).reshape((rows, inner)), summed=(1,))
+
+
+_N_BITS = Operator(
+    inputs=Signature(
+        data("A"),
+        weight("B"),
+        quantiser("scales"),
+        optional(quantiser("zero_points")),
+        optional(other("g_idx")),
+        optional(bias("bias")),
+    ),
+    kind=Kind.PRODUCT,
+    shape=_shape,
+    cost=_cost,
+    field=_field,
+    weight=_n_bits_weight,
+    unpacked_size=_unpacked_size,
+)
+
+define(MS + "MatMulNBits", _N_BITS)
+define(
+    MS + "MatMulBnb4",
+    replace(_N_BITS, inputs=Signature(data("A"), weight("B"), quantiser("absmax")), weight=_bitsandbytes_weight),
+)

@@ -1,0 +1,106 @@
+"""Pools. Each window is read in full."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from math import prod
+
+from onnx import TensorProto
+
+from onnxscan.graph.ir import Form, Op
+from onnxscan.graph.signature import Signature, control, data, optional, other
+from onnxscan.ops import values
+from onnxscan.ops.entry import MS, Cost, CostRule, DetailedCost, Kind, Operator, define
+from onnxscan.ops.families.quantisation import quantisers_of
+from onnxscan.ops.feature_maps import channels_first, feature_map, slide, spatial_axes
+from onnxscan.ops.onnx_shapes import by_onnx
+from onnxscan.ops.positions import taps
+from onnxscan.ops.positions.flow import Flow
+from onnxscan.ops.traffic import COPY, writes
+from onnxscan.ops.windows import Window, sliding_windows
+
+_PLAIN = Signature(data("X"))
+_QUANTISED = Signature(data("X"), *quantisers_of("x"), *quantisers_of("y"))
+
+
+def _kernel(op: Op) -> tuple[int, ...]:
+    return op.attributes.integers("kernel_shape", required=True)
+
+
+def _windows(op: Op) -> list[Window]:
+    return sliding_windows(channels_first(op)[2:], _kernel(op), op.attributes, pool=True)
+
+
+def _shape(op: Op) -> list[Form]:
+    space = tuple(window.output for window in _windows(op))
+    result = feature_map(op, op.inputs[0].dtype, channels_first(op)[1], space)
+    return [result, Form(TensorProto.INT64, result.dims)]
+
+
+def _global_shape(op: Op) -> list[Form]:
+    _, channels, *space = channels_first(op)
+    return [feature_map(op, op.inputs[0].dtype, channels, (1,) * len(space))]
+
+
+def _field(op: Op, flow: Flow, index: int, output: int) -> Flow:
+    if index:
+        return flow.everywhere(op.output.shape)
+    return slide(op, flow.as_space(spatial_axes(op)), _windows(op), taps.sliding)
+
+
+def _global_field(op: Op, flow: Flow, index: int, output: int) -> Flow:
+    space = spatial_axes(op)
+    flow.spatial.update(key for key, track in flow.live() if track.axis in space and track.outer == 1)
+    return flow.collapse(space, op.output.shape)
+
+
+def _average_field(op: Op, flow: Flow, index: int, output: int) -> Flow:
+    """Some exporters write a global pool as one window over the whole map."""
+    padded = any(window.before or window.after for window in _windows(op))
+    covers_map = _kernel(op) == channels_first(op)[2:] and max(_kernel(op)) > 1
+    rule = _global_field if index == 0 and covers_map and not padded else _field
+    return rule(op, flow, index, output)
+
+
+def _costs(formula: str, per_tap: int, per_window: int) -> tuple[CostRule, CostRule]:
+    """For a sliding window, and for a global one."""
+
+    def with_taps(count: Callable[[Op], int]) -> CostRule:
+        def cost(op: Op) -> Cost:
+            flops = max(0, per_tap * count(op) + per_window * op.output.size)
+            return DetailedCost(flops=flops, rigl_flops=count(op), dmas=count(op) + writes(op))
+
+        return CostRule(formula, cost)
+
+    return with_taps(lambda op: op.output.size * prod(_kernel(op))), with_taps(lambda op: op.inputs[0].size)
+
+
+_MAX, _GLOBAL_MAX = _costs("FLOPs: window − 1 per output element (rigl: window)", per_tap=1, per_window=-1)
+_AVERAGE, _GLOBAL_AVERAGE = _costs("FLOPs: window per output element", per_tap=1, per_window=0)
+_LP, _GLOBAL_LP = _costs("FLOPs: 2 × window per output element (rigl: window)", per_tap=2, per_window=0)
+
+_POOL = Operator(inputs=_PLAIN, kind=Kind.POOL, shape=_shape, cost=_MAX, field=_field, computable=False)
+_GLOBAL = Operator(inputs=_PLAIN, shape=_global_shape, cost=_GLOBAL_AVERAGE, field=_global_field)
+
+define("MaxPool", _POOL)
+define(MS + "NhwcMaxPool", replace(_POOL, channels_last=True))
+define("AveragePool", replace(_POOL, cost=_AVERAGE, field=_average_field))
+define(MS + "QLinearAveragePool", replace(_POOL, inputs=_QUANTISED, cost=_AVERAGE, field=_average_field))
+define("LpPool", replace(_POOL, cost=_LP))
+define("GlobalAveragePool", _GLOBAL)
+define(MS + "QLinearGlobalAveragePool", replace(_GLOBAL, inputs=_QUANTISED))
+define("GlobalMaxPool", replace(_GLOBAL, cost=_GLOBAL_MAX))
+define("GlobalLpPool", replace(_GLOBAL, cost=_GLOBAL_LP))
+
+
+def _unpooled_shape(op: Op) -> list[Form]:
+    if not op.has("output_shape"):
+        return by_onnx(op)
+    return [Form(op.input("X").dtype, tuple(values.sizes(op.input("output_shape"))))]
+
+
+define(
+    "MaxUnpool",
+    Operator(
+        inputs=Signature(data("X"), other("I"), optional(control("output_shape"))), shape=_unpooled_shape, cost=COPY
+    ),
+)

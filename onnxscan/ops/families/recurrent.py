@@ -1,0 +1,95 @@
+"""Recurrent cells. Every step of every sequence counts, whatever `sequence_lens` holds."""
+
+from dataclasses import replace
+from math import prod
+
+from onnx import TensorProto
+
+from onnxscan.graph.ir import Form, Op
+from onnxscan.graph.signature import Role, Signature, affine, bias, data, optional, other, quantiser, weight
+from onnxscan.ops.entry import MS, Cost, CostRule, DetailedCost, Kind, Operator, counted_as, define
+from onnxscan.ops.layout import inputs_by_outputs
+from onnxscan.ops.positions.flow import Flow
+
+_PEEPHOLES = 6
+"""Three products and three sums."""
+
+
+def _cell(gates: int, activations: int, activation_flops: int, combining_flops: int) -> CostRule:
+    """The FLOPs are for one hidden unit and step."""
+
+    @counted_as(
+        f"MACs: steps × batch × directions × {gates} × hidden × (input + hidden); "
+        f"FLOPs: also {activation_flops + combining_flops} per hidden unit and step"
+    )
+    def cost(op: Op) -> Cost:
+        x, weights = op.input("X"), op.input("W")
+        visits = prod(x.shape[:2])
+        macs = visits * (weights.size + op.input("R").size)
+        units = visits * weights.size // (x.shape[2] * gates)
+        flops = 2 * macs + units * combining_flops
+        if op.given(Role.AFFINE):
+            flops += units * _PEEPHOLES
+        bias_adds = units * gates if op.has("B") else 0
+        rigl_flops = flops + units * activations + bias_adds
+        return DetailedCost(macs=macs, flops=flops + units * activation_flops, rigl_flops=rigl_flops)
+
+    return cost
+
+
+def _field(op: Op, flow: Flow, index: int, output: int) -> Flow:
+    shape = op.outputs[output].shape
+    if index:
+        return flow.everywhere(shape)
+    if op.attributes.flag("layout"):
+        given, state = ("batch", "time", "input"), ("batch", "direction", "hidden")
+        steps = ("batch", "time", "direction", "hidden")
+    else:
+        given, state = ("time", "batch", "input"), ("direction", "batch", "hidden")
+        steps = ("time", "direction", "batch", "hidden")
+    return flow.blend([given.index("time")]).relabel(given, state if output else steps, shape)
+
+
+def _quantised_shape(op: Op) -> list[Form]:
+    steps, batch, _ = op.input("X").dims
+    state = (op.input("W").dims[0], batch, op.attributes.integer("hidden_size"))
+    return [Form(TensorProto.FLOAT, dims) for dims in ((steps, *state), state, state)]
+
+
+_AFTER_WEIGHTS = optional(bias("B")), optional(other("sequence_lens")), optional(data("initial_h"))
+_OF_LSTM = optional(data("initial_c")), optional(affine("P"))
+
+_RNN = Operator(
+    inputs=Signature(data("X"), weight("W"), weight("R"), *_AFTER_WEIGHTS),
+    kind=Kind.RECURRENT,
+    cost=_cell(gates=1, activations=1, activation_flops=1, combining_flops=0),
+    field=_field,
+)
+_LSTM = replace(
+    _RNN,
+    inputs=Signature(data("X"), weight("W"), weight("R"), *_AFTER_WEIGHTS, *_OF_LSTM),
+    cost=_cell(gates=4, activations=5, activation_flops=14, combining_flops=4),
+)
+
+define("RNN", _RNN)
+define("GRU", replace(_RNN, cost=_cell(gates=3, activations=3, activation_flops=9, combining_flops=5)))
+define("LSTM", _LSTM)
+define(
+    MS + "DynamicQuantizeLSTM",
+    replace(
+        _LSTM,
+        inputs=Signature(
+            data("X"),
+            weight("W", scale="W_scale", zero_point="W_zero_point"),
+            weight("R", scale="R_scale", zero_point="R_zero_point"),
+            *_AFTER_WEIGHTS,
+            *_OF_LSTM,
+            quantiser("W_scale"),
+            quantiser("W_zero_point"),
+            quantiser("R_scale"),
+            quantiser("R_zero_point"),
+        ),
+        shape=_quantised_shape,
+        weight=inputs_by_outputs,
+    ),
+)

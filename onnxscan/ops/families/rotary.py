@@ -1,0 +1,44 @@
+"""Rotary position embeddings."""
+
+from dataclasses import replace
+
+from onnxscan.graph.ir import Op
+from onnxscan.graph.signature import Signature, data, optional, other
+from onnxscan.ops.entry import MS, Cost, Operator, counted_as, define
+from onnxscan.ops.families.quantisation import first_only
+from onnxscan.ops.shapes import unchanged
+from onnxscan.ops.traffic import reading_only
+
+ROTATION = 3
+"""Two products and a sum."""
+
+
+@counted_as(f"FLOPs: {ROTATION} per rotated element")
+def _cost(op: Op) -> Cost:
+    x, tables = op.inputs[0], (op.input("cos_cache"), op.input("sin_cache"))
+    if len(x.shape) == 4:
+        heads, width = x.shape[1], x.shape[-1]
+    else:
+        heads = op.attributes.integer("num_heads", 0) or x.shape[-1] // (2 * tables[0].shape[-1])
+        width = x.shape[-1] // heads
+    tokens = x.size // (heads * width)
+    rotated = op.attributes.integer("rotary_embedding_dim", 0) or width
+    rows = {table: tokens * table.shape[-1] for table in tables} if op.input("position_ids").size else {}
+    return reading_only(op, rows, flops=ROTATION * tokens * heads * rotated)
+
+
+_ROTARY = Operator(
+    inputs=Signature(data("X"), other("cos_cache"), other("sin_cache"), optional(other("position_ids"))),
+    cost=_cost,
+    field=first_only,
+)
+
+define("RotaryEmbedding", _ROTARY)
+define(
+    MS + "RotaryEmbedding",
+    replace(
+        _ROTARY,
+        inputs=Signature(data("input"), other("position_ids"), other("cos_cache"), other("sin_cache")),
+        shape=unchanged,
+    ),
+)

@@ -1,0 +1,79 @@
+"""Fourier transforms and their windows."""
+
+from math import log2
+
+from onnxscan.graph.ir import Form, Op
+from onnxscan.graph.signature import Signature, control, data, optional, other
+from onnxscan.ops import values
+from onnxscan.ops.entry import Cost, Operator, counted_as, define
+from onnxscan.ops.families.elementwise import per_element
+
+
+def _number(op: Op, name: str) -> int:
+    (number,) = values.integers(op.input(name))
+    return number
+
+
+def _transforms(op: Op, axis: int, length: int) -> Cost:
+    count = op.output.size // (op.output.shape[axis] * op.output.shape[-1])
+    return Cost(flops=count * round(5 * length * log2(length)))
+
+
+@counted_as("FLOPs: 5 n log2 n for each transform of length n")
+def _fourier(op: Op) -> Cost:
+    default_axis = 1 if op.node.opset < 20 else -2
+    axis = _number(op, "axis") if op.has("axis") else op.attributes.integer("axis", default_axis)
+    if op.has("dft_length"):
+        return _transforms(op, axis, _number(op, "dft_length"))
+    return _transforms(op, axis, max(op.input("input").shape[axis], op.output.shape[axis]))
+
+
+def _frame_length(op: Op) -> int:
+    return op.input("window").size if op.has("window") else _number(op, "frame_length")
+
+
+def _short_time_shape(op: Op) -> list[Form]:
+    """onnxruntime also takes a real signal without its last axis, which onnx refuses."""
+    batch, length, *_ = op.input("signal").dims
+    frame, step = _frame_length(op), _number(op, "frame_step")
+    frames = None if length is None else (length - frame) // step + 1
+    bins = frame // 2 + 1 if op.attributes.flag("onesided", default=True) else frame
+    return [Form(op.input("signal").dtype, (batch, frames, bins, 2))]
+
+
+@counted_as("FLOPs: 5 n log2 n for each frame of length n")
+def _short_time_fourier(op: Op) -> Cost:
+    return _transforms(op, 2, _frame_length(op))
+
+
+define(
+    "DFT",
+    Operator(
+        inputs=Signature(data("input"), optional(control("dft_length")), optional(control("axis"))),
+        cost=_fourier,
+        computable=False,
+    ),
+)
+define(
+    "STFT",
+    Operator(
+        inputs=Signature(
+            data("signal"), control("frame_step"), optional(other("window")), optional(control("frame_length"))
+        ),
+        shape=_short_time_shape,
+        cost=_short_time_fourier,
+        computable=False,
+    ),
+)
+define(
+    ["BlackmanWindow", "HammingWindow", "HannWindow"], Operator(inputs=Signature(control("size")), cost=per_element(4))
+)
+define(
+    "MelWeightMatrix",
+    Operator(
+        inputs=Signature(
+            *map(control, ["num_mel_bins", "dft_length", "sample_rate", "lower_edge_hertz", "upper_edge_hertz"])
+        ),
+        cost=per_element(4),
+    ),
+)

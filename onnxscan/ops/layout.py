@@ -1,0 +1,68 @@
+"""What the `weight` rules of operators are made of."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+import numpy as np
+from onnx import TensorProto
+
+from onnxscan.graph.faults import NO_RESULT
+from onnxscan.graph.ir import ABSENT, Op, Origin, Tensor
+from onnxscan.graph.weights import Array, WeightsUnavailable
+from onnxscan.ops.entry import Moves, Weight, entry_of
+from onnxscan.ops.streams import dequantised, stream_of
+
+PACKED_TYPES = (TensorProto.UINT8, TensorProto.UINT32)
+
+
+def weight_of(op: Op, index: int) -> Weight:
+    rule = entry_of(op.node).weight
+    return rule(op, index) if rule else summed_over(op, index, [-1])
+
+
+def stored_form(tensor: Tensor) -> Tensor:
+    """The weight before it is repeated over a batch, or the stack that a Scan takes it from."""
+    while tensor.producer and not tensor.producer.failed and entry_of(tensor.producer.node).moves is Moves.REPEATS:
+        tensor = tensor.producer.inputs[0]
+    return tensor
+
+
+def summed_over(op: Op, index: int, axes: Iterable[int]) -> Weight:
+    """A weight with one element for each value, of which the op sums over these axes."""
+    values = stream_of(stored_form(op.inputs[index]))
+    rank = len(op.inputs[index].shape)
+    extra = len(values.shape) - rank  # Axes at the front that only the stored form has or, if negative, lacks.
+    summed = tuple(axis % rank + extra for axis in axes if axis % rank + extra >= 0)
+    declared = op.signature.spread(len(op.inputs))[index]
+    if declared.zero_point:
+        scale = op.input(declared.scale) if declared.scale else ABSENT
+        if scale.origin is Origin.DATA:  # It is not known, and moves no zero.
+            scale = ABSENT
+        outputs = [axis for axis in range(len(values.shape)) if axis not in summed] or [0]
+        values = dequantised(values, scale, op.input(declared.zero_point), outputs[-1])
+    return Weight(values, summed)
+
+
+def inputs_by_outputs(op: Op, index: int) -> Weight:
+    """A matrix with a row for each input channel."""
+    return summed_over(op, index, [-2])
+
+
+def unpacked(packed: Array, bits: int) -> Array:
+    """Along the last axis, with the lowest bits of each byte first."""
+    if 8 % bits:
+        raise WeightsUnavailable(f"codes of {bits} bits are not supported")
+    if packed.dtype.kind not in "iu":
+        raise WeightsUnavailable("its codes are no integers")
+    codes: Array = (packed[..., None] >> np.arange(0, 8, bits, dtype=np.uint8)) & (2**bits - 1)
+    return codes.reshape(*packed.shape[:-1], -1)
+
+
+def unpacked_size(tensor: Tensor, reader: Op) -> int:
+    """The number of weights in a tensor. That is more than its elements if these are bytes that `reader` unpacks."""
+    rule = entry_of(reader.node).unpacked_size
+    if rule and tensor.dtype in PACKED_TYPES and tensor in reader.inputs:
+        with suppress(*NO_RESULT):
+            if (size := rule(reader, reader.inputs.index(tensor))) is not None:
+                return size
+    return tensor.size

@@ -1,0 +1,87 @@
+"""Shapes by onnx's own inference, one node at a time."""
+
+import contextlib
+from functools import cache
+
+import onnx
+from onnx import TensorProto, defs, helper, numpy_helper
+
+from onnxscan.graph.faults import Mismatch, Unknown
+from onnxscan.graph.ir import ABSENT, Form, Op, Origin, Tensor
+from onnxscan.graph.signature import Role
+from onnxscan.graph.types import form_of, type_of
+from onnxscan.graph.weights import Array
+from onnxscan.ops import values
+
+
+@cache
+def schema_of(op_type: str, domain: str, opset: int) -> defs.OpSchema | None:
+    """The definition in force at `opset`, else the first later one: onnxruntime's tools use operators early."""
+    if not defs.has(op_type, domain):
+        return None
+    newest = defs.get_schema(op_type, domain)
+    versions = range(min(max(opset, 1), newest.since_version), newest.since_version + 1)
+    schemas = [defs.get_schema(op_type, version, domain) for version in versions if defs.has(op_type, version, domain)]
+    return next((schema for schema in schemas if schema.has_type_and_shape_inference_function), schemas[0])
+
+
+def inferring_schema(op: Op) -> defs.OpSchema | None:
+    schema = schema_of(op.node.op_type, op.node.domain, op.node.opset)
+    return schema if schema and schema.has_type_and_shape_inference_function else None
+
+
+def may_hold_sizes(tensor: Tensor) -> bool:
+    return tensor.dtype == TensorProto.INT64 and len(tensor.form.dims or ()) < 2
+
+
+def by_onnx(op: Op, schema: defs.OpSchema | None = None) -> list[Form]:
+    """Ask onnx, giving it the values that are known to matter, and all small integers if that is not enough."""
+    schema = schema or inferring_schema(op)
+    if schema is None:
+        raise Unknown
+    wanted = [index for index, role in enumerate(op.roles) if role is Role.CONTROL]
+    forms = _call(op, schema, _known_values(op, wanted))
+    if not all(form.known for form in forms):
+        wanted += [index for index, tensor in enumerate(op.inputs) if may_hold_sizes(tensor)]
+        forms = _call(op, schema, _known_values(op, wanted))
+    return forms
+
+
+def _known_values(op: Op, wanted: list[int]) -> dict[int, Array]:
+    given = {}
+    for index in wanted:
+        if op.inputs[index].origin is not Origin.DATA:
+            with contextlib.suppress(Unknown):
+                given[index] = values.value(op.inputs[index])
+    return given
+
+
+def _call(op: Op, schema: defs.OpSchema, given: dict[int, Array]) -> list[Form]:
+    if any(tensor is not ABSENT and not tensor.dtype for tensor in op.inputs):
+        raise Unknown
+    inputs = [f"input {index}" if tensor is not ABSENT else "" for index, tensor in enumerate(op.inputs)]
+    outputs = [f"output {index}" if name else "" for index, name in enumerate(op.node.outputs)]
+    node = helper.make_node(op.node.op_type, inputs, outputs, domain=op.node.domain)
+    schema = _as_written(op, schema)
+    node.attribute.extend(a for a in op.node.proto.attribute if a.name in schema.attributes)
+    try:
+        found = onnx.shape_inference.infer_node_outputs(
+            schema,
+            node,
+            {name: type_of(tensor.form) for name, tensor in zip(inputs, op.inputs, strict=True) if name},
+            {inputs[index]: numpy_helper.from_array(array) for index, array in given.items()},
+            opset_imports=[helper.make_opsetid(op.node.domain, schema.since_version)],
+        )
+    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, RuntimeError) as error:
+        if not all(tensor.form.known for tensor in op.inputs):
+            raise Unknown from None
+        raise Mismatch(" ".join(str(error).rpartition("Error] ")[2].split()).rstrip(".")) from None
+    return [form_of(found[name]) if name in found else Form() if name else ABSENT.form for name in outputs]
+
+
+def _as_written(op: Op, schema: defs.OpSchema) -> defs.OpSchema:
+    """MXNet and onnxruntime's 4-bit quantiser stamp a newer opset on nodes that they write in an older form."""
+    node = op.node
+    versions = range(schema.since_version, 0, -1)
+    older = (schema_of(node.op_type, node.domain, version) for version in versions)
+    return next((other for other in older if other and node.attributes.keys() <= other.attributes.keys()), schema)

@@ -1,1 +1,0 @@
-"""Receptive fields: which input positions each element depends on, followed exactly for every phase and channel."""

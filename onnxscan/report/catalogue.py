@@ -1,0 +1,27 @@
+"""The figures of a whole model, wherever a report or a row of an audit keeps them."""
+
+from dataclasses import fields
+from typing import Any
+
+from onnxscan.report import Counts, Report, Totals
+from onnxscan.report.analyses import OnAuditRows
+from onnxscan.report.audit import AuditRow
+from onnxscan.report.figure import Figure, figures_of
+
+ROW_FIGURES = figures_of(Counts)
+
+TOTALS = {item.name: (ROW_FIGURES | figures_of(Totals))[item.name] for item in fields(Totals)}
+
+_HOLDERS = dict.fromkeys(TOTALS, "totals")
+MODEL_FIGURES: dict[str, Figure] = dict(TOTALS)
+
+for _item in fields(OnAuditRows):
+    if _kind := _item.metadata.get("holding"):
+        for _name, _figure in figures_of(_kind).items():
+            _HOLDERS[_name] = _item.name
+            MODEL_FIGURES[_name] = _figure._replace(analysis=_item.metadata["analysis"])
+
+
+def value_of(model: Report | AuditRow, name: str) -> Any:
+    """A figure of a Report or of an AuditRow. None if it is unknown, or was not asked for."""
+    return getattr(getattr(model, _HOLDERS[name]), name, None)

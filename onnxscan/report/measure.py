@@ -1,0 +1,82 @@
+"""Measured memory and time, as a report holds them."""
+
+from dataclasses import dataclass
+
+from onnxscan.report.costs import is_idle
+from onnxscan.report.figure import Analysis, Group, Part, Unit, figure, most, only_with
+
+ANALYSIS = Analysis("measure", "Run the model, and add its real memory and time.")
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class AddedNode:
+    """A node that onnxruntime ran but the model does not have, such as a copy between devices."""
+
+    name: str
+    op_type: str
+    provider: str
+    time_ms: float
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Measured:
+    """A figure is None if this machine gives no way to get it, or the pass that measures it failed."""
+
+    device: str
+    method: str
+    approximate: bool
+    """Whether `peak_bytes` is a difference over the whole GPU, which other users disturb."""
+    runtime: str
+    peak_bytes: int | None = figure("Measured", Unit.BYTES, headline=True, budget=True)
+    """The whole process on that device, overhead included."""
+    overhead_bytes: int | None
+    latency_ms: float = figure("Latency", Unit.MILLISECONDS, headline=True)
+    """The median."""
+    latency_p95_ms: float
+    runs: int
+    load_ms: float
+    activation_peak_bytes: int | None = None
+    """Activations and workspaces together."""
+    arena_held_bytes: int | None = None
+    arena_in_use_bytes: int | None = None
+    cpu_fallbacks: tuple[str, ...] = ()
+    """The nodes that ran on the CPU although the device is a GPU."""
+    added_nodes: tuple[AddedNode, ...] = ()
+
+
+def gflops_per_s(flops: int | None, time_ms: float) -> float | None:
+    return round(flops / time_ms / 1e6, 4) if flops is not None and time_ms else None
+
+
+def _time(group: Group, name: str) -> float | None:
+    times = group.known(name)
+    return round(sum(times), 4) if times else None
+
+
+def _rate(group: Group, name: str) -> float | None:
+    timed = [part for part in group.parts if part.time_ms is not None]
+    if not all(part.complete for part in timed):
+        return None
+    return gflops_per_s(sum(part.flops for part in timed), sum(part.time_ms for part in timed))
+
+
+def _provider(group: Group, name: str) -> str | None:
+    """Bookkeeping runs on the CPU on purpose, and so has a say only where there is nothing else."""
+    timed = [part for part in group.parts if part.time_ms is not None]
+    providers = {part.provider for part in [part for part in timed if not is_idle(part)] or timed[:1]}
+    return "mixed" if len(providers) > 1 else next(iter(providers), None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class OnRows(Part):
+    time_ms: float | None = figure("Time ms", Unit.MILLISECONDS, _time, of=ANALYSIS)
+    gflops_per_s: float | None = figure("GFLOP/s", Unit.PLAIN, _rate, of=ANALYSIS)
+    live_bytes: int | None = figure("Live", Unit.BYTES, most, of=ANALYSIS)
+    """What the runtime's arena held for activations when the node ended. For several nodes, the most."""
+    workspace_bytes: int | None = figure("Workspace", Unit.BYTES, most, of=ANALYSIS)
+    provider: str | None = figure("On", Unit.PLAIN, _provider, of=ANALYSIS)
+
+
+@dataclass(frozen=True, kw_only=True)
+class OnModels(Part):
+    measured: Measured | None = only_with(ANALYSIS, holding=Measured)

@@ -1,0 +1,58 @@
+"""The arrays that a user gives for a model's inputs."""
+
+import os
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from onnxscan.errors import UsageError
+from onnxscan.graph.ir import show
+from onnxscan.graph.model import Model
+from onnxscan.graph.weights import Array
+from onnxscan.infer.inputs import InputShapes, Sizes, given_shapes, resolve
+
+Sample: TypeAlias = str | os.PathLike[str] | Mapping[str, Array]
+
+
+def read_arrays(sample: Sample) -> dict[str, Array]:
+    if isinstance(sample, Mapping):
+        return {name: _as_array(value) for name, value in sample.items()}
+    try:
+        with Path(sample).expanduser().open("rb") as file:
+            loaded = np.load(file)
+            return {"arr_0": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
+    except OSError as error:
+        raise UsageError(f"cannot read {sample}: {error.strerror or error}") from None
+    except (ValueError, EOFError, zipfile.BadZipFile):
+        how = "Save plain arrays, without pickled objects, with numpy.savez(file, NAME=array)"
+        raise UsageError(f"{sample} is not an .npz file that can be read. {how}") from None
+
+
+def _as_array(value: Any) -> Array:
+    """A PyTorch tensor may require a gradient, or lie on a GPU."""
+    return np.asarray(value.detach().cpu() if hasattr(value, "requires_grad") else value)
+
+
+def match_inputs(model: Model, arrays: Mapping[str, Array]) -> dict[str, Array]:
+    """By name if the sample names every input, else by position if it names none and holds just as many."""
+    names = model.inputs
+    if all(name in arrays for name in names):
+        return {name: arrays[name] for name in names}
+    if len(arrays) == len(names) and not arrays.keys() & names:
+        return dict(zip(names, arrays.values(), strict=True))
+    missing = ", ".join(name for name in names if name not in arrays)
+    raise UsageError(f"the sample has no array for {missing}. It holds: {', '.join(arrays) or 'nothing'}")
+
+
+def sizes_for(
+    model: Model, given: Mapping[str, Array], inputs: InputShapes | None, dims: Mapping[str, int] | None
+) -> Sizes:
+    """The arrays of a sample set the shapes of their inputs."""
+    shapes = given_shapes(model, inputs)
+    for name, array in given.items():
+        if shapes.setdefault(name, array.shape) != array.shape:
+            raise UsageError(f"the sample's {name} is {show(array.shape)}, not {show(shapes[name])}. Drop --input")
+    return resolve(model, shapes, dims)

@@ -1,0 +1,52 @@
+"""A row for each module, from the rows of its nodes."""
+
+from functools import partial
+
+from onnxscan.analyses.module_tree import Module
+from onnxscan.graph.ir import Origin
+from onnxscan.report import Counts, ModuleReport, NodeReport, add_up
+from onnxscan.report.costs import is_idle
+from onnxscan.scanning.prepared import Evaluation
+
+_NONE = -1
+
+
+def module_rows(evaluation: Evaluation, nodes: list[NodeReport], analyses: tuple[str, ...]) -> list[ModuleReport]:
+    """Children are added up before their parents, which then take their sums."""
+    tree, ops = evaluation.course.modules, evaluation.graph.last_visits.values()
+    # A module's output is that of its last node that is more than bookkeeping.
+    results = [
+        place if row.outputs and (op.origin is Origin.DATA or not is_idle(row)) else _NONE
+        for place, (row, op) in enumerate(zip(nodes, ops, strict=True))
+    ]
+    rows: dict[Module, ModuleReport] = {}
+    last: dict[Module, int] = {}
+    for module in reversed(tree):
+        own = [nodes[place] for place in module.own]
+        last[module] = max([_NONE, *map(results.__getitem__, module.own), *map(last.__getitem__, module.children)])
+        parts: list[Counts] = [*own, *map(rows.__getitem__, module.children)]
+        if analyses:  # Some of their figures depend on the order of the nodes, in which children may take turns.
+            parts = [nodes[place] for place in sorted(_inside(module))]
+        named = partial(
+            ModuleReport,
+            path=module.path,
+            type=module.class_name or ("Module" if module.children or not module.depth else _kind(own)),
+            depth=module.depth,
+            output_shape=None if last[module] == _NONE else nodes[last[module]].outputs[0].shape,
+        )
+        rows[module] = add_up(parts, analyses, named)
+    return [rows[module] for module in tree]
+
+
+def _inside(module: Module) -> list[int]:
+    return [*module.own, *(place for child in module.children for place in _inside(child))]
+
+
+def _kind(nodes: list[NodeReport]) -> str:
+    """Name a module of unknown class by what it does."""
+    working = [node for node in nodes if not is_idle(node)] or nodes[-1:]
+    kinds = {node.op_type: None for node in working}
+    if len(kinds) <= 2:
+        return "+".join(kinds)
+    products = [node.op_type for node in nodes if node.macs]
+    return products[0] if len(products) == 1 else "Module"

@@ -1,1 +1,0 @@
-"""Zeros among the weights, and the products that they save."""
