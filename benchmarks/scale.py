@@ -13,7 +13,8 @@ LOAD = "import sys, onnx; onnx.load(sys.argv[1])"
 
 
 def save(path: Path, nodes: list[onnx.NodeProto], weights: list[TensorProto], width: int) -> Path:
-    x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, width]) for name in ("t0", nodes[-1].output[0]))
+    ends = "t0", nodes[-1].output[0]
+    x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", width]) for name in ends)
     graph = helper.make_graph(nodes, "chain", [x], [y], weights)
     path.write_bytes(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)]).SerializeToString())
     return path

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from onnxscan.errors import UsageError
 from onnxscan.graph.faults import BAD_NUMBERS, NO_RESULT, Invalid, Mismatch, Unknown
-from onnxscan.graph.ir import BIND, Graph, Op, Origin
+from onnxscan.graph.ir import BIND, CONSTANT, Graph, Op
 from onnxscan.graph.model import Node
 from onnxscan.infer.control import Price
 from onnxscan.infer.walk import expand
@@ -44,7 +44,7 @@ class _NoRule(Exception):
     pass
 
 
-_FREE = Work()
+FREE = Work()
 
 
 def check_convention(convention: str) -> str:
@@ -58,12 +58,13 @@ def count(graph: Graph, convention: str, in_place: Set[int]) -> Costs:
     counter = _Counter(convention)
     of_nodes: dict[Node, Work | None] = {}
     for place, op in enumerate(graph.ops):
-        work = _FREE if op.origin is Origin.CONSTANT else counter.work_of(op, place in in_place)
-        if op.node in of_nodes:
-            earlier = of_nodes[op.node]
+        node = op.node
+        work = FREE if op.origin is CONSTANT else counter.work_of(op, place in in_place)
+        if node in of_nodes:
+            earlier = of_nodes[node]
             work = _sum([earlier, work]) if earlier and work else None
-        if op.node.setup.key != BIND:
-            of_nodes[op.node] = work
+        if node.setup.key != BIND:
+            of_nodes[node] = work
     return Costs(of_nodes, counter.diagnostics(), convention)
 
 
@@ -123,7 +124,7 @@ def _sum(parts: Iterable[Work]) -> Work:
 
 
 def _repeated(op: Op, once: Work) -> Work:
-    if once == _FREE:
+    if once == FREE:
         return once
     if op.repeat is None:
         raise Unknown
@@ -132,7 +133,7 @@ def _repeated(op: Op, once: Work) -> Work:
 
 def _once(op: Op, convention: str, in_place: bool = False) -> Work:
     if op.free or op.key == BIND:
-        return _FREE
+        return FREE
     if op.failed:
         raise Unknown
     rule = entry_of(op.node).cost

@@ -10,13 +10,13 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from onnxscan.graph.faults import NO_RESULT, Unknown
-from onnxscan.graph.ir import ABSENT, Form, Graph, Op, Origin, Tensor
+from onnxscan.graph.ir import ABSENT, CONSTANT, Form, Graph, Op, Tensor
 from onnxscan.ops.entry import entry_of
 
 _GRAPH_INPUT = -1
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, repr=False, slots=True)
 class _Buffer:
     born: int
     """The place of the op that it is made for, or _GRAPH_INPUT."""
@@ -54,7 +54,7 @@ def lifetimes_of(graph: Graph) -> Lifetimes:
     ops, end = graph.ops, len(graph.ops)
     buffers = [_Buffer(_GRAPH_INPUT, number, end) for number in range(len(graph.inputs))]
     behind: dict[Tensor, tuple[_Buffer, ...]] = {x: (buffers[number],) for number, x in enumerate(graph.inputs)}
-    working = [place for place, op in enumerate(ops) if op.origin is not Origin.CONSTANT]
+    working = [place for place, op in enumerate(ops) if op.origin is not CONSTANT]
     loop_ends = _loop_ends(ops, working)
     may_overwrite, with_workspace = [], []
     for place in working:
@@ -67,11 +67,14 @@ def lifetimes_of(graph: Graph) -> Lifetimes:
                     buffer.dies = loop_ends[place] if from_outside else place  # The next pass needs it again.
         for number, tensor in enumerate(op.outputs):
             sources = entry.aliases(op, number) if entry.aliases and op.inputs else None
-            if sources is not None:
+            if sources is not None and len(sources) == 1:
+                behind[tensor] = behind.get(sources[0], ())
+            elif sources is not None:
                 behind[tensor] = tuple({buffer: None for source in sources for buffer in behind.get(source, ())})
             elif tensor is not ABSENT:
-                buffers.append(_Buffer(place, number, place))
-                behind[tensor] = (buffers[-1],)
+                buffer = _Buffer(place, number, place)
+                buffers.append(buffer)
+                behind[tensor] = (buffer,)
         if entry.may_overwrite and not op.failed and op.output is not ABSENT:
             may_overwrite.append(place)
         if entry.workspace:

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 
 from onnxscan.analyses.modules import ModulePath, recover
-from onnxscan.graph.ir import Graph, Origin
+from onnxscan.graph.ir import DATA, Graph
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, repr=False, slots=True)
 class Module:
     """It names nodes by their places among those that run, and so serves every graph in which the same ones do."""
 
@@ -35,7 +35,7 @@ def module_tree(graph: Graph) -> list[Module]:
         path = found.paths[node]
         module = modules.get(path) or module_at(path)
         module.own.append(place)
-        if module.start == never and op.origin is Origin.DATA:
+        if module.start == never and op.origin is DATA:
             for depth in range(len(path) + 1):
                 around = modules[path[:depth]]
                 around.start = min(around.start, place)

@@ -1,12 +1,13 @@
 """Recover the module that each node came from, by what its exporter leaves in names and metadata."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cache
+from functools import lru_cache
 from typing import TypeAlias
 
-from onnxscan.graph.ir import Graph, Op, Origin
+from onnxscan.graph.ir import CONSTANT, DATA, Graph, Op
 from onnxscan.graph.model import Node
 from onnxscan.graph.signature import Role
 from onnxscan.ops.idioms import named_weight
@@ -17,7 +18,7 @@ _MAX_DEPTH = 40
 _WEIGHT_NAME = re.compile(r"(.+)\.(weight|bias|gamma|beta|kernel)(_\w+)?")
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Modules:
     paths: dict[Node, ModulePath] = field(default_factory=dict)
     classes: dict[ModulePath, str] = field(default_factory=dict)
@@ -30,16 +31,15 @@ def recover(graph: Graph) -> Modules:
     if graph.model.from_mxnet:
         found.paths = _mxnet(ops)
         return found
-    scoped: dict[ModulePath, list[Op]] = {}
-    of_scope = cache(_torchscript)
+    scoped: dict[ModulePath, list[Op]] = defaultdict(list)
     for op in ops:
         node = op.node
-        path = _dynamo(op, found.classes) if node.proto.metadata_props else None
+        path = _dynamo(op, found.classes) if node.metadata else None
         if path is None and node.calls:
             path = _function(node, found.classes)
         if path is None and node.name.startswith("/"):
-            path = of_scope(_scope(node.name))
-            scoped.setdefault(path, []).append(op)
+            path = _torchscript(_scope(node.name))
+            scoped[path].append(op)
         if path is None:
             path = _other(op, found.paths)
         found.paths[node] = path[:_MAX_DEPTH]
@@ -49,13 +49,13 @@ def recover(graph: Graph) -> Modules:
 
 
 def _dotted(path: str) -> ModulePath:
-    return tuple(filter(None, path.split(".")))
+    return tuple(filter(None, path.split("."))) if "." in path or not path else (path,)
 
 
 def _weight_names(op: Op) -> list[str]:
     """The names of the stored tensors behind the op's weights."""
     given = op.given(Role.WEIGHT, Role.BIAS, Role.AFFINE, Role.TABLE)
-    tensors = [named_weight(tensor) for tensor in given if tensor.origin is Origin.CONSTANT]
+    tensors = [named_weight(tensor) for tensor in given if tensor.origin is CONSTANT]
     return [tensor.name for tensor in tensors if tensor.name and not (tensor.stored and tensor.stored.in_node)]
 
 
@@ -66,7 +66,7 @@ def _by_weight(op: Op) -> ModulePath | None:
 
 def _dynamo(op: Op, classes: dict[ModulePath, str]) -> ModulePath | None:
     """The metadata lists the enclosing modules by their full paths, and last the operator itself."""
-    metadata = {entry.key: str(entry.value) for entry in op.node.proto.metadata_props}
+    metadata = {entry.key: str(entry.value) for entry in op.node.metadata}
     if "pkg.torch.onnx.name_scopes" not in metadata:
         return None
     scopes, kinds = (
@@ -99,6 +99,7 @@ def _scope(name: str) -> str:
     return name.rpartition("/")[0]
 
 
+@lru_cache(maxsize=256)  # The nodes of a module mostly follow each other.
 def _torchscript(scope: str) -> ModulePath:
     """`/layer1/layer1.0/conv1`: an indexed child repeats its container's name."""
     path: ModulePath = ()
@@ -133,17 +134,18 @@ def _reused(scoped: dict[ModulePath, list[Op]]) -> dict[ModulePath, ModulePath]:
 
 
 def _other(op: Op, paths: dict[Node, ModulePath]) -> ModulePath:
-    written = str(op.node.proto.name)
+    written = op.node.label
     if "/" in written:
         return _dotted(re.split(r"[;:]", written)[0].rpartition("/")[0].replace("/", "."))
     if "." in written and "::" not in written:
         return _dotted(written.removesuffix(f".{op.node.op_type}"))
-    if owner := _by_weight(op):
+    if op.inputs and (owner := _by_weight(op)):
         return owner
     # A node that an optimiser made has no scope of its own, but the tensor that it writes may keep one.
     if op.node.outputs and op.node.outputs[0].startswith("/"):
         return _torchscript(_scope(op.node.outputs[0]))
-    return _shared(paths.get(x.producer.node, ()) for x in op.inputs if x.producer and x.origin is Origin.DATA)[:-1]
+    before = [paths.get(x.producer.node, ()) for x in op.inputs if x.producer and x.origin is DATA]
+    return _shared(before)[:-1] if before else ()
 
 
 def _shared(paths: Iterable[ModulePath]) -> ModulePath:

@@ -1,6 +1,7 @@
 """Which stored tensors hold learned values, and which op each is counted on."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -34,6 +35,16 @@ class Holding(NamedTuple):
     nbytes: int
 
 
+class Weights(NamedTuple):
+    params: int = 0
+    buffers: int = 0
+    nbytes: int = 0
+
+
+def add_weights(held: Sequence[Holding | Weights]) -> Weights:
+    return Weights(sum(x.params for x in held), sum(x.buffers for x in held), sum(x.nbytes for x in held))
+
+
 def holdings(graph: Graph) -> list[Holding]:
     uses, users = trace_uses(graph)
     from_torch = _is_from_torch(graph.model)
@@ -52,12 +63,12 @@ def holdings(graph: Graph) -> list[Holding]:
             continue
         # A loop's body may be walked many times, and its tensors count once.
         identity = tensor.producer.node if tensor.producer and not tensor.stored else stored
-        found[identity] = Holding(tensor, graph.hosts[user], params, buffers, stored.nbytes)
-    for op, host in graph.hosts.items():
+        found[identity] = Holding(tensor, graph.host_of(user), params, buffers, stored.nbytes)
+    for op in graph.ops_where(lambda node: entry_of(node).held):
         if rule := entry_of(op.node).held:
             with suppress(*NO_RESULT):
                 held = rule(op)
-                found[op.node] = Holding(None, host, held.params, 0, held.nbytes)
+                found[op.node] = Holding(None, graph.host_of(op), held.params, 0, held.nbytes)
     return list(found.values())
 
 

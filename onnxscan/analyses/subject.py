@@ -13,8 +13,8 @@ from onnxscan.graph.ir import Graph
 from onnxscan.graph.model import Node
 from onnxscan.graph.weights import Array
 from onnxscan.report import Diagnostic
-from onnxscan.report.figure import Part
 from onnxscan.runtime.device import Device
+from onnxscan.support.part import Part
 
 
 class Subject(NamedTuple):

@@ -3,10 +3,11 @@
 from enum import IntEnum
 from typing import NamedTuple
 
-from onnxscan.graph.ir import BIND, Graph, Op, Origin, Tensor
+from onnxscan.graph.ir import BIND, CONSTANT, DATA, Graph, Op, Origin, Tensor
+from onnxscan.graph.model import Node
 from onnxscan.graph.signature import Role
 from onnxscan.ops import idioms
-from onnxscan.ops.entry import MICROSOFT, Kind, kind_of
+from onnxscan.ops.entry import MICROSOFT, Kind, entry_of, kind_of
 
 
 class Use(IntEnum):
@@ -30,7 +31,6 @@ _USES = {
     Role.STATISTIC: Use.BUFFER,
     Role.QUANTISER: Use.QUANTISER,
 }
-_HANDING_ON = (Kind.CONTROL_FLOW, Kind.DEQUANTISER)
 
 
 class Uses(NamedTuple):
@@ -43,33 +43,39 @@ def trace_uses(graph: Graph) -> Uses:
     """Go backwards, handing each use through the ops that only prepare weights."""
     users = {tensor: tensor.producer for tensor in graph.outputs if tensor.producer}
     uses = dict.fromkeys(users, Use.OPERAND)
-    handing_on = {op for op in graph.hosts if op.inputs and (kind_of(op) in _HANDING_ON or op.key == BIND)}
-    for op in reversed(graph.hosts):
+    handing_on = {op for op in graph.ops_where(_hands_on) if op.inputs}
+    dequantised = {op.inputs[0] for op in handing_on if kind_of(op) is Kind.DEQUANTISER}
+    for op in reversed(graph.every_op):
         if not op.inputs:
             continue
         onward, user = Use.NONE, op
-        if op.origin is not Origin.DATA or op in handing_on:
+        if op.origin is not DATA or op in handing_on:
             used = [tensor for tensor in op.outputs if tensor in uses]
-            if not used and (op.origin is not Origin.DATA or op.key == BIND):
+            if not used and (op.origin is not DATA or op.key == BIND):
                 continue
             if op.outputs and idioms.stored_behind(op.output):
                 continue
             onward = max([uses[tensor] for tensor in used], default=Use.NONE)
             user = users[used[0]] if _prepares(op) else op
         for index, tensor in enumerate(op.inputs):
-            if tensor.origin is Origin.DATA and tensor.producer not in handing_on:
+            if tensor.origin is DATA and tensor.producer not in handing_on:
                 continue  # What is done with it makes no difference to any stored tensor.
-            if use := _use(graph, op, index, onward):
-                uses[tensor] = max(use, uses.get(tensor, use))
+            if use := _use(op, index, onward, dequantised):
+                uses[tensor] = max(use, uses[tensor]) if tensor in uses else use
                 users[tensor] = user
     return Uses(uses, users)
 
 
+def _hands_on(node: Node) -> bool:
+    """Whether the use of its inputs follows from that of its outputs, even where they are data."""
+    return entry_of(node).kind in (Kind.CONTROL_FLOW, Kind.DEQUANTISER) or node.key == BIND
+
+
 def _prepares(op: Op) -> bool:
-    return op.origin is Origin.CONSTANT or op.key == BIND
+    return op.origin is CONSTANT or op.key == BIND
 
 
-def _use(graph: Graph, op: Op, index: int, onward: Use) -> Use:
+def _use(op: Op, index: int, onward: Use, dequantised: set[Tensor]) -> Use:
     """What the op does with one input, given what is done with its outputs."""
     tensor, role, kind = op.inputs[index], op.roles[index], kind_of(op)
     use = _USES.get(role, Use.NONE)
@@ -79,7 +85,7 @@ def _use(graph: Graph, op: Op, index: int, onward: Use) -> Use:
         return use
     if kind is Kind.DEQUANTISER:  # Integers that stand for floats are weights, whatever they are then used for.
         return Use.WEIGHT if onward >= Use.OPERAND else onward
-    if role is Role.TABLE and _is_dequantised(graph, op):
+    if role is Role.TABLE and not dequantised.isdisjoint(op.outputs):
         return Use.WEIGHT
     if role in (Role.TABLE, Role.AFFINE) and op.node.domain == MICROSOFT:  # These may be quantised too.
         return Use.WEIGHT
@@ -88,8 +94,3 @@ def _use(graph: Graph, op: Op, index: int, onward: Use) -> Use:
             return Use.BUFFER
         return min(onward, Use.OPERAND) if idioms.is_plain_factor(op, tensor) else onward
     return min(onward, use) if op.origin is Origin.SHAPE else use
-
-
-def _is_dequantised(graph: Graph, lookup: Op) -> bool:
-    readers = [reader for tensor in lookup.outputs for reader in graph.readers.get(tensor, ())]
-    return any(kind_of(reader) is Kind.DEQUANTISER for reader in readers)

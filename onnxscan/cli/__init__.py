@@ -1,20 +1,22 @@
 """The `onnxscan` command. Each subcommand imports what it needs when it runs, so that --help needs no numpy."""
 
-import difflib
 import gc
 import io
 import os
 import signal
 import sys
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import click
 
-from onnxscan.cli import audit, check_deconv, compare, diff, ops, scan, training_cost
 from onnxscan.errors import OnnxScanError
 from onnxscan.render.text import safe
 from onnxscan.support.version import __version__
+
+_COMMANDS = ("audit", "check-deconv", "compare", "diff", "ops", "scan", "training-cost")
+"""Each has a file of its name in this folder."""
 
 
 class _Refusal(click.ClickException):
@@ -24,11 +26,22 @@ class _Refusal(click.ClickException):
 class _Commands(click.Group):
     """Takes `onnxscan MODEL` for `onnxscan scan MODEL`, and turns our errors into exit 2."""
 
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = import_module(f"onnxscan.cli.{cmd_name.replace('-', '_')}").command
+        return command
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        if args and args[0] not in (*self.commands, "-h", "--help", "--version"):
-            near = difflib.get_close_matches(args[0], self.commands, cutoff=0.75)
-            if near and "." not in args[0] and not Path(args[0]).exists():
-                ctx.fail(f"No such command or file: {safe(args[0])}. Did you mean {near[0]}?")
+        if args and args[0] not in (*_COMMANDS, "-h", "--help", "--version"):
+            if "." not in args[0] and not Path(args[0]).exists():
+                from difflib import get_close_matches
+
+                if near := get_close_matches(args[0], _COMMANDS, cutoff=0.75):
+                    ctx.fail(f"No such command or file: {safe(args[0])}. Did you mean {near[0]}?")
             args = ["scan", *args]
         return super().parse_args(ctx, args)
 
@@ -44,7 +57,6 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[module.command for module in (scan, ops, training_cost, compare, check_deconv, audit, diff)],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="onnxscan", message="%(prog)s %(version)s")
@@ -61,7 +73,7 @@ def run() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     # Importing onnx and scanning allocate many objects and free few, so frequent collections would only cost time.
-    gc.set_threshold(200_000, 50, 100)
+    gc.set_threshold(2_000_000, 10, 10)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Else numpy starts a spinning thread for each core.
     signal.signal(
         signal.SIGTERM, lambda number, _: sys.exit(128 + number)

@@ -1,7 +1,8 @@
 """onnxscan check-deconv"""
 
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -65,16 +66,17 @@ def command(
     destination = options.Destination(form, output, [model])
     layer = {name: value for name, value in layer.items() if value is not None}
     _check_sources(model, sweep, layer, sized=bool(inputs or dims))
-    remarks: dict[str, Any] = {"notes": [], "assumed_dims": {}}
+    notes: list[str] = []
+    assumed: Mapping[str, int] = {}
     if model:
-        cases, remarks["notes"], remarks["assumed_dims"] = sources.from_model(model, inputs, dims, seed)
+        cases, notes, assumed = sources.from_model(model, inputs, dims, seed)
     elif sweep:
         cases = list(sources.sweep(sweep, seed, layer.get("rank"), layer.get("dtype", "float32")))
     else:
         cases = [sources.from_options(seed=seed, **layer)] if layer else sources.classic_pair(seed)
     sizes = [f"--input={name}:{list(shape)}" for name, shape in (inputs or {}).items()]
     sizes += [f"--dim={name}={size}" for name, size in (dims or {}).items()]
-    result = remarks | check_deconv(
+    result = check_deconv(
         cases,
         exported=exported,
         required=[name for names in require for name in names.lower().replace(",", " ").split()],
@@ -83,8 +85,10 @@ def command(
         tell=lambda note: click.echo(note, err=True),
         asked_as=shlex.join([str(model), *sizes, f"--seed={seed}"]),
     )
-    destination.write(render_deconv({"schema_version": None, **result}, destination.form, destination.width))
-    if not result["passed"]:
+    destination.write(
+        render_deconv(replace(result, notes=notes, assumed_dims=assumed), destination.form, destination.width)
+    )
+    if not result.passed:
         raise click.exceptions.Exit(1)
 
 

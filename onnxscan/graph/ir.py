@@ -1,6 +1,6 @@
 """The graph with shapes, which every analysis reads."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 from onnxscan.graph import dtypes
 from onnxscan.graph.attributes import Attributes
 from onnxscan.graph.faults import Unknown
-from onnxscan.graph.model import Model, Node
+from onnxscan.graph.model import Model, Node, Setup
 from onnxscan.graph.signature import Role, Signature
 from onnxscan.graph.weights import Stored
 from onnxscan.report import Diagnostic
@@ -28,6 +28,10 @@ class Origin(IntEnum):
     CONSTANT = 0
     SHAPE = 1
     DATA = 2
+
+
+CONSTANT, DATA = Origin.CONSTANT, Origin.DATA
+"""For the loops over every node. Looking up a member on its enum takes several times as long."""
 
 
 class Form(NamedTuple):
@@ -66,7 +70,7 @@ def show(dims: Dims | None) -> str:
     return "x".join("?" if size is None else str(size) for size in dims) or "scalar"
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, repr=False, slots=True)
 class Tensor:
     name: str
     form: Form
@@ -126,7 +130,7 @@ ABSENT = Tensor("", Form(kind="absent"), Origin.CONSTANT, fact="absent")
 """Stands for an optional input or output that a node leaves out."""
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, repr=False, slots=True)
 class Op:
     """One visit to a node. A node in a loop whose passes differ has one Op for each pass."""
 
@@ -195,7 +199,7 @@ class Op:
         return self.origin is Origin.CONSTANT
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Graph:
     model: Model
     inputs: list[Tensor]
@@ -223,15 +227,26 @@ class Graph:
         return found
 
     @cached_property
-    def hosts(self) -> dict[Op, Op]:
-        """Every op in order, run or not, with the op that it is reported on: itself, or the If or loop around it."""
-        found: dict[Op, Op] = {}
+    def every_op(self) -> list[Op]:
+        """In order, run or not."""
+        return self._with_idle(self.ops) if self.idle else self.ops
 
-        def add(ops: list[Op], host: Op | None) -> None:
-            for op in ops:
-                if op in self.idle:
-                    add(self.idle[op], host or op)
-                found[op] = host or op
+    def ops_where(self, test: Callable[[Node], object]) -> list[Op]:
+        """Run or not. The test may look only at a node's setup, and is made once for each."""
+        passing = {setup for setup, node in self._setups.items() if test(node)}
+        return [op for op in self.every_op if op.node.setup in passing] if passing else []
 
-        add(self.ops, None)
-        return found
+    @cached_property
+    def _setups(self) -> dict[Setup, Node]:
+        return {op.node.setup: op.node for op in self.every_op}
+
+    def host_of(self, op: Op) -> Op:
+        """The op that this one is reported on: itself or, if it is not run, the If or loop around it."""
+        return self._hosts.get(op, op) if self.idle else op
+
+    @cached_property
+    def _hosts(self) -> dict[Op, Op]:
+        return {idle: op for op in self.ops if op in self.idle for idle in self._with_idle(self.idle[op])}
+
+    def _with_idle(self, ops: list[Op]) -> list[Op]:
+        return [each for op in ops for each in (*self._with_idle(self.idle.get(op, [])), op)]

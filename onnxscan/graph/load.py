@@ -3,7 +3,9 @@
 import os
 import re
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Protocol
 
 import onnx
 from google.protobuf import json_format, text_format
@@ -44,8 +46,35 @@ def is_binary(path: Path) -> bool:
     return _format(path) == "protobuf"
 
 
-def load(path: Path) -> onnx.ModelProto:
-    """Parse a model. Large embedded tensors are replaced by their place in the file."""
+class Nodes(Protocol):
+    def __len__(self) -> int: ...
+
+    def __iter__(self) -> Iterator[onnx.NodeProto]: ...
+
+
+class _Batches:
+    """Nodes that are parsed a few at a time. All together they would take more memory than all that we keep of them."""
+
+    def __init__(self, path: Path, skeleton: wire.Skeleton) -> None:
+        self._path, self._batches, self._count = path, skeleton.node_batches, skeleton.node_count
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[onnx.NodeProto]:
+        for batch in self._batches:
+            try:
+                yield from onnx.GraphProto.FromString(batch).node[:]
+            except DecodeError:
+                raise _damaged(self._path) from None
+
+
+def _damaged(path: Path) -> ModelError:
+    return ModelError(f"{path} is not an ONNX model, or is damaged. Download or export it again")
+
+
+def load(path: Path) -> tuple[onnx.ModelProto, Nodes]:
+    """A model, and the nodes of its main graph. Large embedded tensors are replaced by their place in the file."""
     if path.is_dir():
         raise ModelError(f"{path} is a folder. Name one model in it")
     if path.exists() and not path.is_file():
@@ -54,10 +83,11 @@ def load(path: Path) -> onnx.ModelProto:
         with path.open("rb") as file:
             _reject_impostor(path, file.read(512))
             file.seek(0)
-            if is_binary(path):
-                model = onnx.ModelProto.FromString(wire.skeleton(file, os.fstat(file.fileno()).st_size))
-            else:
+            if not is_binary(path):
                 model = _parse_text(path, _format(path))
+                return model, model.graph.node
+            skeleton = wire.skeleton(file, os.fstat(file.fileno()).st_size)
+            return onnx.ModelProto.FromString(skeleton.model), _Batches(path, skeleton)
     except OSError as error:
         raise ModelError(f"cannot read {path}: {error.strerror}. Check the path") from None
     except wire.TruncatedError:
@@ -65,8 +95,7 @@ def load(path: Path) -> onnx.ModelProto:
     except wire.NestingError:
         raise ModelError(f"{path} nests subgraphs deeper than the limit of {MAX_GRAPH_DEPTH}") from None
     except (wire.FramingError, DecodeError):
-        raise ModelError(f"{path} is not an ONNX model, or is damaged. Download or export it again") from None
-    return model
+        raise _damaged(path) from None
 
 
 def _reject_impostor(path: Path, head: bytes) -> None:

@@ -1,18 +1,18 @@
 """A model as the file describes it, before any size is known."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import onnx
-from onnx import NodeProto, TypeProto
+from onnx import NodeProto, StringStringEntryProto, TypeProto
 
 from onnxscan.graph.attributes import Attributes
 from onnxscan.graph.weights import Stored, WeightsUnavailable
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, repr=False, slots=True)
 class Setup:
     """An operator with its attributes. Nodes that differ only in their names share one."""
 
@@ -22,7 +22,8 @@ class Setup:
     """What the operator's entry is found by: `Conv`, or `com.microsoft.Attention` outside the default domain."""
     opset: int
     proto: NodeProto
-    """One of the nodes."""
+    """The first of the nodes. Its names are those before functions were expanded."""
+    has_bodies: bool = False
     _attributes: Attributes | None = None
 
     @property
@@ -32,15 +33,16 @@ class Setup:
         return self._attributes
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, repr=False, slots=True)
 class Node:
     name: str
     """Unique in the model: an unnamed node takes its first output's name, and a repeat gets `#2`."""
     setup: Setup
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
-    proto: NodeProto
-    """Its names are those before functions were expanded."""
+    label: str
+    """Its name as the file has it, which may be empty."""
+    metadata: Sequence[StringStringEntryProto]
     calls: tuple[tuple[str, str], ...]
     """The local function calls around this node, each as the calling node's name and the function's."""
     bodies: Mapping[str, "Body"]
@@ -75,7 +77,7 @@ class Node:
         return (*self.inputs, *(name for body in self.bodies.values() for name in body.captures))
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Body:
     """The main graph, or a subgraph."""
 
@@ -97,10 +99,10 @@ class Body:
                     yield from body.walk()
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Model:
     proto: onnx.ModelProto
-    """Never changed: it may be the caller's."""
+    """Never changed: it may be the caller's. Its graph may lack the nodes."""
     path: Path | None
     body: Body
     opsets: dict[str, int]
@@ -124,7 +126,8 @@ class Model:
         """None if all stored tensors can be read."""
         try:
             for stored in self.stored():
-                stored.places()
+                if stored.may_lie_outside:
+                    stored.places()
         except WeightsUnavailable as reason:
             return str(reason)
         return None

@@ -1,7 +1,7 @@
 """Turn a file into a Model: local functions expanded, names unique, every graph in order."""
 
 import os
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeAlias
@@ -11,7 +11,7 @@ from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, TensorPro
 
 from onnxscan.errors import ModelError, UsageError
 from onnxscan.graph.limits import MAX_CALL_DEPTH, MAX_NODES
-from onnxscan.graph.load import load
+from onnxscan.graph.load import Nodes, load
 from onnxscan.graph.model import Body, Model, Node, Setup, operator_key
 from onnxscan.graph.order import in_order
 from onnxscan.graph.weights import Files, Stored
@@ -20,32 +20,34 @@ Source: TypeAlias = str | os.PathLike[str] | onnx.ModelProto
 FunctionKey: TypeAlias = tuple[str, str, str]
 
 _NO_BODIES: Mapping[str, Body] = {}
+_serialised = AttributeProto.SerializeToString
 
 
 def open_model(source: Source) -> Model:
     if isinstance(source, onnx.ModelProto):
         proto, path = source, None
+        nodes: Nodes = source.graph.node
     elif isinstance(source, str | os.PathLike):
         path = Path(source).expanduser()
-        proto = load(path)
+        proto, nodes = load(path)
     else:
         raise UsageError(f"a model is a path or an onnx.ModelProto, not a {type(source).__name__}")
-    if not proto.HasField("graph") or not (proto.graph.node or proto.graph.output):
+    if not proto.HasField("graph") or not (nodes or proto.graph.output):
         raise ModelError(f"{path or 'the ModelProto'} holds no graph: it is truncated, or not an ONNX model")
     if proto.ir_version >= 3 and not proto.opset_import:  # Written after the graph, so a cut file loses it first.
         raise ModelError(f"{path or 'the ModelProto'} names no opset: it is truncated or damaged. Export it again")
     opsets = {"": 1} | _opsets([*(entry for f in proto.functions for entry in f.opset_import), *proto.opset_import])
     builder = _Builder(Files(path), {(f.domain, f.name, f.overload): f for f in proto.functions})
-    if builder.count(proto.graph.node, ()) > MAX_NODES:
+    if builder.count(nodes, ()) > MAX_NODES:
         raise ModelError(f"the model has more than the limit of {MAX_NODES:,} nodes, with its functions expanded")
-    return Model(proto, path, builder.body(proto.graph, _Frame(opsets)), opsets)
+    return Model(proto, path, builder.body(proto.graph, nodes, _Frame(opsets)), opsets)
 
 
 def function_body(function: FunctionProto, call: Node) -> list[Node]:
     """The nodes of an operator's own function, reading and writing the names of `call`."""
     builder = _Builder(Files(None), {})
     return list(
-        builder.expand(function, call.proto, call.inputs, call.outputs, _Frame({"": 1, call.domain: call.opset}))
+        builder.expand(function, call.setup.proto, call.inputs, call.outputs, _Frame({"": 1, call.domain: call.opset}))
     )
 
 
@@ -53,7 +55,7 @@ def _opsets(entries: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
     return {"" if entry.domain == "ai.onnx" else str(entry.domain): entry.version for entry in entries}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class _Frame:
     """What a node's meaning depends on inside a function call."""
 
@@ -73,9 +75,9 @@ class _Builder:
         self.sizes: dict[FunctionKey, int] = {}
         self.repeats: dict[str, int] = {}
         self.shared: dict[tuple[str, ...], Stored] = {}
-        self.setups: dict[Hashable, Setup] = {}
+        self.setups: dict[Hashable, dict[Hashable, Setup]] = {}
 
-    def count(self, nodes: Collection[NodeProto], callers: tuple[FunctionKey, ...]) -> int:
+    def count(self, nodes: Nodes, callers: tuple[FunctionKey, ...]) -> int:
         """The number of nodes after expansion, found without expanding."""
         if not self.functions:
             return len(nodes)
@@ -92,19 +94,19 @@ class _Builder:
             total += sum(self.count(a.g.node, callers) for a in node.attribute if a.type == AttributeProto.GRAPH)
         return total
 
-    def body(self, graph: GraphProto, frame: _Frame) -> Body:
+    def body(self, graph: GraphProto, protos: Nodes, frame: _Frame) -> Body:
         rename = frame.rename
         initializers = {}
         for tensor in graph.initializer:
-            name = tensor.name
-            initializers[rename(name)] = self.share(frame, Stored(str(name), tensor, self.files))
+            name = str(tensor.name)
+            initializers[rename(name)] = self.share(frame, Stored(name, tensor, self.files))
         for sparse in graph.sparse_initializer:
             name = sparse.values.name
             initializers[rename(name)] = self.share(frame, Stored(str(name), sparse, self.files))
         inputs = [rename(value.name) for value in graph.input]
         outputs = [rename(value.name) for value in graph.output]
         declared = {rename(value.name): value.type for value in (*graph.value_info, *graph.output, *graph.input)}
-        written = list(self.nodes(graph.node, frame))
+        written = list(self.nodes(protos, frame))
         nodes, captures = in_order(written, {"", *inputs, *initializers}, outputs)
         return Body(inputs, outputs, nodes, initializers, declared, captures, nodes is not written)
 
@@ -113,40 +115,38 @@ class _Builder:
         return self.shared.setdefault((*frame.place, stored.name), stored) if frame.calls else stored
 
     def nodes(self, protos: Iterable[NodeProto], frame: _Frame) -> Iterator[Node]:
-        rename = frame.rename
+        """This runs for every node. A protobuf list is read as a slice, which is much faster than iterating."""
+        rename, calls = frame.rename, frame.calls
+        setups = self.setups.setdefault(tuple(frame.opsets.items()), {})
         for written in protos:
-            proto = _with_arguments(written, frame.arguments) if frame.calls else written
-            # A slice of a protobuf list is read at once, which is several times faster than iterating over it.
+            proto = _with_arguments(written, frame.arguments) if calls else written
             inputs, outputs = tuple(map(rename, proto.input[:])), tuple(map(rename, proto.output[:]))
             op_type, domain, attributes = proto.op_type, proto.domain, proto.attribute[:]
             if self.functions and (function := self.functions.get((domain, op_type, proto.overload))):
                 yield from self.expand(function, proto, inputs, outputs, frame)
                 continue
-            name = proto.name
-            name = self.unique(f"{frame.prefix}{name}" if name else next(filter(None, outputs), str(op_type)))
-            stored, bodies = None, _NO_BODIES
-            is_constant = op_type == "Constant" and domain in ("", "ai.onnx")
-            if is_constant and outputs and (value := _constant(attributes)) is not None:
-                stored = Stored(str(proto.output[0]), value, self.files, in_node=True)
-                stored = self.share(frame, stored) if proto is written else stored
-                attributes = []  # The node has its value, so all Constants share one setup.
-            elif attributes:
-                bodies = self.bodies(proto, attributes, frame)
-            # Whether an output is left out, or an input is named twice, changes shapes and traffic as well.
-            settings = tuple([attribute.SerializeToString() for attribute in attributes]) if attributes else ()
-            wiring = tuple(map(inputs.index, inputs)), tuple(map(bool, outputs))
-            likeness = op_type, domain, frame.opsets.get(domain), frame.opsets[""], settings, wiring
-            if (setup := self.setups.get(likeness)) is None:
-                setup = self.setups[likeness] = _setup(proto, frame.opsets)
-            yield Node(name, setup, inputs, outputs, proto, frame.calls, bodies, stored)
+            label = str(proto.name)
+            name = self.unique(frame.prefix + label if label else next(filter(None, outputs), str(op_type)))
+            is_constant = op_type == "Constant" and domain in ("", "ai.onnx") and outputs
+            if is_constant and (value := _constant(attributes)) is not None:
+                stored = Stored(str(proto.output[0]) if calls else outputs[0], value, self.files, in_node=True)
+                if calls and proto is written:
+                    stored = self.share(frame, stored)
+                likeness: Hashable = op_type  # The node has its value, so all Constants share one setup.
+            else:
+                stored, likeness = None, (op_type, domain, _wiring(inputs, outputs), *map(_serialised, attributes))
+            if (setup := setups.get(likeness)) is None:
+                setup = setups[likeness] = _setup(proto, frame.opsets)
+            bodies = self.bodies(proto, attributes, frame) if setup.has_bodies else _NO_BODIES
+            yield Node(name, setup, inputs, outputs, label, tuple(proto.metadata_props[:]), calls, bodies, stored)
 
     def bodies(self, proto: NodeProto, attributes: list[AttributeProto], frame: _Frame) -> Mapping[str, Body]:
         found = {}
         for attribute in attributes:
             if attribute.type == AttributeProto.GRAPH:
                 place = (*frame.place, *proto.output[:1], attribute.name)
-                found[str(attribute.name)] = self.body(attribute.g, replace(frame, place=place))
-        return found or _NO_BODIES
+                found[str(attribute.name)] = self.body(attribute.g, attribute.g.node, replace(frame, place=place))
+        return found
 
     def expand(
         self, function: FunctionProto, call: NodeProto, inputs: tuple[str, ...], outputs: tuple[str, ...], frame: _Frame
@@ -176,7 +176,15 @@ class _Builder:
 
 def _setup(proto: NodeProto, opsets: Mapping[str, int]) -> Setup:
     op_type, domain = str(proto.op_type), "" if proto.domain == "ai.onnx" else str(proto.domain)
-    return Setup(op_type, domain, operator_key(op_type, domain), opsets.get(domain, 1), proto)
+    has_bodies = any(attribute.type == AttributeProto.GRAPH for attribute in proto.attribute)
+    return Setup(op_type, domain, operator_key(op_type, domain), opsets.get(domain, 1), proto, has_bodies)
+
+
+def _wiring(inputs: tuple[str, ...], outputs: tuple[str, ...]) -> Hashable:
+    """An output that is left out changes what a node writes, and an input that is named twice is moved only once."""
+    if "" in outputs or (len(inputs) > 1 and len(set(inputs)) < len(inputs)):
+        return tuple(map(inputs.index, inputs)), tuple(map(bool, outputs))
+    return len(outputs)
 
 
 def _check_depth(depth: int) -> None:

@@ -11,7 +11,7 @@ def in_order(nodes: list[Node], given: set[str], outputs: list[str]) -> tuple[li
     written = set(given)
     early: list[str] = []  # Read before any node has written them.
     for node in nodes:
-        if not written.issuperset(node.reads):
+        if node.bodies or not written.issuperset(node.inputs):
             early += [name for name in node.reads if name not in written]
         written.update(node.outputs)
     captures = tuple(dict.fromkeys(name for name in (*outputs, *early) if name not in written))

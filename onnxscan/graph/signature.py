@@ -101,12 +101,16 @@ class Signature:
         self.places = {declared.name: place for place, declared in enumerate(inputs)}
         self.repeating = [declared for declared in inputs if declared.repeated]
         self.looks_only = any(declared.role in (Role.FORM, Role.TYPE) for declared in inputs)
+        self._fewest = max([place + 1 for place, declared in enumerate(inputs) if not declared.optional], default=0)
+        self._spread: dict[int, tuple[Input, ...]] = {}
         self._roles: dict[int, tuple[Role, ...]] = {}
 
     def spread(self, count: int) -> tuple[Input, ...]:
         """The declaration of each of so many inputs. Any beyond the last count as data."""
-        further = cycle(self.repeating or [optional(data(""))])
-        return (*self.inputs[:count], *islice(further, max(0, count - len(self.inputs))))
+        if count not in self._spread:
+            further = cycle(self.repeating or [optional(data(""))])
+            self._spread[count] = (*self.inputs[:count], *islice(further, max(0, count - len(self.inputs))))
+        return self._spread[count]
 
     def roles(self, count: int) -> tuple[Role, ...]:
         if count not in self._roles:
@@ -115,6 +119,8 @@ class Signature:
 
     def fault(self, names: tuple[str, ...]) -> str | None:
         """What is wrong with a node that has these inputs, if anything. An empty name is an input left out."""
+        if self._fewest <= len(names) <= len(self.inputs) and all(names):
+            return None
         if not self.repeating and any(names[len(self.inputs) :]):
             return f"it has {len(names)} inputs, but its operator takes at most {len(self.inputs)}"
         for place, declared in enumerate(self.spread(max(len(names), len(self.inputs)))):

@@ -13,7 +13,7 @@ MOST_AT_ONCE = 1 << 27
 """Elements of a weight that cannot be streamed, such as one that the graph assembles from slices."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Stream:
     shape: Shape
     axis: int

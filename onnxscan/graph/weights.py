@@ -1,10 +1,9 @@
 """Stored tensors: where their values lie, and reading them on demand in chunks."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from math import prod
 from pathlib import Path
-from typing import Any, BinaryIO, TypeAlias
+from typing import Any, BinaryIO, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +16,7 @@ Array: TypeAlias = NDArray[Any]
 CHUNK = 1 << 18
 """Elements read at a time. A multiple of 8, so that packed elements end on a byte."""
 
+_EXTERNAL = TensorProto.EXTERNAL
 _VARINT_FIELDS = {5: "int32_data", 7: "int64_data", 11: "uint64_data"}
 
 
@@ -24,8 +24,7 @@ class WeightsUnavailable(Exception):
     """The values of a stored tensor cannot be read. The message says why."""
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(NamedTuple):
     """A run of bytes in a file."""
 
     path: Path
@@ -103,9 +102,13 @@ class Stored:
             return dtypes.byte_count(self.dtype, prod(self.shape))
         return sum(dtypes.byte_count(piece.data_type, prod(piece.dims)) for piece in self.pieces)
 
+    @property
+    def may_lie_outside(self) -> bool:
+        return not isinstance(self.proto, TensorProto) or self.proto.data_location == _EXTERNAL
+
     def places(self) -> list[Place]:
         """Where the values lie outside the parsed model. Raises WeightsUnavailable if they cannot be read."""
-        return [self.files.place(piece) for piece in self.pieces if piece.data_location == TensorProto.EXTERNAL]
+        return [self.files.place(piece) for piece in self.pieces if piece.data_location == _EXTERNAL]
 
     def read(self) -> Array:
         """All values at once. The caller bounds the size."""
@@ -131,7 +134,7 @@ def _whole(chunks: Iterator[Array], dtype: int) -> Array:
 
 
 def _dense(tensor: TensorProto, files: Files, wanted: int = 0) -> Iterator[Array]:
-    if tensor.data_location != TensorProto.EXTERNAL:
+    if tensor.data_location != _EXTERNAL:
         yield numpy_helper.to_array(tensor).reshape(-1)
         return
     place = files.place(tensor)

@@ -17,9 +17,10 @@ SMALL = 1024
 """Fields up to this many bytes are copied whole: shapes, indices and scalars are among them."""
 
 _CHILDREN = {
-    "model": {7: "graph", 20: "training", 25: "function"},
+    "model": {7: "main graph", 20: "training", 25: "function"},
     "training": {1: "graph", 2: "graph"},
     "function": {7: "node", 11: "attribute"},
+    "main graph": {1: "node", 5: "tensor", 15: "sparse"},
     "graph": {1: "node", 5: "tensor", 15: "sparse"},
     "node": {5: "attribute"},
     "attribute": {5: "tensor", 6: "graph", 11: "graph", 22: "sparse"},
@@ -29,6 +30,9 @@ _CHILDREN = {
 _PAYLOADS = {4, 5, 7, 9, 10, 11}  # float_data, int32_data, int64_data, raw_data, double_data, uint64_data
 _VARINT, _DELIMITED = 0, 2
 _FIXED_WIDTHS = {1: 8, 5: 4}
+_GRAPHS = ("main graph", "graph")
+_NODE = 1
+_GRAPH_ITEMS = {number << 3 | _DELIMITED for number in (1, 5, 13)}  # The tags of node, initializer and value_info
 
 
 class FramingError(ValueError):
@@ -43,9 +47,20 @@ class NestingError(FramingError):
     """Graphs are nested deeper than the limit."""
 
 
-def skeleton(file: BinaryIO, size: int) -> bytes:
-    """The model in `file`, serialised without its large payloads."""
-    return _copy(file, size, "model", 0)
+class Skeleton:
+    """A serialised model without its large payloads."""
+
+    def __init__(self) -> None:
+        self.model = b""
+        self.node_batches: list[bytes] = []
+        """The nodes of the main graph are not in `model`. Each batch is a GraphProto of some of them."""
+        self.node_count = 0
+
+
+def skeleton(file: BinaryIO, size: int) -> Skeleton:
+    found = Skeleton()
+    found.model = _copy(file, size, "model", 0, found)
+    return found
 
 
 def delimited(number: int, content: bytes) -> bytes:
@@ -53,36 +68,57 @@ def delimited(number: int, content: bytes) -> bytes:
     return _varint(number << 3 | _DELIMITED) + _varint(len(content)) + content
 
 
-def _copy(file: BinaryIO, end: int, kind: str, depth: int) -> bytes:
+def _copy(file: BinaryIO, end: int, kind: str, depth: int, found: Skeleton) -> bytes:
     if depth > MAX_GRAPH_DEPTH + 1:
         raise NestingError
     parts: list[bytes] = []
     payloads: list[tuple[int, int, int]] = []
-    copied = position = file.tell()  # Runs of small fields are read in one piece, from `copied` on.
+    position = file.tell()
     while position < end:
-        start = position
-        number, wire_type = divmod(_read_varint(file), 8)
-        length = _length(file, number, wire_type)
-        position = file.tell() + length
-        child = _CHILDREN[kind].get(number)
-        if position > end:
-            raise TruncatedError if kind == "model" and child else FramingError
-        is_payload = kind == "tensor" and number in _PAYLOADS
-        if wire_type == _DELIMITED and (is_payload or (child and length > SMALL)):
-            parts.append(_read(file, copied, start - copied))
-            file.seek(position - length)
-            if child:
-                parts.append(delimited(number, _copy(file, position, child, depth + (child == "graph"))))
-            else:
-                payloads.append((number, position - length, length))
-            copied = position
         file.seek(position)
-    parts.append(_read(file, copied, end - copied))
+        fields, count = _small_items(file, end - position) if kind in _GRAPHS else (b"", 0)
+        if count:
+            position += len(fields)
+            number, wire_type = divmod(fields[0], 8)
+        else:
+            start = file.seek(position)
+            number, wire_type = divmod(_read_varint(file), 8)
+            length = _length(file, number, wire_type)
+            position, child = file.tell() + length, _CHILDREN[kind].get(number)
+            if position > end:
+                raise TruncatedError if kind == "model" and child else FramingError
+            if wire_type == _DELIMITED and kind == "tensor" and number in _PAYLOADS:
+                payloads.append((number, position - length, length))
+                continue
+            if wire_type == _DELIMITED and child and (length > SMALL or child == "main graph"):
+                inner_depth = depth + 1 if child in _GRAPHS else depth
+                fields = delimited(number, _copy(file, position, child, inner_depth, found))
+            else:
+                fields = _read(file, start, position - start)
+        if kind == "main graph" and number == _NODE and wire_type == _DELIMITED:
+            found.node_batches.append(fields)
+            found.node_count += count or 1
+        else:
+            parts.append(fields)
     if len(payloads) == 1 and payloads[0][2] > SMALL:
         parts.append(_place(*payloads[0]))
     else:  # Small, or written in several pieces, which no exporter does.
         parts.extend(delimited(number, _read(file, offset, length)) for number, offset, length in payloads)
     return b"".join(parts)
+
+
+def _small_items(file: BinaryIO, room: int) -> tuple[bytes, int]:
+    """A run of small nodes, initializers or types, and their number. Most of a graph is these, so it reads in bulk."""
+    block, place, count = file.read(min(room, 8 * SMALL)), 0, 0
+    while place + 3 <= len(block) and block[place] == block[0] and block[0] in _GRAPH_ITEMS:
+        header, length = 2, block[place + 1]
+        if length >= 0x80:  # A second byte. With a third, the length comes out too large anyway.
+            header, length = 3, length & 0x7F | block[place + 2] << 7
+        if length > SMALL or place + header + length > len(block):
+            break
+        place += header + length
+        count += 1
+    return block[:place], count
 
 
 def _length(file: BinaryIO, number: int, wire_type: int) -> int:

@@ -25,7 +25,7 @@ class Price(NamedTuple):
 
 Pricer: TypeAlias = Callable[[list[Op]], Price]
 
-_BIND_NODE = Node("", Setup("Bind", "onnxscan", BIND, 1, NodeProto()), (), (), NodeProto(), (), {})
+_BIND_NODE = Node("", Setup("Bind", "onnxscan", BIND, 1, NodeProto()), (), (), "", (), (), {})
 _BRANCHES = ("then_branch", "else_branch")
 
 

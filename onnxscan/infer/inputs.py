@@ -18,7 +18,7 @@ InputShapes: TypeAlias = Mapping[str, Sequence[int]] | Sequence[int]
 """Shapes by input name. The name may be empty, or the shape given bare, if the model has one input."""
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Sizes:
     forms: dict[str, Form] = field(default_factory=dict)
     symbols: dict[str, int] = field(default_factory=dict)

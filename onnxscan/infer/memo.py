@@ -14,7 +14,7 @@ from onnx import TensorProto
 
 from onnxscan.graph import dtypes
 from onnxscan.graph.faults import Unknown
-from onnxscan.graph.ir import ABSENT, Form, Op, Origin, Shape, Tensor
+from onnxscan.graph.ir import ABSENT, CONSTANT, DATA, Form, Op, Origin, Shape, Tensor
 from onnxscan.graph.limits import MAX_RANK
 from onnxscan.graph.signature import Signature
 from onnxscan.graph.weights import Array, Stored
@@ -26,14 +26,14 @@ _MOST_OUTCOMES = 100_000
 """A model that is evaluated at thousands of sizes starts afresh here, so that memory stays bounded."""
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, repr=False, slots=True)
 class Fact:
     form: Form
     after_gap: bool
     value: Array | None
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, repr=False, slots=True)
 class Outcome:
     signature: Signature
     origin: Origin
@@ -69,20 +69,22 @@ class Memo:
             content = content or stored
         key = stored.dtype, stored.shape, content
         if (fact := self._stored.get(key)) is None:
-            first = Tensor(name, Form(stored.dtype, stored.shape), Origin.CONSTANT, stored=stored)
+            first = Tensor(name, Form(stored.dtype, stored.shape), CONSTANT, stored=stored)
             if tiny:
-                _compute(first)
+                with suppress(Unknown):
+                    values.value(first)
             fact = self._stored[key] = self.describe(first)
-        return Tensor(name, fact.form, Origin.CONSTANT, None, fact, fact.value, False, stored)
+        return Tensor(name, fact.form, CONSTANT, None, fact, fact.value, False, stored)
 
     def remember(self, key: Hashable, op: Op, entry: Operator) -> None:
         """Keep the outcome of an op that its rules have just been run on, if it follows from the key alone."""
         if op.notes or not entry.reusable or not _facts_suffice(op):
             return
-        if op.origin is not Origin.DATA and entry.evaluate and all(map(_has_value, op.contents_read)):
+        if op.origin is not DATA and entry.evaluate and all(map(_has_value, op.contents_read)):
             output = op.output
             if output.form.kind == "tensor" and output.form.known and _is_tiny(output.dtype, output.shape):
-                _compute(output)
+                with suppress(Unknown):
+                    output.cached = values.computed(output, [tensor.cached for tensor in op.contents_read])
         if len(self.outcomes) >= _MOST_OUTCOMES:
             self.outcomes.clear()
             self._facts.clear()
@@ -95,11 +97,6 @@ def _is_tiny(dtype: int, shape: Shape) -> bool:
     return prod(shape) <= (MAX_RANK if dtype in dtypes.INTEGERS else 1)
 
 
-def _compute(tensor: Tensor) -> None:
-    with suppress(Unknown):
-        values.value(tensor)
-
-
 def _has_value(tensor: Tensor) -> bool:
     return tensor is ABSENT or (isinstance(tensor.fact, Fact) and tensor.fact.value is not None)
 
@@ -108,6 +105,6 @@ def _facts_suffice(op: Op) -> bool:
     """False if a rule may have read values that can be computed, but are not in the facts."""
     for tensor, declared in zip(op.inputs, op.signature.spread(len(op.inputs)), strict=True):
         may_be_read = declared.inspected or may_hold_sizes(tensor)
-        if may_be_read and tensor.origin is not Origin.DATA and not _has_value(tensor):
+        if may_be_read and tensor.origin is not DATA and not _has_value(tensor):
             return False
     return True

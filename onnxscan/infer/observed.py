@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from onnxscan.graph.ir import ABSENT, Form, Op, Shape, show
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Observed:
     """A graph's nodes run once for each pass through it. Passes are numbered over the whole run, from 0."""
 

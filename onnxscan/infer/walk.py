@@ -4,12 +4,13 @@ from collections import ChainMap
 from collections.abc import Callable, Hashable, Mapping, MutableMapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any, NamedTuple, TypeAlias
 
 from onnx import FunctionProto, TypeProto, helper
 
 from onnxscan.graph.faults import BAD_NUMBERS, Invalid, Mismatch, Unknown
-from onnxscan.graph.ir import ABSENT, Form, Op, Origin, Tensor, show
+from onnxscan.graph.ir import ABSENT, CONSTANT, DATA, Form, Op, Origin, Tensor, show
 from onnxscan.graph.limits import MAX_RANK, MAX_UNROLLED
 from onnxscan.graph.model import Body, Node
 from onnxscan.graph.opening import function_body
@@ -25,6 +26,8 @@ from onnxscan.ops.entry import Operator, entry_of
 Scope: TypeAlias = MutableMapping[str, Tensor]
 
 _NO_INPUTS = Signature()
+_NOT_YET_KNOWN = Form()
+_fact = attrgetter("fact")
 
 
 class Pass(NamedTuple):
@@ -46,11 +49,11 @@ def constants_of(body: Body, memo: Memo) -> Constants:
     for node in body.nodes:
         if node.stored:
             tensor = tensors[node.outputs[0]] = memo.stored_tensor(node.outputs[0], node.stored)
-            ops[node] = tensor.producer = Op(node, _NO_INPUTS, (), Origin.CONSTANT, None, (tensor,))
+            ops[node] = tensor.producer = Op(node, _NO_INPUTS, (), CONSTANT, None, (tensor,))
     return Constants(tensors, ops)
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Frame:
     """Where a walk stands in one graph."""
 
@@ -65,7 +68,7 @@ ControlRule: TypeAlias = Callable[["Walker", Op, Frame], None]
 """Adds the ops of an If's or a loop's body to the frame, and sets the op's outputs."""
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Walker:
     sizes: Sizes = field(default_factory=Sizes)
     observed: Observed | None = None
@@ -99,10 +102,10 @@ class Walker:
         """This runs for every node at every size, so the common case is kept short: an equal node came before."""
         scope = frame.scope
         try:
-            inputs = tuple([scope[name] for name in node.inputs])
+            inputs = tuple(map(scope.__getitem__, node.inputs))
         except KeyError:
             inputs = tuple([_find(name, scope) for name in node.inputs])
-        key = (node.setup, *[tensor.fact for tensor in inputs])
+        key = (node.setup, *map(_fact, inputs))
         outcome = self.memo.outcomes.get(key)
         if outcome is None or self.observed:
             return self.apply_rules(node, inputs, key, frame)
@@ -115,10 +118,10 @@ class Walker:
 
     def apply_rules(self, node: Node, inputs: tuple[Tensor, ...], key: Hashable, frame: Frame) -> Op:
         entry = entry_of(node)
-        op = Op(node, entry.signature_at(node.opset), inputs, Origin.DATA)
+        op = Op(node, entry.signature_at(node.opset), inputs, DATA)
         if not entry.random:
             op.origin = _origin(op, frame.scope)
-        op.outputs = tuple([Tensor(name, Form(), op.origin, op) if name else ABSENT for name in node.outputs])
+        op.outputs = tuple([Tensor(name, _NOT_YET_KNOWN, op.origin, op) if name else ABSENT for name in node.outputs])
         try:
             _check(op, entry, frame.scope)
             if node.key in self.control:
@@ -162,7 +165,7 @@ def expand(op: Op) -> Pass | None:
         serialised = schema.get_function_with_opset_version(max(schema.function_opset_versions))
     else:
         call = helper.make_node(node.op_type, node.inputs, node.outputs, domain=node.domain)
-        call.attribute.extend(node.proto.attribute)
+        call.attribute.extend(node.setup.proto.attribute)
         types = [type_of(tensor.form).SerializeToString() for tensor in op.inputs]
         version = max(schema.context_dependent_function_opset_versions)
         serialised = schema.get_context_dependent_function_with_opset_version(version, call.SerializeToString(), types)
@@ -182,7 +185,7 @@ def set_forms(op: Op, forms: Sequence[Form]) -> None:
 
 
 def _find(name: str, scope: Scope) -> Tensor:
-    return scope.get(name) or Tensor(name, Form(), Origin.DATA)
+    return scope.get(name) or Tensor(name, Form(), DATA)
 
 
 def _check(op: Op, entry: Operator, scope: Scope) -> None:
@@ -198,11 +201,11 @@ def _check(op: Op, entry: Operator, scope: Scope) -> None:
 
 def _origin(op: Op, scope: Scope) -> Origin:
     if op.node.bodies:
-        return max((_find(name, scope).origin for name in op.node.reads), default=Origin.CONSTANT)
+        return max((_find(name, scope).origin for name in op.node.reads), default=CONSTANT)
     origins = [tensor.origin for tensor in op.contents_read]
     if op.signature.looks_only:
         origins += [min(tensor.origin, Origin.SHAPE) for tensor in op.given(Role.FORM)]
-    return max(origins, default=Origin.CONSTANT)
+    return max(origins, default=CONSTANT)
 
 
 def _fail(op: Op, error: Exception) -> None:
@@ -229,7 +232,7 @@ def _trace_gap(op: Op, entry: Operator) -> None:
     node = op.node
     if not entry.shape and not onnx_shapes.schema_of(node.op_type, node.domain, node.opset):
         why = f"there is no shape rule for {node.key}, and the file stores no shape that fits"
-    elif op.origin is Origin.DATA and any(tensor.origin is Origin.DATA for tensor in op.inputs):
+    elif op.origin is DATA and any(tensor.origin is DATA for tensor in op.inputs):
         why = "it depends on the data, or on values that are missing or too many to compute"
     else:
         why = "it depends on values that are missing or too many to compute"

@@ -11,6 +11,7 @@ from onnxscan.graph.model import Node
 from onnxscan.graph.signature import ANY_INPUTS, Signature
 from onnxscan.graph.stream import Stream
 from onnxscan.ops.positions.flow import Flow
+from onnxscan.support.part import Part, part
 
 MICROSOFT = "com.microsoft"
 MS = MICROSOFT + "."
@@ -105,8 +106,8 @@ class Moves(Enum):
     """By indices."""
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Operator:
+@part
+class Operator(Part):
     """Only what differs from the default is written. A rule may take the node's required inputs for granted."""
 
     inputs: Signature

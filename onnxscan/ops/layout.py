@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 from onnx import TensorProto
 
-from onnxscan.graph.faults import NO_RESULT
+from onnxscan.graph.faults import NO_RESULT, Invalid
 from onnxscan.graph.ir import ABSENT, Op, Origin, Tensor
 from onnxscan.graph.weights import Array, WeightsUnavailable
 from onnxscan.ops.entry import Moves, Weight, entry_of
@@ -16,6 +16,8 @@ PACKED_TYPES = (TensorProto.UINT8, TensorProto.UINT32)
 
 
 def weight_of(op: Op, index: int) -> Weight:
+    if fault := op.signature.fault(op.node.inputs):
+        raise Invalid(fault)
     rule = entry_of(op.node).weight
     return rule(op, index) if rule else summed_over(op, index, [-1])
 
@@ -52,8 +54,8 @@ def unpacked(packed: Array, bits: int) -> Array:
     """Along the last axis, with the lowest bits of each byte first."""
     if 8 % bits:
         raise WeightsUnavailable(f"codes of {bits} bits are not supported")
-    if packed.dtype.kind not in "iu":
-        raise WeightsUnavailable("its codes are no integers")
+    if packed.dtype not in (np.uint8, np.int8):
+        raise WeightsUnavailable("its codes are not in bytes")
     codes: Array = (packed[..., None] >> np.arange(0, 8, bits, dtype=np.uint8)) & (2**bits - 1)
     return codes.reshape(*packed.shape[:-1], -1)
 

@@ -63,7 +63,7 @@ def _call(op: Op, schema: defs.OpSchema, given: dict[int, Array]) -> list[Form]:
     outputs = [f"output {index}" if name else "" for index, name in enumerate(op.node.outputs)]
     node = helper.make_node(op.node.op_type, inputs, outputs, domain=op.node.domain)
     schema = _as_written(op, schema)
-    node.attribute.extend(a for a in op.node.proto.attribute if a.name in schema.attributes)
+    node.attribute.extend(a for a in op.node.setup.proto.attribute if a.name in schema.attributes)
     try:
         found = onnx.shape_inference.infer_node_outputs(
             schema,

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, helper
 
-from onnxscan.graph.faults import NO_RESULT, Unknown
+from onnxscan.graph.faults import NO_RESULT, Invalid, Unknown
 from onnxscan.graph.ir import ABSENT, Op, Origin, Tensor
 from onnxscan.graph.limits import MAX_EVALUATED, MAX_EVALUATED_TOGETHER
 from onnxscan.graph.signature import Role
@@ -29,13 +29,13 @@ def value(tensor: Tensor) -> Array:
 
 
 def integers(tensor: Tensor) -> list[int]:
-    return [int(number) for number in value(tensor).reshape(-1)]
+    return [_whole(number) for number in value(tensor).reshape(-1).tolist()]
 
 
 def sizes(tensor: Tensor) -> list[int | None]:
     """The values of a shape vector, with None for those that are unknown."""
     try:
-        return [None if number is None else int(number) for number in _partial(tensor).reshape(-1)]
+        return [None if number is None else _whole(number) for number in _partial(tensor).reshape(-1).tolist()]
     except Unknown:
         if tensor.size > _KEPT:
             raise
@@ -54,12 +54,18 @@ def scalar(tensor: Tensor) -> Any:
 def integer(tensor: Tensor) -> int | None:
     """The tensor's one value as a whole number, or None if it is unknown."""
     found = scalar(tensor)
-    return None if found is None else int(found)
+    return None if found is None else _whole(found)
 
 
 def operand(op: Op, name: str) -> list[int]:
     """Integers that new opsets give as an input, and old ones as an attribute of the same name. Empty if neither."""
     return integers(op.input(name)) if op.has(name) else list(op.attributes.integers(name))
+
+
+def _whole(number: Any) -> int:
+    if isinstance(number, complex):
+        raise Invalid("it has a complex number for a size or an index")
+    return int(number)
 
 
 def _has_holes(array: Any) -> bool:
@@ -68,6 +74,8 @@ def _has_holes(array: Any) -> bool:
 
 def _partial(target: Tensor) -> Any:
     """Like `value`, but a vector taken from a partly known shape comes as objects, with None for the holes."""
+    if isinstance(target.cached, np.ndarray):
+        return target.cached
     found: dict[Tensor, Any] = {ABSENT: None}
     budget = MAX_EVALUATED_TOGETHER
     stack = [target]
@@ -120,9 +128,14 @@ def _compute(tensor: Tensor, found: dict[Tensor, Any]) -> Any:
             return tensor.stored.read()
         except WeightsUnavailable:
             raise Unknown from None
+    return computed(tensor, [found[source] for source in _sources(tensor)])
+
+
+def computed(tensor: Tensor, arguments: list[Any]) -> Any:
+    """The values of an op's output, from those of the inputs that it reads."""
     op = tensor.producer
     assert op is not None
-    result = evaluate(op, [found[source] for source in _sources(tensor)])[op.outputs.index(tensor)]
+    result = evaluate(op, arguments)[op.outputs.index(tensor)]
     if tensor.form.kind == "tensor" and np.shape(result) != tensor.shape:
         raise Unknown
     return result
@@ -151,7 +164,7 @@ def _by_reference(op: Op, arguments: list[Any]) -> list[Any]:
     names = [f"in{index}" if tensor is not ABSENT else "" for index, tensor in enumerate(op.inputs)]
     results = [f"out{index}" for index in range(len(op.node.outputs))]
     node = helper.make_node(op.node.op_type, names, results, domain=op.node.domain)
-    node.attribute.extend(op.node.proto.attribute)
+    node.attribute.extend(op.node.setup.proto.attribute)
     feeds = {name: argument for name, argument in zip(names, arguments, strict=True) if name}
     # Given a bare node, the evaluator ignores the opset.
     declare = helper.make_empty_tensor_value_info

@@ -10,7 +10,7 @@ from onnxscan.render.text import cells, cut, markdown_safe, safe, spreadsheet_sa
 NARROWEST_NAME = 12
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Grid:
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]

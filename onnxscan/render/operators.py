@@ -23,7 +23,7 @@ def render_operators(formulas: dict[str, str], form: str, width: int | None) -> 
             continue
         room = max(20, width - 2 - max(len(name) for name, _ in rows)) if width else 1000
         wrapped = [
-            [name * (not index), line] for name, text in rows for index, line in enumerate(textwrap.wrap(text, room))
+            ["" if index else name, line] for name, text in rows for index, line in enumerate(textwrap.wrap(text, room))
         ]
         blocks.append(Grid([domain or "ai.onnx", "Counted as"], wrapped, 2).lines())
     return "\n\n".join("\n".join(block) for block in blocks) + "\n"

@@ -25,7 +25,8 @@ def page(blocks: Iterable[Block], form: str, width: int | None) -> str:
         elif isinstance(block, Verbatim):
             parts.append(["    " + safe(line) for line in block.lines])
         elif form == "markdown":
-            parts.append(["- " * (len(block) > 1) + markdown_safe(text) for text in block])
+            bullet = "- " if len(block) > 1 else ""
+            parts.append([bullet + markdown_safe(text) for text in block])
         else:
             parts.append([line for text in block for line in wrap(safe(text), width)])
     return "\n\n".join("\n".join(lines) for lines in parts if lines) + "\n"

@@ -16,7 +16,7 @@ SCREENFUL = 100
 """With no depth given, the table is folded to at most this many rows."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class View:
     by: str = "module"
     max_depth: int | None = None
@@ -91,13 +91,14 @@ class _Tree:
         self.children: dict[str, list[ModuleReport]] = defaultdict(list)
         self.own: dict[str, list[NodeReport]] = defaultdict(list)
         self.start: dict[str, int] = {}
-        self.position = {id(node): index for index, node in enumerate(report.nodes)}
+        self.position: dict[int, int] = {}
         for module in report.modules[1:]:
             if not is_idle(module):
                 self.children[module.path.rpartition(".")[0]].append(module)
         for index, node in enumerate(report.nodes):
             if not is_idle(node):
                 self.own[node.module].append(node)
+                self.position[id(node)] = index
                 path = node.module
                 while path and path not in self.start:
                     self.start[path] = index

@@ -10,6 +10,7 @@ from onnxscan.report.costs import CostRows, CostTotals
 from onnxscan.report.figure import Adder, Group, figures_of
 from onnxscan.report.memory import StaticMemory
 from onnxscan.report.serial import document
+from onnxscan.support.part import part
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -21,7 +22,7 @@ class Diagnostic:
     message: str
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@dataclass(frozen=True, slots=True)
 class TensorInfo:
     name: str
     shape: tuple[int | None, ...] | None
@@ -29,12 +30,12 @@ class TensorInfo:
     dtype: str | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@part
 class Counts(OnRows, CostRows):
     """The figures of a node or of several. An unknown figure is None."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@part
 class NodeReport(Counts):
     name: str
     op_type: str
@@ -43,7 +44,7 @@ class NodeReport(Counts):
     outputs: tuple[TensorInfo, ...]
 
 
-@dataclass(frozen=True, kw_only=True)
+@part
 class ModuleReport(Counts):
     """A module with all that is inside it. The whole model has the path "" and the depth 0."""
 
@@ -53,7 +54,7 @@ class ModuleReport(Counts):
     output_shape: tuple[int | None, ...] | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@part
 class Totals(OnTotals, CostTotals):
     """The whole model. Lower bounds if the report is not complete."""
 

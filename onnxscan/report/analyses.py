@@ -1,27 +1,26 @@
 """The list of further analyses, and the fields that each adds. In the JSON, those of later bases come first."""
 
-from dataclasses import dataclass
-
 from onnxscan.report import measure, receptive_field, sparsity
+from onnxscan.support.part import part
 
 ANALYSES = (receptive_field.ANALYSIS, sparsity.ANALYSIS, measure.ANALYSIS)
 
 
-@dataclass(frozen=True, kw_only=True, init=False, repr=False, eq=False)
+@part
 class OnRows(measure.OnRows, sparsity.OnRows, receptive_field.OnRows):
     """Of nodes and modules."""
 
 
-@dataclass(frozen=True, kw_only=True, init=False, repr=False, eq=False)
+@part
 class OnTotals(sparsity.OnTotals):
     pass
 
 
-@dataclass(frozen=True, kw_only=True, init=False, repr=False, eq=False)
+@part
 class OnReports(measure.OnModels, receptive_field.OnReports):
     pass
 
 
-@dataclass(frozen=True, kw_only=True, init=False, repr=False, eq=False)
+@part
 class OnAuditRows(measure.OnModels, receptive_field.OnModels):
     pass

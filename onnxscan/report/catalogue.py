@@ -3,9 +3,8 @@
 from dataclasses import fields
 from typing import Any
 
-from onnxscan.report import Counts, Report, Totals
+from onnxscan.report import Counts, Totals
 from onnxscan.report.analyses import OnAuditRows
-from onnxscan.report.audit import AuditRow
 from onnxscan.report.figure import Figure, figures_of
 
 ROW_FIGURES = figures_of(Counts)
@@ -22,6 +21,6 @@ for _item in fields(OnAuditRows):
             MODEL_FIGURES[_name] = _figure._replace(analysis=_item.metadata["analysis"])
 
 
-def value_of(model: Report | AuditRow, name: str) -> Any:
+def value_of(model: object, name: str) -> Any:
     """A figure of a Report or of an AuditRow. None if it is unknown, or was not asked for."""
     return getattr(getattr(model, _HOLDERS[name]), name, None)

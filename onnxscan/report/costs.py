@@ -1,12 +1,11 @@
 """The figures that every scan gives."""
 
-from dataclasses import dataclass
-
-from onnxscan.report.figure import Group, Part, Unit, figure, summed
+from onnxscan.report.figure import Group, Unit, figure, summed
+from onnxscan.support.part import Part, part
 
 
 def nothing_counted(group: Group) -> bool:
-    return not all(part.complete for part in group.parts) and not any(map(_has_cost, group.parts))
+    return not all(row.complete for row in group.rows) and not any(map(_has_cost, group.rows))
 
 
 def _has_cost(counts: "CostRows") -> bool:
@@ -15,7 +14,7 @@ def _has_cost(counts: "CostRows") -> bool:
 
 def _lower_bound(group: Group, name: str) -> int | None:
     """The sum over the rows that are counted. A zero would be a lie if some are not, and the rest cost nothing."""
-    total = sum(group.known(name))
+    total: int = summed(group, name)
     return None if not total and nothing_counted(group) else total
 
 
@@ -27,22 +26,30 @@ def _all(group: Group, name: str) -> bool:
     return all(group.known(name))
 
 
-@dataclass(frozen=True, kw_only=True)
+@part
 class CostRows(Part):
-    params: int = figure("Parameters", Unit.COUNT, summed, heading="Params", headline=True, budget=True)
-    buffers: int = figure("Non-trainable params", Unit.COUNT, summed)
-    weight_bytes: int = figure("Model size", Unit.BYTES, summed, heading="Size", headline=True, budget=True)
-    macs: int | None = figure("MACs", Unit.COUNT, _lower_bound, can_be_bound=True, headline=True, budget=True)
-    flops: int | None = figure("FLOPs", Unit.COUNT, _lower_bound, can_be_bound=True, headline=True, budget=True)
-    dmas: int | None = figure("DMAs", Unit.COUNT, _lower_bound, can_be_bound=True, headline=True, budget=True)
-    bytes_moved: int | None = figure("Bytes moved", Unit.BYTES, _lower_bound, can_be_bound=True, budget=True)
+    """The defaults are those of bookkeeping, which most nodes of many exports are."""
+
+    params: int = figure("Parameters", Unit.COUNT, summed, heading="Params", headline=True, budget=True, default=0)
+    buffers: int = figure("Non-trainable params", Unit.COUNT, summed, default=0)
+    weight_bytes: int = figure("Model size", Unit.BYTES, summed, heading="Size", headline=True, budget=True, default=0)
+    macs: int | None = figure(
+        "MACs", Unit.COUNT, _lower_bound, can_be_bound=True, headline=True, budget=True, default=0
+    )
+    flops: int | None = figure(
+        "FLOPs", Unit.COUNT, _lower_bound, can_be_bound=True, headline=True, budget=True, default=0
+    )
+    dmas: int | None = figure(
+        "DMAs", Unit.COUNT, _lower_bound, can_be_bound=True, headline=True, budget=True, default=0
+    )
+    bytes_moved: int | None = figure("Bytes moved", Unit.BYTES, _lower_bound, can_be_bound=True, budget=True, default=0)
     activation_bytes: int = figure("Live activations", Unit.BYTES, _peak, can_be_bound=True, default=0)
     """The activations that are alive while the node runs, by the graph alone. For several nodes, the most."""
-    complete: bool = figure("Complete", Unit.PLAIN, _all)
+    complete: bool = figure("Complete", Unit.PLAIN, _all, default=True)
     """False if some node has no cost. The figures are then lower bounds, or None if nothing could be counted."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@part
 class CostTotals(Part):
     """A field with the name of a row's figure is that figure, for the whole model."""
 

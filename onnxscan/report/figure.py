@@ -1,9 +1,10 @@
 """How a figure is declared. Tables, CSV, pages, diffs, audits and budgets all read the declaration."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import field, fields
 from enum import Enum, auto
 from functools import cache
+from operator import attrgetter
 from typing import Any, NamedTuple, TypeAlias
 
 
@@ -21,22 +22,22 @@ class Unit(Enum):
 class Group:
     """The rows that are being added up, in execution order, and the sums of the figures declared so far."""
 
-    __slots__ = ("parts", "sums")
+    __slots__ = ("rows", "sums")
 
-    def __init__(self, parts: Sequence[Any]) -> None:
-        self.parts = parts
+    def __init__(self, rows: Sequence[Any]) -> None:
+        self.rows = rows
         self.sums: dict[str, Any] = {}
 
     def known(self, name: str) -> list[Any]:
-        return [value for part in self.parts if (value := getattr(part, name)) is not None]
+        return [value for value in map(attrgetter(name), self.rows) if value is not None]
 
 
 Adder: TypeAlias = Callable[[Group, str], object]
 """Gives the named figure of the group."""
 
 
-def summed(group: Group, name: str) -> object:
-    return sum(group.known(name))
+def summed(group: Group, name: str) -> Any:
+    return sum(filter(None, map(attrgetter(name), group.rows)))
 
 
 def most(group: Group, name: str) -> object:
@@ -68,11 +69,6 @@ class Figure(NamedTuple):
     budget: bool
     """Whether less is better, so that budgets, baselines and diffs watch it."""
     analysis: str | None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Part:
-    """Some of the fields of a row, of the totals or of a report. The whole inherits from its parts."""
 
 
 def figure(

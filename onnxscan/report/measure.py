@@ -1,15 +1,14 @@
 """Measured memory and time, as a report holds them."""
 
-from dataclasses import dataclass
-
 from onnxscan.report.costs import is_idle
-from onnxscan.report.figure import Analysis, Group, Part, Unit, figure, most, only_with
+from onnxscan.report.figure import Analysis, Group, Unit, figure, most, only_with
+from onnxscan.support.part import Part, part
 
 ANALYSIS = Analysis("measure", "Run the model, and add its real memory and time.")
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class AddedNode:
+@part
+class AddedNode(Part):
     """A node that onnxruntime ran but the model does not have, such as a copy between devices."""
 
     name: str
@@ -18,8 +17,8 @@ class AddedNode:
     time_ms: float
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Measured:
+@part
+class Measured(Part):
     """A figure is None if this machine gives no way to get it, or the pass that measures it failed."""
 
     device: str
@@ -54,20 +53,20 @@ def _time(group: Group, name: str) -> float | None:
 
 
 def _rate(group: Group, name: str) -> float | None:
-    timed = [part for part in group.parts if part.time_ms is not None]
-    if not all(part.complete for part in timed):
+    timed = [row for row in group.rows if row.time_ms is not None]
+    if not all(row.complete for row in timed):
         return None
-    return gflops_per_s(sum(part.flops for part in timed), sum(part.time_ms for part in timed))
+    return gflops_per_s(sum(row.flops for row in timed), sum(row.time_ms for row in timed))
 
 
 def _provider(group: Group, name: str) -> str | None:
     """Bookkeeping runs on the CPU on purpose, and so has a say only where there is nothing else."""
-    timed = [part for part in group.parts if part.time_ms is not None]
-    providers = {part.provider for part in [part for part in timed if not is_idle(part)] or timed[:1]}
+    timed = [row for row in group.rows if row.time_ms is not None]
+    providers = {row.provider for row in [row for row in timed if not is_idle(row)] or timed[:1]}
     return "mixed" if len(providers) > 1 else next(iter(providers), None)
 
 
-@dataclass(frozen=True, kw_only=True)
+@part
 class OnRows(Part):
     time_ms: float | None = figure("Time ms", Unit.MILLISECONDS, _time, of=ANALYSIS)
     gflops_per_s: float | None = figure("GFLOP/s", Unit.PLAIN, _rate, of=ANALYSIS)
@@ -77,6 +76,6 @@ class OnRows(Part):
     provider: str | None = figure("On", Unit.PLAIN, _provider, of=ANALYSIS)
 
 
-@dataclass(frozen=True, kw_only=True)
+@part
 class OnModels(Part):
     measured: Measured | None = only_with(ANALYSIS, holding=Measured)

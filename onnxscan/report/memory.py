@@ -1,17 +1,17 @@
 """Memory as the graph alone implies it."""
 
-from dataclasses import dataclass
+from onnxscan.support.part import Part, part
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class LiveTensor:
+@part
+class LiveTensor(Part):
     name: str
     shape: tuple[int | None, ...] | None
     bytes: int
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class StaticMemory:
+@part
+class StaticMemory(Part):
     peak_node: str | None
     """The node during which the most activation bytes are alive."""
     peak_tensors: tuple[LiveTensor, ...]

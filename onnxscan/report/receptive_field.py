@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from onnxscan.errors import UsageError
 from onnxscan.report.costs import is_idle
-from onnxscan.report.figure import Analysis, Group, Part, Unit, figure, first, only_with
+from onnxscan.report.figure import Analysis, Group, Unit, figure, first, only_with
+from onnxscan.support.part import Part, part
 
 ANALYSIS = Analysis("receptive_field", "Add the span of the input that each layer sees.")
 
@@ -57,11 +58,11 @@ class ReceptiveField:
 
 
 def _of_last_working(group: Group, name: str) -> object:
-    working = [part for part in group.parts if not is_idle(part)] or group.parts
+    working = [row for row in group.rows if not is_idle(row)] or group.rows
     return getattr(working[-1], name) if working else None
 
 
-@dataclass(frozen=True, kw_only=True)
+@part
 class OnRows(Part):
     receptive_field: ReceptiveField | None = figure("Sees of input", Unit.STRUCTURE, _of_last_working, of=ANALYSIS)
     """Of the output."""
@@ -69,12 +70,12 @@ class OnRows(Part):
     """The span of the input that one position of the model's last feature map depends on."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@part
 class OnModels(Part):
     receptive_field: ReceptiveField | None = only_with(ANALYSIS)
 
 
-@dataclass(frozen=True, kw_only=True)
+@part
 class OnReports(OnModels):
     receptive_fields: tuple[ReceptiveField, ...] | None = only_with(ANALYSIS)
     """One for each spatial input. `receptive_field` is the first."""

@@ -1,16 +1,17 @@
 """The zeros among the weights and what they save, as a report holds them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import fields
 
 from onnxscan.report.costs import nothing_counted
-from onnxscan.report.figure import Analysis, Group, Part, Unit, figure, summed
+from onnxscan.report.figure import Analysis, Group, Unit, figure, summed
+from onnxscan.support.part import Part, part
 
 ANALYSIS = Analysis("sparsity", "Read the weights, and add their zeros and the sparse costs.")
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class WeightStructure:
+@part
+class WeightStructure(Part):
     """A block is 4 neighbours along the input channels."""
 
     two_of_four: bool
@@ -28,8 +29,8 @@ def combined(structures: Iterable[WeightStructure | None]) -> WeightStructure | 
     known = list(filter(None, structures))
     if not known:
         return None
-    counts = {item.name: sum(getattr(part, item.name) for part in known) for item in fields(WeightStructure)[1:]}
-    return WeightStructure(two_of_four=all(part.two_of_four for part in known), **counts)
+    counts = {item.name: sum(getattr(row, item.name) for row in known) for item in fields(WeightStructure)[1:]}
+    return WeightStructure(two_of_four=all(row.two_of_four for row in known), **counts)
 
 
 def share_of_zeros(prunable: int, zeroed: int | None) -> float | None:
@@ -39,7 +40,7 @@ def share_of_zeros(prunable: int, zeroed: int | None) -> float | None:
 def _zeros(group: Group, name: str) -> int | None:
     """One unreadable weight makes the sum unknown."""
     known = group.known(name)
-    return sum(known) if len(known) == len(group.parts) else None
+    return sum(known) if len(known) == len(group.rows) else None
 
 
 def _share(group: Group, name: str) -> float | None:
@@ -50,7 +51,7 @@ def _sparse_cost(group: Group, name: str) -> int | None:
     """An uncounted node makes it a lower bound, like the dense cost. An unreadable weight makes it unknown."""
     if group.sums["zeroed_params"] is None or nothing_counted(group):
         return None
-    if any(part.complete and getattr(part, name) is None for part in group.parts):
+    if any(row.complete and getattr(row, name) is None for row in group.rows):
         return None
     return sum(group.known(name))
 
@@ -59,7 +60,7 @@ def _structure(group: Group, name: str) -> WeightStructure | None:
     return None if group.sums["zeroed_params"] is None else combined(group.known(name))
 
 
-@dataclass(frozen=True, kw_only=True)
+@part
 class OnTotals(Part):
     prunable_params: int | None = figure("Prunable params", Unit.COUNT, summed, heading="Prunable", of=ANALYSIS)
     zeroed_params: int | None = figure("Zeroed params", Unit.COUNT, _zeros, heading="Zeroed", of=ANALYSIS)
@@ -72,6 +73,6 @@ class OnTotals(Part):
     )
 
 
-@dataclass(frozen=True, kw_only=True)
+@part
 class OnRows(OnTotals):
     weight_structure: WeightStructure | None = figure("Zero patterns", Unit.STRUCTURE, _structure, of=ANALYSIS)

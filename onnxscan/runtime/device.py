@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from onnxscan.errors import UsageError
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Device:
     name: str = "auto"
     provider_options: Mapping[str, object] = field(default_factory=dict)

@@ -110,7 +110,11 @@ class _Writer:
             value = written.attribute.add(name="value", type=onnx.AttributeProto.TENSOR)
             self.tensor(node.stored.proto, node.stored, value.t)
             return
-        written.attribute.extend(attribute for attribute in node.proto.attribute if attribute.name not in node.bodies)
+        if node.stored:
+            value = written.attribute.add(name="sparse_value", type=onnx.AttributeProto.SPARSE_TENSOR)
+            self.sparse(node.stored, value.sparse_tensor)
+            return
+        written.attribute.extend(each for each in node.setup.proto.attribute if each.name not in node.bodies)
         for attribute, body in node.bodies.items():
             inner = written.attribute.add(name=attribute, type=onnx.AttributeProto.GRAPH).g
             self.body(body, inner, body.inputs)
@@ -124,13 +128,17 @@ class _Writer:
 
     def stored(self, name: str, stored: Stored, graph: GraphProto) -> None:
         if isinstance(stored.proto, TensorProto):
-            targets = [graph.initializer.add()]
+            target = graph.initializer.add()
+            self.tensor(stored.proto, stored, target)
         else:
-            sparse = graph.sparse_initializer.add(dims=stored.shape)
-            targets = [sparse.values, sparse.indices]
-        for piece, target in zip(stored.pieces, targets, strict=True):
-            self.tensor(piece, stored, target)
-        targets[0].name = name
+            target = self.sparse(stored, graph.sparse_initializer.add()).values
+        target.name = name
+
+    def sparse(self, stored: Stored, target: onnx.SparseTensorProto) -> onnx.SparseTensorProto:
+        target.dims.extend(stored.shape)
+        for piece, written in zip(stored.pieces, (target.values, target.indices), strict=True):
+            self.tensor(piece, stored, written)
+        return target
 
     def tensor(self, piece: TensorProto, stored: Stored, target: TensorProto) -> None:
         """Embedded weights are copied back in. External ones stay in their files, which may be of any size."""

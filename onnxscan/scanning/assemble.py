@@ -4,17 +4,19 @@ from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
 from typing import Any
 
+from onnxscan.analyses.cost import FREE
 from onnxscan.analyses.liveness import alive_at
+from onnxscan.analyses.parameters import Holding, Weights, add_weights
 from onnxscan.analyses.subject import Findings
 from onnxscan.graph import dtypes
 from onnxscan.graph.ir import ABSENT, Tensor
 from onnxscan.graph.model import Model, Node
 from onnxscan.report import NodeReport, Report, TensorInfo
 from onnxscan.report.analyses import OnTotals
-from onnxscan.report.figure import Part
 from onnxscan.report.memory import LiveTensor, StaticMemory
 from onnxscan.scanning.module_rows import module_rows
-from onnxscan.scanning.prepared import Evaluation, Weights
+from onnxscan.scanning.prepared import Evaluation
+from onnxscan.support.part import Part
 
 _NO_WEIGHTS = Weights()
 
@@ -50,18 +52,35 @@ def _fields_of(parts: Iterable[Part | None]) -> dict[str, Any]:
 
 
 def _node_rows(evaluation: Evaluation, findings: list[Findings]) -> list[NodeReport]:
-    graph, weights, live = evaluation.graph, _weights_by_node(evaluation), _live_by_node(evaluation)
-    paths = {place: module.path for module in evaluation.course.modules for place in module.own}
+    graph, holdings, live = evaluation.graph, _holdings_by_node(evaluation), _live_bytes(evaluation)
+    paths = [""] * len(graph.last_visits)
+    for module in evaluation.course.modules:
+        for place in module.own:
+            paths[place] = module.path
     rows = []
     for place, (node, op) in enumerate(graph.last_visits.items()):
-        held, work = weights.get(node, _NO_WEIGHTS), evaluation.costs.of_nodes[node]
+        setup, work = node.setup, evaluation.costs.of_nodes[node]
+        outputs = tuple([_info(tensor) for tensor in op.outputs if tensor is not ABSENT])
+        if work is FREE and node not in holdings and not findings:
+            rows.append(
+                NodeReport(
+                    name=node.name,
+                    op_type=setup.op_type,
+                    domain=setup.domain,
+                    module=paths[place],
+                    outputs=outputs,
+                    activation_bytes=live[place],
+                )
+            )
+            continue
+        held = holdings.get(node, _NO_WEIGHTS)
         further = _fields_of(found.of_nodes.get(node) for found in findings) if findings else {}
         row = NodeReport(
             name=node.name,
-            op_type=node.setup.op_type,
-            domain=node.setup.domain,
+            op_type=setup.op_type,
+            domain=setup.domain,
             module=paths[place],
-            outputs=tuple([_info(tensor) for tensor in op.outputs if tensor is not ABSENT]),
+            outputs=outputs,
             params=held.params,
             buffers=held.buffers,
             weight_bytes=held.nbytes,
@@ -69,7 +88,7 @@ def _node_rows(evaluation: Evaluation, findings: list[Findings]) -> list[NodeRep
             flops=work.flops if work else None,
             dmas=work.dmas if work else None,
             bytes_moved=work.bytes_moved if work else None,
-            activation_bytes=live.get(node, 0),
+            activation_bytes=live[place],
             complete=work is not None,
             **further,
         )
@@ -77,20 +96,23 @@ def _node_rows(evaluation: Evaluation, findings: list[Findings]) -> list[NodeRep
     return rows
 
 
-def _weights_by_node(evaluation: Evaluation) -> dict[Node, Weights]:
-    found: dict[Node, Weights] = {}
+def _holdings_by_node(evaluation: Evaluation) -> dict[Node, Holding | Weights]:
+    found: dict[Node, Holding | Weights] = {}
     for held in evaluation.course.holdings:
-        params, buffers, nbytes = found.get(held.owner.node, _NO_WEIGHTS)
-        found[held.owner.node] = Weights(params + held.params, buffers + held.buffers, nbytes + held.nbytes)
+        node = held.owner.node
+        found[node] = add_weights([found[node], held]) if node in found else held
     return found
 
 
-def _live_by_node(evaluation: Evaluation) -> dict[Node, int]:
-    found: dict[Node, int] = {}
-    for op, size in zip(evaluation.graph.ops, evaluation.liveness.live_bytes, strict=True):
-        if size > found.get(op.node, 0):
-            found[op.node] = size
-    return found
+def _live_bytes(evaluation: Evaluation) -> list[int]:
+    """For each node, the most over its visits."""
+    graph, live = evaluation.graph, evaluation.liveness.live_bytes
+    if len(graph.ops) == len(graph.last_visits):
+        return live
+    most: dict[Node, int] = {}
+    for op, size in zip(graph.ops, live, strict=True):
+        most[op.node] = max(size, most.get(op.node, 0))
+    return [most[node] for node in graph.last_visits]
 
 
 def _memory(evaluation: Evaluation) -> StaticMemory:
@@ -108,8 +130,8 @@ def _memory(evaluation: Evaluation) -> StaticMemory:
 def _info(tensor: Tensor) -> TensorInfo:
     form = tensor.form
     if form.kind == "tensor":
-        return TensorInfo(name=tensor.name, shape=form.dims, dtype=dtypes.NAMES.get(form.dtype))
-    return TensorInfo(name=tensor.name, shape=None, dtype="optional" if form.kind == "absent" else form.kind)
+        return TensorInfo(tensor.name, form.dims, dtypes.NAMES.get(form.dtype))
+    return TensorInfo(tensor.name, None, "optional" if form.kind == "absent" else form.kind)
 
 
 def _exporter(model: Model) -> str | None:
@@ -119,7 +141,7 @@ def _exporter(model: Model) -> str | None:
     name = f"{proto.producer_name} {proto.producer_version}".strip()
     if proto.producer_name == "pytorch":
         dynamo = any(
-            str(entry.key).startswith("pkg.torch") for node in proto.graph.node[:50] for entry in node.metadata_props
+            str(entry.key).startswith("pkg.torch") for node in model.body.nodes[:50] for entry in node.metadata
         )
         return f"{name} ({'dynamo' if dynamo else 'TorchScript'})"
     return name or None

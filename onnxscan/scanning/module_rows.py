@@ -3,7 +3,7 @@
 from functools import partial
 
 from onnxscan.analyses.module_tree import Module
-from onnxscan.graph.ir import Origin
+from onnxscan.graph.ir import DATA
 from onnxscan.report import Counts, ModuleReport, NodeReport, add_up
 from onnxscan.report.costs import is_idle
 from onnxscan.scanning.prepared import Evaluation
@@ -13,17 +13,18 @@ _NONE = -1
 
 def module_rows(evaluation: Evaluation, nodes: list[NodeReport], analyses: tuple[str, ...]) -> list[ModuleReport]:
     """Children are added up before their parents, which then take their sums."""
-    tree, ops = evaluation.course.modules, evaluation.graph.last_visits.values()
-    # A module's output is that of its last node that is more than bookkeeping.
-    results = [
-        place if row.outputs and (op.origin is Origin.DATA or not is_idle(row)) else _NONE
-        for place, (row, op) in enumerate(zip(nodes, ops, strict=True))
-    ]
+    tree, ops = evaluation.course.modules, list(evaluation.graph.last_visits.values())
+
+    def is_result(place: int) -> bool:
+        """A module's output is that of its last node that is more than bookkeeping."""
+        return bool(nodes[place].outputs) and (ops[place].origin is DATA or not is_idle(nodes[place]))
+
     rows: dict[Module, ModuleReport] = {}
     last: dict[Module, int] = {}
     for module in reversed(tree):
         own = [nodes[place] for place in module.own]
-        last[module] = max([_NONE, *map(results.__getitem__, module.own), *map(last.__getitem__, module.children)])
+        own_last = next(filter(is_result, reversed(module.own)), _NONE)
+        last[module] = max([own_last, *map(last.__getitem__, module.children)])
         parts: list[Counts] = [*own, *map(rows.__getitem__, module.children)]
         if analyses:  # Some of their figures depend on the order of the nodes, in which children may take turns.
             parts = [nodes[place] for place in sorted(_inside(module))]

@@ -30,7 +30,7 @@ def asked_for(**flags: object) -> tuple[str, ...]:
     return tuple(name for name in names if flags.get(name))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Options:
     analyses: tuple[str, ...] = ()
     convention: str = "standard"

@@ -3,25 +3,18 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 from onnxscan.analyses.cost import Costs, count, price
 from onnxscan.analyses.fed import fed_notes
 from onnxscan.analyses.liveness import Lifetimes, Liveness, lifetimes_of, liveness
 from onnxscan.analyses.module_tree import Module, module_tree
-from onnxscan.analyses.parameters import Holding, holdings
+from onnxscan.analyses.parameters import Holding, Weights, add_weights, holdings
 from onnxscan.graph.ir import Graph
 from onnxscan.graph.model import Model
 from onnxscan.infer.inference import Inference
 from onnxscan.infer.inputs import Sizes
 from onnxscan.infer.observed import Observed
 from onnxscan.report import Diagnostic, Totals
-
-
-class Weights(NamedTuple):
-    params: int = 0
-    buffers: int = 0
-    nbytes: int = 0
 
 
 class Course:
@@ -36,8 +29,7 @@ class Course:
 
     @cached_property
     def weights(self) -> Weights:
-        held = self.holdings
-        return Weights(sum(x.params for x in held), sum(x.buffers for x in held), sum(x.nbytes for x in held))
+        return add_weights(self.holdings)
 
     @cached_property
     def modules(self) -> list[Module]:
@@ -52,7 +44,7 @@ class Course:
         return list(fed_notes(self._graph))
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Evaluation:
     """A model at one choice of sizes. Its totals need no row for any node."""
 

@@ -91,7 +91,7 @@ def test_a_crash_costs_one_case(backends):
     case = from_options()
     assert backends.judge(case, ["mxnet"])["mxnet"].status == "agree"
     for child in psutil.Process().children(recursive=True):
-        if child.name() != "uv" and child.cmdline()[-1].endswith("in_mxnet"):
+        if child.name() != "uv" and any("libmxnet" in part.path for part in child.memory_maps()):
             child.kill()
     assert [backends.judge(case, ["mxnet"])["mxnet"].status for _ in range(2)] == ["refused", "agree"]
 

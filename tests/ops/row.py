@@ -51,8 +51,6 @@ class Row:
     """This and `dmas` are checked only where they are given."""
     shapes: dict | None = None
     """The outputs' shapes by the schema, only where onnxruntime cannot run the node on a CPU."""
-    fault: str = ""
-    """What onnxscan is known to get wrong here. The row is then expected to fail."""
 
     @property
     def operator(self):

@@ -15,18 +15,13 @@ from tests.ops.rows import ALL_ROWS
 from tests.support import build, cli, one, real_shapes, session_of, shapes, torch_macs
 
 
-def case(row):
-    known_fault = pytest.mark.xfail(bool(row.fault), reason=row.fault, raises=AssertionError, strict=True)
-    return pytest.param(row, id=row.operator, marks=known_fault)
-
-
 def test_every_operator_has_a_row():
     listed = json.loads(cli("ops", "--format", "json").stdout)["operators"]
     keys = {f"{entry['domain']}.{entry['op_type']}".removeprefix(".") for entry in listed}
     assert keys - {row.operator for row in ALL_ROWS} == set()
 
 
-@pytest.mark.parametrize("row", [case(row) for row in ALL_ROWS])
+@pytest.mark.parametrize("row", ALL_ROWS, ids=lambda row: row.operator)
 def test_rule(row):
     model, feeds = row.model(), {} if row.feed is None else {"x": row.feed}
     report = onnxscan.scan(model, sample=feeds if row.run else None)
@@ -77,6 +72,10 @@ def test_einsum_macs_equal_torchs(equation, left, right):
         ("y = MaxPool<kernel_shape=[3]>(x)", 8 * 3 + 8, 12 + 8),
         ("a = Neg(x) y = Relu(a)", 24 + 12, 48),
         ("a = Neg(x) r = Relu(a) y = Add(a, r)", 24 + 24 + 36, 84),
+        ("a = Neg(x) b = Abs(a) r = Relu(a) y = Add(b, r)", 24 + 24 + 12 + 36, 108),
+        ("a = Neg(x) v = Identity(a) r = Relu(v) y = Add(a, r)", 24 + 24 + 36, 84),
+        ("y = Relu(x)", 24, 24),
+        ("a = Add(x, x) b = Neg(x) y = Add(a, b)", 36 + 24 + 36, 24 + 24 + 36),
         ("y = Mul(x, x)", 36, 24),
         ("f = Flatten(x) d = Dropout(f) y = Cast<to=1>(d)", 0, 0),
         ("s = Shape(x) t = Transpose(w) y = Add(s, s)", 0, 0),

@@ -52,7 +52,7 @@ def test_long_names_give_way_to_numbers(tmp_path, columns, view):
     path = chain(tmp_path, ["/" + "畳み込み" * 30 + "/" + "long" * 40 + "/Relu"], (1000, 1000, 1234))
     text = cli(path, "--by", view, columns=columns).stdout
     assert max(map(cell_len, text.splitlines())) <= columns
-    assert re.search(r" 1\.23G +1\.23G +100\.0%", text)
+    assert re.search(r" 1\.23G +2\.47G +100\.0%", text)
 
 
 def test_a_big_model_is_folded_and_says_so(tmp_path):

@@ -9,11 +9,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from onnx import helper, numpy_helper
-from onnxscan.sparsity import census
 from torch import nn
 from torch.nn.utils import prune
 
 import onnxscan
+from onnxscan.analyses.sparsity import census
 from tests.support import MODELS, build, cli, codes, export, from_nodes, one, save, session_of
 
 MS = "com.microsoft."

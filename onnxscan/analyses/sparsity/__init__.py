@@ -11,7 +11,7 @@ from onnxscan.report.sparsity import OnRows, combined, share_of_zeros
 
 def analyse(subject: Subject) -> Findings:
     found = survey(subject.graph, subject.holdings)
-    hosts = {op.node: host.node for op, host in subject.graph.hosts.items()}
+    hosts = {op.node: subject.graph.host_of(op).node for op in subject.graph.every_op}
     hosted: dict[Node, list[Use]] = defaultdict(list)
     for node, uses in found.uses.items():
         hosted[hosts[node]] += [use for use in uses if use.first]

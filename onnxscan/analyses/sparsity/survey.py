@@ -56,7 +56,7 @@ class Survey:
 
 def survey(graph: Graph, held: list[Holding]) -> Survey:
     learned = {stored_behind(holding.tensor) for holding in held if holding.tensor and holding.params}
-    ops = {op.node: op for op in graph.hosts if not op.free}.values()
+    ops = {op.node: op for op in graph.every_op if not op.free}.values()
     slots = [(op, index) for op in ops for index in _weight_inputs(op, learned)]
     sizes = [unpacked_size(stored_form(op.inputs[index]), op) for op, index in slots]
     result, seen = Survey(), set()

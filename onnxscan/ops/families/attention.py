@@ -15,7 +15,7 @@ from onnxscan.ops.traffic import reading_only
 
 _FORMULA = (
     "MACs: batch × heads × queries × keys × (key width + value width); "
-    f"FLOPs: also {SOFTMAX + 1} per score, and 1 for a mask"
+    f"FLOPs: also {SOFTMAX + 1} per score, 1 for a mask, and a fused rotation"
 )
 _PROJECTING_FORMULA = "MACs: tokens × the packed QKV weight, and then as for Attention"
 

@@ -21,6 +21,7 @@ def _cell(gates: int, activations: int, activation_flops: int, combining_flops: 
     @counted_as(
         f"MACs: steps × batch × directions × {gates} × hidden × (input + hidden); "
         f"FLOPs: also {activation_flops + combining_flops} per hidden unit and step"
+        + (f", and {_PEEPHOLES} for peepholes" if gates == 4 else "")
     )
     def cost(op: Op) -> Cost:
         x, weights = op.input("X"), op.input("W")

@@ -85,7 +85,10 @@ def _resize_shape(op: Op) -> list[Form]:
     return [Form(op.input("X").dtype, tuple(scaling.output for scaling in _scalings(op)))]
 
 
-@counted_as("FLOPs: 2 × taps − 1 per output element, with 2 (linear) or 4 (cubic) taps per resized axis; nearest: 0")
+@counted_as(
+    "FLOPs: 2 × taps − 1 per output element, with 2 (linear) or 4 (cubic) taps per resized axis, "
+    "which antialias widens by the shrinking; nearest: 0"
+)
 def _resize_cost(op: Op) -> Cost:
     width, count = _taps_per_axis(op, "nearest"), 1
     for old, new in zip(op.input("X").shape, op.output.shape, strict=True):

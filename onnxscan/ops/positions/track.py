@@ -23,7 +23,7 @@ MOST_ENTRIES = 1 << 23
 _SIGNS = np.array([1.0, -1.0])
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Track:
     ends: Array
     """Along a last, extra axis: the interval's first position, and minus its last. A union is then a minimum, and

@@ -73,12 +73,14 @@ def _invalid(model: Model) -> Iterator[Diagnostic]:
         for name in (name for name, count in written.items() if count + (name in body.initializers) > 1):
             yield Diagnostic(code="invalid_graph", message=f"The tensor {name} is written more than once.")
         for node in body.nodes:
-            holds_tensors = node.bodies or any(
-                a.HasField("t") or a.HasField("sparse_tensor") for a in node.proto.attribute
+            holds_tensors = (
+                node.bodies
+                or node.stored
+                or any(a.HasField("t") or a.HasField("sparse_tensor") for a in node.setup.proto.attribute)
             )
             if not holds_tensors and onnx.defs.has(node.op_type, node.opset, node.domain):
                 try:
-                    onnx.checker.check_node(node.proto, context)
+                    onnx.checker.check_node(node.setup.proto, context)
                 except (onnx.checker.ValidationError, ValueError) as error:
                     message = f"{node.op_type} node {node.name} breaks opset {node.opset}: {str(error).splitlines()[0]}"
                     yield Diagnostic(code="invalid_graph", node=node.name, message=message.rstrip(".") + ".")

@@ -55,6 +55,10 @@ def _below(folder: Path) -> Iterator[Path]:
 def _matches(pattern: Path) -> tuple[Path, list[Path]]:
     root = Path(*takewhile(lambda part: not glob.has_magic(part), pattern.parts))
     found = [Path(match) for match in glob.glob(str(pattern), recursive=True)]
-    return root, [
-        model for path in found for model in (_below(path) if path.is_dir() else [path] * _is_model(path.name))
-    ]
+    models: list[Path] = []
+    for path in found:
+        if path.is_dir():
+            models += _below(path)
+        elif _is_model(path.name):
+            models.append(path)
+    return root, models

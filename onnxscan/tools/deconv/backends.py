@@ -6,13 +6,14 @@ import sysconfig
 from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from onnxscan.errors import UsageError
 from onnxscan.graph.ir import show
 from onnxscan.graph.weights import Array
+from onnxscan.report.deconv import Verdict
 from onnxscan.runtime.child import Child
 from onnxscan.tools.deconv.case import Case
 from onnxscan.tools.deconv.framework import Framework, Refused, Unavailable
@@ -30,13 +31,6 @@ EXPORTED = {
 _UV_RUN = (
     "run --quiet --isolated --no-project -p 3.11 --with mxnet==1.9.1 --with numpy==1.23.5 --with onnx==1.14.1 python"
 )
-
-
-class Verdict(NamedTuple):
-    status: str
-    max_abs_error: float | None = None
-    tolerance: float | None = None
-    reason: str | None = None
 
 
 class Backends:

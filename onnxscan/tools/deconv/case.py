@@ -1,7 +1,7 @@
 """One transposed convolution, in ONNX's terms, with its translation for the frameworks."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
@@ -13,33 +13,13 @@ from onnxscan.graph.faults import Mismatch
 from onnxscan.graph.ir import Shape
 from onnxscan.graph.weights import Array
 from onnxscan.ops.windows import Window, transposed_windows
+from onnxscan.report.deconv import Layer
 
 
 @dataclass(frozen=True, kw_only=True)
-class Case:
-    size: Shape
-    kernel: Shape
-    stride: Shape
-    dilation: Shape
-    padding: Shape
-    """Before each axis, and then after each."""
-    output_padding: Shape
-    auto_pad: str = "NOTSET"
-    target_shape: Shape | None = None
-    batch: int = 1
-    in_channels: int = 1
-    out_channels: int = 1
-    groups: int = 1
-    bias: bool = False
-    dtype: str = "float32"
-    seed: int = 0
-    node: str | None = None
+class Case(Layer):
     weights: dict[str, Array] = field(default_factory=dict, compare=False)
     """A model's own `weight` and `bias`. What is not here is seeded."""
-
-    @property
-    def rank(self) -> int:
-        return len(self.size)
 
     def attributes(self) -> dict[str, Any]:
         found: dict[str, Any] = {"kernel_shape": self.kernel, "strides": self.stride, "dilations": self.dilation}
@@ -110,9 +90,9 @@ class Case:
         plain = self.auto_pad == "NOTSET" and not any(self.output_padding)
         return plain and self.target_shape is not None and all(map(int.__le__, self.target_shape, self.uncropped()))
 
-    def config(self) -> dict[str, Any]:
-        fields = {name: list(value) if isinstance(value, tuple) else value for name, value in vars(self).items()}
-        return {"rank": self.rank, **{name: value for name, value in fields.items() if name != "weights"}}
+    def config(self) -> Layer:
+        """Without the weights."""
+        return Layer(**{item.name: getattr(self, item.name) for item in fields(Layer) if item.init})
 
     def options(self) -> Iterator[str]:
         """The options of check-deconv that give this case, with seeded weights."""

@@ -7,10 +7,9 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
 
 from onnxscan.errors import UsageError
-from onnxscan.report.serial import SCHEMA_VERSION
+from onnxscan.report.deconv import CaseResult, DeconvCheck, Disagreement
 from onnxscan.support.progress import Progress
 from onnxscan.tools.deconv.backends import EXPORTED, NATIVE, Backends
 from onnxscan.tools.deconv.case import Case
@@ -26,8 +25,8 @@ def check_deconv(
     timeout: float,
     tell: Callable[[str], None],
     asked_as: str,
-) -> dict[str, Any]:
-    """The JSON of `onnxscan check-deconv`. `asked_as` is the arguments that repeat a case of a model as it is."""
+) -> DeconvCheck:
+    """`asked_as` is the arguments that repeat a case of a model as it is."""
     names = [*NATIVE, *(EXPORTED if exported else ())]
     if unknown := [name for name in required if name not in names]:
         raise UsageError(f"--require takes {', '.join(names)}, not {unknown[0]}")
@@ -41,27 +40,32 @@ def check_deconv(
         if cases:
             backends.launch()
         for case in cases:
-            verdicts = {name: verdict._asdict() for name, verdict in backends.judge(case, names).items()}
+            verdicts = backends.judge(case, names)
             for name, verdict in verdicts.items():
-                if verdict["status"] == "differ":
+                if verdict.status == "differ":
                     small = shrink(case, partial(differs, name))
                     arguments = " ".join((small or case).options()) if small or not case.node else asked_as
-                    verdict |= {"shrunk": small and small.config(), "repeat": _command(arguments, name, mxnet_python)}
-            rows.append({"config": case.config(), "backends": verdicts})
+                    repeat = _command(arguments, name, mxnet_python)
+                    verdicts[name] = Disagreement(
+                        **vars(verdict), shrunk=small.config() if small else None, repeat=repeat
+                    )
+            rows.append(CaseResult(case.config(), verdicts))
             progress.advance()
-    statuses = [(name, verdict["status"]) for row in rows for name, verdict in row["backends"].items()]
-    return {
-        "schema_version": SCHEMA_VERSION,
-        "passed": not any(status == "differ" or (status != "agree" and name in required) for name, status in statuses),
-        "required": list(required),
-        "versions": {name: worker.version for name, worker in backends.workers.items()},
-        "cases": rows,
-    }
+    return DeconvCheck(
+        passed=not any(row.fails(list(required)) for row in rows),
+        required=list(required),
+        versions={name: worker.version for name, worker in backends.workers.items()},
+        cases=rows,
+    )
 
 
 def _command(arguments: str, backend: str, mxnet_python: Path | None) -> str:
-    words = ["onnxscan check-deconv", arguments, *["--exported"] * (backend in EXPORTED)]
+    words = ["onnxscan check-deconv", arguments]
+    if backend in EXPORTED:
+        words.append("--exported")
     if "mxnet" in backend:
         settings = [f"{key}={shlex.quote(value)}" for key, value in os.environ.items() if key.startswith("MXNET_")]
-        words = [*settings, *words, *[f"--mxnet-python {shlex.quote(str(mxnet_python))}"] * bool(mxnet_python)]
+        words = [*settings, *words]
+        if mxnet_python:
+            words.append(f"--mxnet-python {shlex.quote(str(mxnet_python))}")
     return " ".join(words)

@@ -122,7 +122,7 @@ def from_model(
     """Each ConvTranspose as a case, notes on what had to be made up, and the assumed dimensions."""
     model = open_model(path)
     graph = Prepared(model).graph_at(resolve(model, inputs, dims))
-    ops = {op.node: op for op in graph.hosts if op.key == "ConvTranspose"}.values()
+    ops = {op.node: op for op in graph.every_op if op.key == "ConvTranspose"}.values()
     notes = [] if ops else [f"{path.name} has no ConvTranspose node, so nothing was checked."]
     cases = []
     for op in ops:

@@ -6,7 +6,6 @@ from tests.ops.row import MS, Row
 
 GROUPED = {"k": (1, 2, 5, 8), "v": (1, 2, 5, 6)}
 CACHED = {"last": np.int32([6]), "total": np.int32(7)}
-UNLISTED_FLOPS = "LinearAttention is charged FLOPs for scaling and decay that its formula does not name."
 
 ROWS = [
     Row("Attention(x, k, v)", "float[1,4,3,8]", GROUPED, opset=23, macs=4 * 3 * 5 * (8 + 6), flops=4 * 3 * 5 * 6),
@@ -40,7 +39,7 @@ ROWS = [
         outputs="y, state",
         opset=27,
         macs=3 * 8 * 5 * (2 + 4),
-        fault=UNLISTED_FLOPS,
+        flops=3 * 4 * 5,
     ),
     Row(
         'LinearAttention<q_num_heads=4, kv_num_heads=2>(x, k, v, "", decay, beta)',
@@ -49,7 +48,7 @@ ROWS = [
         outputs="y, state",
         opset=27,
         macs=3 * 8 * 5 * (2 * 2 + 4),
-        fault=UNLISTED_FLOPS,
+        flops=3 * 4 * 5 + 3 * 2 * 8 * 5,
     ),
     Row(
         "RotaryEmbedding<rotary_embedding_dim=4>(x, c, c, i)",

@@ -58,7 +58,6 @@ ROWS = [
         {"w": (7, 4, 2, 3)},
         macs=4 * 4 * 7 * 4 * 6,
         flops=4 * 4 * 7,
-        fault="The weight is read as channels-last, but the schema has it as [M, C/group, kH, kW].",
         shapes={"y": (1, 4, 4, 7)},
     ),
 ]

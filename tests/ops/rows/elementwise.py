@@ -20,7 +20,7 @@ ACTIVATIONS = {
     5: f"Celu Gelu HardSwish Mish Selu {MS}Gelu",
     6: f"{MS}QuickGelu",
 }
-"""By their FLOPs per element. They work in place, so only their reads are DMAs."""
+"""By their FLOPs per element. They cannot work in place here, since the caller holds x."""
 
 ROWS = [
     *(Row(f"{name}(x)", X, flops=16, dmas=16 + 16) for name in UNARY.split()),
@@ -34,10 +34,14 @@ ROWS = [
     Row("Where(x, b, b)", "bool[2,1]", B, flops=16),
     *(Row(f"{name}(x, x, x)", X, flops=16 * (3 - 1)) for name in ("Sum", "Max", "Min")),
     Row("Mean(x, x, x)", X, flops=16 * 3),
-    *(Row(f"{name}(x)", X, flops=16 * each, dmas=16) for each, names in ACTIVATIONS.items() for name in names.split()),
-    Row("Swish(x)", X, opset=24, flops=16 * 5, dmas=16),
+    *(
+        Row(f"{name}(x)", X, flops=16 * each, dmas=16 + 16)
+        for each, names in ACTIVATIONS.items()
+        for name in names.split()
+    ),
+    Row("Swish(x)", X, opset=24, flops=16 * 5, dmas=16 + 16),
     Row("Clip(x, low, high)", X, {"low": 0.0, "high": 6.0}, flops=16 * 2, params=0),
-    Row("PRelu(x, b)", X, B, flops=16 * 2, dmas=16 + 8, params=8),
+    Row("PRelu(x, b)", X, B, flops=16 * 2, dmas=16 + 8 + 16, params=8),
     Row("GeGLU(x, x)", X, opset=29, flops=16 * 6, shapes={"y": (2, 8)}),
     Row("SwiGLU(x, x)", X, opset=28, flops=16 * 6, shapes={"y": (2, 8)}),
     Row(MS + "BiasGelu(x, b)", X, B, flops=16 * (5 + 1)),
