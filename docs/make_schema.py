@@ -19,7 +19,7 @@ def describe(kind: Any, definitions: dict[str, Any]) -> dict[str, Any]:
     if kind in SCALARS:
         return {"type": SCALARS[kind]}
     if is_dataclass(kind):
-        optional = {item.name for item in fields(kind) if "analysis" in item.metadata}
+        optional = {item.name for item in fields(kind) if "analysis" in item.metadata or item.metadata.get("rare")}
         definitions[kind.__name__] = {
             "type": "object",
             "properties": {key: describe(hint, definitions) for key, _, hint in json_fields(kind)},

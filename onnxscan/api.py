@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from onnxscan.graph.opening import Source, open_model
+from onnxscan.infer.given import InputValues
 from onnxscan.infer.inputs import InputShapes
 from onnxscan.render.rows import View
 from onnxscan.render.table import render_table, terminal_width
@@ -19,6 +20,7 @@ def scan(
     inputs: InputShapes | None = None,
     dims: Mapping[str, int] | None = None,
     *,
+    values: InputValues | None = None,
     receptive_field: bool = False,
     sparsity: bool = False,
     measure: bool = False,
@@ -32,12 +34,13 @@ def scan(
     """Count what a model costs.
 
     `model` is a path or a ModelProto, which is never changed. `inputs` gives input shapes by name, and `dims` the
-    values of symbolic dimensions. `run` executes the model once on seeded inputs, and `sample` on given ones, to
+    values of symbolic dimensions. `values` holds those of small inputs such as flags.
+    `run` executes the model once on seeded inputs, and `sample` on given ones, to
     settle shapes that depend on data. Bad input raises a subclass of OnnxScanError. A run or measurement that fails
     leaves the static report, with a diagnostic.
     """
     analyses = asked_for(receptive_field=receptive_field, sparsity=sparsity, measure=measure)
-    options = Options(analyses, convention, run, sample, Device(device, provider_options or {}, timeout))
+    options = Options(analyses, convention, run, sample, Device(device, provider_options or {}, timeout), values)
     return analyse(open_model(model), inputs, dims, options).report
 
 

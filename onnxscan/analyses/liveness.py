@@ -44,6 +44,8 @@ class Liveness(NamedTuple):
     workspace_bytes: dict[int, int]
     peak: int | None
     """The place of the first op during which the most is alive."""
+    uncertain: set[int]
+    """The ops during which a buffer of unknown size is alive."""
 
     @property
     def peak_bytes(self) -> int:
@@ -110,32 +112,34 @@ def _loop_ends(ops: list[Op], working: list[int]) -> dict[int, int]:
 
 
 def liveness(graph: Graph, lifetimes: Lifetimes) -> Liveness:
-    sizes: dict[Form, int] = {}
-    changes = [0] * (len(graph.ops) + 2)
+    sizes: dict[Form, int | None] = {}
+    changes, unknown = [0] * (len(graph.ops) + 2), [0] * (len(graph.ops) + 2)
     for buffer in lifetimes.buffers:
         tensor = buffer.tensor_in(graph)
         if (size := sizes.get(tensor.form)) is None:
             size = sizes[tensor.form] = _size(tensor)
-        changes[0 if buffer.born == _GRAPH_INPUT else buffer.born] += size
-        changes[buffer.dies + 1] -= size
+        counts, amount = (unknown, 1) if size is None else (changes, size)
+        counts[0 if buffer.born == _GRAPH_INPUT else buffer.born] += amount
+        counts[buffer.dies + 1] -= amount
+    uncertain = {place for place, count in enumerate(accumulate(unknown)) if count}.intersection(lifetimes.working)
     running, live = list(accumulate(changes)), [0] * len(graph.ops)
     for place in lifetimes.working:
         live[place] = running[place]
     workspaces = {place: _workspace(graph.ops[place]) for place in lifetimes.with_workspace}
-    return Liveness(live, workspaces, max(lifetimes.working, key=live.__getitem__, default=None))
+    return Liveness(live, workspaces, max(lifetimes.working, key=live.__getitem__, default=None), uncertain)
 
 
 def alive_at(place: int, graph: Graph, lifetimes: Lifetimes) -> list[tuple[Tensor, int]]:
     """The buffers and their bytes, each by the tensor that first held it, the largest first."""
     tensors = [buffer.tensor_in(graph) for buffer in lifetimes.buffers if buffer.born <= place <= buffer.dies]
-    return sorted([(tensor, _size(tensor)) for tensor in tensors], key=lambda pair: -pair[1])
+    return sorted([(tensor, _size(tensor) or 0) for tensor in tensors], key=lambda pair: -pair[1])
 
 
-def _size(tensor: Tensor) -> int:
+def _size(tensor: Tensor) -> int | None:
     try:
         return tensor.nbytes
     except Unknown:
-        return 0
+        return None
 
 
 def _workspace(op: Op) -> int:

@@ -48,6 +48,7 @@ def add_weights(held: Sequence[Holding | Weights]) -> Weights:
 def holdings(graph: Graph) -> list[Holding]:
     uses, users = trace_uses(graph)
     from_torch = _is_from_torch(graph.model)
+    packed = _packed(graph)
     found: dict[object, Holding] = {}
     for tensor, use in uses.items():
         stored = tensor.stored or idioms.stored_behind(tensor)
@@ -58,7 +59,7 @@ def holdings(graph: Graph) -> list[Holding]:
         if use is Use.BUFFER:
             buffers = stored.size
         elif use >= Use.OPERAND and _is_learned(graph, tensor, stored, use, user, from_torch):
-            params = _weights_in(graph, tensor, user) if stored.dtype in PACKED_TYPES else stored.size
+            params = packed.get(tensor, stored.size)
         elif use is not Use.QUANTISER or stored.size <= 1:
             continue
         # A loop's body may be walked many times, and its tensors count once.
@@ -72,8 +73,22 @@ def holdings(graph: Graph) -> list[Holding]:
     return list(found.values())
 
 
-def _weights_in(graph: Graph, tensor: Tensor, user: Op) -> int:
-    return unpacked_size(tensor, graph.readers.get(tensor, [user])[0])
+def _packed(graph: Graph) -> dict[Tensor, int]:
+    """The weights in each tensor whose bytes are unpacked, also where it is first reshaped, cut or joined."""
+    found: dict[Tensor, int] = {}
+    for reader in graph.ops_where(lambda node: entry_of(node).unpacked_size):
+        for given in reader.inputs:
+            if given.dtype not in PACKED_TYPES or not given.form.known or not given.size:
+                continue
+            weights, pending, seen = unpacked_size(given, reader), [given], {given}
+            while pending:
+                tensor = pending.pop()
+                if tensor.dtype == given.dtype and tensor.form.known:
+                    found[tensor] = max(found.get(tensor, 0), tensor.size * weights // given.size)
+                    if tensor.producer and entry_of(tensor.producer.node).moves:
+                        pending += [source for source in tensor.producer.inputs if source not in seen]
+                        seen.update(tensor.producer.inputs)
+    return found
 
 
 def _is_from_torch(model: Model) -> bool:

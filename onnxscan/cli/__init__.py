@@ -11,6 +11,7 @@ from typing import Any
 
 import click
 
+from onnxscan.cli.options import abandon_stdout
 from onnxscan.errors import OnnxScanError
 from onnxscan.render.text import safe
 from onnxscan.support.version import __version__
@@ -69,9 +70,10 @@ def main() -> None:
 
 def run() -> None:
     """The entry point of the installed command."""
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    if sys.stdout:  # With a buffer even under `python -u`, without which a short write would go unnoticed.
+        sys.stdout = open(sys.stdout.fileno(), "w", encoding="utf-8", errors="backslashreplace", closefd=False)  # noqa: SIM115
+    if isinstance(sys.stderr, io.TextIOWrapper):
+        sys.stderr.reconfigure(encoding="utf-8", errors="backslashreplace")
     # Importing onnx and scanning allocate many objects and free few, so frequent collections would only cost time.
     gc.set_threshold(2_000_000, 10, 10)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Else numpy starts a spinning thread for each core.
@@ -80,5 +82,9 @@ def run() -> None:
     )  # So that children and files are cleaned up.
     try:
         main(prog_name="onnxscan")
+    except OSError as error:  # Such as a full disk under --help, or under the folder for temporary files.
+        abandon_stdout()
+        click.echo(safe(f"Error: {error}"), err=True)
+        sys.exit(2)
     finally:
         gc.freeze()

@@ -27,12 +27,14 @@ from onnxscan.render.text import safe
 @click.option("--cache", type=options.FILE, metavar="FOLDER", help="Where finished rows are kept.")
 @click.option("--no-cache", is_flag=True, help="Scan every model again, and keep nothing.")
 @click.option("--sort", default="path", metavar="KEY", help="path, status, or a figure such as macs (largest first).")
+@click.option("--strict", is_flag=True, help="Also exit 1 if a model is only partly counted.")
 @options.output("table", "json", "csv", "markdown", "html")
 def command(
     paths: tuple[str, ...],
     cache: Path | None,
     no_cache: bool,
     sort: str,
+    strict: bool,
     form: str | None,
     output: Path | None,
     **chosen: Any,
@@ -57,6 +59,10 @@ def command(
             click.echo(
                 safe(f"{len(bad)} of {len(rows)} models failed or are over budget, first {bad[0].path}."), err=True
             )
+        raise click.exceptions.Exit(1)
+    if strict and (partial := [row for row in rows if row.status == "partial"]):
+        message = f"--strict: {len(partial)} of {len(rows)} models are only partly counted, first {partial[0].path}."
+        click.echo(safe(message), err=True)
         raise click.exceptions.Exit(1)
 
 

@@ -45,6 +45,7 @@ def command(
     model: Path | None,
     inputs: dict[str, tuple[int, ...]] | None,
     dims: dict[str, int] | None,
+    values: dict[str, list[float]] | None,
     sweep: int | None,
     seed: int,
     exported: bool,
@@ -65,17 +66,18 @@ def command(
 
     destination = options.Destination(form, output, [model])
     layer = {name: value for name, value in layer.items() if value is not None}
-    _check_sources(model, sweep, layer, sized=bool(inputs or dims))
+    _check_sources(model, sweep, layer, sized=bool(inputs or dims or values))
     notes: list[str] = []
     assumed: Mapping[str, int] = {}
     if model:
-        cases, notes, assumed = sources.from_model(model, inputs, dims, seed)
+        cases, notes, assumed = sources.from_model(model, inputs, dims, values, seed)
     elif sweep:
         cases = list(sources.sweep(sweep, seed, layer.get("rank"), layer.get("dtype", "float32")))
     else:
         cases = [sources.from_options(seed=seed, **layer)] if layer else sources.classic_pair(seed)
     sizes = [f"--input={name}:{list(shape)}" for name, shape in (inputs or {}).items()]
     sizes += [f"--dim={name}={size}" for name, size in (dims or {}).items()]
+    sizes += [f"--value={name}={','.join(map(str, numbers))}" for name, numbers in (values or {}).items()]
     result = check_deconv(
         cases,
         exported=exported,
@@ -96,7 +98,7 @@ def _check_sources(model: Path | None, sweep: int | None, layer: dict[str, Any],
     if model and sweep:
         raise UsageError("cases come from a model or from --sweep. Drop one")
     if sized and not model:
-        raise UsageError("--input and --dim are for a model. For a layer, use --size, --channels and --batch")
+        raise UsageError("--input, --dim and --value are for a model. For a layer, use --size, --channels and --batch")
     unused = [name for name in layer if model or (sweep and name not in ("rank", "dtype"))]
     if unused:
         raise UsageError(

@@ -11,7 +11,7 @@ import click
 from onnxscan.errors import UsageError
 from onnxscan.report.analyses import ANALYSES
 from onnxscan.support.files import write_atomically
-from onnxscan.support.notation import parse_dims, parse_inputs
+from onnxscan.support.notation import parse_dims, parse_inputs, parse_values
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -50,6 +50,14 @@ def sizes() -> Callable[[Command], Command]:
             multiple=True,
             callback=lambda _, __, texts: parse_dims(texts),
             help="The value of a symbolic dimension.",
+        ),
+        click.option(
+            "--value",
+            "values",
+            metavar="NAME=V[,V...]",
+            multiple=True,
+            callback=lambda _, __, texts: parse_values(texts),
+            help="The value of a small input, such as a flag or a sample rate.",
         ),
     )
 
@@ -118,5 +126,12 @@ class Destination:
             return
         try:
             click.echo(text, nl=False)
-        except BrokenPipeError:  # `| head` has what it wanted. Keep the interpreter from flushing into the pipe again.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except OSError as error:
+            abandon_stdout()
+            if not isinstance(error, BrokenPipeError):  # `| head` has what it wanted.
+                raise UsageError(f"cannot write to stdout: {error.strerror}") from None
+
+
+def abandon_stdout() -> None:
+    """Keep the interpreter from trying again, at its exit, to write what could not be written."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

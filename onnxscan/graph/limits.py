@@ -23,3 +23,9 @@ MAX_UNROLLED = 100_000
 
 MAX_SEQUENCE = 100_000
 """Tensors in a sequence whose shapes are kept one by one."""
+
+MAX_GIVEN = 64
+"""Elements of an input whose value is given, and of each tensor that is computed from it."""
+
+MAX_COURSES = 64
+"""Choices of branches that are tried, to find how large each figure can get where conditions are unknown."""

@@ -4,6 +4,7 @@ import os
 import re
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
@@ -69,7 +70,15 @@ class _Batches:
                 raise _damaged(self._path) from None
 
 
+def too_deep(path: Path | None) -> ModelError:
+    return ModelError(f"{path or 'the ModelProto'} nests subgraphs deeper than the limit of {MAX_GRAPH_DEPTH}")
+
+
 def _damaged(path: Path) -> ModelError:
+    """Protobuf refuses deep nesting just as it refuses nonsense."""
+    with suppress(OSError), path.open("rb") as file:
+        if wire.nests_too_deep(file, os.fstat(file.fileno()).st_size):
+            return too_deep(path)
     return ModelError(f"{path} is not an ONNX model, or is damaged. Download or export it again")
 
 
@@ -93,7 +102,7 @@ def load(path: Path) -> tuple[onnx.ModelProto, Nodes]:
     except wire.TruncatedError:
         raise ModelError(f"{path} is truncated: it ends inside the model. Download or export it again") from None
     except wire.NestingError:
-        raise ModelError(f"{path} nests subgraphs deeper than the limit of {MAX_GRAPH_DEPTH}") from None
+        raise too_deep(path) from None
     except (wire.FramingError, DecodeError):
         raise _damaged(path) from None
 

@@ -9,7 +9,7 @@ import onnx
 from onnx import NodeProto, StringStringEntryProto, TypeProto
 
 from onnxscan.graph.attributes import Attributes
-from onnxscan.graph.weights import Stored, WeightsUnavailable
+from onnxscan.graph.weights import Files, Stored, WeightsUnavailable
 
 
 @dataclass(eq=False, repr=False, slots=True)
@@ -106,6 +106,7 @@ class Model:
     path: Path | None
     body: Body
     opsets: dict[str, int]
+    files: Files
 
     @property
     def inputs(self) -> list[str]:

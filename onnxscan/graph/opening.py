@@ -10,8 +10,8 @@ import onnx
 from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, TensorProto
 
 from onnxscan.errors import ModelError, UsageError
-from onnxscan.graph.limits import MAX_CALL_DEPTH, MAX_NODES
-from onnxscan.graph.load import Nodes, load
+from onnxscan.graph.limits import MAX_CALL_DEPTH, MAX_GRAPH_DEPTH, MAX_NODES
+from onnxscan.graph.load import Nodes, load, too_deep
 from onnxscan.graph.model import Body, Model, Node, Setup, operator_key
 from onnxscan.graph.order import in_order
 from onnxscan.graph.weights import Files, Stored
@@ -25,22 +25,26 @@ _serialised = AttributeProto.SerializeToString
 
 def open_model(source: Source) -> Model:
     if isinstance(source, onnx.ModelProto):
-        proto, path = source, None
-        nodes: Nodes = source.graph.node
-    elif isinstance(source, str | os.PathLike):
-        path = Path(source).expanduser()
-        proto, nodes = load(path)
-    else:
+        return _build(source, source.graph.node, Files(None))
+    if not isinstance(source, str | os.PathLike):
         raise UsageError(f"a model is a path or an onnx.ModelProto, not a {type(source).__name__}")
+    path = Path(source).expanduser()
+    files = Files(path)
+    with files.unchanged():
+        return _build(*load(path), files)
+
+
+def _build(proto: onnx.ModelProto, nodes: Nodes, files: Files) -> Model:
+    path = files.model_path
     if not proto.HasField("graph") or not (nodes or proto.graph.output):
         raise ModelError(f"{path or 'the ModelProto'} holds no graph: it is truncated, or not an ONNX model")
     if proto.ir_version >= 3 and not proto.opset_import:  # Written after the graph, so a cut file loses it first.
         raise ModelError(f"{path or 'the ModelProto'} names no opset: it is truncated or damaged. Export it again")
     opsets = {"": 1} | _opsets([*(entry for f in proto.functions for entry in f.opset_import), *proto.opset_import])
-    builder = _Builder(Files(path), {(f.domain, f.name, f.overload): f for f in proto.functions})
+    builder = _Builder(files, {(f.domain, f.name, f.overload): f for f in proto.functions})
     if builder.count(nodes, ()) > MAX_NODES:
         raise ModelError(f"the model has more than the limit of {MAX_NODES:,} nodes, with its functions expanded")
-    return Model(proto, path, builder.body(proto.graph, nodes, _Frame(opsets)), opsets)
+    return Model(proto, path, builder.body(proto.graph, nodes, _Frame(opsets)), opsets, files)
 
 
 def function_body(function: FunctionProto, call: Node) -> list[Node]:
@@ -66,6 +70,8 @@ class _Frame:
     arguments: Mapping[str, AttributeProto] = field(default_factory=dict)
     place: tuple[str, ...] = ()
     """The function and the subgraphs around the node, whichever call they are expanded for."""
+    depth: int = 0
+    """The number of subgraphs around the node."""
 
 
 class _Builder:
@@ -95,6 +101,8 @@ class _Builder:
         return total
 
     def body(self, graph: GraphProto, protos: Nodes, frame: _Frame) -> Body:
+        if frame.depth > MAX_GRAPH_DEPTH:
+            raise too_deep(self.files.model_path)
         rename = frame.rename
         initializers = {}
         for tensor in graph.initializer:
@@ -145,7 +153,9 @@ class _Builder:
         for attribute in attributes:
             if attribute.type == AttributeProto.GRAPH:
                 place = (*frame.place, *proto.output[:1], attribute.name)
-                found[str(attribute.name)] = self.body(attribute.g, attribute.g.node, replace(frame, place=place))
+                found[str(attribute.name)] = self.body(
+                    attribute.g, attribute.g.node, replace(frame, place=place, depth=frame.depth + 1)
+                )
         return found
 
     def expand(
@@ -162,6 +172,7 @@ class _Builder:
             prefix=f"{name}/",
             arguments={a.name: a for a in (*function.attribute_proto, *call.attribute)},
             place=(function.domain, function.name, function.overload),
+            depth=frame.depth,
         )
         return self.nodes(function.node, inner)
 

@@ -1,6 +1,7 @@
 """Stored tensors: where their values lie, and reading them on demand in chunks."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from math import prod
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, TypeAlias
@@ -9,7 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import SparseTensorProto, TensorProto, helper, numpy_helper
 
+from onnxscan.errors import ModelError, OnnxScanError
 from onnxscan.graph import dtypes, wire
+from onnxscan.support.files import stamp
 
 Array: TypeAlias = NDArray[Any]
 
@@ -40,6 +43,24 @@ class Files:
     def __init__(self, model_path: Path | None) -> None:
         self.model_path = model_path
         self._found: dict[str, tuple[Path, int]] = {}
+        self._stamps = {model_path: stamp(model_path)} if model_path else {}
+
+    @contextmanager
+    def unchanged(self) -> Iterator[None]:
+        """Raises ModelError if a file has changed by the end of the block, whose results may then be a blend."""
+        try:
+            yield
+        except OnnxScanError:
+            self._check()
+            raise
+        self._check()
+
+    def _check(self) -> None:
+        for path in filter(self.has_changed, self._stamps):
+            raise ModelError(f"{path} changed while it was being read. Try again once it is written") from None
+
+    def has_changed(self, path: Path) -> bool:
+        return stamp(path) != self._stamps[path]
 
     def place(self, tensor: TensorProto) -> Place:
         record = {entry.key: str(entry.value) for entry in tensor.external_data}
@@ -49,11 +70,13 @@ class Files:
         name = self.model_path.name if embedded else record.get("location", "")
         if name not in self._found:
             self._found[name] = _find(self.model_path, name)
+            real = self._found[name][0]
+            self._stamps.setdefault(real, self._stamps[self.model_path] if embedded else stamp(real))
         path, size = self._found[name]
         try:
             offset, field = int(record.get("offset", 0)), int(record.get(wire.EMBEDDED, 0))
             raw_length = dtypes.byte_count(tensor.data_type, prod(tensor.dims))
-            length = int(record.get("length", raw_length))
+            length = int(record.get("length", 0)) or raw_length  # onnxruntime takes 0 for "not stated".
         except (ValueError, KeyError):
             raise WeightsUnavailable(f"the record of a tensor in {name} is damaged") from None
         if offset < 0 or offset + length > size or (length < raw_length and field not in _VARINT_FIELDS):
@@ -138,6 +161,8 @@ def _dense(tensor: TensorProto, files: Files, wanted: int = 0) -> Iterator[Array
         yield numpy_helper.to_array(tensor).reshape(-1)
         return
     place = files.place(tensor)
+    if files.has_changed(place.path):
+        raise WeightsUnavailable(f"{place.path.name} has changed since it was opened")
     with place.path.open("rb") as file:
         file.seek(place.offset)
         if place.varint_field:

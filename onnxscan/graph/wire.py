@@ -50,7 +50,9 @@ class NestingError(FramingError):
 class Skeleton:
     """A serialised model without its large payloads."""
 
-    def __init__(self) -> None:
+    def __init__(self, enters_all: bool = False) -> None:
+        self.enters_all = enters_all
+        """Whether small fields are walked too, and not copied whole."""
         self.model = b""
         self.node_batches: list[bytes] = []
         """The nodes of the main graph are not in `model`. Each batch is a GraphProto of some of them."""
@@ -61,6 +63,14 @@ def skeleton(file: BinaryIO, size: int) -> Skeleton:
     found = Skeleton()
     found.model = _copy(file, size, "model", 0, found)
     return found
+
+
+def nests_too_deep(file: BinaryIO, size: int) -> bool:
+    try:
+        _copy(file, size, "model", 0, Skeleton(enters_all=True))
+    except FramingError as error:
+        return isinstance(error, NestingError)
+    return False
 
 
 def delimited(number: int, content: bytes) -> bytes:
@@ -76,7 +86,7 @@ def _copy(file: BinaryIO, end: int, kind: str, depth: int, found: Skeleton) -> b
     position = file.tell()
     while position < end:
         file.seek(position)
-        fields, count = _small_items(file, end - position) if kind in _GRAPHS else (b"", 0)
+        fields, count = _small_items(file, end - position) if kind in _GRAPHS and not found.enters_all else (b"", 0)
         if count:
             position += len(fields)
             number, wire_type = divmod(fields[0], 8)
@@ -90,7 +100,7 @@ def _copy(file: BinaryIO, end: int, kind: str, depth: int, found: Skeleton) -> b
             if wire_type == _DELIMITED and kind == "tensor" and number in _PAYLOADS:
                 payloads.append((number, position - length, length))
                 continue
-            if wire_type == _DELIMITED and child and (length > SMALL or child == "main graph"):
+            if wire_type == _DELIMITED and child and (length > SMALL or child == "main graph" or found.enters_all):
                 inner_depth = depth + 1 if child in _GRAPHS else depth
                 fields = delimited(number, _copy(file, position, child, inner_depth, found))
             else:

@@ -10,7 +10,7 @@ from onnx import NodeProto, TensorProto
 from onnxscan.graph.faults import Invalid, Mismatch
 from onnxscan.graph.ir import ABSENT, BIND, Form, Op, Origin, Tensor, common
 from onnxscan.graph.model import Body, Node, Setup
-from onnxscan.infer.walk import ControlRule, Frame, Pass, Walker, set_forms
+from onnxscan.infer.walk import ADVICE, ControlRule, Frame, Pass, Walker, set_forms
 from onnxscan.ops import values
 from onnxscan.ops.entry import entry_of
 from onnxscan.ops.families.sequences import item_of, sequence_of
@@ -53,6 +53,8 @@ def _finish(op: Op, frame: Frame, made: Pass, forms: Sequence[Form]) -> None:
 def _if(price: Pricer, walker: Walker, op: Op, frame: Frame) -> None:
     turns = [_turns(walker, op, name, frame) for name in _BRANCHES]
     condition = bool(turns[0]) if any(turns) else values.scalar(op.inputs[0])
+    if condition is None:
+        condition = walker.sizes.branches.get(op.node)
     taken, other = (
         walker.walk(_body(op, name), {}, frame, seen[0] if seen else None)
         for name, seen in zip(_BRANCHES, turns, strict=True)
@@ -71,8 +73,8 @@ def _if(price: Pricer, walker: Walker, op: Op, frame: Frame) -> None:
     message = f"The condition of {op} is not known, so the dearer branch ({name}) is counted."
     if not other_price.complete:
         op.failed = True
-        message += " The other branch cannot be counted in full and may cost more: --run shows which one is taken."
-    op.note("worst_case_branch", message)
+        message += " The other branch cannot be counted in full and may cost more."
+    op.note("worst_case_branch", f"{message} {ADVICE}" if op.failed else message)
     _finish(op, frame, taken, [common([a.form, b.form]) for a, b in zip(taken.outputs, other.outputs, strict=True)])
     walker.idle[op] = other.ops
 
@@ -155,7 +157,7 @@ class _Looper:
             self.op.note(
                 "unknown_trip_count",
                 f"The passes of {self.op} depend on the data, or differ and are too many to follow, "
-                "so its body is not counted. Use --run or --sample to count those of one execution.",
+                f"so its body is not counted. {ADVICE}",
             )
         return general, trips, forms, [[tensor.form] for tensor in slices]
 

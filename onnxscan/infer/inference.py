@@ -40,6 +40,8 @@ class Inference:
 
     def _walk(self, sizes: Sizes, observed: Observed | None) -> Graph:
         inputs = [Tensor(name, form, Origin.DATA, after_gap=not form.known) for name, form in sizes.forms.items()]
+        for tensor in inputs:
+            tensor.cached = sizes.values.get(tensor.name)
         walker = Walker(sizes, observed, self._control, self._memo)
         ops, outputs = walker.walk(self.model.body, {x.name: x for x in inputs}, None, 0, self._constants)
         notes = [*_input_notes(inputs), *self._file_notes, *(note for op in ops for note in op.notes)]

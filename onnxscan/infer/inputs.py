@@ -7,9 +7,11 @@ from typing import TypeAlias
 from onnxscan.errors import UsageError
 from onnxscan.graph.ir import Form, Shape, show
 from onnxscan.graph.limits import MAX_RANK
-from onnxscan.graph.model import Model
+from onnxscan.graph.model import Model, Node
 from onnxscan.graph.types import Declared, declared_dims, form_of
+from onnxscan.graph.weights import Array
 from onnxscan.infer.defaults import assume
+from onnxscan.infer.given import InputValues, as_numbers, fitted
 from onnxscan.infer.symbols import atoms, solve
 from onnxscan.ops.entry import Kind, entry_of
 from onnxscan.report import TensorInfo
@@ -28,10 +30,17 @@ class Sizes:
     """Whether the user set some size that the file leaves open or fixes otherwise."""
     overridden: bool = False
     """Whether the user changed a size that the file fixes."""
+    values: dict[str, Array] = field(default_factory=dict)
+    """Of the small inputs for which the user gives them."""
+    branches: Mapping[Node, bool] = field(default_factory=dict)
+    """Conditions to assume for Ifs whose own are not known."""
 
 
-def resolve(model: Model, inputs: InputShapes | None, dims: Mapping[str, int] | None) -> Sizes:
-    given = given_shapes(model, inputs)
+def resolve(
+    model: Model, inputs: InputShapes | None, dims: Mapping[str, int] | None, values: InputValues | None = None
+) -> Sizes:
+    numbers = {_input_name(model, name): as_numbers(name, value) for name, value in (values or {}).items()}
+    given = _shapes_of_values(model, numbers) | given_shapes(model, inputs)
     names = [name for name in model.body.inputs if name in given or name not in model.body.initializers]
     declared = {name: declared_dims(model.body.declared[name]) for name in names}
     sizes = Sizes(symbols=_given_dims(model, dims or {}))
@@ -50,6 +59,7 @@ def resolve(model: Model, inputs: InputShapes | None, dims: Mapping[str, int] | 
         pairs = zip(axes or (), form.dims or (), strict=False)
         sizes.overridden |= any(isinstance(dim, int) and dim != size for dim, size in pairs)
     sizes.chosen = bool(dims) or any(list(shape) != declared[name] for name, shape in given.items())
+    sizes.values = {name: fitted(name, array, sizes.forms[name]) for name, array in numbers.items()}
     return sizes
 
 
@@ -81,18 +91,34 @@ def by_name(inputs: InputShapes | None) -> Mapping[str, Sequence[int]]:
 
 
 def given_shapes(model: Model, inputs: InputShapes | None) -> dict[str, Shape]:
-    listing = ", ".join(model.inputs) or "none"
     given = {}
     for name, shape in by_name(inputs).items():
-        if not name and len(model.inputs) != 1:
-            raise UsageError(f"say which input the shape is for, as in NAME:1x128. The model's inputs are: {listing}")
-        name = name or model.inputs[0]
-        if name not in model.body.inputs:
-            raise UsageError(f"the model has no input named {name}. Its inputs are: {listing}")
+        name = _input_name(model, name)
         if isinstance(shape, str) or not isinstance(shape, Sequence) or len(shape) > MAX_RANK:
             raise UsageError(f"the shape of {name} must be a list of sizes such as (1, 3, 224, 224), not {shape!r}")
         given[name] = tuple(_whole_number(size, f"each size of {name}") for size in shape)
     return given
+
+
+def _input_name(model: Model, name: str) -> str:
+    listing = ", ".join(model.inputs) or "none"
+    if not name and len(model.inputs) != 1:
+        raise UsageError(f"say which input the shape is for, as in NAME:1x128. The model's inputs are: {listing}")
+    if name and name not in model.body.inputs:
+        raise UsageError(f"the model has no input named {name}. Its inputs are: {listing}")
+    return name or model.inputs[0]
+
+
+def _shapes_of_values(model: Model, numbers: Mapping[str, Array]) -> dict[str, Shape]:
+    """Values give their input its shape where the file does not: a list its length, and an array all its sizes."""
+    shapes = {}
+    for name, array in numbers.items():
+        axes = declared_dims(model.body.declared[name])
+        if name in model.body.initializers:
+            shapes[name] = model.body.initializers[name].shape
+        elif axes is None or (array.size > 1 and array.ndim == len(axes) and not all(isinstance(a, int) for a in axes)):
+            shapes[name] = array.shape
+    return shapes
 
 
 def dimension_names(model: Model) -> tuple[list[str], set[str]]:

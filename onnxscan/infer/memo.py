@@ -18,6 +18,7 @@ from onnxscan.graph.ir import ABSENT, CONSTANT, DATA, Form, Op, Origin, Shape, T
 from onnxscan.graph.limits import MAX_RANK
 from onnxscan.graph.signature import Signature
 from onnxscan.graph.weights import Array, Stored
+from onnxscan.infer.given import has_given_value
 from onnxscan.ops import values
 from onnxscan.ops.entry import Operator
 from onnxscan.ops.onnx_shapes import may_hold_sizes
@@ -49,6 +50,9 @@ class Memo:
 
     def describe(self, tensor: Tensor) -> Fact:
         """Give the tensor its fact."""
+        if has_given_value(tensor):  # What follows from it is computed for each node, so no other tensor is like it.
+            tensor.fact = fact = Fact(tensor.form, tensor.after_gap, None)
+            return fact
         value = tensor.cached
         if not isinstance(value, np.ndarray) or value.dtype == object or not _is_tiny(tensor.dtype, value.shape):
             value = None
@@ -78,7 +82,7 @@ class Memo:
 
     def remember(self, key: Hashable, op: Op, entry: Operator) -> None:
         """Keep the outcome of an op that its rules have just been run on, if it follows from the key alone."""
-        if op.notes or not entry.reusable or not _facts_suffice(op):
+        if op.notes or not entry.reusable or not _facts_suffice(op) or any(map(has_given_value, op.inputs)):
             return
         if op.origin is not DATA and entry.evaluate and all(map(_has_value, op.contents_read)):
             output = op.output

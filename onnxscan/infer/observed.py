@@ -13,6 +13,8 @@ class Observed:
     """By node name and pass: the element type and shape of each tensor that the node wrote."""
     passes: dict[tuple[str, str], list[range]] = field(default_factory=dict)
     """By node name and subgraph attribute, and then by the node's pass: the passes made through the subgraph."""
+    is_partial: bool = False
+    """Whether the run was too long to record, so that only the passes of the main graph's loops are known."""
 
     def turns(self, op: Op, attribute: str, turn: int | None) -> range | None:
         recorded = self.passes.get((op.node.name, attribute), [])

@@ -17,6 +17,7 @@ from onnxscan.graph.opening import function_body
 from onnxscan.graph.signature import Role, Signature
 from onnxscan.graph.types import type_of
 from onnxscan.infer.declared import stored_forms
+from onnxscan.infer.given import carry_values, has_given_value
 from onnxscan.infer.inputs import Sizes
 from onnxscan.infer.memo import Memo
 from onnxscan.infer.observed import Observed
@@ -24,6 +25,8 @@ from onnxscan.ops import onnx_shapes
 from onnxscan.ops.entry import Operator, entry_of
 
 Scope: TypeAlias = MutableMapping[str, Tensor]
+
+ADVICE = "Use --run or --sample to take the real shapes from one execution."
 
 _NO_INPUTS = Signature()
 _NOT_YET_KNOWN = Form()
@@ -135,6 +138,8 @@ class Walker:
         if self.observed:
             self.observed.settle(op, frame.turn)
         _trace_gap(op, entry)
+        if self.sizes.values and (op.node.bodies or any(map(has_given_value, inputs))):
+            carry_values(op)
         has_own_rules = entry.cost is not None and not node.bodies  # Else stored shapes or outer tensors have a say.
         if has_own_rules and not self.observed:
             self.memo.remember(key, op, entry)
@@ -236,5 +241,4 @@ def _trace_gap(op: Op, entry: Operator) -> None:
         why = "it depends on the data, or on values that are missing or too many to compute"
     else:
         why = "it depends on values that are missing or too many to compute"
-    advice = "Use --run or --sample to take the real shapes from one execution."
-    op.note("unknown_shape", f"The output of {op} has the shape {show(unknown[0].form.dims)}: {why}. {advice}")
+    op.note("unknown_shape", f"The output of {op} has the shape {show(unknown[0].form.dims)}: {why}. {ADVICE}")

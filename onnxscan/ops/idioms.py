@@ -34,6 +34,11 @@ def before_preparation(tensor: Tensor) -> Tensor:
     return tensor
 
 
+def is_filled_in(tensor: Tensor) -> bool:
+    """Whether a tensor of one repeated value stands in for a weight, as in models that are shared without theirs."""
+    return tensor.origin is Origin.CONSTANT and _made_by(before_preparation(tensor), "ConstantOfShape") is not None
+
+
 def adds_a_bias(op: Op) -> bool:
     """A linear layer on more than two axes is written as a MatMul and an Add."""
     return op.key == "Add" and any(_made_by(tensor, "MatMul") for tensor in op.inputs)

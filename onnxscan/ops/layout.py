@@ -29,8 +29,11 @@ def stored_form(tensor: Tensor) -> Tensor:
     return tensor
 
 
-def summed_over(op: Op, index: int, axes: Iterable[int]) -> Weight:
-    """A weight with one element for each value, of which the op sums over these axes."""
+def summed_over(op: Op, index: int, axes: Iterable[int], scaled_along: int | None = None) -> Weight:
+    """A weight with one element for each value, of which the op sums over these axes.
+
+    If it is quantised with several scales, there is by default one for each output channel.
+    """
     values = stream_of(stored_form(op.inputs[index]))
     rank = len(op.inputs[index].shape)
     extra = len(values.shape) - rank  # Axes at the front that only the stored form has or, if negative, lacks.
@@ -41,7 +44,9 @@ def summed_over(op: Op, index: int, axes: Iterable[int]) -> Weight:
         if scale.origin is Origin.DATA:  # It is not known, and moves no zero.
             scale = ABSENT
         outputs = [axis for axis in range(len(values.shape)) if axis not in summed] or [0]
-        values = dequantised(values, scale, op.input(declared.zero_point), outputs[-1])
+        values = dequantised(
+            values, scale, op.input(declared.zero_point), outputs[-1] if scaled_along is None else scaled_along
+        )
     return Weight(values, summed)
 
 

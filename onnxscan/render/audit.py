@@ -9,7 +9,7 @@ from onnxscan.render.grid import Grid, to_csv
 from onnxscan.render.page import page
 from onnxscan.render.text import amount, counted, first_few
 from onnxscan.report.audit import AuditRow
-from onnxscan.report.catalogue import MODEL_FIGURES, value_of
+from onnxscan.report.catalogue import MODEL_FIGURES, is_bound, value_of
 from onnxscan.report.serial import SCHEMA_VERSION
 
 FIGURES = {name: figure for name, figure in MODEL_FIGURES.items() if figure.headline}
@@ -22,7 +22,7 @@ SORT_KEYS = ("path", "status", *FIGURES)
 def cell_of(row: AuditRow, name: str) -> str:
     if (value := value_of(row, name)) is None:
         return "-" if row.totals is None or FIGURES[name].analysis not in (None, *row.analyses) else "?"
-    mark = "≥" if FIGURES[name].can_be_bound and not row.complete else ""
+    mark = "≥" if row.totals and is_bound(name, row.complete, row.totals.activations_complete) else ""
     return mark + amount(value, FIGURES[name].unit, gap="")
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from onnxscan.render.text import amount, byte_size, percent, safe, scaled, shape_text
 from onnxscan.report import Counts, Report, TensorInfo
-from onnxscan.report.catalogue import ROW_FIGURES, TOTALS
+from onnxscan.report.catalogue import MODEL_FIGURES, ROW_FIGURES, TOTALS, is_bound
 from onnxscan.report.figure import Unit
 
 _LISTED = 6
@@ -47,16 +47,22 @@ def count_column(name: str) -> Column:
 
 
 def cost_columns(report: Report) -> list[Column]:
-    whole = report.totals.flops
+    def share(counts: Counts, short: bool) -> str:
+        """What is uncounted may be any part of the whole. It can only make a fully counted row's share smaller."""
+        if not counts.complete:
+            return "?"
+        text = percent(counts.flops or 0, report.totals.flops)
+        return text if report.complete or not counts.flops else f"≤{text}"
+
     return [
         Column(ROW_FIGURES["params"].heading, lambda counts, short: f"{counts.params:,}"),
         *map(count_column, ("macs", "flops", "dmas")),
-        Column("Share", lambda counts, short: "?" if counts.flops is None else percent(counts.flops, whole)),
+        Column("Share", share),
     ]
 
 
 def bound_mark(report: Report, name: str) -> str:
-    return "≥ " if TOTALS[name].can_be_bound and not report.complete else ""
+    return "≥ " if is_bound(name, report.complete, report.totals.activations_complete) else ""
 
 
 def total_line(report: Report, name: str, unit: str | None = None) -> tuple[str, str]:
@@ -90,6 +96,9 @@ def header(report: Report) -> Iterator[str]:
     origin = ", ".join(filter(None, (report.exporter, f"opset {report.opset}", convention)))
     yield safe(f"{report.model or 'ModelProto'}: {origin}")
     yield from assumption(report.assumed_dims)
+    if report.values:
+        given = ", ".join(f"{name}={','.join(map(str, numbers)).lower()}" for name, numbers in report.values.items())
+        yield safe(f"Given {given}.")
     yield safe(f"Inputs: {_tensors(report.inputs)}")
     yield safe(f"Outputs: {_tensors(report.outputs)}")
 
@@ -122,10 +131,18 @@ def _peak(report: Report, max_depth: int | None) -> Iterator[tuple[str, str]]:
         )
 
 
+def _at_most(name: str, most: int | None) -> str:
+    figure = MODEL_FIGURES[name]
+    return f"{figure.label} unknown" if most is None else f"{figure.label} up to {amount(most, figure.unit)}"
+
+
 def diagnostic_lines(report: Report) -> Iterator[str]:
     if not report.complete:
         uncounted = sum(not node.complete for node in report.nodes)
         yield f"The totals are lower bounds: {uncounted:,} of {len(report.nodes):,} nodes could not be counted."
+    if report.other_branches:
+        larger = (_at_most(name, most) for name, most in report.other_branches.items())
+        yield f"Other branches than those counted can cost more: {', '.join(larger)}."
     by_code: dict[str, list[str]] = {}
     for diagnostic in report.diagnostics:
         by_code.setdefault(diagnostic.code, []).append(diagnostic.message)

@@ -45,6 +45,9 @@ def _blocks(comparison: Comparison) -> Iterator[Block]:
     yield [*filter(None, [comparison.error]), *comparison.notes]
     loosest = max(outputs, key=lambda x: x.atol or 0, default=None)
     within = _tolerance(loosest) if loosest else ""
+    if comparison.error:
+        yield ["Nothing was compared."]
+        return
     yield [f"The outputs agree{within}." if comparison.agree else "The sides do not agree."]
 
 

@@ -49,6 +49,7 @@ def model_page(report: Report) -> str:
         "tables": {name: _table(rows, all_columns(report)) for name, rows in views.items()},
         "tree": [[safe(row.name), row.depth, row.counts.macs, row.counts.params, row.counts.time_ms] for row in tree],
         "nodes": list(map(_point, nodes)),
+        "complete": report.complete,
     }
     title, *facts = header(report)
     template = _environment().get_template("model.html")
@@ -76,6 +77,7 @@ def _point(row: Row) -> dict[str, Any]:
     point = {
         "name": safe(row.name),
         "live": counts.activation_bytes,
+        "bound": None if counts.activations_complete else True,
         "measured": counts.live_bytes,
         "field": max(field.size) if field else None,
         "sparsity": counts.sparsity,

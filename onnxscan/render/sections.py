@@ -30,9 +30,12 @@ def csv_figures(report: Report) -> dict[str, Callable[[Counts], object]]:
 
     columns = plain_figures(None)
     columns["activation_bytes"] = columns.pop("activation_bytes")  # Scripts know it as the column after `complete`.
+    is_complete = columns.pop("activations_complete")
     for analysis in report.analyses:
         columns |= plain_figures(analysis)
         columns |= _section(analysis).csv
+    if not report.totals.activations_complete:
+        columns["activations_complete"] = is_complete
     return columns
 
 

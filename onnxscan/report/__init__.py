@@ -7,7 +7,7 @@ from typing import Any, ClassVar, TypeVar
 
 from onnxscan.report.analyses import OnReports, OnRows, OnTotals
 from onnxscan.report.costs import CostRows, CostTotals
-from onnxscan.report.figure import Adder, Group, figures_of
+from onnxscan.report.figure import Adder, Group, figures_of, rarely
 from onnxscan.report.memory import StaticMemory
 from onnxscan.report.serial import document
 from onnxscan.support.part import part
@@ -77,6 +77,10 @@ class Report(OnReports):
     diagnostics: tuple[Diagnostic, ...]
     analyses: tuple[str, ...] = ()
     """The further analyses that were asked for."""
+    values: Mapping[str, list[bool | int | float]] = rarely(default_factory=dict)
+    """Those that were given for small inputs."""
+    other_branches: Mapping[str, int | None] = rarely(default_factory=dict)
+    """The totals that other branches of Ifs with unknown conditions exceed, each with its most. None: not known."""
 
     _as_html: ClassVar[Callable[["Report"], str] | None] = None
     """A report knows nothing of rendering, so `api.py` hands it the function for notebooks."""

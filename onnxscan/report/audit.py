@@ -6,6 +6,7 @@ from typing import Any
 
 from onnxscan.report import Diagnostic, TensorInfo, Totals
 from onnxscan.report.analyses import OnAuditRows
+from onnxscan.report.figure import rarely
 from onnxscan.report.serial import plain
 
 
@@ -26,6 +27,8 @@ class AuditRow(OnAuditRows):
     totals: Totals | None = None
     findings: tuple[Diagnostic, ...] = ()
     analyses: tuple[str, ...] = ()
+    values: Mapping[str, list[bool | int | float]] = rarely(default_factory=dict)
+    other_branches: Mapping[str, int | None] = rarely(default_factory=dict)
 
     def to_dict(self) -> dict[str, Any]:
         row: dict[str, Any] = plain(self, self.analyses)

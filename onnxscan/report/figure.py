@@ -81,18 +81,27 @@ def figure(
     headline: bool = False,
     budget: bool = False,
     of: Analysis | None = None,
+    rare: bool = False,
     **options: Any,
 ) -> Any:
-    """A dataclass field. One that is `of` an analysis is None, and not in the JSON, unless that was asked for."""
+    """A dataclass field. One that is `of` an analysis is None, and not in the JSON, unless that was asked for.
+
+    A `rare` one is in the JSON only where it differs from its default.
+    """
     declared = Figure("", label, heading or label, unit, adds, can_be_bound, headline, budget, of.name if of else None)
     if of:
         return field(default=None, metadata={"figure": declared, "analysis": of.name})
-    return field(metadata={"figure": declared}, **options)
+    return field(metadata={"figure": declared, "rare": rare}, **options)
 
 
 def only_with(analysis: Analysis, holding: type | None = None) -> Any:
     """A field of an analysis that is no figure. It may be `holding` a dataclass of figures of the whole model."""
     return field(default=None, metadata={"analysis": analysis.name, "holding": holding})
+
+
+def rarely(**default: Any) -> Any:
+    """A field that is no figure, and is in the JSON only where it differs from its default."""
+    return field(metadata={"rare": True}, **default)
 
 
 @cache

@@ -15,12 +15,24 @@ def plain(value: Any, analyses: tuple[str, ...] = ()) -> Any:
         return [plain(item, analyses) for item in value]
     if isinstance(value, dict):
         return {key: plain(item, analyses) for key, item in value.items()}
-    return {key: plain(getattr(value, name), analyses) for key, name in _keys(value.__class__, analyses)}
+    found = {key: plain(getattr(value, name), analyses) for key, name in _keys(value.__class__, analyses)}
+    for key, default in _rare(value.__class__):
+        if found[key] == default:
+            del found[key]
+    return found
 
 
 def document(value: Any, analyses: tuple[str, ...] = ()) -> dict[str, Any]:
     """What a command prints as JSON."""
     return {"schema_version": SCHEMA_VERSION, **plain(value, analyses)}
+
+
+@cache
+def _rare(kind: type) -> list[tuple[str, Any]]:
+    rare = [item for item in fields(kind) if item.metadata.get("rare")]
+    return [
+        (item.name, plain(item.default_factory() if callable(item.default_factory) else item.default)) for item in rare
+    ]
 
 
 @cache

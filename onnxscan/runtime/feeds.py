@@ -12,7 +12,9 @@ from onnxscan.graph import dtypes
 from onnxscan.graph.faults import NO_RESULT
 from onnxscan.graph.ir import Graph, Origin, Tensor
 from onnxscan.graph.weights import Array
+from onnxscan.infer.given import deciding_inputs, spelled
 from onnxscan.ops.entry import Kind, entry_of, kind_of
+from onnxscan.report import Diagnostic
 
 
 def feeds_for(graph: Graph, given: Mapping[str, Array], seed: int = 0, signed: bool = False) -> dict[str, Array]:
@@ -35,6 +37,20 @@ def feeds_for(graph: Graph, given: Mapping[str, Array], seed: int = 0, signed: b
     return feeds
 
 
+def seeded_notes(graph: Graph, given: Mapping[str, Array], feeds: Mapping[str, Array]) -> list[Diagnostic]:
+    """A seeded value that decides what the model does is a choice that the user must know of."""
+    return [
+        Diagnostic(
+            code="seeded_value",
+            node=op.node.name,
+            message=f"The input {tensor.name} decides {op}, and was seeded as {spelled(feeds[tensor.name])}. "
+            f"Choose another with --value {tensor.name}=VALUE.",
+        )
+        for tensor, op in deciding_inputs(graph).items()
+        if tensor.name not in given
+    ]
+
+
 def _converted(name: str, array: Array, dtype: np.dtype[np.generic]) -> Array:
     try:
         converted = array.astype(dtype, copy=False)
@@ -49,6 +65,8 @@ def _seeded(tensor: Tensor, graph: Graph, random: np.random.Generator, signed: b
     name, shape = tensor.name.lower(), tensor.shape
     if tensor.dtype == TensorProto.STRING:
         return np.full(shape, "text")
+    if re.fullmatch(r"sr|sampl(e|ing)_?rate", name):
+        return np.full(shape, 16_000)
     if "mask" in name:
         return np.ones(shape)
     if tensor.dtype in dtypes.FLOATS:

@@ -8,6 +8,7 @@ from onnx import TensorProto
 
 from onnxscan.errors import RunError
 from onnxscan.graph.ir import Graph
+from onnxscan.graph.model import Node
 from onnxscan.graph.weights import Array
 from onnxscan.infer.observed import Observed
 from onnxscan.runtime.rebuild import Rebuilt, rebuild, save_feeds
@@ -18,18 +19,43 @@ _TYPES = {name.lower(): code for name, code in TensorProto.DataType.items()}
 _MOST_EVENTS = 999_000
 """onnxruntime's profiler stops recording at a million events."""
 
+_MOST_IN_LOOPS = 150_000
+"""Each event takes kilobytes, and a scan follows no more than MAX_UNROLLED one by one."""
+
 
 def observe(graph: Graph, feeds: Mapping[str, Array], runner: Runner) -> Observed:
     """The profiler gives the shapes, inside subgraphs too, without keeping every tensor alive as an output would."""
+    paths = save_feeds(feeds, runner.folder)
+    main = set(graph.model.body.nodes)
+    loops = [op.node for op in graph.ops if op.node in main and "body" in op.node.bodies]
+    if loops:
+        passes = _count_passes(graph, loops, paths, runner)
+        visits = sum(
+            count * sum(len(body.nodes) + 1 for body in node.bodies["body"].walk()) for node, count in passes.items()
+        )
+        if visits > _MOST_IN_LOOPS or sum(op.repeat or 1 for op in graph.ops if op.repeat != 1) > _MOST_IN_LOOPS:
+            return Observed(
+                passes={(node.name, "body"): [range(count)] for node, count in passes.items()}, is_partial=True
+            )
     rebuilt = rebuild(graph, runner.folder / "observed.onnx", markers=True)
-    job = {**rebuilt.job, "feeds": save_feeds(feeds, runner.folder)}
-    try:
-        events = runner.run("onnxscan.runtime.worker.profile:observe", job)
-    except RunError as error:
-        raise RunError(rebuilt.with_real_names(str(error))) from None
+    events = _run("profile:observe", rebuilt, {"feeds": paths}, runner)
     if len(events) > _MOST_EVENTS:
         raise RunError("the run executes more nodes than onnxruntime's profiler records. Use a shorter input")
     return _observed(events, rebuilt)
+
+
+def _count_passes(graph: Graph, loops: list[Node], paths: dict[str, str], runner: Runner) -> dict[Node, int]:
+    """In a run without the profiler, which a long loop would fill with gigabytes."""
+    rebuilt = rebuild(graph, runner.folder / "counted.onnx", counted=loops)
+    lengths = _run("outputs:lengths", rebuilt, {"feeds": paths, "outputs": list(rebuilt.counters)}, runner)
+    return {node: lengths[name] for name, node in rebuilt.counters.items()}
+
+
+def _run(task: str, rebuilt: Rebuilt, job: Mapping[str, Any], runner: Runner) -> Any:
+    try:
+        return runner.run(f"onnxscan.runtime.worker.{task}", {**rebuilt.job, **job})
+    except RunError as error:
+        raise RunError(rebuilt.with_real_names(str(error))) from None
 
 
 def _observed(events: list[dict[str, Any]], rebuilt: Rebuilt) -> Observed:

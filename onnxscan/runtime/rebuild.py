@@ -17,7 +17,7 @@ from onnxscan.graph.ir import Graph, Tensor
 from onnxscan.graph.load import is_binary
 from onnxscan.graph.model import Body, Node
 from onnxscan.graph.types import contradicts, declared_dims
-from onnxscan.graph.weights import Array, Stored, WeightsUnavailable
+from onnxscan.graph.weights import Array, Files, Stored, WeightsUnavailable
 
 _INLINE = 1024
 """onnxruntime cannot infer shapes from external data, so small tensors are moved into the model."""
@@ -31,6 +31,8 @@ class Rebuilt:
     """By the plain name that each has in the written model."""
     markers: dict[str, tuple[Node, str]] = field(default_factory=dict)
     """An added node in each subgraph, which shows a pass through it: the owner, and the subgraph's attribute."""
+    counters: dict[str, Node] = field(default_factory=dict)
+    """Added outputs, each with an element for every pass of its Loop."""
 
     def with_real_names(self, message: str) -> str:
         return re.sub(r"onnxscan_node_\d+", lambda m: self.nodes[m[0]].name if m[0] in self.nodes else m[0], message)
@@ -48,6 +50,8 @@ def as_it_is(graph: Graph) -> dict[str, Any] | None:
     model = graph.model
     if model.path is None or not is_binary(model.path) or any(_is_overridden(graph, x) for x in graph.inputs):
         return None
+    if re.search("[\ud800-\udfff]", str(model.path.resolve())):  # A name that is not UTF-8, as onnxruntime's must be.
+        return None
     alone = all(place.path == model.path.resolve() for stored in model.stored() for place in stored.places())
     return {"model": str(model.path.resolve())} if alone else None
 
@@ -56,9 +60,11 @@ def _is_overridden(graph: Graph, tensor: Tensor) -> bool:
     return contradicts(declared_dims(graph.model.body.declared[tensor.name]), tensor.form.dims)
 
 
-def rebuild(graph: Graph, path: Path, *, markers: bool = False, expose: Sequence[str] = ()) -> Rebuilt:
-    """`expose` names tensors of the main graph that become further outputs."""
-    model, writer = graph.model, _Writer(markers)
+def rebuild(
+    graph: Graph, path: Path, *, markers: bool = False, expose: Sequence[str] = (), counted: Sequence[Node] = ()
+) -> Rebuilt:
+    """`expose` names tensors of the main graph that become further outputs. Loops in `counted` get a counter."""
+    model, writer = graph.model, _Writer(graph.model.files, markers, counted)
     proto = onnx.ModelProto(ir_version=max(4, model.proto.ir_version))  # From 4 on, weights need not be inputs.
     proto.opset_import.extend(helper.make_opsetid(domain, version) for domain, version in model.opsets.items())
     fed = [tensor.name for tensor in graph.inputs]
@@ -70,7 +76,9 @@ def rebuild(graph: Graph, path: Path, *, markers: bool = False, expose: Sequence
         value.type.CopyFrom(model.body.declared[tensor.name])
         if _is_overridden(graph, tensor):
             value.type.CopyFrom(helper.make_tensor_type_proto(tensor.dtype, tensor.form.dims))
-    proto.graph.output.extend(onnx.ValueInfoProto(name=name) for name in expose if name not in model.body.outputs)
+    proto.graph.output.extend(
+        onnx.ValueInfoProto(name=name) for name in (*expose, *writer.result.counters) if name not in model.body.outputs
+    )
     writer.result.job = {"model": str(path), "weight_folder": writer.link_external()}
     try:
         path.write_bytes(proto.SerializeToString())
@@ -80,8 +88,8 @@ def rebuild(graph: Graph, path: Path, *, markers: bool = False, expose: Sequence
 
 
 class _Writer:
-    def __init__(self, markers: bool) -> None:
-        self.with_markers = markers
+    def __init__(self, files: Files, markers: bool, counted: Sequence[Node]) -> None:
+        self.files, self.with_markers, self.counted = files, markers, counted
         self.result = Rebuilt()
         self.external: list[tuple[onnx.StringStringEntryProto, Path]] = []
 
@@ -115,12 +123,20 @@ class _Writer:
             self.sparse(node.stored, value.sparse_tensor)
             return
         written.attribute.extend(each for each in node.setup.proto.attribute if each.name not in node.bodies)
+        for each in written.attribute:
+            if each.t.data_location == TensorProto.EXTERNAL:  # A large one was left in the file when it was opened.
+                each.t.CopyFrom(numpy_helper.from_array(Stored(each.name, each.t, self.files).read()))
         for attribute, body in node.bodies.items():
             inner = written.attribute.add(name=attribute, type=onnx.AttributeProto.GRAPH).g
             self.body(body, inner, body.inputs)
             if node.key == "Loop":  # The runtime needs the shapes of its count and its condition.
                 for counter in inner.input[:2]:
                     counter.type.CopyFrom(body.declared[counter.name])
+                if node in self.counted and len(node.outputs) == len(body.outputs) - 1:
+                    inner.node.add(op_type="Size", input=body.inputs[:1], output=[f"{name}_pass"])
+                    inner.output.add(name=f"{name}_pass")
+                    written.output.append(f"{name}_passes")
+                    self.result.counters[f"{name}_passes"] = node
             if self.with_markers and node.key in ("If", "Loop", "Scan"):
                 marker = f"{name}_{attribute}"
                 self.result.markers[marker] = node, attribute

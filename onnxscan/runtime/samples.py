@@ -12,6 +12,7 @@ from onnxscan.errors import UsageError
 from onnxscan.graph.ir import show
 from onnxscan.graph.model import Model
 from onnxscan.graph.weights import Array
+from onnxscan.infer.given import InputValues
 from onnxscan.infer.inputs import InputShapes, Sizes, given_shapes, resolve
 
 Sample: TypeAlias = str | os.PathLike[str] | Mapping[str, Array]
@@ -37,22 +38,30 @@ def _as_array(value: Any) -> Array:
 
 
 def match_inputs(model: Model, arrays: Mapping[str, Array]) -> dict[str, Array]:
-    """By name if the sample names every input, else by position if it names none and holds just as many."""
+    """By name, for all inputs or some. By position if the sample names none and holds just as many."""
     names = model.inputs
-    if all(name in arrays for name in names):
-        return {name: arrays[name] for name in names}
-    if len(arrays) == len(names) and not arrays.keys() & names:
+    named = {name: arrays[name] for name in names if name in arrays}
+    strangers = [name for name in arrays if name not in names and name not in model.body.outputs]
+    if len(named) == len(names) or (named and not strangers):
+        return named
+    if len(arrays) == len(names) and not named:
         return dict(zip(names, arrays.values(), strict=True))
     missing = ", ".join(name for name in names if name not in arrays)
     raise UsageError(f"the sample has no array for {missing}. It holds: {', '.join(arrays) or 'nothing'}")
 
 
 def sizes_for(
-    model: Model, given: Mapping[str, Array], inputs: InputShapes | None, dims: Mapping[str, int] | None
+    model: Model,
+    given: Mapping[str, Array],
+    inputs: InputShapes | None,
+    dims: Mapping[str, int] | None,
+    values: InputValues | None,
 ) -> Sizes:
     """The arrays of a sample set the shapes of their inputs."""
     shapes = given_shapes(model, inputs)
     for name, array in given.items():
         if shapes.setdefault(name, array.shape) != array.shape:
             raise UsageError(f"the sample's {name} is {show(array.shape)}, not {show(shapes[name])}. Drop --input")
-    return resolve(model, shapes, dims)
+    if twice := [name for name in given if name in (values or {})]:
+        raise UsageError(f"{twice[0]} is in the sample and is also given a value. Drop one")
+    return resolve(model, shapes, dims, values)

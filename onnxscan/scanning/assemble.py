@@ -53,6 +53,7 @@ def _fields_of(parts: Iterable[Part | None]) -> dict[str, Any]:
 
 def _node_rows(evaluation: Evaluation, findings: list[Findings]) -> list[NodeReport]:
     graph, holdings, live = evaluation.graph, _holdings_by_node(evaluation), _live_bytes(evaluation)
+    uncertain = {graph.ops[place].node for place in evaluation.liveness.uncertain}
     paths = [""] * len(graph.last_visits)
     for module in evaluation.course.modules:
         for place in module.own:
@@ -61,7 +62,7 @@ def _node_rows(evaluation: Evaluation, findings: list[Findings]) -> list[NodeRep
     for place, (node, op) in enumerate(graph.last_visits.items()):
         setup, work = node.setup, evaluation.costs.of_nodes[node]
         outputs = tuple([_info(tensor) for tensor in op.outputs if tensor is not ABSENT])
-        if work is FREE and node not in holdings and not findings:
+        if work is FREE and node not in holdings and node not in uncertain and not findings:
             rows.append(
                 NodeReport(
                     name=node.name,
@@ -90,6 +91,7 @@ def _node_rows(evaluation: Evaluation, findings: list[Findings]) -> list[NodeRep
             bytes_moved=work.bytes_moved if work else None,
             activation_bytes=live[place],
             complete=work is not None,
+            activations_complete=node not in uncertain,
             **further,
         )
         rows.append(row)

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from onnxscan.analyses.cost import Costs, count, price
 from onnxscan.analyses.fed import fed_notes
+from onnxscan.analyses.folded import folded_notes
 from onnxscan.analyses.liveness import Lifetimes, Liveness, lifetimes_of, liveness
 from onnxscan.analyses.module_tree import Module, module_tree
 from onnxscan.analyses.parameters import Holding, Weights, add_weights, holdings
@@ -41,7 +42,7 @@ class Course:
 
     @cached_property
     def diagnostics(self) -> list[Diagnostic]:
-        return list(fed_notes(self._graph))
+        return [*fed_notes(self._graph), *folded_notes(self._graph)]
 
 
 @dataclass(eq=False, repr=False)
@@ -68,6 +69,7 @@ class Evaluation:
             dmas=work.dmas,
             bytes_moved=work.bytes_moved,
             peak_activation_bytes=self.liveness.peak_bytes,
+            activations_complete=not self.liveness.uncertain,
         )
 
 

@@ -1,4 +1,4 @@
-"""Writing files so that a reader never sees half of one."""
+"""Writing files so that a reader never sees half of one, and telling when one has changed."""
 
 import os
 import shutil
@@ -23,3 +23,12 @@ def write_atomically(path: Path, text: str) -> None:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror}") from None
+
+
+def stamp(path: Path) -> list[int] | None:
+    """Changes whenever the file does, even if a copying tool keeps its size and modification time."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 
 from onnxscan.errors import UsageError
 
@@ -38,6 +39,32 @@ def parse_dims(texts: Iterable[str]) -> dict[str, int] | None:
             if dims.setdefault(match[1], int(match[2])) != int(match[2]):
                 raise UsageError(f"two values are given for the dimension {match[1]}. Drop one")
     return dims or None
+
+
+def parse_values(texts: Iterable[str]) -> dict[str, list[float]] | None:
+    """`sr=16000`, `use_cache_branch=true` or `sizes=[480, 640]`. One text may hold several, as in `a=1,b=2`."""
+    values: dict[str, list[float]] = {}
+    for text in texts:
+        for part in re.split(r",(?=[^,=]+=)", text):
+            name, _, written = (piece.strip() for piece in part.rpartition("="))
+            if not name:
+                raise UsageError(f"cannot read the value '{part}'. Write a name and a value, as in sr=16000")
+            numbers = [parse_number(word, name) for word in written.strip("[]() ").split(",")]
+            if values.setdefault(name, numbers) != numbers:
+                raise UsageError(f"two values are given for {name}. Drop one")
+    return values or None
+
+
+def parse_number(text: str, name: str) -> float:
+    word = text.strip().lower()
+    if word in ("true", "false"):
+        return word == "true"
+    if re.fullmatch(r"0[0-9]+", word):  # The tail of 16,000.
+        raise UsageError(f"cannot read '{word}' in the value of {name}. Commas part values, so write 16000 without one")
+    for kind in (int, float):
+        with suppress(ValueError):
+            return kind(word)
+    raise UsageError(f"cannot read '{text}' as a value of {name}. Write a number, true or false")
 
 
 def parse_settings(texts: Iterable[str]) -> dict[str, object]:

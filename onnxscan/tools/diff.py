@@ -8,9 +8,10 @@ from typing import Any
 from onnxscan.errors import UsageError
 from onnxscan.graph.model import operator_key
 from onnxscan.graph.opening import open_model
+from onnxscan.infer.given import InputValues
 from onnxscan.infer.inputs import InputShapes
 from onnxscan.render.text import shape_text
-from onnxscan.report.catalogue import TOTALS
+from onnxscan.report.catalogue import TOTALS, is_bound
 from onnxscan.report.diff import GROUP_FIGURES, Change, Diff, GroupChange
 from onnxscan.report.figure import Unit
 from onnxscan.report.saved import read_saved
@@ -21,23 +22,30 @@ Document = dict[str, Any]
 
 
 def diff(
-    a: Path, b: Path, inputs: InputShapes | None, dims: Mapping[str, int] | None, sparsity: bool, max_depth: int | None
+    a: Path,
+    b: Path,
+    inputs: InputShapes | None,
+    dims: Mapping[str, int] | None,
+    values: InputValues | None,
+    sparsity: bool,
+    max_depth: int | None,
 ) -> Diff:
     """A model is scanned with the FLOP convention of a saved report beside it."""
     saved = [read_saved(path) if path.suffix.lower() == ".json" else None for path in (a, b)]
     for path, document in zip((a, b), saved, strict=True):
         if document and "models" in document:
             raise UsageError(f"{path} is an audit. Compare with it by: onnxscan audit PATH --baseline {path}")
-    if all(saved) and (inputs or dims or sparsity):
-        raise UsageError("both sides are saved reports, so --input, --dim and --sparsity cannot change them")
+    if all(saved) and (inputs or dims or values or sparsity):
+        raise UsageError("both sides are saved reports, so --input, --dim, --value and --sparsity cannot change them")
     convention = next((document.get("convention", "standard") for document in saved if document), "standard")
-    options = Options(asked_for(sparsity=sparsity), convention)
+    options = Options(asked_for(sparsity=sparsity), convention, values=values)
     old, new = (
         document or analyse(open_model(path), inputs, dims, options).report.to_dict()
         for path, document in zip((a, b), saved, strict=True)
     )
     try:
         complete = old["complete"] and new["complete"]
+        activations_complete = all(side["totals"].get("activations_complete", True) for side in (old, new))
         return Diff(
             a=str(a),
             b=str(b),
@@ -45,7 +53,9 @@ def diff(
             lower_bounds=[side for side, document in (("a", old), ("b", new)) if not document["complete"]],
             assumed_dims={**old["assumed_dims"], **new["assumed_dims"]},
             totals={
-                name: _change(old["totals"][name], new["totals"][name], complete or not figure.can_be_bound)
+                name: _change(
+                    old["totals"][name], new["totals"][name], not is_bound(name, complete, activations_complete)
+                )
                 for name, figure in TOTALS.items()
                 if name in old["totals"] and name in new["totals"] and figure.unit is not Unit.SHARE
             },
@@ -97,5 +107,7 @@ def _notes(old: Document, new: Document) -> Iterator[str]:
     for side, document in zip("AB", (old, new), strict=True):
         if not document["complete"]:
             yield f"The totals of {side} are lower bounds, so the change in cost is not known."
+        if larger := document.get("other_branches"):
+            yield f"In {side}, other branches than those counted can have more {', '.join(larger)}."
         first_of_code = {note["code"]: note["message"] for note in reversed(document["diagnostics"])}
         yield from (f"{side}: [{code}] {message}" for code, message in reversed(first_of_code.items()))

@@ -13,7 +13,8 @@ from onnxscan.analyses.module_tree import Module
 from onnxscan.analyses.sparsity.survey import survey
 from onnxscan.errors import UsageError
 from onnxscan.graph.opening import Source, open_model
-from onnxscan.infer.inputs import InputShapes, by_name, resolve
+from onnxscan.infer.given import InputValues, as_numbers, deciding_inputs
+from onnxscan.infer.inputs import InputShapes, Sizes, by_name, resolve
 from onnxscan.scanning.prepared import Prepared
 
 
@@ -30,6 +31,8 @@ class Tally:
 class _Pass(NamedTuple):
     modules: dict[str, Tally]
     complete: bool
+    deciding: list[str]
+    """The small inputs whose values, had they been given, would have settled a branch or a shape."""
 
 
 class FlopMeter:
@@ -49,31 +52,60 @@ class FlopMeter:
     def load_weights(self, checkpoint: Source) -> None:
         """Count later passes with this export of the model. It is read at once, so the file may then be replaced."""
         prepared = Prepared(open_model(checkpoint))
-        as_exported = prepared.evaluate(prepared.graph_at(resolve(prepared.model, None, None)))
-        zeros = survey(as_exported.graph, as_exported.course.holdings)
+        with prepared.model.files.unchanged():
+            as_exported = prepared.evaluate(prepared.graph_at(resolve(prepared.model, None, None)))
+            zeros = survey(as_exported.graph, as_exported.course.holdings)
         with self._lock:
             self._settle()
             self._prepared, self._zeros = prepared, zeros
             self._known: dict[Hashable, _Pass] = {}
 
-    def add(self, inputs: InputShapes | None = None, dims: Mapping[str, int] | None = None, *, passes: int = 1) -> None:
-        """Count forward passes at these sizes, which are given as to `scan`."""
+    def add(
+        self,
+        inputs: InputShapes | None = None,
+        dims: Mapping[str, int] | None = None,
+        *,
+        values: InputValues | None = None,
+        passes: int = 1,
+    ) -> None:
+        """Count forward passes at these sizes and values, which are given as to `scan`."""
         if not self.enabled:
             return
         if not isinstance(passes, int) or passes < 0:
             raise UsageError(f"passes must be a whole number from 0 up, not {passes!r}")
+        with self._lock:
+            self._pending[self._look_up(inputs, dims, values)] += passes
+
+    def _add_feed(self, feed: Mapping[str, Any]) -> None:
+        """Only the values that decide something are looked at, so that other passes of this shape cost a look-up."""
+        if not self.enabled:
+            return
+        shapes = {name: _shape(value) for name, value in feed.items()}
+        with self._lock:
+            values: dict[str, Any] = {}
+            key = self._look_up(shapes, None, None)
+            while further := [name for name in self._known[key].deciding if name in feed and name not in values]:
+                values |= {name: _contents(feed[name]) for name in further}
+                key = self._look_up(shapes, None, values)
+            self._pending[key] += 1
+
+    def _look_up(
+        self, inputs: InputShapes | None, dims: Mapping[str, int] | None, values: InputValues | None
+    ) -> Hashable:
+        """The key of such a pass among the known ones, to which it is added if it is new."""
+        arrays = {name: as_numbers(name, value) for name, value in values.items()} if values else {}
         try:
             key = (
                 tuple([(name, tuple(shape)) for name, shape in by_name(inputs).items()]),
                 tuple(dims.items()) if dims else (),
+                tuple([(name, array.shape, *array.flat) for name, array in arrays.items()]),
             )
-            hash(key)
+            is_new = key not in self._known
         except TypeError:
             raise UsageError("add takes sizes, not arrays. Pass a shape such as (1, 3, 224, 224)") from None
-        with self._lock:
-            if key not in self._known:
-                self._known[key] = self._cost(inputs, dims)
-            self._pending[key] += passes
+        if is_new:
+            self._known[key] = self._cost(resolve(self._prepared.model, inputs, dims, arrays))
+        return key
 
     def wrap(self, session: Any) -> Any:
         """The onnxruntime session, with each `run` and `run_with_ort_values` counted."""
@@ -106,9 +138,8 @@ class FlopMeter:
         self._settle()
         return self._complete
 
-    def _cost(self, inputs: InputShapes | None, dims: Mapping[str, int] | None) -> _Pass:
-        prepared = self._prepared
-        evaluation = prepared.evaluate(prepared.graph_at(resolve(prepared.model, inputs, dims)), self._convention)
+    def _cost(self, sizes: Sizes) -> _Pass:
+        evaluation = self._prepared.evaluate(self._prepared.graph_at(sizes), self._convention)
         nodes, tree = list(evaluation.costs.of_nodes.items()), evaluation.course.modules
         tallies: dict[Module, Tally] = {}
         partly_counted: set[Module] = set()
@@ -120,7 +151,8 @@ class FlopMeter:
                 partly_counted.add(module)
         # A module of which nothing is counted is left out, since it would read as free.
         known = [module for module in tree if tallies[module].flops or module not in partly_counted]
-        return _Pass({module.path: tallies[module] for module in known}, evaluation.costs.complete)
+        deciding = [tensor.name for tensor in deciding_inputs(evaluation.graph)]
+        return _Pass({module.path: tallies[module] for module in known}, evaluation.costs.complete, deciding)
 
     def _settle(self) -> None:
         """A pass is only noted when it happens, and spread over the modules when someone looks."""
@@ -158,12 +190,12 @@ class _MeteredSession:
 
     def run(self, output_names: Iterable[str] | None, input_feed: Mapping[str, Any], run_options: Any = None) -> Any:
         results = self._session.run(output_names, input_feed, run_options)
-        self._meter.add({name: _shape(value) for name, value in input_feed.items()})
+        self._meter._add_feed(input_feed)
         return results
 
     def run_with_ort_values(self, output_names: Any, input_dict_ort_values: Any, run_options: Any = None) -> Any:
         results = self._session.run_with_ort_values(output_names, input_dict_ort_values, run_options)
-        self._meter.add({name: _shape(value) for name, value in input_dict_ort_values.items()})
+        self._meter._add_feed(input_dict_ort_values)
         return results
 
     def __getattr__(self, name: str) -> Any:
@@ -177,3 +209,7 @@ class _MeteredSession:
 def _shape(value: Any) -> Any:
     """Of an OrtValue, an array or a nested list."""
     return value.shape() if callable(getattr(value, "shape", None)) else np.shape(value)
+
+
+def _contents(value: Any) -> Any:
+    return value.numpy() if hasattr(value, "is_tensor") else value

@@ -8,6 +8,7 @@ from pathlib import Path
 from onnxscan.errors import ModelError
 from onnxscan.graph.model import Model
 from onnxscan.graph.opening import open_model
+from onnxscan.infer.given import InputValues
 from onnxscan.infer.inputs import InputShapes, batch_size
 from onnxscan.report import Diagnostic, Report
 from onnxscan.report.training import Checkpoint, ModuleFlops, TrainingCost, TrainingFlops, TrainingTotals
@@ -18,6 +19,7 @@ def training_cost(
     schedule: Sequence[tuple[Path, int]],
     inputs: InputShapes | None,
     dims: Mapping[str, int] | None,
+    values: InputValues | None,
     convention: str,
     backward_factor: Fraction,
     batch: int | None,
@@ -30,7 +32,7 @@ def training_cost(
     dense: dict[str, Fraction] = defaultdict(Fraction)
     for path, samples in schedule:
         model = open_model(path)
-        report = analyse(model, inputs, dims, Options(asked_for(sparsity=True), convention)).report
+        report = analyse(model, inputs, dims, Options(asked_for(sparsity=True), convention, values=values)).report
         if report.totals.zeroed_params is None:
             raise ModelError(f"the sparse cost of {path} is unknown. {_why_unknown(model, report)}")
         per_pass = batch or batch_size(model, report.inputs)

@@ -7,14 +7,21 @@ from typing import TypeAlias
 
 from onnx import TensorProto
 
+from onnxscan.graph import dtypes
 from onnxscan.graph.faults import Invalid, Unknown
 from onnxscan.graph.ir import Form, Op, Tensor
 from onnxscan.graph.signature import Signature, data, repeated
 from onnxscan.ops.entry import ML, Cost, CostRule, Held, Operator, counted_as, define
+from onnxscan.ops.onnx_shapes import by_onnx
 from onnxscan.ops.shapes import unchanged
 from onnxscan.ops.traffic import COPY
 
 _X = Signature(data("X"))
+_LEARNED = {
+    *("coefficients", "intercepts", "support_vectors", "rho", "prob_a", "prob_b"),
+    *("scale", "offset", "imputed_value_floats", "imputed_value_int64s"),
+    *("nodes_values", "nodes_splits", "class_weights", "target_weights", "leaf_weights", "base_values"),
+}
 
 Forks: TypeAlias = dict[Hashable, list[Hashable]]
 """The children of each node of a tree that is no leaf."""
@@ -28,9 +35,32 @@ def _floats(op: Op, *names: str) -> int:
     return sum(len(op.attributes.floats(name)) for name in names)
 
 
+def _numbers(value: object) -> int:
+    if isinstance(value, TensorProto):
+        return prod(value.dims)
+    return len(value) if isinstance(value, tuple) else 0
+
+
+def _bytes(value: object) -> int:
+    """Of a list or a tensor. The file keeps a float in 4 bytes, and a runtime keeps an integer in 8."""
+    if isinstance(value, TensorProto):
+        return dtypes.byte_count(value.data_type, prod(value.dims)) if value.data_type in dtypes.BITS else 0
+    if not isinstance(value, tuple) or not value:
+        return 0
+    if isinstance(value[0], str):
+        return sum(len(text.encode()) for text in value)
+    return len(value) * (4 if isinstance(value[0], float) else 8)
+
+
 def _held(op: Op) -> Held:
-    count = _floats(op, "coefficients", "intercepts", "support_vectors", "rho")
-    return Held(params=count, nbytes=4 * count)
+    attributes = op.attributes
+    params = sum(_numbers(value) for name, value in attributes.items() if name.removesuffix("_as_tensor") in _LEARNED)
+    if "nodes_values" in attributes or "nodes_values_as_tensor" in attributes:  # A leaf has a slot, but no threshold.
+        params -= attributes.texts("nodes_modes").count("LEAF")
+    return Held(params=max(params, 0), nbytes=sum(map(_bytes, attributes.values())))
+
+
+_MODEL = Operator(inputs=_X, cost=COPY, held=_held)
 
 
 def _with_model(op: Op, macs: int, flops: int, stored: int) -> Cost:
@@ -66,10 +96,10 @@ def _svm_classifier_shape(op: Op) -> list[Form]:
     ]
 
 
-define(ML + "LinearClassifier", Operator(inputs=_X, cost=_linear, held=_held))
-define(ML + "LinearRegressor", Operator(inputs=_X, shape=_regressor_shape, cost=_linear, held=_held))
-define(ML + "SVMClassifier", Operator(inputs=_X, shape=_svm_classifier_shape, cost=_support_vectors, held=_held))
-define(ML + "SVMRegressor", Operator(inputs=_X, shape=_regressor_shape, cost=_support_vectors, held=_held))
+define(ML + "LinearClassifier", replace(_MODEL, cost=_linear))
+define(ML + "LinearRegressor", replace(_MODEL, shape=_regressor_shape, cost=_linear))
+define(ML + "SVMClassifier", replace(_MODEL, shape=_svm_classifier_shape, cost=_support_vectors))
+define(ML + "SVMRegressor", replace(_MODEL, shape=_regressor_shape, cost=_support_vectors))
 
 _TREE_FORMULA = "FLOPs: for each row and tree, the comparisons on its longest path and 1 to add the leaf"
 
@@ -114,8 +144,20 @@ def _older_ensemble(op: Op) -> Cost:
     return _forest_cost(op, list(set(zip(trees, nodes, strict=True)) - children), forks)
 
 
-define(ML + "TreeEnsemble", Operator(inputs=_X, cost=_ensemble))
-define([ML + "TreeEnsembleClassifier", ML + "TreeEnsembleRegressor"], Operator(inputs=_X, cost=_older_ensemble))
+def _forest_classifier_shape(op: Op) -> list[Form]:
+    strings = op.attributes.texts("classlabels_strings")
+    classes = len(strings or op.attributes.integers("classlabels_int64s", required=True))
+    label_type = TensorProto.STRING if strings else TensorProto.INT64
+    return [Form(label_type, (_rows(op),)), Form(TensorProto.FLOAT, (_rows(op), classes))]
+
+
+def _forest_regressor_shape(op: Op) -> list[Form]:
+    return [Form(TensorProto.FLOAT, (_rows(op), op.attributes.integer("n_targets", 1)))]
+
+
+define(ML + "TreeEnsemble", replace(_MODEL, cost=_ensemble))
+define(ML + "TreeEnsembleClassifier", replace(_MODEL, shape=_forest_classifier_shape, cost=_older_ensemble))
+define(ML + "TreeEnsembleRegressor", replace(_MODEL, shape=_forest_regressor_shape, cost=_older_ensemble))
 
 
 @counted_as("FLOPs: 1 per element")
@@ -125,11 +167,16 @@ def _comparing(op: Op) -> Cost:
 
 @counted_as("FLOPs: 2 per element (an L2 norm: 3)")
 def _scaling(op: Op) -> Cost:
-    return Cost(flops=(3 if op.attributes.text("norm", "") == "L2" else 2) * op.input("X").size)
+    per_element = 3 if op.attributes.text("norm", "") == "L2" else 2
+    return _with_model(op, 0, per_element * op.input("X").size, _held(op).params)
 
 
 def _as_floats(op: Op) -> list[Form]:
     return [Form(TensorProto.FLOAT, op.input("X").dims)]
+
+
+def _mapped_shape(op: Op) -> list[Form]:
+    return [by_onnx(op)[0]._replace(dims=op.input("X").dims)]
 
 
 def _vectorised_shape(op: Op) -> list[Form]:
@@ -141,13 +188,17 @@ def _extracted_shape(op: Op) -> list[Form]:
     return [Form(x.dtype, (*(x.dims[:-1] or (1,)), op.input("Y").size))]
 
 
-define(ML + "Binarizer", Operator(inputs=_X, cost=_comparing))
-define(ML + "Imputer", Operator(inputs=_X, shape=unchanged, cost=_comparing))
-define([ML + "Scaler", ML + "Normalizer"], Operator(inputs=_X, shape=_as_floats, cost=_scaling))
-define([ML + "CategoryMapper", ML + "LabelEncoder", ML + "OneHotEncoder"], Operator(inputs=_X, cost=COPY))
-define(ML + "FeatureVectorizer", Operator(inputs=Signature(repeated(data("X"))), shape=_vectorised_shape, cost=COPY))
+define(ML + "Binarizer", replace(_MODEL, cost=_comparing))
+define(ML + "Imputer", replace(_MODEL, shape=unchanged, cost=_comparing))
+define([ML + "Scaler", ML + "Normalizer"], replace(_MODEL, shape=_as_floats, cost=_scaling))
+define([ML + "CategoryMapper", ML + "LabelEncoder"], replace(_MODEL, shape=_mapped_shape))
+define(ML + "OneHotEncoder", _MODEL)
 define(
-    ML + "ArrayFeatureExtractor", Operator(inputs=Signature(data("X"), data("Y")), shape=_extracted_shape, cost=COPY)
+    ML + "FeatureVectorizer", replace(_MODEL, inputs=Signature(repeated(data("X"))), shape=_vectorised_shape, cost=COPY)
+)
+define(
+    ML + "ArrayFeatureExtractor",
+    replace(_MODEL, inputs=Signature(data("X"), data("Y")), shape=_extracted_shape, cost=COPY),
 )
 
 _MAP_FORMULA = "moves its tensor to or from a map, with no FLOPs"
@@ -169,8 +220,8 @@ def _cast_map_shape(op: Op) -> list[Form]:
     return [Form(dtype, (1, op.attributes.integer("max_map", 1)))]
 
 
-_FROM_MAP = Operator(inputs=_X, cost=CostRule(_MAP_FORMULA, lambda op: _repacking(op.output)))
+_FROM_MAP = replace(_MODEL, cost=CostRule(_MAP_FORMULA, lambda op: _repacking(op.output)))
 
-define(ML + "ZipMap", Operator(inputs=_X, cost=CostRule(_MAP_FORMULA, lambda op: _repacking(op.input("X")))))
+define(ML + "ZipMap", replace(_MODEL, cost=CostRule(_MAP_FORMULA, lambda op: _repacking(op.input("X")))))
 define(ML + "DictVectorizer", replace(_FROM_MAP, shape=_dictionary_shape))
 define(ML + "CastMap", replace(_FROM_MAP, shape=_cast_map_shape))

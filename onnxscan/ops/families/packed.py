@@ -41,8 +41,11 @@ def _field(op: Op, flow: Flow, index: int, output: int) -> Flow:
 
 
 def _unpacked_size(op: Op, index: int) -> int | None:
+    """Blocks may be padded, and a weight that is kept elsewhere may be empty."""
+    if op.roles[index] is not Role.WEIGHT:
+        return None
     rows, inner = _matrix(op)
-    return rows * inner if op.roles[index] is Role.WEIGHT else None
+    return min(rows * inner, 8 * op.inputs[index].nbytes // op.attributes.integer("bits", 4))
 
 
 def _n_bits_weight(op: Op, index: int) -> Weight:

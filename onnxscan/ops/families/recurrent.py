@@ -7,8 +7,8 @@ from onnx import TensorProto
 
 from onnxscan.graph.ir import Form, Op
 from onnxscan.graph.signature import Role, Signature, affine, bias, data, optional, other, quantiser, weight
-from onnxscan.ops.entry import MS, Cost, CostRule, DetailedCost, Kind, Operator, counted_as, define
-from onnxscan.ops.layout import inputs_by_outputs
+from onnxscan.ops.entry import MS, Cost, CostRule, DetailedCost, Kind, Operator, Weight, counted_as, define
+from onnxscan.ops.layout import summed_over
 from onnxscan.ops.positions.flow import Flow
 
 _PEEPHOLES = 6
@@ -57,6 +57,12 @@ def _quantised_shape(op: Op) -> list[Form]:
     return [Form(TensorProto.FLOAT, dims) for dims in ((steps, *state), state, state)]
 
 
+def _quantised_weight(op: Op, index: int) -> Weight:
+    """It has a scale for each direction, or for each direction and output."""
+    per_direction = len(op.input(f"{op.signature.inputs[index].name}_scale").shape) == 1
+    return summed_over(op, index, [-2], scaled_along=0 if per_direction else None)
+
+
 _AFTER_WEIGHTS = optional(bias("B")), optional(other("sequence_lens")), optional(data("initial_h"))
 _OF_LSTM = optional(data("initial_c")), optional(affine("P"))
 
@@ -91,6 +97,6 @@ define(
             quantiser("R_zero_point"),
         ),
         shape=_quantised_shape,
-        weight=inputs_by_outputs,
+        weight=_quantised_weight,
     ),
 )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from onnxscan.render.columns import Column, Section
+from onnxscan.render.columns import Column, Section, bound_mark
 from onnxscan.render.text import byte_size, first_few
 from onnxscan.report import Counts, Report
 from onnxscan.report.catalogue import ROW_FIGURES
@@ -40,7 +40,7 @@ def _totals(report: Report) -> Iterator[tuple[str, str]]:
     yield "Overhead", f"{_size(measured.overhead_bytes)} ({framework})"
     if measured.peak_bytes is not None and measured.overhead_bytes is not None:
         yield "Above overhead", byte_size(measured.peak_bytes - measured.overhead_bytes)
-    bound, static = "" if report.complete else "≥ ", report.memory
+    bound, static = bound_mark(report, "peak_activation_bytes"), report.memory
     parts = "weights and activations"
     if static.workspace_bytes:
         parts += f", with a CPU workspace of {byte_size(static.workspace_bytes)}"

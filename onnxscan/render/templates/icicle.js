@@ -20,7 +20,9 @@
     (function place(item, start, row, hue) {
       const width = value(item) / value(focus);
       if (!(width > 0.001) || row === DEEPEST) return;
-      const figure = `${text(value(item))}, ${percent(value(item) / value(root))}`;
+      // A share of the MACs of a partly counted model could be anything.
+      const hasShare = data.complete || metric !== 0;
+      const figure = text(value(item)) + (hasShare ? `, ${percent(value(item) / value(root))}` : " counted");
       const style = `left: ${100 * start}%; width: ${100 * width}%; top: ${row * ROW}px; --hue: ${hue}`;
       const caption = width > 0.14 ? `${short(item)} · ${figure}` : width > 0.025 ? short(item) : "";
       const onclick = () => zoom(item === focus ? item.parent ?? root : item);

@@ -22,6 +22,13 @@ def save(job: Job) -> dict[str, str]:
     return paths
 
 
+def lengths(job: Job) -> dict[str, int]:
+    """The length of each of `job["outputs"]`."""
+    session.prepare(job)
+    results = session.start(job, session.options(node_by_node=True)).run(job["outputs"], session.feeds(job))
+    return {name: len(result) for name, result in zip(job["outputs"], results, strict=False)}
+
+
 def _arrays(name: str, value: Any) -> Iterator[tuple[str, Any]]:
     """A sequence gives `name[0]` and so on. A classifier's list of score maps gives one matrix."""
     if isinstance(value, list) and value and isinstance(value[0], dict):

@@ -1,5 +1,6 @@
 """An onnxruntime session on the device that was asked for, and never silently on another."""
 
+import os
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -38,7 +39,8 @@ def start(job: Job, chosen: Any, only_device: bool = False) -> Any:
     """With `only_device`, a node that the GPU cannot run is an error instead of falling to the CPU."""
     source: str | bytes = job["model"]
     if job.get("weight_folder"):
-        chosen.add_session_config_entry("session.model_external_initializers_file_folder_path", job["weight_folder"])
+        folder = os.fsencode(job["weight_folder"])
+        chosen.add_session_config_entry("session.model_external_initializers_file_folder_path", folder)
         source = Path(job["model"]).read_bytes()
     providers: list[Any] = ["CPUExecutionProvider"]
     if job["gpu"] is not None:

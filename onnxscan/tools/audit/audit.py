@@ -11,6 +11,7 @@ import platformdirs
 
 from onnxscan.analyses.cost import check_convention
 from onnxscan.errors import DeviceError, UsageError
+from onnxscan.infer.given import InputValues
 from onnxscan.infer.inputs import InputShapes, by_name
 from onnxscan.ops.user import has_user_rules
 from onnxscan.report.audit import AuditRow
@@ -26,7 +27,7 @@ from onnxscan.tools.audit.cluster import on_cluster
 from onnxscan.tools.audit.find import find_models
 from onnxscan.tools.audit.job import Job, Result, measures
 from onnxscan.tools.audit.pool import in_pool
-from onnxscan.tools.audit.settings import Settings, matches, read_settings, settings_for
+from onnxscan.tools.audit.settings import Settings, matches, plain_values, read_settings, settings_for
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
@@ -38,6 +39,7 @@ def audit(
     *,
     inputs: InputShapes | None = None,
     dims: Mapping[str, int] | None = None,
+    values: InputValues | None = None,
     config: FilePath | None = None,
     baseline: FilePath | None = None,
     max_increase: str | None = None,
@@ -63,7 +65,11 @@ def audit(
     for pattern in patterns:
         if not any(matches(pattern, name) for name in models):
             _log.warning("The pattern %r of %s matches no model.", pattern, config)
-    base = Settings({name: parse_shape(str(list(shape))) for name, shape in by_name(inputs).items()}, dict(dims or {}))
+    base = Settings(
+        {name: parse_shape(str(list(shape))) for name, shape in by_name(inputs).items()},
+        dict(dims or {}),
+        plain_values(values or {}),
+    )
     settings = {name: settings_for(name, base, patterns) for name in models}
     work = [
         Job(
@@ -71,6 +77,7 @@ def audit(
             file=str(models[name]),
             inputs=own.inputs,
             dims=own.dims,
+            values=own.values,
             device=device,
             analyses=asked_for(**analyses | _needed_by(own.budgets)),
             run=run,
@@ -136,11 +143,12 @@ def _results(
 def _rows(
     results: Generator[Result, None, None], settings: Mapping[str, Settings], baseline: Baseline | None
 ) -> Iterator[AuditRow]:
-    unused = {name for own in settings.values() for name in own.dims}
+    unused = {name: "a dimension" for own in settings.values() for name in own.dims}
+    unused |= {name: "an input" for own in settings.values() for name in own.values}
     with closing(results):
         for result in results:
             row: AuditRow = revive(AuditRow, result["row"])
-            unused -= set(result["dims"])
+            unused = {name: kind for name, kind in unused.items() if name not in result["names"]}
             yield judged(row, settings[row.path].budgets, baseline)
-    for name in sorted(unused):
-        _log.warning("No model has a dimension named %r, so setting it changed nothing.", name)
+    for name, kind in sorted(unused.items()):
+        _log.warning("No model has %s named %r, so setting it changed nothing.", kind, name)

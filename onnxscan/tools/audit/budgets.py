@@ -10,7 +10,7 @@ from onnxscan.errors import UsageError
 from onnxscan.render.text import amount, shape_text
 from onnxscan.report import Diagnostic
 from onnxscan.report.audit import AuditRow
-from onnxscan.report.catalogue import value_of
+from onnxscan.report.catalogue import is_bound, value_of
 from onnxscan.report.saved import read_saved
 from onnxscan.tools.audit.settings import BUDGETS
 
@@ -50,6 +50,12 @@ def _shown(key: str, value: float) -> str:
     return f"{amount(value, BUDGETS[key].unit)} ({value:,})"
 
 
+def _is_lower_bound(row: AuditRow, key: str) -> bool:
+    if key in ("params", "weight_bytes"):
+        return any(finding.code in ("weights_as_inputs", "generated_weights") for finding in row.findings)
+    return row.totals is not None and is_bound(key, row.complete, row.totals.activations_complete)
+
+
 def _over(row: AuditRow, budgets: Mapping[str, int]) -> Iterator[Diagnostic]:
     for key, budget in budgets.items():
         value = value_of(row, key)
@@ -57,8 +63,12 @@ def _over(row: AuditRow, budgets: Mapping[str, int]) -> Iterator[Diagnostic]:
             problem = "is unknown, so it cannot pass"
         elif value > budget:
             problem = f"is {_shown(key, value)}, over"
-        elif not row.complete and BUDGETS[key].can_be_bound:
+        elif _is_lower_bound(row, key):
             problem = f"is at least {_shown(key, value)}, and a lower bound cannot pass"
+        elif (most := row.other_branches.get(key, value)) is None:
+            problem = "is unknown for another branch, so it cannot pass"
+        elif most > budget:
+            problem = f"can be {_shown(key, most)} in another branch, over"
         else:
             continue
         yield Diagnostic(code="over_budget", message=f"{key} {problem} the budget of {_shown(key, budget)}.")
@@ -78,7 +88,11 @@ def _against(row: AuditRow, baseline: Baseline) -> Iterator[Diagnostic]:
     why = f" The inputs changed from {', '.join(before)} to {', '.join(now)}." if before and before != now else ""
     for key in BUDGETS:
         value, then = getattr(row.totals, key, None), old["totals"].get(key)
-        if value is not None and then is not None and value > then * (1 + Fraction(str(baseline.percent)) / 100):
+        if value is None or then is None:
+            continue
+        if "other_branches" in old:  # Else it may be from a release that looked at the counted branch alone.
+            value, then = row.other_branches.get(key) or value, old["other_branches"].get(key) or then
+        if value > then * (1 + Fraction(str(baseline.percent)) / 100):
             rise = f" by {value / then - 1:.1%}" if then else ""
             message = f"{key} rose{rise}, from {_shown(key, then)} to {_shown(key, value)}.{why}"
             yield Diagnostic(code="regression", message=message)

@@ -3,14 +3,15 @@
 import hashlib
 import json
 import platform
+from importlib import metadata
 from pathlib import Path
 
 import onnx
 
 from onnxscan.errors import UsageError
 from onnxscan.support import version
-from onnxscan.support.files import write_atomically
-from onnxscan.tools.audit.job import Job, Result, measures, stamp
+from onnxscan.support.files import stamp, write_atomically
+from onnxscan.tools.audit.job import Job, Result, measures
 
 
 class Cache:
@@ -19,6 +20,7 @@ class Cache:
     def __init__(self, folder: Path | None) -> None:
         self.folder = folder
         self.problem: str | None = None
+        self._versions = _versions()
 
     def get(self, job: Job) -> Result | None:
         if self.folder is None:
@@ -27,7 +29,7 @@ class Cache:
             saved = json.loads(self._file(job).read_bytes())
             result: Result = saved["result"]
             unchanged = all(stamp(Path(file)) == then for file, then in result["stamps"].items())
-            return result if unchanged and saved["versions"] == _versions() else None
+            return result if unchanged and saved["versions"] == self._versions else None
         except (OSError, ValueError, KeyError, TypeError):
             return None
 
@@ -36,7 +38,7 @@ class Cache:
             return
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            write_atomically(self._file(job), json.dumps({"result": result, "versions": _versions()}))
+            write_atomically(self._file(job), json.dumps({"result": result, "versions": self._versions}))
         except (OSError, UsageError) as error:
             self.problem = f"Results cannot be kept in {self.folder} ({error}), so this audit cannot be resumed."
 
@@ -46,5 +48,10 @@ class Cache:
         return self.folder / f"{hashlib.sha256(json.dumps([job, machine], sort_keys=True).encode()).hexdigest()}.json"
 
 
+def _runtimes() -> list[str]:
+    installed = (each for name in ("onnxruntime", "onnxruntime-gpu") for each in metadata.distributions(name=name))
+    return [f"{each.name} {each.version}" for each in installed]
+
+
 def _versions() -> list[str]:
-    return [version.__version__, onnx.__version__]
+    return [version.__version__, onnx.__version__, *_runtimes()]

@@ -13,7 +13,7 @@ def find_models(given: Sequence[str | os.PathLike[str]]) -> dict[str, Path]:
     """By relative name, sorted. If two folders hold the same name, all names start from the folder above them."""
     paths = [Path(os.path.abspath(Path(path).expanduser())) for path in given]
     files = [path for path in paths if os.path.lexists(path) and not path.is_dir()]
-    roots = dict.fromkeys(files, _common([path.parent for path in files])) if files else {}
+    roots = dict.fromkeys(files, _common([path.parent for path in files]))
     for written, path in zip(given, paths, strict=True):
         if path in files:
             continue
@@ -22,14 +22,23 @@ def find_models(given: Sequence[str | os.PathLike[str]]) -> dict[str, Path]:
             why = "holds no .onnx file" if path.is_dir() else "does not exist, or matches no .onnx file"
             raise UsageError(f"{written} {why}. Check the path")
         roots = dict.fromkeys(found, root) | roots
-    named = {path.relative_to(root).as_posix(): path for path, root in roots.items()}
+    named = {_name(path, root): path for path, root in roots.items()}
     if len(named) < len(roots):
-        named = {path.relative_to(_common(list(roots.values()))).as_posix(): path for path in roots}
+        above = _common([root or path.parent for path, root in roots.items()])
+        named = {_name(path, above): path for path in roots}
     return dict(sorted(named.items()))
 
 
-def _common(folders: list[Path]) -> Path:
-    return Path(os.path.commonpath(set(folders)))
+def _common(folders: list[Path]) -> Path | None:
+    """None if there are none, or they lie on several drives."""
+    try:
+        return Path(os.path.commonpath(set(folders)))
+    except ValueError:
+        return None
+
+
+def _name(path: Path, root: Path | None) -> str:
+    return (path.relative_to(root) if root else path).as_posix()
 
 
 def _is_model(name: str) -> bool:

@@ -1,7 +1,6 @@
 """The work on one model. A job and its result are plain JSON, so that they can go to any process or machine."""
 
 import gc
-import os
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, TypedDict
@@ -14,6 +13,7 @@ from onnxscan.report.analyses import OnAuditRows
 from onnxscan.report.audit import AuditRow
 from onnxscan.runtime.device import Device
 from onnxscan.scanning.pipeline import Options, analyse
+from onnxscan.support.files import stamp
 from onnxscan.tools.audit.checks import findings_of
 
 
@@ -22,6 +22,7 @@ class Job(TypedDict):
     file: str
     inputs: dict[str, tuple[int, ...]]
     dims: dict[str, int]
+    values: dict[str, Any]
     device: str
     analyses: tuple[str, ...]
     run: bool
@@ -32,8 +33,8 @@ class Result(TypedDict, total=False):
     row: dict[str, Any]
     stamps: dict[str, list[int] | None]
     """Of the files that the row rests on."""
-    dims: list[str]
-    """Those of the job that the model has."""
+    names: list[str]
+    """Those of the job's dimensions and values that the model has."""
     no_device: str
     """In place of all the above: why the device that was asked for cannot be used."""
 
@@ -61,7 +62,10 @@ def _audited(job: Job) -> Result:
         model = open_model(path)
         stamps |= {str(file): stamp(file) for file in _weight_files(model, path)}
         dims = {name: size for name, size in job["dims"].items() if name in dimension_names(model)[1]}
-        options = Options(tuple(job["analyses"]), job["convention"], job["run"], device=Device(job["device"]))
+        values = {name: value for name, value in job["values"].items() if name in model.body.inputs}
+        options = Options(
+            tuple(job["analyses"]), job["convention"], job["run"], device=Device(job["device"]), values=values
+        )
         analysed = analyse(model, job["inputs"] or None, dims, options)
         findings = findings_of(analysed)
     except DeviceError as error:
@@ -80,26 +84,22 @@ def _audited(job: Job) -> Result:
         convention=report.convention,
         inputs=report.inputs,
         assumed_dims=report.assumed_dims,
+        values=report.values,
+        other_branches=report.other_branches,
         complete=report.complete,
         totals=report.totals,
         findings=findings,
         analyses=report.analyses,
         **{item.name: getattr(report, item.name) for item in fields(OnAuditRows)},
     )
-    return {"row": row.to_dict(), "stamps": stamps, "dims": list(dims)}
+    return {"row": row.to_dict(), "stamps": stamps, "names": [*dims, *values]}
 
 
 def failure(job: Job, error: str) -> Result:
-    return {"row": AuditRow(path=job["name"], status="failed", error=error).to_dict(), "dims": list(job["dims"])}
-
-
-def stamp(path: Path) -> list[int] | None:
-    """Changes whenever the file does, even if a copying tool keeps its size and modification time."""
-    try:
-        status = os.stat(path)
-    except (OSError, ValueError):
-        return None
-    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
+    return {
+        "row": AuditRow(path=job["name"], status="failed", error=error).to_dict(),
+        "names": [*job["dims"], *job["values"]],
+    }
 
 
 def _weight_files(model: Model, path: Path) -> set[Path]:

@@ -9,9 +9,10 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from onnxscan.errors import UsageError
+from onnxscan.infer.given import InputValues, as_numbers
 from onnxscan.report.catalogue import MODEL_FIGURES
 from onnxscan.report.figure import Unit
-from onnxscan.support.notation import parse_count, parse_inputs, parse_shape
+from onnxscan.support.notation import parse_count, parse_inputs, parse_shape, parse_values
 
 BUDGETS = {
     name: figure
@@ -25,6 +26,7 @@ BUDGETS = {
 class Settings:
     inputs: dict[str, tuple[int, ...]] = field(default_factory=dict)
     dims: dict[str, int] = field(default_factory=dict)
+    values: dict[str, Any] = field(default_factory=dict)
     budgets: dict[str, int] = field(default_factory=dict)
 
 
@@ -40,7 +42,9 @@ def settings_for(name: str, base: Settings, patterns: Mapping[str, Settings]) ->
     """Every table that matches applies, and a later one overrides an earlier."""
     for pattern, own in patterns.items():
         if matches(pattern, name):
-            base = Settings(own.inputs or base.inputs, base.dims | own.dims, base.budgets | own.budgets)
+            base = Settings(
+                own.inputs or base.inputs, base.dims | own.dims, base.values | own.values, base.budgets | own.budgets
+            )
     return base
 
 
@@ -69,7 +73,7 @@ def _table(pattern: str, table: Any) -> Settings:
     if not isinstance(table, dict):
         raise UsageError(f'{pattern} stands outside any pattern. For all models, put it under [models."*"]')
     try:
-        keys = ("inputs", "dims", *BUDGETS)
+        keys = ("inputs", "dims", "values", *BUDGETS)
         _check_keys(table, keys, f"The keys are {', '.join(keys)}. A pattern with a dot needs quotes")
         dims = table.get("dims", {})
         if not isinstance(dims, dict):
@@ -77,6 +81,7 @@ def _table(pattern: str, table: Any) -> Settings:
         return Settings(
             _inputs(table.get("inputs", {})),
             {name: parse_count(size, f"the dimension {name}") for name, size in dims.items()},
+            _values(table.get("values", {})),
             {
                 key: parse_count(value, key, BUDGETS[key].unit is Unit.BYTES)
                 for key, value in table.items()
@@ -100,3 +105,16 @@ def _inputs(given: Any) -> dict[str, tuple[int, ...]]:
         return {name: parse_shape(str(shape)) for name, shape in given.items()}
     several = isinstance(given, list) and all(isinstance(item, str) for item in given)
     return parse_inputs(given if several else [str(given)]) or {}
+
+
+def _values(given: Any) -> dict[str, Any]:
+    """A table of values by name. One in quotes is read as --value reads it."""
+    if not isinstance(given, dict):
+        raise UsageError("values must be a table, as in values = { use_cache_branch = true }")
+    texts = [f"{name}={value}" for name, value in given.items() if isinstance(value, str)]
+    return plain_values(given | (parse_values(texts) or {}))
+
+
+def plain_values(values: InputValues) -> dict[str, Any]:
+    """As JSON can hold them."""
+    return {name: as_numbers(name, value).tolist() for name, value in values.items()}

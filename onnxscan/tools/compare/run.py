@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -12,11 +13,12 @@ import numpy as np
 from onnxscan.errors import RunError, UsageError
 from onnxscan.graph.types import declared_dims
 from onnxscan.graph.weights import Array
+from onnxscan.infer.given import InputValues
 from onnxscan.infer.inputs import InputShapes, resolve
 from onnxscan.ops.idioms import mxnet_fault
 from onnxscan.render.comparison import render_comparison
 from onnxscan.report.comparison import Comparison, Match, OutputDifference
-from onnxscan.runtime.feeds import feeds_for
+from onnxscan.runtime.feeds import feeds_for, seeded_notes
 from onnxscan.runtime.samples import Sample, match_inputs, read_arrays, sizes_for
 from onnxscan.scanning.prepared import Prepared
 from onnxscan.support.progress import Progress
@@ -33,6 +35,7 @@ def compare(
     *,
     inputs: InputShapes | None = None,
     dims: Mapping[str, int] | None = None,
+    values: InputValues | None = None,
     sample: Sample | None = None,
     seed: int = 0,
     atol: float | None = None,
@@ -50,27 +53,35 @@ def compare(
     models = [side for side in sides if isinstance(side, OnnxSide)]
     if not models:
         raise UsageError("at least one side must be an ONNX model")
-    with tempfile.TemporaryDirectory(prefix="onnxscan-") as folder, Progress("Comparing", 3) as progress:
+    with (
+        tempfile.TemporaryDirectory(prefix="onnxscan-") as folder,
+        Progress("Comparing", 3) as progress,
+        ExitStack() as files,
+    ):
         for number, side in enumerate(sides):
             if isinstance(side, OnnxSide):
+                files.enter_context(side.model.files.unchanged())
                 side.place(places[number], timeout, Path(folder, str(number)))
                 side.label += f" on {places[number]}" if devices else ""
-        matches = _feed(models[0], next(side for side in sides if side is not models[0]), inputs, dims, sample, seed)
+        other = next(side for side in sides if side is not models[0])
+        matches, notes = _feed(models[0], other, inputs, dims, values, sample, seed)
         if models[0] is not sides[0]:
             matches = [replace(pair, name=pair.other_name, other_name=pair.name) for pair in matches]
         labels, assumed = (sides[0].label, sides[1].label), models[0].graph.assumed_dims
-        result = Comparison(agree=False, sides=labels, assumed_dims=assumed, inputs=tuple(matches))
+        result = Comparison(agree=False, sides=labels, assumed_dims=assumed, inputs=tuple(matches), notes=notes)
         found = []
         for side in sides:
             try:
                 found.append(_outputs(side, models[0]))
             except RunError as error:
-                return replace(result, error=f"{side.label} does not run: {error}", notes=tuple(_hints(models, None)))
+                return replace(
+                    result, error=f"{side.label} does not run: {error}", notes=(*notes, *_hints(models, None))
+                )
             progress.advance()
         outputs = tuple(_differences(found[0], found[1], tolerance))
         if outputs and all(output.agree for output in outputs):
             return replace(result, agree=True, outputs=outputs)
-        result = replace(result, outputs=outputs, notes=tuple(_hints(models, outputs)))
+        result = replace(result, outputs=outputs, notes=(*notes, *_hints(models, outputs)))
         return _traced(result, models, tolerance) if len(models) == 2 else result
 
 
@@ -95,10 +106,11 @@ def _feed(
     other: Side,
     inputs: InputShapes | None,
     dims: Mapping[str, int] | None,
+    values: InputValues | None,
     sample: Sample | None,
     seed: int,
-) -> list[Match]:
-    """Settle the inputs on the first ONNX side, and give the other the same."""
+) -> tuple[list[Match], tuple[str, ...]]:
+    """Settle the inputs on the first ONNX side, and give the other the same. Also gives notes on seeded values."""
     names = main.model.inputs
     given = {} if sample is None else match_inputs(main.model, read_arrays(sample))
     if isinstance(other, Recorded):
@@ -116,17 +128,18 @@ def _feed(
         raise UsageError(
             f"{owner.label} has the input {lone.name or lone.other_name}, but {lacking.label} has none for it"
         )
-    sizes = sizes_for(main.model, given, inputs, dims)
+    sizes = sizes_for(main.model, given, inputs, dims, values)
     if isinstance(other, OnnxSide) and (fixed := _fixed_by(other, main, matches, sizes.assumed)):
-        sizes = sizes_for(main.model, given, inputs, {**fixed, **(dims or {})})
+        sizes = sizes_for(main.model, given, inputs, {**fixed, **(dims or {})}, values)
     main.graph = Prepared(main.model).graph_at(sizes)
+    given |= sizes.values
     main.feeds = feeds_for(main.graph, given, seed, signed=True)
     if isinstance(other, OnnxSide):
         theirs = {pair.other_name: main.feeds[pair.name] for pair in matches if pair.name and pair.other_name}
         shapes = {name: array.shape for name, array in theirs.items()}
         other.graph = Prepared(other.model).graph_at(resolve(other.model, shapes, None))
         other.feeds = feeds_for(other.graph, theirs)
-    return matches
+    return matches, tuple(note.message for note in seeded_notes(main.graph, given, main.feeds))
 
 
 def _fixed_by(other: OnnxSide, main: OnnxSide, matches: list[Match], assumed: Mapping[str, int]) -> dict[str, int]:

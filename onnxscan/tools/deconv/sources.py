@@ -13,6 +13,7 @@ from onnxscan.graph.faults import NO_RESULT, Mismatch, Unknown
 from onnxscan.graph.ir import Op, Origin, Shape
 from onnxscan.graph.opening import open_model
 from onnxscan.graph.weights import WeightsUnavailable
+from onnxscan.infer.given import InputValues
 from onnxscan.infer.inputs import InputShapes, resolve
 from onnxscan.ops.streams import whole
 from onnxscan.scanning.prepared import Prepared
@@ -117,11 +118,11 @@ def _random_case(chance: random.Random, rank: int, dtype: str) -> Case:
 
 
 def from_model(
-    path: Path, inputs: InputShapes | None, dims: Mapping[str, int] | None, seed: int
+    path: Path, inputs: InputShapes | None, dims: Mapping[str, int] | None, values: InputValues | None, seed: int
 ) -> tuple[list[Case], list[str], Mapping[str, int]]:
     """Each ConvTranspose as a case, notes on what had to be made up, and the assumed dimensions."""
     model = open_model(path)
-    graph = Prepared(model).graph_at(resolve(model, inputs, dims))
+    graph = Prepared(model).graph_at(resolve(model, inputs, dims, values))
     ops = {op.node: op for op in graph.every_op if op.key == "ConvTranspose"}.values()
     notes = [] if ops else [f"{path.name} has no ConvTranspose node, so nothing was checked."]
     cases = []

@@ -1,0 +1,44 @@
+"""What a runtime works out once while loading, and a reader may still expect among the figures."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from onnxscan.graph.faults import NO_RESULT
+from onnxscan.graph.ir import CONSTANT, Graph, Op
+from onnxscan.graph.signature import Role
+from onnxscan.ops.entry import entry_of
+from onnxscan.ops.idioms import is_filled_in
+from onnxscan.report import Diagnostic
+
+
+def folded_notes(graph: Graph) -> Iterator[Diagnostic]:
+    layers = graph.ops_where(lambda node: Role.WEIGHT in (each.role for each in entry_of(node).inputs.inputs))
+    products = {op.node: macs for op in layers if op.origin is CONSTANT and (macs := _macs(op))}
+    if products:
+        first = next(iter(products))
+        which = f"Node {first.name} multiplies" if len(products) == 1 else f"{len(products):,} nodes multiply"
+        message = (
+            f"{which} only stored values, which a runtime does once while loading. "
+            f"Those {sum(products.values()):,} MACs are left out."
+        )
+        yield Diagnostic(code="constant_products", node=first.name, message=message)
+    filled = {
+        tensor: op
+        for op in layers
+        for tensor in op.inputs[1:]
+        if tensor.producer and is_filled_in(tensor) and tensor.form.known and tensor in op.given(Role.WEIGHT)
+    }
+    if filled:
+        message = (
+            f"{sum(tensor.size for tensor in filled):,} weights are not stored, but filled in by ConstantOfShape, "
+            "and so are in neither the parameters nor the model size."
+        )
+        yield Diagnostic(code="generated_weights", node=next(iter(filled.values())).node.name, message=message)
+
+
+def _macs(op: Op) -> int:
+    rule = entry_of(op.node).cost
+    if rule and not op.failed:
+        with suppress(*NO_RESULT):
+            return rule.apply(op).macs
+    return 0
