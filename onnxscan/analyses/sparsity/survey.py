@@ -1,6 +1,6 @@
 """Find the weights of a graph and take the census of each."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -10,18 +10,21 @@ from onnxscan.analyses.cost import Work
 from onnxscan.analyses.fed import fed_weights
 from onnxscan.analyses.parameters import Holding
 from onnxscan.analyses.sparsity.census import Census, count_non_finite, take_census
+from onnxscan.analyses.sparsity.lineage import Lineages
 from onnxscan.graph import dtypes
 from onnxscan.graph.faults import NO_RESULT
-from onnxscan.graph.ir import BIND, Graph, Op, Origin, Tensor
+from onnxscan.graph.ir import Graph, Op, Origin, Tensor
 from onnxscan.graph.model import Node
 from onnxscan.graph.signature import ANY_INPUTS, Role
 from onnxscan.graph.weights import WeightsUnavailable
-from onnxscan.ops.entry import Moves, entry_of
 from onnxscan.ops.idioms import adds_a_bias, stored_behind
 from onnxscan.ops.layout import stored_form, unpacked_size, weight_of
 from onnxscan.ops.streams import stream_of
 from onnxscan.report import Diagnostic
 from onnxscan.support.progress import Progress
+
+MOST_STEPS = 200
+"""From a stored tensor to a weight. Each reader takes them anew."""
 
 _UNREADABLE = (WeightsUnavailable, RecursionError, *NO_RESULT)
 
@@ -55,15 +58,18 @@ class Survey:
 
 
 def survey(graph: Graph, held: list[Holding]) -> Survey:
-    learned = {stored_behind(holding.tensor) for holding in held if holding.tensor and holding.params}
+    lineages = Lineages({stored_behind(holding.tensor) for holding in held if holding.tensor and holding.params})
     ops = {op.node: op for op in graph.every_op if not op.free}.values()
-    slots = [(op, index) for op in ops for index in _weight_inputs(op, learned)]
+    slots = [(op, index) for op in ops for index in _weight_inputs(op, lineages)]
     sizes = [unpacked_size(stored_form(op.inputs[index]), op) for op, index in slots]
     result, seen = Survey(), set()
     with Progress("Reading weights", sum(sizes)) as progress, np.errstate(all="ignore"):
         for (op, index), size in zip(slots, sizes, strict=True):
-            census, root = None, _root(op.inputs[index])
+            lineage = lineages.of(stored_form(op.inputs[index]))
+            census, root = None, lineage.root
             try:
+                if lineage.steps > MOST_STEPS:
+                    raise WeightsUnavailable(f"the graph computes it in more than {MOST_STEPS} steps")
                 census = take_census(weight_of(op, index), progress.advance)
                 result.diagnostics += _non_finite(op, op.inputs[index], census.structure.non_finite)
             except _UNREADABLE as error:
@@ -96,38 +102,12 @@ def _is_foreign(op: Op) -> bool:
     return op.signature is ANY_INPUTS and op.node.domain not in ("", "ai.onnx.ml")
 
 
-def _weight_inputs(op: Op, learned: Set[object]) -> Iterator[int]:
+def _weight_inputs(op: Op, lineages: Lineages) -> Iterator[int]:
     for index, role in enumerate(op.roles):
         tensor = stored_form(op.inputs[index])
         is_constant = role is Role.WEIGHT and tensor.origin is not Origin.DATA and tensor.form.known
-        if is_constant and tensor.size and not learned.isdisjoint(_stored_ancestors(tensor)):
+        if is_constant and tensor.size and lineages.of(tensor).is_learned:
             yield index
-
-
-def _stored_ancestors(tensor: Tensor) -> Iterator[object]:
-    pending, seen = [tensor], {tensor}
-    while pending:
-        tensor = pending.pop()
-        if tensor.stored:
-            yield tensor.stored
-        elif tensor.producer and (tensor.origin is Origin.CONSTANT or _assembles(tensor.producer)):
-            pending += [source for source in tensor.producer.inputs if source not in seen]
-            seen.update(tensor.producer.inputs)
-
-
-def _assembles(op: Op) -> bool:
-    """MXNet cuts an LSTM's weights out of one vector by the input's shape, and they still are weights."""
-    return entry_of(op.node).moves in (Moves.ALL, Moves.PARTS) or op.key == BIND
-
-
-def _root(tensor: Tensor) -> object:
-    """What two readers of one weight have in common, even if one of them transposes it."""
-    tensor = stored_form(tensor)
-    while not stored_behind(tensor) and tensor.producer and not tensor.producer.failed:
-        if entry_of(tensor.producer.node).moves is not Moves.ALL:
-            break
-        tensor = tensor.producer.inputs[0]
-    return tensor.stored or tensor
 
 
 def _check_others(op: Op) -> Iterator[Diagnostic]:
