@@ -20,9 +20,9 @@ _NEVER = object()
 """In `Tensor.cached`: the value was asked for before, and cannot be had."""
 
 
-def value(tensor: Tensor) -> Array:
+def value(tensor: Tensor, most: int = MAX_EVALUATED) -> Array:
     """The tensor's values. Raises Unknown if they depend on data, or are too many to compute."""
-    found = _partial(tensor)
+    found = _partial(tensor, most)
     if _has_holes(found):
         raise Unknown
     return found  # type: ignore[no-any-return]
@@ -72,7 +72,7 @@ def _has_holes(array: Any) -> bool:
     return isinstance(array, np.ndarray) and array.dtype == object and any(item is None for item in array.flat)
 
 
-def _partial(target: Tensor) -> Any:
+def _partial(target: Tensor, most: int = MAX_EVALUATED) -> Any:
     """Like `value`, but a vector taken from a partly known shape comes as objects, with None for the holes."""
     if isinstance(target.cached, np.ndarray):
         return target.cached
@@ -90,7 +90,7 @@ def _partial(target: Tensor) -> Any:
                 stack.pop()
                 continue
             size = tensor.size
-            if size > min(MAX_EVALUATED, budget):
+            if size > min(most, budget):
                 raise Unknown
             if missing := next((source for source in _sources(tensor) if source not in found), None):
                 stack.append(missing)

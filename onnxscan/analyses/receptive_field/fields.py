@@ -11,6 +11,7 @@ from onnxscan.graph.signature import Role
 from onnxscan.ops.entry import Kind, kind_of
 from onnxscan.ops.idioms import is_flattened
 from onnxscan.ops.positions.flow import Key, Lost, Reach
+from onnxscan.ops.positions.limits import MOST_INPUTS, TooMany
 from onnxscan.ops.positions.track import Track
 from onnxscan.report import Diagnostic
 from onnxscan.report.receptive_field import Phases, ReceptiveField
@@ -26,11 +27,9 @@ class Fields(NamedTuple):
 
 def receptive_fields(graph: Graph) -> Fields:
     found = propagate(graph)
-    views = [
-        _View(graph, found, tensor, keys)
-        for number, tensor in enumerate(graph.inputs)
-        if (keys := _spatial_keys(number, tensor, found))
-    ]
+    followed = graph.inputs[:MOST_INPUTS]
+    spatial = _spatial_keys(followed, found)
+    views = [_View(graph, found, tensor, keys) for tensor, keys in zip(followed, spatial, strict=True) if keys]
     of_ops: dict[Op, ReceptiveField] = {}
     remaining: dict[Op, tuple[int, ...]] = {}
     for view in reversed(views):  # Where several inputs reach an op, its figures are for the first.
@@ -38,25 +37,42 @@ def receptive_fields(graph: Graph) -> Fields:
         remaining = {op: spans for op, spans in remaining.items() if op not in ours} | view.remaining()
         of_ops |= ours
     notes = list(dict.fromkeys(note for view in views for note in view.notes()))
-    if not views:
+    if left_out := graph.inputs[MOST_INPUTS:]:
+        message = (
+            f"Only {MOST_INPUTS} inputs are followed, so the receptive field is unknown from {left_out[0].name} on."
+        )
+        notes.append(Diagnostic(code="unknown_receptive_field", message=message))
+    elif not views:
         message = "No window slides along any axis of the model's inputs, so it has no receptive field."
         notes.append(Diagnostic(code="no_spatial_input", message=message))
     return Fields(tuple(filter(None, (view.of_model() for view in views))), of_ops, remaining, notes)
 
 
-def _spatial_keys(number: int, tensor: Tensor, found: Propagation) -> list[Key]:
-    """The axes that a window slides along. If there is none, those that look spatial."""
-    keys = sorted(key for key in found.spatial if key[0] == number)
-    if keys or tensor not in found.reaches:
-        return keys
-    rank = len(tensor.shape)
-    for reach in found.reaches.values() if rank > 2 else ():  # It may join another input's map after the last window.
-        live = {key: track.axis for key, track in reach.tracks.items() if isinstance(track, Track) and track.outer == 1}
+def _spatial_keys(inputs: list[Tensor], found: Propagation) -> Iterator[list[Key]]:
+    """For each input, the axes that a window slides along. If there is none, those that look spatial."""
+    slid = [sorted(key for key in found.spatial if key[0] == number) for number in range(len(inputs))]
+    joining, lost = ({}, set()) if all(slid) else _without_windows(found)
+    for number, (tensor, keys) in enumerate(zip(inputs, slid, strict=True)):
+        rank = len(tensor.shape) if tensor in found.reaches else 0
+        if keys or rank < 3:
+            yield keys
+        elif found.spatial:
+            yield joining.get(number, [])
+        else:
+            yield [(number, axis) for axis in range(2, rank)] if rank > 3 or (number, 2) in lost else []
+
+
+def _without_windows(found: Propagation) -> tuple[dict[int, list[Key]], set[Key]]:
+    """For each input, its axes where it first lines up with a map's spatial axes. And all axes that get lost."""
+    joining: dict[int, list[Key]] = {}
+    lost: set[Key] = set()
+    for reach in found.reaches.values():
+        lost.update(key for key, track in reach.tracks.items() if isinstance(track, Lost))
+        live = {key: track.axis for key, track in reach.tracks.items() if isinstance(track, Track) and track.is_plain}
         space = {axis for key, axis in live.items() if key in found.spatial}
-        if keys := sorted(key for key, axis in live.items() if key[0] == number and axis in space):
-            return keys
-    unknown = any(isinstance(reach.tracks.get((number, 2)), Lost) for reach in found.reaches.values())
-    return [(number, axis) for axis in range(2, rank)] if not found.spatial and (rank > 3 or unknown) else []
+        for key in sorted(key for key, axis in live.items() if axis in space and key[0] not in joining):
+            joining.setdefault(key[0], []).append(key)
+    return joining, lost
 
 
 class _View:
@@ -68,7 +84,8 @@ class _View:
         self.fields: dict[Tensor, ReceptiveField] = {}
         self.maps: dict[Tensor, dict[Key, Track]] = {}
         """The tensors in which some of the spatial axes are still axes of their own."""
-        self.causes: dict[Tensor, Op] = {}
+        self.causes: dict[Tensor, Lost] = {}
+        self.remaining_limit: str | None = None
         self.add(source, ())
         for op in graph.ops:
             for tensor in op.outputs:
@@ -83,11 +100,11 @@ class _View:
             self.fields[tensor], self.maps[tensor] = self.fields[inputs[0]], self.maps[inputs[0]]
             return
         tracks = {key: reach.tracks.get(key) for key in self.keys}
-        if cause := next((t.op for t in tracks.values() if isinstance(t, Lost) and not t.harmless), None):
+        if cause := next((t for t in tracks.values() if isinstance(t, Lost) and not t.harmless), None):
             self.causes[tensor] = cause
             return
         live = {key: track for key, track in tracks.items() if isinstance(track, Track)}
-        is_map = len({track.axis for track in live.values() if track.outer == 1}) == len(live) > 0
+        is_map = len({track.axis for track in live.values() if track.is_plain}) == len(live) > 0
         earlier = [self.fields[x] for x in inputs if x in self.fields]
         if is_map and (earlier or len(live) == len(self.keys)):
             self.maps[tensor] = live
@@ -160,7 +177,11 @@ class _View:
     def remaining(self) -> dict[Op, tuple[int, ...]]:
         if self.last is None:
             return {}
-        spans = [remaining_spans(self.found.edges, self.last, *item) for item in self.maps[self.last].items()]
+        try:
+            spans = [remaining_spans(self.found.edges, self.last, *item) for item in self.maps[self.last].items()]
+        except TooMany as error:
+            self.remaining_limit = str(error)
+            return {}
         result = {}
         for op in self.ancestors:
             if any(tensor in spans[0] for tensor in op.outputs):
@@ -171,9 +192,13 @@ class _View:
 
     def notes(self) -> Iterator[Diagnostic]:
         name = self.source.name
-        for op in dict.fromkeys(self.causes.values()):
-            message = f"The receptive field is unknown from {op} on: it is not known which positions that reads."
+        for op, _, limit in dict.fromkeys(self.causes.values()):
+            reason = f"it is not followed, since {limit}" if limit else "it is not known which positions that reads"
+            message = f"The receptive field is unknown from {op} on: {reason}."
             yield Diagnostic(code="unknown_receptive_field", node=op.node.name, message=message)
+        if self.remaining_limit:
+            message = f"How much of each layer the output sees is not followed, since {self.remaining_limit}."
+            yield Diagnostic(code="unknown_receptive_field", message=message)
         covering = (x.producer for x in self.maps if x.producer and self.fields[x].covers_input)
         if first := next(covering, None):
             message = f"{first} is the first whose field is as large as the whole of {name}."

@@ -1,6 +1,7 @@
 """Carry the tracks of every input axis through the graph."""
 
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import NamedTuple
 
 from onnxscan.graph.faults import NO_RESULT, Unknown
@@ -10,6 +11,8 @@ from onnxscan.ops.entry import Kind, entry_of, kind_of
 from onnxscan.ops.families.elementwise import pointwise
 from onnxscan.ops.families.slicing import joined_axis
 from onnxscan.ops.positions.flow import Flow, Key, Lost, Reach
+from onnxscan.ops.positions.join import Piece, end_to_end
+from onnxscan.ops.positions.limits import MOST_INPUTS
 from onnxscan.ops.positions.taps import Taps
 from onnxscan.ops.positions.track import Track, joined, united
 
@@ -33,7 +36,7 @@ class Propagation:
 def propagate(graph: Graph) -> Propagation:
     """Every input axis is followed, since only the windows that slide along it show that it is spatial."""
     found = Propagation()
-    for number, tensor in enumerate(graph.inputs):
+    for number, tensor in enumerate(graph.inputs[:MOST_INPUTS]):
         if tensor.form.known and tensor.form.dims:
             rank = len(tensor.shape)
             axes = range(int(rank > 1 and tensor.shape[0] == 1), rank)
@@ -47,17 +50,17 @@ def propagate(graph: Graph) -> Propagation:
                 continue
             try:
                 _follow(op, sources, number, found)
-            except NO_RESULT:
-                found.reaches[target] = _unknown(op, [found.reaches[tensor] for _, tensor in sources])
+            except NO_RESULT as error:
+                found.reaches[target] = _unknown(Lost.by(error, op), [found.reaches[tensor] for _, tensor in sources])
     return found
 
 
-def _unknown(op: Op, reaches: list[Reach]) -> Reach:
+def _unknown(loss: Lost, reaches: list[Reach]) -> Reach:
     """What is already mixed stays so: whatever the op's window is, it adds nothing to the local figure."""
     tracks: dict[Key, Track | Lost] = {}
     for reach in reaches:
         for key, track in reach.tracks.items():
-            tracks[key] = Lost(track.op if isinstance(track, Lost) else op)
+            tracks[key] = track.for_good if isinstance(track, Lost) else loss
     return Reach(tracks, frozenset().union(*(reach.mixed for reach in reaches)))
 
 
@@ -75,33 +78,58 @@ def _follow(op: Op, sources: list[tuple[int, Tensor]], number: int, found: Propa
             flows[index] = flow
     if not flows:
         return
-    tracks = {}
-    for key in dict.fromkeys(key for flow in flows.values() for key in flow.tracks):
-        tracks[key] = _merge(op, key, flows, target, found)
+    arriving: dict[Key, dict[int, Track | Lost]] = {}
+    for index, flow in flows.items():
+        for key, track in flow.tracks.items():
+            arriving.setdefault(key, {})[index] = track
+    merging = _Merging(op, flows, target, found)
+    tracks = {key: merging.merged(key, by_input) for key, by_input in arriving.items()}
     found.reaches[target] = Reach(tracks, frozenset().union(*(flow.mixed for flow in flows.values())))
     for flow in flows.values():
-        found.edges.append(Edge(flow.source, target, {key: flow.paths[key] for key, _ in flow.live()}))
+        paths = {key: flow.paths[key] for key, _ in flow.live() if key in flow.paths}
+        found.edges.append(Edge(flow.source, target, paths))
 
 
-def _merge(op: Op, key: Key, flows: dict[int, Flow], target: Tensor, found: Propagation) -> Track | Lost:
-    arriving = {index: flow.tracks[key] for index, flow in flows.items() if key in flow.tracks}
-    tracks = {index: track for index, track in arriving.items() if isinstance(track, Track)}
-    if lost := [track for track in arriving.values() if isinstance(track, Lost)]:
-        listed = [loss.harmless for loss in lost]
-        harmless = any(listed) if kind_of(op) is Kind.CONCATENATION else all(listed) and not tracks
-        return Lost(lost[0].op, harmless)
-    first, *others = tracks.values()
-    if kind_of(op) is Kind.PRODUCT:
-        for index in [index for index, track in tracks.items() if track.axis != first.axis]:
-            flows[index].mix(key)  # Attention scores: each position of one factor meets all of the other.
-            del tracks[index]
-    elif others:
-        found.merges.append((op, key, list(tracks.values())))
-    try:
-        if kind_of(op) is Kind.CONCATENATION and (axis := joined_axis(op, len(target.shape))) != first.axis:
+class _Merging:
+    """Makes one track of those that reach an output from the op's inputs."""
+
+    def __init__(self, op: Op, flows: dict[int, Flow], target: Tensor, found: Propagation) -> None:
+        self.op, self.flows, self.target, self.found, self.kind = op, flows, target, found, kind_of(op)
+        if self.kind is Kind.CONCATENATION:
+            self.axis = joined_axis(op, len(target.shape))
             parts = [index for index, role in enumerate(op.roles) if role is Role.DATA]
-            lengths = [op.inputs[part].shape[axis] for part in parts]
-            return joined([tracks.get(part) for part in parts], lengths, axis, target.shape)
-        return united(list(tracks.values()), target.shape)
-    except Unknown:
-        return Lost(op)
+            self.lengths = {index: op.inputs[index].shape[self.axis] for index in parts}
+            self.starts = dict(zip(parts, accumulate(self.lengths.values(), initial=0), strict=False))
+
+    def merged(self, key: Key, arriving: dict[int, Track | Lost]) -> Track | Lost:
+        tracks = {index: track for index, track in arriving.items() if isinstance(track, Track)}
+        # Positions among other tokens are only a list, so losing them matters only if they are used as a map again.
+        listed = [any(track.margins) for track in tracks.values()]
+        if lost := [track for track in arriving.values() if isinstance(track, Lost)]:
+            harmless = [loss.harmless for loss in lost]
+            return lost[0]._replace(
+                harmless=any(harmless) if self.kind is Kind.CONCATENATION else all(harmless + listed)
+            )
+        try:
+            return self.joined(key, tracks) if self.kind is Kind.CONCATENATION else self.united(key, tracks)
+        except Unknown as error:
+            return Lost.by(error, self.op, harmless=any(listed))
+
+    def united(self, key: Key, tracks: dict[int, Track]) -> Track:
+        first, *others = tracks.values()
+        if self.kind is Kind.PRODUCT:
+            for index in [index for index, track in tracks.items() if track.axis != first.axis]:
+                if tracks.pop(index).guessed:
+                    raise Unknown
+                self.flows[index].mix(key)  # Attention scores: each position of one factor meets all of the other.
+        elif others:
+            self.found.merges.append((self.op, key, [first, *others]))
+        return united(list(tracks.values()), self.target.shape) if others else first
+
+    def joined(self, key: Key, tracks: dict[int, Track]) -> Track | Lost:
+        if any(track.axis == self.axis for track in tracks.values()):
+            pieces = [Piece(self.flows[i], track, self.starts[i], self.lengths[i]) for i, track in tracks.items()]
+            return end_to_end(pieces, key, self.target.shape)
+        if len(tracks) > 1:
+            self.found.merges.append((self.op, key, list(tracks.values())))
+        return joined([tracks.get(i) for i in self.lengths], list(self.lengths.values()), self.axis, self.target.shape)

@@ -1,29 +1,54 @@
-"""The view from the other end: how much of each tensor one position of the last feature map depends on."""
+"""The view from the other end: how much of each tensor one position of the last feature map depends on.
+
+The positions that are needed of a tensor are an array with a row for each phase of the last map. NaN fills up a row.
+"""
+
+from itertools import groupby
+
+import numpy as np
 
 from onnxscan.analyses.receptive_field.propagate import Edge
 from onnxscan.graph.ir import Tensor
+from onnxscan.graph.weights import Array
 from onnxscan.ops.positions.flow import Key
 from onnxscan.ops.positions.track import Track
 
 
 def remaining_spans(edges: list[Edge], last: Tensor, key: Key, track: Track) -> dict[Tensor, int]:
-    """For each phase of the last map, carry the set of positions that it depends on back along the edges."""
+    """For each phase of the last map, carry the positions that it depends on back along the edges. Raises TooMany."""
     windows = {taps for edge in edges if edge.paths for taps in edge.paths.get(key, ())}
-    ends_suffice = all(taps.orderly for taps in windows)
-    needed = {last: [{phase} for phase in range(track.period)]}
-    for source, target, paths in reversed(edges):
-        if target not in needed or (paths is not None and key not in paths):
+    thinned = _ends if all(taps.orderly for taps in windows) else _distinct
+    needed = {last: np.arange(track.period, dtype=float)[:, None]}
+    spans = {}
+    for target, arriving in groupby(reversed(edges), lambda edge: edge.target):
+        if target not in needed:
             continue
-        phases = needed[target]
-        for taps in reversed(paths[key]) if paths else ():
-            if ends_suffice:
-                phases = [{min(taps.at(min(positions))), max(taps.at(max(positions)))} for positions in phases]
-            else:
-                phases = [{tap for position in positions for tap in taps.at(position)} for positions in phases]
-        if source in needed:
-            phases = [ours | theirs for ours, theirs in zip(phases, needed[source], strict=True)]
-        needed[source] = phases
-    return {
-        tensor: max([max(positions) - min(positions) + 1 for positions in phases if positions], default=0)
-        for tensor, phases in needed.items()
-    }
+        wanted = needed.pop(target)
+        spans[target] = _widest(wanted)
+        for source, _, paths in arriving:
+            if paths is not None and key not in paths:
+                continue
+            positions = wanted
+            for taps in reversed(paths[key]) if paths else ():
+                positions = thinned(taps.read_by(positions).reshape(track.period, -1))
+            needed[source] = thinned(np.hstack([positions, needed[source]])) if source in needed else positions
+    return spans | {tensor: _widest(positions) for tensor, positions in needed.items()}
+
+
+def _ends(positions: Array) -> Array:
+    if positions.shape[1] <= 2:
+        return positions
+    columns = positions.T.copy()  # numpy reduces many times faster along a long last axis.
+    return np.array([np.fmin.reduce(columns), np.fmax.reduce(columns)]).T
+
+
+def _distinct(positions: Array) -> Array:
+    rows = np.sort(positions)
+    rows[:, 1:][rows[:, 1:] == rows[:, :-1]] = np.nan
+    rows.sort()
+    return rows[:, : max(1, np.isfinite(rows).any(0).sum())]
+
+
+def _widest(positions: Array) -> int:
+    ends = _ends(positions)
+    return int(np.fmax.reduce(abs(ends[:, -1] - ends[:, 0]) + 1, initial=float(np.isfinite(ends).any())))

@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 from onnx import TensorProto
 
+from onnxscan.graph.faults import Mismatch, Unknown
 from onnxscan.graph.ir import Dims, Form, Op, Origin, Tensor
 from onnxscan.graph.signature import Role, Signature, affine, control, data, optional, other, quantiser, table
 from onnxscan.ops import values
@@ -13,6 +14,7 @@ from onnxscan.ops.entry import MS, Cost, Moves, Operator, counted_as, define
 from onnxscan.ops.families.norm import STANDARDISE
 from onnxscan.ops.positions import taps
 from onnxscan.ops.positions.flow import Flow
+from onnxscan.ops.positions.limits import MOST_ENTRIES, check_entries
 from onnxscan.ops.shapes import axis_in, unchanged
 from onnxscan.ops.traffic import COPY, reading_only
 
@@ -43,12 +45,26 @@ def _gather_shape(op: Op) -> list[Form]:
     return [Form(op.input("data").dtype, _gathered(op, op.input("data").dims))]
 
 
+def _gather_nd_shape(op: Op) -> list[Form]:
+    """onnx refuses indices of no coordinates, which take all the data, and before opset 13 gives no scalar."""
+    x, batch = op.input("data"), op.attributes.integer("batch_dims", 0)
+    *places, depth = op.input("indices").dims
+    if depth is None:
+        raise Unknown
+    if not 0 <= batch <= min(len(places), len(x.dims) - depth):
+        raise Mismatch(f"{batch} batch axes and {depth} coordinates do not fit {len(x.dims)} axes")
+    return [Form(x.dtype, (*places, *x.dims[batch + depth :]))]
+
+
 def _gather_field(op: Op, flow: Flow, index: int, output: int) -> Flow:
     indices, axis, shape = op.input("indices"), _axis(op), op.output.shape
     if index == 1:
         return flow.relabel(range(axis, axis + len(indices.shape)), range(len(shape)), shape)
     positions = [position % flow.shape[axis] for position in values.integers(indices)]
     steps = {after - before for before, after in pairwise(positions)}
+    grid = np.reshape(positions, indices.shape).squeeze()
+    if len(steps) > 1 and grid.ndim == 2:
+        return flow.unfold(axis, grid).reshape(shape)
     if len(steps) > 1:
         return flow.select(axis, positions).reshape(shape)
     flow.window(axis, taps.shifted(positions[0], steps.pop() if steps else 1), len(positions))
@@ -57,7 +73,8 @@ def _gather_field(op: Op, flow: Flow, index: int, output: int) -> Flow:
 
 _GATHER = Operator(inputs=Signature(table("data"), other("indices")), cost=taking, rows_indexed=_rows_indexed)
 
-define(["GatherElements", "GatherND"], _GATHER)
+define("GatherElements", _GATHER)
+define("GatherND", replace(_GATHER, shape=_gather_nd_shape))
 define(
     "Gather",
     replace(
@@ -162,10 +179,23 @@ def _cache_update(op: Op) -> Cost:
     return reading_only(op, {op.input("past_cache"): 0, op.output: op.input("update").size})
 
 
-define(
-    ["Scatter", "ScatterElements", "ScatterND"],
-    Operator(inputs=Signature(data("data"), other("indices"), data("updates")), shape=unchanged, cost=_scatter),
-)
+def _overwriting_field(op: Op, flow: Flow, index: int, output: int) -> Flow | None:
+    """Known only for `x[:] = y`, which exporters write with the place of every element as its index."""
+    indices = op.input("indices")
+    *places, depth = indices.shape
+    if indices.origin is Origin.DATA or tuple(places) != op.output.shape[:depth]:
+        raise Unknown
+    check_entries(indices.size)
+    given = values.value(indices, most=MOST_ENTRIES)
+    if not all((given[..., axis] == own).all() for axis, own in enumerate(np.indices(places, sparse=True))):
+        raise Unknown
+    return None if index == 0 and op.attributes.text("reduction", "none") == "none" else flow
+
+
+_SCATTER = Operator(inputs=Signature(data("data"), other("indices"), data("updates")), shape=unchanged, cost=_scatter)
+
+define(["Scatter", "ScatterElements"], _SCATTER)
+define("ScatterND", replace(_SCATTER, field=_overwriting_field))
 define(
     "TensorScatter",
     Operator(

@@ -13,8 +13,8 @@ from onnxscan.graph.weights import Array
 from onnxscan.ops import values
 from onnxscan.ops.entry import Moves, Operator, define
 from onnxscan.ops.families.elementwise import pointwise
-from onnxscan.ops.positions import taps
 from onnxscan.ops.positions.flow import Flow
+from onnxscan.ops.positions.limits import MOST_PHASES
 from onnxscan.ops.shapes import broadcast
 from onnxscan.ops.streams import stream_of
 from onnxscan.ops.traffic import COPY
@@ -64,7 +64,7 @@ def _expanded(op: Op, array: Array, *_: Any) -> Array:
 def _tile_field(op: Op, flow: Flow, index: int, output: int) -> Flow:
     for axis, (old, new) in enumerate(zip(flow.shape, op.output.shape, strict=True)):
         if old not in (1, new):
-            flow.select(axis, [position % old for position in range(min(new, taps.MOST_PHASES))])
+            flow.select(axis, [position % old for position in range(min(new, MOST_PHASES))])
     return flow.broadcast(op.output.shape)
 
 

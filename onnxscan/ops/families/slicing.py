@@ -117,30 +117,27 @@ def joined_axis(op: Op, rank: int) -> int:
 
 def _concat_shape(op: Op) -> list[Form]:
     parts = op.given(Role.DATA)
-    dims = list(parts[0].dims)
+    # onnxruntime lets an empty part have any size along the other axes.
+    filled = [part for part in parts if 0 not in part.dims] or parts[:1]
+    dims = list(filled[0].dims)
     axis = joined_axis(op, len(dims))
-    for part in parts[1:]:
+    for part in parts:
         agree(len(dims), len(part.dims), "the ranks")
+    for part in filled[1:]:
         for index, (ours, theirs) in enumerate(zip(dims, part.dims, strict=True)):
-            if index == axis:
-                dims[index] = None if ours is None or theirs is None else ours + theirs
-            else:
+            if index != axis:
                 agree(ours, theirs, f"the sizes of axis {index}")
                 dims[index] = theirs if ours is None else ours
+    lengths = [part.dims[axis] for part in parts]
+    dims[axis] = None if None in lengths else sum(filter(None, lengths))
     if len({part.dtype for part in parts} - {0}) > 1:
         raise Mismatch("their element types differ")
     return [Form(parts[0].dtype, tuple(dims))]
 
 
 def _concat_field(op: Op, flow: Flow, index: int, output: int) -> Flow:
-    """Positions that are joined to constants are only padded. Joining along other axes is left to the caller."""
-    axis = joined_axis(op, len(flow.shape))
-    if not any(track.axis == axis for _, track in flow.live()):
-        return flow
-    if sum(part.origin is flow.source.origin for part in op.given(Role.DATA)) > 1:
-        return flow.lose(axis)
-    earlier = [part for part, role in zip(op.inputs[:index], op.roles, strict=False) if role is Role.DATA]
-    return flow.window(axis, taps.shifted(-sum(part.shape[axis] for part in earlier)), op.output.shape[axis])
+    """The joining needs all parts at once, and is left to the caller."""
+    return flow
 
 
 _CONCAT = Operator(

@@ -1,6 +1,7 @@
 """All tracks of one tensor on their way through an operator, and the few steps that operators are made of."""
 
 from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple, Self, TypeAlias
 
@@ -8,9 +9,12 @@ import numpy as np
 
 from onnxscan.graph.faults import Unknown
 from onnxscan.graph.ir import Op, Shape, Tensor
+from onnxscan.graph.weights import Array
+from onnxscan.ops.positions.limits import TooMany
 from onnxscan.ops.positions.reshape import reshaped
 from onnxscan.ops.positions.taps import SAME, Taps, regrouped
 from onnxscan.ops.positions.track import Track
+from onnxscan.ops.positions.unfold import unfolded
 
 Key: TypeAlias = tuple[int, int]
 """A model input by its number, and one of its axes."""
@@ -22,6 +26,16 @@ class Lost(NamedTuple):
     op: Op
     harmless: bool = False
     """They were only listed in some order, as in a detector's head. That matters only if they are used as a map."""
+    limit: str | None = None
+    """Which limit it would have passed, if that is the only reason."""
+
+    @staticmethod
+    def by(error: Exception, op: Op, harmless: bool = False) -> "Lost":
+        return Lost(op, harmless, str(error) if isinstance(error, TooMany) else None)
+
+    @property
+    def for_good(self) -> "Lost":
+        return self._replace(harmless=False)
 
 
 class Reach(NamedTuple):
@@ -46,16 +60,30 @@ class Flow:
     def live(self) -> list[tuple[Key, Track]]:
         return [(key, track) for key, track in self.tracks.items() if isinstance(track, Track)]
 
+    def along(self, axis: int) -> list[tuple[Key, Track]]:
+        return [(key, track) for key, track in self.live() if track.axis == axis]
+
+    def has_rows(self, axis: int) -> bool:
+        """Whether the axis holds some positions several times over, as a flattened image holds its columns."""
+        return not all(track.is_plain for _, track in self.along(axis))
+
+    def is_list(self, axis: int) -> bool:
+        """Whether several axes of an input were folded into this one."""
+        keys = [key for key, _ in self.along(axis)]
+        return len(keys) > len({number for number, _ in keys}) or self.has_rows(axis)
+
     def mix(self, key: Key) -> None:
         """Every element depends on all positions from here on, so there is no interval left to follow."""
-        self.mixed |= {key}
-        del self.tracks[key]
+        track = self.tracks.pop(key)
+        if isinstance(track, Track) and track.guessed:
+            self.tracks[key] = Lost(self.op)
+        else:
+            self.mixed |= {key}
 
     def lose(self, axis: int) -> Self:
         """The op rearranges the positions along the axis."""
-        along = [(key, track) for key, track in self.live() if track.axis == axis]
-        folded = len(along) > len({key[0] for key, _ in along}) or any(track.outer > 1 for _, track in along)
-        self.tracks.update({key: Lost(self.op, harmless=folded) for key, _ in along})
+        loss = Lost(self.op, harmless=self.is_list(axis))
+        self.tracks.update({key: loss for key, _ in self.along(axis)})
         return self
 
     def as_space(self, axes: Iterable[int]) -> Self:
@@ -63,23 +91,35 @@ class Flow:
         axes = set(axes)
         for key, track in self.tracks.items():
             if isinstance(track, Lost):
-                self.tracks[key] = Lost(track.op)
-            elif track.axis in axes and track.outer == 1:
+                self.tracks[key] = track.for_good
+            elif track.axis in axes and track.is_plain:
                 self.spatial.add(key)
         return self
 
     def window(self, axis: int, taps: Taps, length: int, sliding: bool = False) -> Self:
         if taps != SAME or length != self.shape[axis]:
-            if any(track.axis == axis and track.outer > 1 for _, track in self.live()):
+            has_rows = self.has_rows(axis)
+            if has_rows and (sliding or taps.shift is None):
                 self.lose(axis)
                 if sliding:
                     self.as_space(())
             for key, track in self.live():
+                if track.axis == axis and has_rows:
+                    self._cut_list(key, track, taps.shift or 0, length)
+                    continue
                 self.tracks[key] = track.through(axis, taps, length)
                 if track.axis == axis:
                     self.paths[key].append(taps)
         self.shape = (*self.shape[:axis], length, *self.shape[axis + 1 :])
         return self
+
+    def _cut_list(self, key: Key, track: Track, start: int, length: int) -> None:
+        """A list of positions can be followed as long as it is kept whole, or left out whole."""
+        old, (before, after) = self.shape[track.axis], track.margins
+        if start + length <= before or start >= old - after:
+            del self.tracks[key]
+        else:
+            self.tracks[key] = track.moved(start, old, length) or Lost(self.op, harmless=True)
 
     def blend(self, axes: Iterable[int]) -> Self:
         """Each element keeps its place but also depends on all others along the axes, as in a softmax or a norm."""
@@ -87,6 +127,8 @@ class Flow:
             for key, track in self.live():
                 if track.axis != axis:
                     self.tracks[key] = track.pooled(axis, self.shape[axis])
+                elif track.guessed:
+                    self.tracks[key] = Lost(self.op)
                 elif self.shape[axis] > track.outer:
                     self.mixed |= {key}
         return self
@@ -121,7 +163,8 @@ class Flow:
                 ends = track.ends.min(tuple(gone), keepdims=True).transpose(*kept, *gone, -1)
                 sizes = iter(ends.shape)
                 ends = ends.reshape(*(next(sizes) if label in old else 1 for label in new), 2)
-                self.tracks[key] = replace(track, ends=ends, axis=axis)
+                moved = replace(track, ends=ends, axis=axis, finer=None)
+                self.tracks[key] = moved.compact(ends) if track.guessed else moved
         self.shape = shape
         return self
 
@@ -149,11 +192,24 @@ class Flow:
             try:
                 self.tracks[key], ratio = reshaped(track, self.shape, shape)
                 self.paths[key].append(regrouped(ratio))
-            except Unknown:
-                self.tracks[key] = Lost(self.op, harmless=True)
+            except Unknown as error:
+                self.tracks[key] = Lost.by(error, self.op, harmless=True)
                 if self.shape[track.axis] == track.outer:
                     del self.tracks[key]
         self.shape = shape
+        return self
+
+    def unfold(self, axis: int, positions: Array) -> Self:
+        """Replace the axis by the two of a table of positions, whose rows or columns are windows."""
+        windows = {}
+        for key, track in self.along(axis) if not self.is_list(axis) else ():
+            with suppress(Unknown):
+                windows[key], taps = unfolded(track, positions)
+                self.paths[key].append(taps)
+                self.spatial.add(key)
+        shape = (*self.shape[:axis], *positions.shape, *self.shape[axis + 1 :])
+        self.select(axis, positions.ravel().tolist()).reshape(shape)
+        self.tracks.update(windows)
         return self
 
     def select(self, axis: int, positions: Sequence[int]) -> Self:

@@ -1,5 +1,6 @@
 """Follow a track through a Reshape, which may split its axis or fold others into it."""
 
+from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from math import lcm, prod
@@ -9,11 +10,38 @@ import numpy as np
 from onnxscan.graph.faults import Unknown
 from onnxscan.graph.ir import Shape
 from onnxscan.graph.weights import Array
-from onnxscan.ops.positions.track import Track, check_entries
+from onnxscan.ops.positions.limits import check_entries
+from onnxscan.ops.positions.track import Track
 
 
 def reshaped(track: Track, old: Shape, new: Shape) -> tuple[Track, Fraction]:
     """The new track, and how many old positions make a new one. Raises Unknown if the positions are torn apart."""
+    if any(track.margins):
+        return _around_margins(track, old, new), Fraction(1)
+    result, ratio = _reshaped(track, old, new)
+    if track.finer:
+        with suppress(Unknown):
+            finer, _ = _reshaped(*track.finer, new)
+            if (finer.axis, finer.outer, finer.stride) == (result.axis, result.outer, result.stride):
+                return finer, ratio
+    return result, ratio
+
+
+def _around_margins(track: Track, old: Shape, new: Shape) -> Track:
+    """An axis with margins has to stay as it is."""
+    length, before = old[track.axis], prod(old[: track.axis])
+    axis = next((axis for axis, size in enumerate(new) if size == length and prod(new[:axis]) == before), None)
+    if axis is None:
+        raise Unknown
+    core = length - sum(track.margins)
+    old, new = (*old[: track.axis], core, *old[track.axis + 1 :]), (*new[:axis], core, *new[axis + 1 :])
+    result, _ = _reshaped(track, old, new)
+    if result.axis != axis:
+        raise Unknown
+    return result.settled
+
+
+def _reshaped(track: Track, old: Shape, new: Shape) -> tuple[Track, Fraction]:
     before, after = prod(old[: track.axis]) * track.outer, prod(old[track.axis + 1 :])
     if old[track.axis] == track.outer:  # One position: follow it only if it stays in its place.
         axis = track.axis
@@ -28,13 +56,15 @@ def reshaped(track: Track, old: Shape, new: Shape) -> tuple[Track, Fraction]:
     period = lcm(track.period, ratio.numerator)
     new_period = int(period / ratio)
     check_entries(period * ratio.denominator)
-    ends = _regroup(
+    by_repeat = _regroup(
         np.expand_dims(track.at(track.axis, np.arange(period)), track.axis),
         (*old[: track.axis], track.outer, period, *old[track.axis + 1 :]),
         (*new[:axis], outer, new_period, *new[axis + 1 :]),
-    ).min(axis)
+    )
+    ends = by_repeat.min(axis)
     ends = ends.repeat(new_period // ends.shape[axis], axis)
-    return replace(track, axis=axis, stride=track.stride * ratio, outer=outer).compact(ends), ratio
+    result = replace(track, axis=axis, stride=track.stride * ratio, outer=outer).compact(ends)
+    return replace(result, finer=(track, old)) if by_repeat.shape[axis] > 1 else result, ratio
 
 
 def _regroup(ends: Array, old: Shape, new: Shape) -> Array:

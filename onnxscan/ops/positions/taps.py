@@ -2,14 +2,16 @@
 
 from fractions import Fraction
 from functools import lru_cache
-from math import ceil, floor
+from math import ceil, lcm
 from typing import NamedTuple
+
+import numpy as np
 
 from onnxscan.graph.faults import Unknown
 from onnxscan.graph.ir import Op
+from onnxscan.graph.weights import Array
+from onnxscan.ops.positions.limits import check_entries, check_phases
 from onnxscan.ops.windows import Window
-
-MOST_PHASES = 1 << 16
 
 _HALF = Fraction(1, 2)
 
@@ -19,18 +21,44 @@ class Taps(NamedTuple):
 
     phases: tuple[tuple[int, ...], ...]
     step: int
+    only: range | None = None
+    """The positions that the input has, if it is one piece of several and so does have a border."""
 
-    def at(self, position: int) -> list[int]:
-        periods, phase = divmod(position, len(self.phases))
-        return [tap + periods * self.step for tap in self.phases[phase]]
+    def read_by(self, outputs: Array) -> Array:
+        """What each output reads, along a new last axis. NaN stands for no position, in both."""
+        table = _table(self.phases)
+        check_entries(outputs.size * table.shape[1])
+        if len(table) == 1:
+            found = table[0] + outputs[..., None] * self.step
+        else:
+            periods, phase = np.divmod(outputs, len(table))
+            found = table[np.nan_to_num(phase).astype(int)] + periods[..., None] * self.step
+        if self.only is not None:
+            found[(found < self.only.start) | (found >= self.only.stop)] = np.nan
+        return np.asarray(found)
 
     @property
     def orderly(self) -> bool:
         """Whether the ends of a set of outputs alone decide the ends of what the set reads."""
+        if self.only is not None or not all(self.phases):
+            return False
         if len(self.phases) == 1:
-            return bool(self.phases[0]) and self.step > 0
-        reads = [self.at(position) for position in range(len(self.phases) + 1)]
-        return all(reads) and all(ends == sorted(ends) for ends in ([min(r) for r in reads], [max(r) for r in reads]))
+            return self.step > 0
+        reads = self.read_by(np.arange(len(self.phases) + 1))
+        return bool((np.diff([reads.min(1), reads.max(1)]) >= 0).all())
+
+    @property
+    def shift(self) -> int | None:
+        """By how much it moves the positions, if that is all that it does."""
+        return self.phases[0][0] if self.step == len(self.phases) == len(self.phases[0]) == 1 else None
+
+
+@lru_cache(maxsize=32)
+def _table(phases: tuple[tuple[int, ...], ...]) -> Array:
+    """A row for each phase. A short row repeats its taps, and an empty one is NaN."""
+    width = max(1, *map(len, phases))
+    check_entries(len(phases) * width)
+    return np.array([((reads or (np.nan,)) * width)[:width] for reads in phases], float)
 
 
 SAME = Taps(((0,),), 1)
@@ -41,13 +69,13 @@ def shifted(start: int, step: int = 1) -> Taps:
 
 
 def sliding(window: Window) -> Taps:
-    _bound(window.kernel)
+    check_phases(window.kernel)
     return Taps((tuple(range(-window.before, window.span - window.before, window.dilation)),), window.stride)
 
 
 def scattered(window: Window) -> Taps:
     """Of a transposed convolution, where input `i` adds to the outputs `i × stride + k × dilation − padding`."""
-    _bound(window.kernel + window.stride)
+    check_phases(window.kernel + window.stride)
     phases: list[list[int]] = [[] for _ in range(window.stride)]
     for offset in range(-window.before, window.span - window.before, window.dilation):
         periods, phase = divmod(offset, window.stride)
@@ -57,7 +85,7 @@ def scattered(window: Window) -> Taps:
 
 def regrouped(ratio: Fraction) -> Taps:
     """Of a reshape that puts `ratio` old positions into each new one."""
-    _bound(max(ratio.numerator, ratio.denominator))
+    check_phases(max(ratio.numerator, ratio.denominator))
     return Taps((tuple(range(ratio.numerator)),) * ratio.denominator, ratio.numerator)
 
 
@@ -87,24 +115,23 @@ def resampling(op: Op, old: int, new: int, scale: float, legacy: bool) -> Taps:
     elif mode == "nearest":
         mode = attributes.text("nearest_mode", "round_prefer_floor")
     widening = 1 / exact if attributes.flag("antialias") and exact < 1 else Fraction(1)
-    _bound(slope.denominator * ceil(widening))
+    check_phases(slope.denominator * ceil(widening))
     return _resampled(slope, origin, mode, widening)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=32)
 def _resampled(slope: Fraction, origin: Fraction, mode: str, widening: Fraction) -> Taps:
-    def read(x: Fraction) -> tuple[int, ...]:
-        if mode in ("floor", "ceil", "round_prefer_floor", "round_prefer_ceil"):
-            nudge = _HALF if mode.startswith("round") else 0
-            return (floor(x + nudge) if mode in ("floor", "round_prefer_ceil") else ceil(x - nudge),)
-        radius = widening * (2 if "cubic" in mode else 1)
+    """Coordinates are counted in whole parts of a position, since fractions are slow."""
+    parts = 2 * lcm(slope.denominator, origin.denominator, widening.denominator)
+    first, step, width = (int(number * parts) for number in (origin, slope, widening))
+    nudge = {"floor": 0, "round_prefer_floor": parts // 2 - 1, "round_prefer_ceil": parts // 2, "ceil": parts - 1}
+    radius = width * (2 if "cubic" in mode else 1)
+
+    def read(x: int) -> tuple[int, ...]:
+        if mode in nudge:
+            return ((x + nudge[mode]) // parts,)
         # The linear and the cubic kernel are both zero at whole distances.
-        near = range(floor(x - radius) + 1, ceil(x + radius))
-        return tuple(tap for tap in near if tap == x or (tap - x) % widening)
+        near = range((x - radius) // parts + 1, (x + radius - 1) // parts + 1)
+        return tuple([tap for tap in near if tap * parts == x or (tap * parts - x) % width])
 
-    return Taps(tuple(read(origin + slope * phase) for phase in range(slope.denominator)), slope.numerator)
-
-
-def _bound(count: int) -> None:
-    if count > MOST_PHASES:
-        raise Unknown
+    return Taps(tuple([read(first + step * phase) for phase in range(slope.denominator)]), slope.numerator)

@@ -16,9 +16,8 @@ import numpy as np
 from onnxscan.graph.faults import Unknown
 from onnxscan.graph.ir import Shape
 from onnxscan.graph.weights import Array
+from onnxscan.ops.positions.limits import MOST_PHASES, check_entries
 from onnxscan.ops.positions.taps import Taps
-
-MOST_ENTRIES = 1 << 23
 
 _SIGNS = np.array([1.0, -1.0])
 
@@ -35,6 +34,12 @@ class Track:
     """How often the positions repeat along `axis`: more than once if a Reshape folded another axis in above them."""
     bounded: bool = False
     """`ends` lists the real positions and does not repeat. Branches of unequal stride have no common period."""
+    margins: tuple[int, int] = (0, 0)
+    """The elements before and after the positions along `axis`, such as a class token. `ends` leaves them out."""
+    guessed: bool = False
+    """`axis` was taken for the one that counts an unfold's windows, and the other is still there to prove it wrong."""
+    finer: "tuple[Track, Shape] | None" = None
+    """The track and the shape before a Reshape folded unequal channels into `axis`, until anything else is done."""
 
     @staticmethod
     def start(rank: int, axis: int) -> "Track":
@@ -52,11 +57,16 @@ class Track:
         return int(max(0, 1 - (self.ends[..., 0] + self.ends[..., 1]).min()))
 
     @cached_property
+    def by_phase(self) -> Array:
+        """`ends` over all channels, with a row for each phase."""
+        ends = self.ends.swapaxes(0, self.axis).reshape(self.period, -1, 2)
+        return ends[:, 0] if ends.shape[1] == 1 else ends.transpose(0, 2, 1).copy().min(2)
+
+    @cached_property
     def intervals(self) -> tuple[tuple[int, int] | None, ...]:
         """For each phase, the first and the last position, over all channels."""
-        by_phase = self.ends.swapaxes(0, self.axis).reshape(self.period, -1, 2)
-        ends = by_phase[:, 0] if by_phase.shape[1] == 1 else by_phase.transpose(0, 2, 1).copy().min(2)
-        return tuple(None if first == np.inf else (int(first), int(-last)) for first, last in ends.tolist())
+        pairs = zip(*self.by_phase.T.tolist(), strict=True)
+        return tuple([None if first == np.inf else (int(first), int(-last)) for first, last in pairs])
 
     @cached_property
     def centre(self) -> float:
@@ -64,6 +74,21 @@ class Track:
         step = float(self.stride)
         centres = [sum(ends) / 2 - phase * step for phase, ends in enumerate(self.intervals) if ends]
         return sum(centres) / max(1, len(centres))
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the axis holds the positions once, and nothing else."""
+        return self.outer == 1 and not any(self.margins)
+
+    @property
+    def settled(self) -> "Track":
+        """This track after a step that does not change it, but that a Reshape cannot take back."""
+        return replace(self, finer=None) if self.finer else self
+
+    def moved(self, start: int, old: int, new: int) -> "Track | None":
+        """After the axis is cut or padded to `new` elements from `start` on. None if that cuts into the positions."""
+        before, after = self.margins[0] - start, self.margins[1] + start + new - old
+        return replace(self, margins=(before, after), finer=None) if min(before, after) >= 0 else None
 
     def at(self, axis: int, positions: Array) -> Array:
         """`ends` for these positions along one axis."""
@@ -93,37 +118,38 @@ class Track:
             if length > 1 and axis != self.axis:
                 first = ends.take([0], axis)
                 ends = first if ends.tobytes() == first.repeat(length, axis).tobytes() else ends
-        return Track(ends, self.axis, self.stride, self.outer, self.bounded)
+        guessed = self.guessed and ends.size > 2 * ends.shape[self.axis]
+        return Track(ends, self.axis, self.stride, self.outer, self.bounded, self.margins, guessed)
 
     def through(self, axis: int, taps: Taps, length: int) -> "Track":
         """After a window along one axis, which then has this length."""
         moves, period, phases = axis == self.axis, self.ends.shape[axis], len(taps.phases)
         if not moves and period == 1 and all(taps.phases):
-            return self
+            return self.settled
         if moves and period == phases == 1 and taps.phases[0] and not self.bounded:  # The classic recurrence.
             reach = [int(tap * self.stride) for tap in (min(taps.phases[0]), max(taps.phases[0]))]
-            return Track(self.ends + np.array((min(reach), -max(reach))), axis, self.stride * taps.step, self.outer)
+            ends = self.ends + np.array((min(reach), -max(reach)))
+            return Track(ends, axis, self.stride * taps.step, self.outer, guessed=self.guessed)
         count = phases * period // gcd(period, taps.step)
+        bounded = self.bounded or count > max(length, MOST_PHASES)
         if not moves:
             count = min(count, length)
-        elif self.bounded:
+        elif bounded:
             count = length
-        width = max(map(len, taps.phases))
-        check_entries(count * width)
-        table = np.array([(reads * width)[:width] or (0,) * width for reads in taps.phases])
-        periods, phase = np.divmod(np.arange(count), phases)
-        ends = self.at(axis, table[phase] + periods[:, None] * taps.step).min(axis + 1)
+        check_entries(count)
+        reads = taps.read_by(np.arange(count)).T
+        ends = self.at(axis, np.nan_to_num(reads).astype(int)).min(axis)
         if not all(taps.phases):
-            np.moveaxis(ends, axis, 0)[np.array([not reads for reads in taps.phases])[phase]] = np.inf
+            np.moveaxis(ends, axis, 0)[np.isnan(reads[0])] = np.inf
         if not moves:
             return self.compact(ends)
         stride = self.stride * Fraction(taps.step, phases)
-        return Track(ends, axis, stride, self.outer, self.bounded)
+        return Track(ends, axis, stride, self.outer, bounded, guessed=self.guessed)
 
     def pooled(self, axis: int, length: int, groups: int = 1, new_length: int = 1) -> "Track":
         """After mixing along an axis other than the track's own, within each of so many groups."""
         if self.ends.shape[axis] == 1:
-            return self
+            return self.settled
         if groups == 1:
             # numpy reduces many times faster along the last axis.
             return self.compact(self.ends.swapaxes(axis, -1).copy().min(-1, keepdims=True).swapaxes(axis, -1))
@@ -131,24 +157,22 @@ class Track:
         return self.compact(ends.repeat(new_length // groups, axis))
 
 
-def check_entries(count: int) -> None:
-    if count > MOST_ENTRIES:
-        raise Unknown
-
-
 def _aligned(tracks: Sequence[Track], shape: Shape, apart_from: int | None = None) -> tuple[Track, list[Array]]:
     """The tracks' ends over common periods, and a track to put the result in."""
     first = tracks[0]
-    if any((track.axis, track.outer) != (first.axis, first.outer) for track in tracks):
+    if any((track.axis, track.outer, track.margins) != (first.axis, first.outer, first.margins) for track in tracks):
         raise Unknown
     bounded = any(track.bounded or track.stride != first.stride for track in tracks)
     others = {tuple([n for axis, n in enumerate(track.ends.shape) if axis != apart_from]) for track in tracks}
+    if any(track.guessed for track in tracks):
+        first = replace(first, guessed=True)
     if not bounded and len(others) == 1:
         return first, [track.ends for track in tracks]
     periods = [lcm(*lengths) for lengths in zip(*(track.ends.shape[:-1] for track in tracks), strict=True)]
     periods = [period if axis == first.axis else min(period, shape[axis]) for axis, period in enumerate(periods)]
-    if bounded:
-        periods[first.axis] = shape[first.axis] // first.outer
+    length = (shape[first.axis] - sum(first.margins)) // first.outer
+    if bounded := bounded or periods[first.axis] > max(length, MOST_PHASES):
+        periods[first.axis] = length
     check_entries(prod(periods))
     arrays = []
     for track in tracks:
@@ -171,7 +195,7 @@ def joined(tracks: Sequence[Track | None], lengths: Sequence[int], axis: int, sh
     """For a Concat along another axis than the tracks' own. None is a part that does not depend on this input."""
     known = next(track for track in tracks if track)
     if all(track is known for track in tracks) and known.ends.shape[axis] == 1:
-        return known
+        return known.settled
     nothing = replace(known, ends=np.full_like(known.ends, np.inf)) if None in tracks else known
     result, arrays = _aligned([track or nothing for track in tracks], shape, axis)
     check_entries(arrays[0].size // arrays[0].shape[axis] * shape[axis])
