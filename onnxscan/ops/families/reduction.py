@@ -3,7 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
+from onnx import TensorProto
 
+from onnxscan.graph.faults import Mismatch
 from onnxscan.graph.ir import Form, Op, Origin
 from onnxscan.graph.signature import Signature, control, data, inspected, optional, other
 from onnxscan.ops import values
@@ -13,7 +15,7 @@ from onnxscan.ops.families.norm import blending, softmax_axes
 from onnxscan.ops.families.quantisation import quantisers_of
 from onnxscan.ops.onnx_shapes import by_onnx
 from onnxscan.ops.positions.flow import Flow
-from onnxscan.ops.shapes import axes_in
+from onnxscan.ops.shapes import axes_in, axis_in
 
 
 def _reducing(per_input: int, less_one: bool) -> CostRule:
@@ -40,6 +42,11 @@ def _field(op: Op, flow: Flow, index: int, output: int) -> Flow:
     return _along(op, flow, axes)
 
 
+def _search_shape(op: Op) -> list[Form]:
+    """onnxruntime also searches a scalar, which onnx refuses."""
+    return by_onnx(op) if op.input("data").dims else [Form(TensorProto.INT64, ())]
+
+
 def _search_field(op: Op, flow: Flow, index: int, output: int) -> Flow:
     return _along(op, flow, [op.attributes.integer("axis", 0)])
 
@@ -60,7 +67,7 @@ define(["ReduceSum", "ReduceProd", "ReduceMax", "ReduceMin"], _SUM)
 define(["ReduceMean", "ReduceLogSum"], replace(_SUM, cost=_reducing(1, less_one=False)))
 define(["ReduceL1", "ReduceSumSquare"], replace(_SUM, cost=_reducing(2, less_one=True)))
 define(["ReduceL2", "ReduceLogSumExp"], replace(_SUM, cost=_reducing(2, less_one=False)))
-define(["ArgMax", "ArgMin"], replace(_SUM, inputs=Signature(data("data")), field=_search_field))
+define(["ArgMax", "ArgMin"], replace(_SUM, inputs=Signature(data("data")), shape=_search_shape, field=_search_field))
 define(
     MS + "QLinearReduceMean",
     Operator(
@@ -97,6 +104,17 @@ def _search(op: Op) -> Cost:
     return Cost(flops=op.inputs[0].size)
 
 
+def _top_k_shape(op: Op) -> list[Form]:
+    """onnxruntime also takes a k of 0, which onnx refuses."""
+    x = op.input("X")
+    dims, axis = list(x.dims), axis_in(op.attributes.integer("axis", -1), len(x.dims))
+    [k] = values.integers(op.input("K")) if op.has("K") else [op.attributes.integer("k")]
+    if (length := dims[axis]) is not None and k > length:
+        raise Mismatch(f"it cannot take the top {k} of {length}")
+    dims[axis] = k
+    return [Form(x.dtype, tuple(dims)), Form(TensorProto.INT64, tuple(dims))]
+
+
 @counted_as("FLOPs: ⌈log2 k⌉ comparisons per input element, at least 1")
 def _top_k(op: Op) -> Cost:
     return Cost(flops=op.input("X").size * _log2(op.output.shape[op.attributes.integer("axis", -1)]))
@@ -122,7 +140,7 @@ define("Hardmax", Operator(inputs=Signature(data("input")), cost=_search, field=
 define("Multinomial", Operator(inputs=Signature(data("input")), cost=_search, random=True))
 define("NonZero", Operator(inputs=Signature(inspected(data("X"))), shape=_sized_by_values, cost=_search))
 define("Unique", Operator(inputs=Signature(inspected(data("X"))), shape=_sized_by_values, cost=_unique))
-define("TopK", Operator(inputs=Signature(data("X"), optional(control("K"))), cost=_top_k))
+define("TopK", Operator(inputs=Signature(data("X"), optional(control("K"))), shape=_top_k_shape, cost=_top_k))
 define("Det", Operator(inputs=Signature(data("X")), cost=_determinant))
 define(
     "NonMaxSuppression",
