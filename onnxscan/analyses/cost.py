@@ -10,7 +10,7 @@ from onnxscan.graph.model import Node
 from onnxscan.infer.control import Price
 from onnxscan.infer.walk import expand
 from onnxscan.ops.entry import DetailedCost, entry_of
-from onnxscan.ops.traffic import reads, traffic_bytes, writes
+from onnxscan.ops.traffic import AtFullLength, reads, traffic_bytes, writes
 from onnxscan.report import Diagnostic
 
 
@@ -87,12 +87,13 @@ class _Counter:
         self.known: dict[Hashable, Work] = {}
         self.notes: list[Diagnostic] = []
         self.without_rule: dict[str, dict[Node, None]] = {}
+        self.at_full_length: list[Op] = []
 
     def work_of(self, op: Op, in_place: bool) -> Work | None:
         try:
             once = self.known.get((op.likeness, in_place))
             if once is None:
-                once = _once(op, self.convention, in_place)
+                once = _once(op, self.convention, in_place, self.at_full_length)
                 if op.likeness:
                     self.known[op.likeness, in_place] = once
             return once if op.repeat == 1 else _repeated(op, once)
@@ -116,6 +117,12 @@ class _Counter:
             which = f"node {first} is" if len(nodes) == 1 else f"{len(nodes)} nodes, from {first} on, are"
             message = f"There is no cost rule for {key}, so {which} not counted. Add one with onnxscan.rule."
             found.append(Diagnostic(code="no_cost_rule", node=first, message=message))
+        for op in {op.key: op for op in reversed(self.at_full_length)}.values():
+            message = (
+                f"The lengths of the sequences in {op} and its like are data, "
+                "so each counts as long as the shapes of the inputs allow. A real pass may cost less."
+            )
+            found.append(Diagnostic(code="worst_case_lengths", node=op.node.name, message=message))
         return found
 
 
@@ -131,7 +138,8 @@ def _repeated(op: Op, once: Work) -> Work:
     return Work(*(figure * op.repeat for figure in once))
 
 
-def _once(op: Op, convention: str, in_place: bool = False) -> Work:
+def _once(op: Op, convention: str, in_place: bool = False, at_full_length: list[Op] | None = None) -> Work:
+    """The op is added to `at_full_length` if its rule had to assume the lengths of its sequences."""
     if op.free or op.key == BIND:
         return FREE
     if op.failed:
@@ -142,6 +150,8 @@ def _once(op: Op, convention: str, in_place: bool = False) -> Work:
             return _sum(_once(inner, convention) for inner in expansion.ops)
         raise _NoRule
     cost = rule.apply(op)
+    if isinstance(cost, AtFullLength) and at_full_length is not None:
+        at_full_length.append(op)
     flops = 2 * cost.macs if cost.flops is None else cost.flops
     weight_macs = cost.macs
     if isinstance(cost, DetailedCost):

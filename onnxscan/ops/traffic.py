@@ -1,8 +1,10 @@
 """The parts of a cost that many operators share."""
 
+from dataclasses import replace
+
 from onnxscan.graph.ir import ABSENT, Op, Tensor
 from onnxscan.graph.signature import Role
-from onnxscan.ops.entry import Cost, CostRule
+from onnxscan.ops.entry import Cost, CostRule, DetailedCost
 
 NOTHING = Cost(flops=0, dmas=0, bytes_moved=0)
 
@@ -10,6 +12,14 @@ FREE = CostRule("free", lambda op: NOTHING)
 COPY = CostRule("moves data, with no FLOPs", lambda op: Cost())
 
 _NO_TRAFFIC = (Role.CONTROL, Role.FORM, Role.TYPE)
+
+
+class AtFullLength(DetailedCost):
+    """The cost of sequences whose lengths are data, if each is as long as the shapes allow."""
+
+
+def at_full_length(cost: Cost) -> Cost:
+    return AtFullLength(**vars(cost))
 
 
 def operands(op: Op) -> list[Tensor]:
@@ -36,6 +46,14 @@ def reading_only(op: Op, parts: dict[Tensor, int], macs: int = 0, flops: int = 0
     counts = {tensor: tensor.size for tensor in tensors if tensor not in parts} | parts
     moved = sum(tensor.bytes_of(count) for tensor, count in counts.items())
     return Cost(macs=macs, flops=flops, dmas=sum(counts.values()), bytes_moved=moved)
+
+
+def moving_only(op: Op, parts: dict[Tensor, int], cost: Cost) -> Cost:
+    """The cost, for an op that reads or writes only so many elements of some inputs and outputs."""
+    if not parts:
+        return cost
+    traffic = reading_only(op, parts)
+    return replace(cost, dmas=traffic.dmas, bytes_moved=traffic.bytes_moved)
 
 
 def bias_adds(op: Op) -> int:

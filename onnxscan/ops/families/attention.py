@@ -1,100 +1,47 @@
 """Fused attention. A causal or windowed mask saves nothing: every pair of a query and a key counts."""
 
-from typing import NamedTuple
+from dataclasses import replace
 
 from onnxscan.graph.faults import Unknown
-from onnxscan.graph.ir import ABSENT, Form, Op, Shape, Tensor
-from onnxscan.graph.signature import Signature, affine, bias, data, inspected, optional, other, quantiser, weight
+from onnxscan.graph.ir import ABSENT, Form, Op, Tensor
+from onnxscan.graph.signature import Signature, bias, data, inspected, optional, other, quantiser, weight
 from onnxscan.ops import values
-from onnxscan.ops.entry import MS, Cost, DetailedCost, Kind, Operator, counted_as, define
-from onnxscan.ops.families.norm import SOFTMAX
-from onnxscan.ops.families.rotary import ROTATION
-from onnxscan.ops.layout import inputs_by_outputs
-from onnxscan.ops.positions.flow import Flow
-from onnxscan.ops.traffic import reading_only
-
-_FORMULA = (
-    "MACs: batch × heads × queries × keys × (key width + value width); "
-    f"FLOPs: also {SOFTMAX + 1} per score, 1 for a mask, and a fused rotation"
+from onnxscan.ops.entry import MS, Cost, Kind, Operator, counted_as, define
+from onnxscan.ops.families.heads import (
+    FORMULA,
+    PROJECTING_FORMULA,
+    Heads,
+    attend,
+    filled_slots,
+    forms,
+    projected_heads,
+    query_field,
+    separate,
+    side_by_side,
+    with_projection,
 )
-_PROJECTING_FORMULA = "MACs: tokens × the packed QKV weight, and then as for Attention"
+from onnxscan.ops.layout import inputs_by_outputs
+from onnxscan.ops.traffic import moving_only
 
 
-class Heads(NamedTuple):
-    """The sizes of an attention, whichever way it packs its queries, keys and values."""
-
-    batch: int
-    heads: int
-    key_heads: int
-    queries: int
-    keys: int
-    """Cached keys included."""
-    key_width: int
-    value_width: int
-
-    def result(self, dtype: int) -> Form:
-        return Form(dtype, (self.batch, self.queries, self.heads * self.value_width))
-
-
-def _split(tensor: Tensor, heads: int) -> Shape:
-    """As batch × heads × length × width."""
-    if len(tensor.shape) == 4:
-        return tensor.shape
-    batch, length, hidden = tensor.shape
-    return batch, heads, length, hidden // heads
-
-
-def _separate(query: Tensor, value: Tensor, heads: int, key_heads: int) -> Heads:
-    batch, heads, queries, key_width = _split(query, heads)
-    _, key_heads, keys, value_width = _split(value, key_heads)
-    return Heads(batch, heads, key_heads, queries, keys, key_width, value_width)
-
-
-def _with_past(found: Heads, past: Tensor, axis: int = 2) -> Heads:
-    return found if past.form.kind == "absent" else found._replace(keys=found.keys + past.shape[axis])
-
-
-def _attend(op: Op, h: Heads, *masks: str) -> Cost:
-    scores = h.batch * h.heads * h.queries * h.keys
-    macs = scores * (h.key_width + h.value_width)
-    flops = 2 * macs + scores * (SOFTMAX + 1 + sum(map(op.has, masks)))
-    if op.attributes.flag("do_rotary"):
-        flops += ROTATION * h.batch * h.queries * (h.heads + h.key_heads) * h.key_width
-    return Cost(macs=macs, flops=flops)
-
-
-def _field(op: Op, flow: Flow, index: int, output: int) -> Flow:
-    """A query keeps its place, and sees all keys and values."""
-    shape = op.outputs[output].shape
-    if index or output or len(shape) != len(flow.shape):
-        return flow.everywhere(shape)
-    return flow.blend([len(shape) - 2]).channels(len(shape) - 1, 1, shape[-1])
-
-
-def _forms(h: Heads, dtype: int) -> list[Form]:
-    """The result, the keys and values for the next step, and the scores."""
-    return [
-        h.result(dtype),
-        Form(dtype, (h.batch, h.key_heads, h.keys, h.key_width)),
-        Form(dtype, (h.batch, h.key_heads, h.keys, h.value_width)),
-        Form(dtype, (h.batch, h.heads, h.queries, h.keys)),
-    ]
+def _with_past(found: Heads, past: Tensor) -> Heads:
+    return found if past.form.kind == "absent" else found._replace(keys=found.keys + past.shape[-2])
 
 
 def _standard_heads(op: Op, past: Tensor) -> Heads:
     heads = op.attributes.integer("q_num_heads", 0) or op.input("Q").shape[1]
     key_heads = op.attributes.integer("kv_num_heads", 0) or heads
-    return _with_past(_separate(op.input("Q"), op.input("V"), heads, key_heads), past)
+    return _with_past(separate(op.input("Q"), op.input("V"), heads, key_heads), past)
 
 
-@counted_as(_FORMULA)
+@counted_as(FORMULA)
 def _standard_cost(op: Op) -> Cost:
-    return _attend(op, _standard_heads(op, op.input("past_key")), "attn_mask")
+    return attend(op, _standard_heads(op, op.input("past_key")), "attn_mask")
 
 
-@counted_as(_FORMULA)
+@counted_as(FORMULA)
 def _flex_cost(op: Op) -> Cost:
-    return _attend(op, _standard_heads(op, ABSENT))
+    return attend(op, _standard_heads(op, ABSENT))
 
 
 define(
@@ -111,135 +58,126 @@ define(
         ),
         kind=Kind.ATTENTION,
         cost=_standard_cost,
-        field=_field,
+        field=query_field,
         computable=False,
     ),
 )
 define("ai.onnx.preview.FlexAttention", Operator(inputs=Signature(data("Q"), data("K"), data("V")), cost=_flex_cost))
 
 
-def _multi_heads(op: Op) -> Heads:
-    if op.has("past_sequence_length"):  # The cache is a shared buffer, and its fill is data.
+def _shares_buffer(op: Op) -> bool:
+    """Whether the cache has a fixed number of slots, and an input says how many are filled."""
+    return "past_sequence_length" in op.signature.places and op.has("past_sequence_length")
+
+
+def _with_cache(op: Op, new: Heads, past: Tensor) -> Heads:
+    if past is ABSENT or not _shares_buffer(op):
+        return _with_past(new, past)
+    filled = values.integer(op.input("past_sequence_length"))
+    if filled is None:
         raise Unknown
+    return new._replace(keys=new.keys + filled)
+
+
+def _new_multi_heads(op: Op) -> Heads:
     query, heads = op.input("query"), op.attributes.integer("num_heads")
     if op.has("value"):
-        found = _separate(query, op.input("value"), heads, heads)
-    else:  # K and V, or all three, are stacked as batch × length × heads × (2 or 3) × width.
-        batch, queries = query.shape[:2]
-        _, keys, _, _, width = op.input("key").shape if op.has("key") else query.shape
-        found = Heads(batch, heads, heads, queries, keys, width, width)
-    return _with_past(found, op.input("past_key"))
+        return separate(query, op.input("value"), heads, heads)
+    if not op.has("key") and len(query.shape) == 3:
+        return side_by_side(query, heads, heads)
+    # K and V, or all three, are stacked as batch × length × heads × (2 or 3) × width.
+    batch, queries = query.shape[:2]
+    _, keys, _, _, width = op.input("key").shape if op.has("key") else query.shape
+    return Heads(batch, heads, heads, queries, keys, width, width)
 
 
-@counted_as(_FORMULA)
+def _multi_head_shape(op: Op) -> list[Form]:
+    new, dtype, past = _new_multi_heads(op), op.input("query").dtype, op.input("past_key")
+    if past is ABSENT or not _shares_buffer(op):
+        return forms(_with_past(new, past), dtype)
+    filled = values.integer(op.input("past_sequence_length"))
+    scores = Form(dtype, (new.batch, new.heads, new.queries, None if filled is None else filled + new.keys))
+    return [new.result(dtype), past.form, op.input("past_value").form, scores]
+
+
+@counted_as(FORMULA)
 def _multi_head_cost(op: Op) -> Cost:
-    return _attend(op, _multi_heads(op), "key_padding_mask", "attention_bias")
+    new, pasts = _new_multi_heads(op), (op.input("past_key"), op.input("past_value"))
+    h = _with_cache(op, new, pasts[0])
+    cost = attend(op, h, "key_padding_mask", "attention_bias")
+    if not _shares_buffer(op):
+        return cost
+    return moving_only(op, filled_slots(pasts, h.keys - new.keys) | filled_slots(op.outputs[1:3], h.keys), cost)
 
 
+_MULTI_HEAD = Operator(
+    inputs=Signature(
+        data("query"),
+        optional(data("key")),
+        optional(data("value")),
+        optional(bias("bias")),
+        optional(other("key_padding_mask")),
+        optional(other("attention_bias")),
+        optional(other("past_key")),
+        optional(other("past_value")),
+        optional(inspected(other("past_sequence_length"))),
+        optional(other("cache_indirection")),
+    ),
+    kind=Kind.ATTENTION,
+    shape=_multi_head_shape,
+    cost=_multi_head_cost,
+    field=query_field,
+)
+
+define(MS + "MultiHeadAttention", _MULTI_HEAD)
 define(
-    MS + "MultiHeadAttention",
-    Operator(
+    MS + "DecoderMaskedMultiHeadAttention",
+    replace(
+        _MULTI_HEAD,
         inputs=Signature(
             data("query"),
             optional(data("key")),
             optional(data("value")),
-            optional(bias("bias")),
             optional(other("key_padding_mask")),
             optional(other("attention_bias")),
             optional(other("past_key")),
             optional(other("past_value")),
-            optional(other("past_sequence_length")),
+            optional(inspected(other("past_sequence_length"))),
+            optional(other("beam_width")),
             optional(other("cache_indirection")),
+            optional(bias("bias")),
         ),
-        kind=Kind.ATTENTION,
-        shape=lambda op: _forms(_multi_heads(op), op.input("query").dtype),
-        cost=_multi_head_cost,
-        field=_field,
     ),
 )
-
-
-def _grouped_heads(op: Op) -> Heads:
-    heads, key_heads = op.attributes.integer("num_heads"), op.attributes.integer("kv_num_heads")
-    if op.has("value"):
-        found = _separate(op.input("query"), op.input("value"), heads, key_heads)
-    else:  # Q, K and V lie side by side.
-        batch, queries, packed = op.input("query").shape
-        width = packed // (heads + 2 * key_heads)
-        found = Heads(batch, heads, key_heads, queries, queries, width, width)
-    found = _with_past(found, op.input("past_key"))
-    total = values.integer(op.input("total_sequence_length"))
-    return found if total is None else found._replace(keys=total)
-
-
-@counted_as(_FORMULA)
-def _grouped_cost(op: Op) -> Cost:
-    h = _grouped_heads(op)
-    cost = _attend(op, h, "attention_bias")
-    tables = [table for table in (op.input("cos_cache"), op.input("sin_cache")) if table.size]
-    rows = {table: h.batch * h.queries * table.shape[-1] for table in tables}
-    return reading_only(op, rows, cost.macs, cost.flops or 0) if rows else cost
-
-
-define(
-    MS + "GroupQueryAttention",
-    Operator(
-        inputs=Signature(
-            data("query"),
-            optional(data("key")),
-            optional(data("value")),
-            optional(other("past_key")),
-            optional(other("past_value")),
-            other("seqlens_k"),
-            inspected(other("total_sequence_length")),
-            optional(other("cos_cache")),
-            optional(other("sin_cache")),
-            optional(other("position_ids")),
-            optional(other("attention_bias")),
-            optional(affine("head_sink")),
-            optional(quantiser("k_scale")),
-            optional(quantiser("v_scale")),
-            optional(affine("q_norm_weight")),
-            optional(affine("k_norm_weight")),
-            optional(other("query_seqlens")),
-        ),
-        kind=Kind.ATTENTION,
-        shape=lambda op: _forms(_grouped_heads(op), op.input("query").dtype),
-        cost=_grouped_cost,
-        field=_field,
-    ),
-)
-
-
-def _projected_heads(op: Op) -> Heads:
-    batch, length, _ = op.input("input").shape
-    heads = op.attributes.integer("num_heads")
-    _, key_size, value_size = op.attributes.integers("qkv_hidden_sizes") or (op.inputs[1].shape[1] // 3,) * 3
-    if op.attributes.flag("past_present_share_buffer"):
-        raise Unknown
-    found = Heads(batch, heads, heads, length, length, key_size // heads, value_size // heads)
-    return _with_past(found, op.input("past"), axis=3)
 
 
 def _projecting(inputs: Signature, typed_by: str, *masks: str) -> Operator:
     """An attention that makes its own queries, keys and values. The result has the type of the input `typed_by`."""
 
     def shape(op: Op) -> list[Form]:
-        h, dtype = _projected_heads(op), op.input(typed_by).dtype
+        new, dtype = projected_heads(op, *_batch_and_length(op)), op.input(typed_by).dtype
+        if op.has("past") and _shares_buffer(op):
+            return [new.result(dtype), op.input("past").form]
+        h = _with_past(new, op.input("past"))
         return [h.result(dtype), Form(dtype, (2, h.batch, h.heads, h.keys, h.key_width))]
 
-    @counted_as(_PROJECTING_FORMULA)
+    @counted_as(PROJECTING_FORMULA)
     def cost(op: Op) -> Cost:
-        h = _projected_heads(op)
-        attention, tokens = _attend(op, h, *masks), h.batch * h.queries
-        projection = tokens * op.inputs[1].size
-        flops = (attention.flops or 0) + 2 * projection
-        rigl_flops = flops + tokens * op.input("bias").size
-        return DetailedCost(
-            macs=attention.macs + projection, weight_macs=projection, flops=flops, rigl_flops=rigl_flops
-        )
+        new, past = projected_heads(op, *_batch_and_length(op)), op.input("past")
+        h = _with_cache(op, new, past)
+        whole = with_projection(op, attend(op, h, *masks), h.batch * h.queries)
+        if not _shares_buffer(op):
+            return whole
+        return moving_only(op, filled_slots([past], h.keys - new.keys) | filled_slots(op.outputs[1:], h.keys), whole)
 
-    return Operator(inputs=inputs, kind=Kind.ATTENTION, shape=shape, cost=cost, field=_field, weight=inputs_by_outputs)
+    return Operator(
+        inputs=inputs, kind=Kind.ATTENTION, shape=shape, cost=cost, field=query_field, weight=inputs_by_outputs
+    )
+
+
+def _batch_and_length(op: Op) -> tuple[int, int]:
+    batch, length, _ = op.input("input").shape
+    return batch, length
 
 
 _PROJECTING_INPUTS = Signature(
@@ -249,7 +187,10 @@ _PROJECTING_INPUTS = Signature(
     optional(other("mask_index")),
     optional(other("past")),
     optional(other("attention_bias")),
-    optional(other("past_sequence_length")),
+    optional(inspected(other("past_sequence_length"))),
+)
+_DECODER_INPUTS = Signature(
+    *_PROJECTING_INPUTS.inputs, optional(other("beam_width")), optional(other("cache_indirection"))
 )
 _QUANTISED_INPUTS = Signature(
     data("input"),
@@ -264,4 +205,5 @@ _QUANTISED_INPUTS = Signature(
 )
 
 define(MS + "Attention", _projecting(_PROJECTING_INPUTS, "input", "mask_index", "attention_bias"))
+define(MS + "DecoderMaskedSelfAttention", _projecting(_DECODER_INPUTS, "input", "mask_index", "attention_bias"))
 define(MS + "QAttention", _projecting(_QUANTISED_INPUTS, "input_scale", "mask_index"))

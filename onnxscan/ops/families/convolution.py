@@ -44,7 +44,7 @@ def _shape(op: Op) -> list[Form]:
     return [feature_map(op, op.inputs[0].dtype, outputs, space)]
 
 
-def _cost_of(op: Op, macs: int, extra_flops: int = 0) -> Cost:
+def convolution_cost(op: Op, macs: int, extra_flops: int = 0) -> Cost:
     activation = fused_activation(op)
     flops = 2 * macs + extra_flops
     return DetailedCost(
@@ -58,7 +58,7 @@ def _cost_of(op: Op, macs: int, extra_flops: int = 0) -> Cost:
 @counted_as(f"{_FORMULA}; FLOPs: also what is fused in")
 def _cost(op: Op) -> Cost:
     residuals = op.given(Role.DATA)[1:]
-    return _cost_of(op, op.output.size * prod(_kernel(op)[1:]), len(residuals) * op.output.size)
+    return convolution_cost(op, op.output.size * prod(_kernel(op)[1:]), len(residuals) * op.output.size)
 
 
 def _through_channels(op: Op, flow: Flow) -> Flow:
@@ -140,7 +140,7 @@ def _deformable_cost(op: Op) -> Cost:
     filters, inputs_per_group, *kernel = op.input("W").shape
     sampled = op.output.size // filters * op.input("X").shape[1] * prod(kernel)
     per_tap = BILINEAR + 1 if op.has("mask") else BILINEAR
-    return _cost_of(op, op.output.size * inputs_per_group * prod(kernel), sampled * per_tap)
+    return convolution_cost(op, op.output.size * inputs_per_group * prod(kernel), sampled * per_tap)
 
 
 define(
@@ -154,51 +154,28 @@ define(
 )
 
 
-@counted_as("MACs: output elements × kernel length; FLOPs: also its activation")
-def _causal_cost(op: Op) -> Cost:
-    return _cost_of(op, op.output.size * op.input("weight").shape[-1])
-
-
-def _causal_field(op: Op, flow: Flow, index: int, output: int) -> Flow | None:
-    if index or output:
-        return None
-    kernel, dilation = op.input("weight").shape[-1], op.attributes.integer("dilation", 1)
-    window = Window(kernel, stride=1, dilation=dilation, before=(kernel - 1) * dilation, after=0, output=None)
-    return flow.as_space([2]).window(2, taps.sliding(window), flow.shape[2], sliding=True)
-
-
-define(
-    "CausalConvWithState",
-    Operator(
-        inputs=Signature(data("input"), weight("weight"), optional(bias("bias")), optional(data("past_state"))),
-        kind=Kind.CONVOLUTION,
-        cost=_causal_cost,
-        field=_causal_field,
-        weight=_weight,
-    ),
-)
-
-
 def _transposed_windows(op: Op) -> list[Window]:
-    return transposed_windows(op.input("X").dims[2:], op.input("W").shape[2:], op.attributes)
+    return transposed_windows(channels_first(op)[2:], _kernel(op)[2:], op.attributes)
 
 
 def _transposed_shape(op: Op) -> list[Form]:
     space = tuple(window.output for window in _transposed_windows(op))
     inputs, outputs_per_group = op.input("W").shape[:2]
-    agree(op.input("X").dims[1], inputs, "the channels of the input and of the weight")
+    agree(channels_first(op)[1], inputs, "the channels of the input and of the weight")
     return [feature_map(op, op.input("X").dtype, outputs_per_group * _groups(op), space)]
 
 
 @counted_as("MACs: input elements × (C_out / groups) × kernel volume")
 def _transposed_cost(op: Op) -> Cost:
     """Each input element is scattered through the kernel into every output channel of its group."""
-    return _cost_of(op, op.input("X").size * prod(op.input("W").shape[1:]))
+    return convolution_cost(op, op.input("X").size * prod(op.input("W").shape[1:]))
 
 
 def _transposed_workspace(op: Op) -> int:
     """A column for each input position, one group and sample at a time."""
-    return op.output.bytes_of(prod(op.input("W").shape[1:]) * prod(op.input("X").shape[2:]))
+    return op.output.bytes_of(
+        prod(op.input("W").shape[1:]) * prod(op.input("X").shape[axis] for axis in spatial_axes(op))
+    )
 
 
 def _transposed_field(op: Op, flow: Flow, index: int, output: int) -> Flow:

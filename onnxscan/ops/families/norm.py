@@ -19,7 +19,7 @@ SOFTMAX = 5
 STANDARDISE = 5
 """Sum, subtract, square, sum, divide."""
 
-_ROOT_MEAN_SQUARE = 3
+ROOT_MEAN_SQUARE = 3
 """Square, sum, divide."""
 
 
@@ -67,9 +67,9 @@ def _standardising(op: Op) -> Cost:
     return Cost(flops=(STANDARDISE + _operand_steps(op) + activation) * op.output.size)
 
 
-@counted_as(f"FLOPs: {_ROOT_MEAN_SQUARE} per element, and 1 for each scale, bias and skip")
+@counted_as(f"FLOPs: {ROOT_MEAN_SQUARE} per element, and 1 for each scale, bias and skip")
 def _root_mean_square(op: Op) -> Cost:
-    return Cost(flops=(_ROOT_MEAN_SQUARE + _operand_steps(op)) * op.output.size)
+    return Cost(flops=(ROOT_MEAN_SQUARE + _operand_steps(op)) * op.output.size)
 
 
 def _trailing_axes(op: Op, rank: int) -> range:
@@ -115,6 +115,23 @@ define(
 define(
     MS + "SkipSimplifiedLayerNormalization",
     replace(_RMS, inputs=Signature(data("input"), data("skip"), affine("gamma"), optional(bias("bias")))),
+)
+
+
+@counted_as(f"FLOPs: {ROOT_MEAN_SQUARE} per element, 1 each for the scale and the gate, and the gate's activation")
+def _gated_cost(op: Op) -> Cost:
+    gate = FLOPS["Sigmoid" if op.attributes.text("activation", "silu") == "sigmoid" else "Swish"]
+    return Cost(flops=(ROOT_MEAN_SQUARE + 2 + gate) * op.output.size)
+
+
+define(
+    MS + "GatedRMSNorm",
+    Operator(
+        inputs=Signature(data("X"), affine("scale"), data("gate")),
+        shape=unchanged,
+        cost=_gated_cost,
+        field=blending(lambda op, rank: [rank - 1]),
+    ),
 )
 define("GroupNormalization", _GROUP)
 define(MS + "GroupNorm", replace(_GROUP, inputs=Signature(data("X"), affine("gamma"), affine("beta"))))

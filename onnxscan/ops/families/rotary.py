@@ -35,7 +35,7 @@ _ROTARY = Operator(
 
 define("RotaryEmbedding", _ROTARY)
 define(
-    MS + "RotaryEmbedding",
+    [MS + "RotaryEmbedding", MS + "MRotaryEmbedding"],
     replace(
         _ROTARY,
         inputs=Signature(data("input"), other("position_ids"), other("cos_cache"), other("sin_cache")),

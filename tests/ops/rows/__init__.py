@@ -1,36 +1,7 @@
 """At least one row for each operator. A new operator takes one more row in its family."""
 
-from tests.ops.rows import (
-    attention,
-    classical,
-    control,
-    convolution,
-    elementwise,
-    linear,
-    movement,
-    norm,
-    pool,
-    quantisation,
-    recurrent,
-    reduction,
-    sampling,
-    signal,
-)
+import pkgutil
+from importlib import import_module
 
-FAMILIES = (
-    attention,
-    classical,
-    control,
-    convolution,
-    elementwise,
-    linear,
-    movement,
-    norm,
-    pool,
-    quantisation,
-    recurrent,
-    reduction,
-    sampling,
-    signal,
-)
+FAMILIES = [import_module(f"{__name__}.{family.name}") for family in pkgutil.iter_modules(__path__)]
 ALL_ROWS = [row for family in FAMILIES for row in family.ROWS]

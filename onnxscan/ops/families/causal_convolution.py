@@ -1,0 +1,94 @@
+"""Depthwise convolutions that look only backwards, and hand their last inputs on to the next step."""
+
+from dataclasses import replace
+from math import prod
+
+from onnxscan.graph.faults import Unknown
+from onnxscan.graph.ir import Dims, Form, Op
+from onnxscan.graph.signature import Signature, bias, data, optional, other, weight
+from onnxscan.ops.entry import MS, Cost, Kind, Operator, Weight, counted_as, define
+from onnxscan.ops.families.convolution import convolution_cost
+from onnxscan.ops.layout import summed_over
+from onnxscan.ops.positions import taps
+from onnxscan.ops.positions.flow import Flow
+from onnxscan.ops.windows import Window
+
+
+def _window(op: Op) -> Window:
+    kernel, dilation = op.input("weight").shape[-1], op.attributes.integer("dilation", 1)
+    return Window(kernel, stride=1, dilation=dilation, before=(kernel - 1) * dilation, after=0, output=None)
+
+
+@counted_as("MACs: output elements × kernel volume; FLOPs: also its activation")
+def _cost(op: Op) -> Cost:
+    return convolution_cost(op, op.output.size * prod(op.input("weight").shape[1:]))
+
+
+def _field(op: Op, flow: Flow, index: int, output: int) -> Flow | None:
+    if index or output:
+        return None
+    if len(flow.shape) != 3 or flow.shape != op.output.shape:
+        raise Unknown
+    axis = 1 if op.attributes.flag("channels_last") else 2
+    return flow.as_space([axis]).window(axis, taps.sliding(_window(op)), flow.shape[axis], sliding=True)
+
+
+def _weight(op: Op, index: int) -> Weight:
+    return summed_over(op, index, range(1, len(op.inputs[index].shape)))
+
+
+def _fresh_state(op: Op, dims: Dims) -> Dims:
+    """The state that goes with an output of these dimensions."""
+    length = op.attributes.integer("state_length", 0) or _window(op).before
+    is_last = op.attributes.flag("channels_last")
+    others = dims[2:] if is_last else dims[1:-1]
+    order = op.attributes.integer("state_channels_last", -1)
+    state = (dims[0], length, *others) if (is_last if order < 0 else order) else (dims[0], *others, length)
+    window = op.attributes.integer("state_window", 0)
+    return (window, *state) if window else state
+
+
+def _updates(op: Op, batch: int | None) -> Form:
+    """The first few inputs of each sequence, from which a state can be replayed."""
+    capacity = op.attributes.integer("state_update_capacity", 0)
+    return Form(op.input("input").dtype, (batch, capacity, op.input("weight").dims[0]))
+
+
+def _shape(op: Op) -> list[Form]:
+    x = op.input("input")
+    dims = (*x.dims[:-1], op.attributes.integer("input_channels", 0) or x.dims[-1])
+    state = op.input("past_state").form if op.has("past_state") else Form(x.dtype, _fresh_state(op, dims))
+    return [Form(x.dtype, dims), state, _updates(op, dims[0])]
+
+
+def _ragged_shape(op: Op) -> list[Form]:
+    state = op.input("initial_state")
+    return [op.input("input").form, state.form, _updates(op, state.dims[0])]
+
+
+_CAUSAL = Operator(
+    inputs=Signature(data("input"), weight("weight"), optional(bias("bias")), optional(data("past_state"))),
+    kind=Kind.CONVOLUTION,
+    cost=_cost,
+    field=_field,
+    weight=_weight,
+)
+
+define("CausalConvWithState", _CAUSAL)
+define(MS + "CausalConvWithState", replace(_CAUSAL, shape=_shape))
+define(
+    MS + "VarlenCausalConvWithState",
+    replace(
+        _CAUSAL,
+        inputs=Signature(
+            data("input"),
+            weight("weight"),
+            other("cumulative_sequence_length"),
+            optional(bias("bias")),
+            data("initial_state"),
+            optional(other("capture_count")),
+        ),
+        shape=_ragged_shape,
+        field=None,
+    ),
+)
