@@ -10,6 +10,7 @@ from onnx import NodeProto, TensorProto
 from onnxscan.graph.faults import Invalid, Mismatch
 from onnxscan.graph.ir import ABSENT, BIND, Form, Op, Origin, Tensor, common
 from onnxscan.graph.model import Body, Node, Setup
+from onnxscan.infer.generation import search_rules
 from onnxscan.infer.walk import ADVICE, ControlRule, Frame, Pass, Walker, set_forms
 from onnxscan.ops import values
 from onnxscan.ops.entry import entry_of
@@ -30,7 +31,7 @@ _BRANCHES = ("then_branch", "else_branch")
 
 
 def control_rules(price: Pricer) -> dict[str, ControlRule]:
-    return {"If": partial(_if, price), "Loop": _loop, "Scan": _scan, "SequenceMap": _sequence_map}
+    return {"If": partial(_if, price), "Loop": _loop, "Scan": _scan, "SequenceMap": _sequence_map, **search_rules()}
 
 
 def _body(op: Op, attribute: str) -> Body:

@@ -52,6 +52,9 @@ class Row:
     shapes: dict | None = None
     """The outputs' shapes by the schema, only where onnxruntime cannot run the node on a CPU."""
 
+    loads: bool = True
+    """False if the node is a sketch that onnxruntime would refuse, such as a search with made-up subgraphs."""
+
     @property
     def operator(self):
         """The key, such as `Conv` or `com.microsoft.Attention`."""

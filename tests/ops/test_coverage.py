@@ -1,12 +1,15 @@
 """Every operator of the installed onnx, on the test cases that onnx generates."""
 
+import re
 import warnings
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from onnx import numpy_helper
 from onnx.backend.test.case.node import collect_testcases
+from onnxruntime.capi._pybind_state import get_all_operator_schema
 
 import onnxscan
 from onnxscan.graph.model import operator_key
@@ -68,3 +71,19 @@ def test_an_operator_newer_than_the_rules_is_costed_through_its_body(monkeypatch
 def test_the_docs_table_is_what_ops_prints():
     """Renew it with: onnxscan ops --format markdown"""
     assert (ROOT / "docs" / "operators.md").read_text("utf-8").endswith(cli("ops", "--format", "markdown").stdout)
+
+
+def test_the_docs_list_the_runtimes_operators_that_have_no_rule():
+    """The list names its release of onnxruntime. Another release may have more operators, or fewer."""
+    section = (
+        (ROOT / "docs" / "operators.md").read_text("utf-8").partition("## Without a rule")[2].partition("\n## ")[0]
+    )
+    rows = re.findall(r"^\| `([\w.]+)` \| (.*) \|$", section, re.MULTILINE)
+    listed = {
+        operator_key(name, domain.removeprefix("ai.onnx")) for domain, names in rows for name in names.split(", ")
+    }
+    assert listed and not listed & OPERATORS.keys()
+    release = ".".join(onnxruntime.__version__.split(".")[:2])
+    if f"onnxruntime {release} " in section:
+        installed = {operator_key(schema.name, schema.domain) for schema in get_all_operator_schema()}
+        assert installed - OPERATORS.keys() <= listed

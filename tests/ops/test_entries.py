@@ -90,6 +90,7 @@ def test_a_damaged_node_is_counted_or_explained(row):
             "shape_mismatch",
             "unknown_shape",
             "unknown_trip_count",
+            "open_generation",
         }
 
 

@@ -33,7 +33,7 @@ def test_rule(row):
         totals = report.totals
         assert (totals.macs, totals.flops) == (row.macs, 2 * row.macs + row.flops)
         assert row.dmas in (None, totals.dmas)
-        assert row.params in (None, totals.params)
+    assert row.params in (None, report.totals.params)
 
 
 @pytest.mark.parametrize("row", ALL_ROWS, ids=lambda row: row.operator)
@@ -43,7 +43,7 @@ def test_the_node_fits_its_schema(row):
     if onnx.defs.has(node.op_type, node.domain):
         del model.graph.output[:]  # The checker wants them typed.
         onnx.checker.check_model(model, full_check=True)
-    else:
+    elif row.loads:
         with suppress(NoKernel):  # onnxruntime checks the schema before it looks for a kernel.
             session_of(model)
 

@@ -62,9 +62,10 @@ class Fused(NamedTuple):
 
 def fused_activation(op: Op, default: str = "none") -> Fused:
     name = op.attributes.text("activation", default)
-    if name in ("", "none"):
+    if name.lower() in ("", "none"):
         return Fused()
-    return Fused(op.output.size * FLOPS.get(name, FLOPS["Swish"]), op.output.size)
+    flops = FLOPS.get(name) or FLOPS.get(name.capitalize(), FLOPS["Swish"])
+    return Fused(op.output.size * flops, op.output.size)
 
 
 @counted_as("FLOPs: 5 per element (rigl: 1), and 1 for a bias")
@@ -83,3 +84,12 @@ _BIASED = Operator(inputs=Signature(data("A"), bias("B")), shape=unchanged, cost
 define(MS + "BiasGelu", _BIASED)
 define(MS + "FastGelu", replace(_BIASED, inputs=Signature(data("X"), optional(bias("bias")))))
 define(MS + "BiasSplitGelu", Operator(inputs=Signature(data("X"), bias("bias")), shape=_halved, cost=per_element(8)))
+define(MS + "ScaledSiLU", activation(FLOPS["Swish"] + 1, Signature(data("X"), optional(other("scale")))))
+define(
+    MS + "SwiGLU",
+    Operator(
+        inputs=Signature(data("X"), optional(data("up"))),
+        shape=lambda op: unchanged(op) if op.has("up") else _halved(op),
+        cost=per_element(FLOPS["Swish"] + 1),
+    ),
+)

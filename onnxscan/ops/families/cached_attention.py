@@ -61,10 +61,13 @@ def _grouped_shape(op: Op) -> list[Form]:
     new = _new_heads(op)
     total = _total(op, new)
     result, keys, new_values, scores = forms(new._replace(keys=total), op.input("query").dtype)
-    if op.has("past_key"):  # A quantised cache has a type and a width of its own.
+    if op.has("past_key"):
         slots = _slots(op) if _slides(op) else max(_slots(op), total)
-        pasts = op.input("past_key"), op.input("past_value")
-        keys, new_values = (Form(past.dtype, (*past.dims[:2], slots, past.dims[3])) for past in pasts)
+        per_element = 2 if op.attributes.integer("kv_cache_bit_width", 8) == 4 else 1
+        keys, new_values = (
+            Form(op.input(past).dtype, (new.batch, new.key_heads, slots, -(-width // per_element)))
+            for past, width in [("past_key", new.key_width), ("past_value", new.value_width)]
+        )
     return [result, keys, new_values, scores]
 
 

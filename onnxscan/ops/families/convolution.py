@@ -7,7 +7,8 @@ from onnx import TensorProto
 
 from onnxscan.graph.attributes import Attributes
 from onnxscan.graph.ir import Form, Op, Shape
-from onnxscan.graph.signature import Role, Signature, bias, data, optional, quantiser, weight
+from onnxscan.graph.signature import Role, Signature, bias, control, data, optional, quantiser, weight
+from onnxscan.ops import values
 from onnxscan.ops.entry import MS, Cost, DetailedCost, Kind, Operator, Weight, counted_as, define
 from onnxscan.ops.families.activation import fused_activation
 from onnxscan.ops.families.quantisation import quantisers_of
@@ -37,7 +38,7 @@ def _windows(op: Op) -> list[Window]:
     return sliding_windows(channels_first(op)[2:], _kernel(op)[2:], op.attributes, pool=False)
 
 
-def _shape(op: Op) -> list[Form]:
+def convolution_shape(op: Op) -> list[Form]:
     space = tuple(window.output for window in _windows(op))
     outputs, inputs_per_group = _kernel(op)[:2]
     agree(channels_first(op)[1], inputs_per_group * _groups(op), "the channels of the input and of the weight")
@@ -87,27 +88,27 @@ def _demands(attributes: Attributes, kernel: Shape, axis: int, rank: int) -> int
 
 
 def _int32_shape(op: Op) -> list[Form]:
-    return [_shape(op)[0]._replace(dtype=TensorProto.INT32)]
+    return [convolution_shape(op)[0]._replace(dtype=TensorProto.INT32)]
 
 
-_CONV = Operator(
+CONV = Operator(
     inputs=Signature(data("X"), weight("W"), optional(bias("B"))),
     kind=Kind.CONVOLUTION,
-    shape=_shape,
+    shape=convolution_shape,
     cost=_cost,
     field=_field,
     weight=_weight,
 )
-_FUSED = replace(_CONV, inputs=Signature(data("X"), weight("W"), optional(bias("B")), optional(data("Z"))))
+_FUSED = replace(CONV, inputs=Signature(data("X"), weight("W"), optional(bias("B")), optional(data("Z"))))
 
-define("Conv", replace(_CONV, demands=_demands))
+define("Conv", replace(CONV, demands=_demands))
 define(MS + "FusedConv", _FUSED)
 define(MS + "NhwcFusedConv", replace(_FUSED, channels_last=True))
-define(MS + "NhwcConv", replace(_CONV, channels_last=True, weight=_channels_last_weight))
+define(MS + "NhwcConv", replace(CONV, channels_last=True, weight=_channels_last_weight))
 define(
     "ConvInteger",
     replace(
-        _CONV,
+        CONV,
         inputs=Signature(
             data("x"),
             weight("w", zero_point="w_zero_point"),
@@ -120,7 +121,7 @@ define(
 define(
     ["QLinearConv", MS + "QLinearConv"],
     replace(
-        _CONV,
+        CONV,
         inputs=Signature(
             data("x"),
             *quantisers_of("x"),
@@ -130,7 +131,7 @@ define(
             quantiser("y_zero_point"),
             optional(bias("B")),
         ),
-        shape=typed_as("y_zero_point", _shape),
+        shape=typed_as("y_zero_point", convolution_shape),
     ),
 )
 
@@ -146,7 +147,7 @@ def _deformable_cost(op: Op) -> Cost:
 define(
     "DeformConv",
     replace(
-        _CONV,
+        CONV,
         inputs=Signature(data("X"), weight("W"), data("offset"), optional(bias("B")), optional(data("mask"))),
         cost=_deformable_cost,
         field=None,
@@ -155,27 +156,28 @@ define(
 
 
 def _transposed_windows(op: Op) -> list[Window]:
-    return transposed_windows(channels_first(op)[2:], _kernel(op)[2:], op.attributes)
+    attributes = op.attributes
+    if "Pads" in op.signature.places and op.has("Pads"):
+        attributes = Attributes(attributes, pads=tuple(values.integers(op.input("Pads"))))
+    return transposed_windows(channels_first(op)[2:], _kernel(op)[2:], attributes)
 
 
-def _transposed_shape(op: Op) -> list[Form]:
+def transposed_shape(op: Op) -> list[Form]:
     space = tuple(window.output for window in _transposed_windows(op))
-    inputs, outputs_per_group = op.input("W").shape[:2]
+    inputs, outputs_per_group = _kernel(op)[:2]
     agree(channels_first(op)[1], inputs, "the channels of the input and of the weight")
-    return [feature_map(op, op.input("X").dtype, outputs_per_group * _groups(op), space)]
+    return [feature_map(op, op.inputs[0].dtype, outputs_per_group * _groups(op), space)]
 
 
 @counted_as("MACs: input elements × (C_out / groups) × kernel volume")
 def _transposed_cost(op: Op) -> Cost:
     """Each input element is scattered through the kernel into every output channel of its group."""
-    return convolution_cost(op, op.input("X").size * prod(op.input("W").shape[1:]))
+    return convolution_cost(op, op.inputs[0].size * prod(_kernel(op)[1:]))
 
 
 def _transposed_workspace(op: Op) -> int:
     """A column for each input position, one group and sample at a time."""
-    return op.output.bytes_of(
-        prod(op.input("W").shape[1:]) * prod(op.input("X").shape[axis] for axis in spatial_axes(op))
-    )
+    return op.output.bytes_of(prod(_kernel(op)[1:]) * prod(op.inputs[0].shape[axis] for axis in spatial_axes(op)))
 
 
 def _transposed_field(op: Op, flow: Flow, index: int, output: int) -> Flow:
@@ -186,24 +188,27 @@ def _transposed_field(op: Op, flow: Flow, index: int, output: int) -> Flow:
 
 def _transposed_weight(op: Op, index: int) -> Weight:
     """An output channel belongs to one group of the input channels, so the groups get an axis of their own."""
-    shape = op.input("W").shape
-    values, summed = summed_over(op, index, [0, *range(2, len(shape))])
-    if len(stored_form(op.input("W")).shape) != len(shape):
-        return Weight(values, summed)
-    grouped = values.reshape((_groups(op), values.shape[0] // _groups(op), *values.shape[1:]))
+    shape = _kernel(op)
+    kernel, summed = summed_over(op, index, [0, *range(2, len(shape))])
+    if len(stored_form(op.inputs[index]).shape) != len(shape):
+        return Weight(kernel, summed)
+    grouped = kernel.reshape((_groups(op), kernel.shape[0] // _groups(op), *kernel.shape[1:]))
     return Weight(grouped, tuple(axis + 1 for axis in summed))
 
 
+_TRANSPOSED = Operator(
+    inputs=Signature(data("X"), weight("W"), optional(bias("B"))),
+    kind=Kind.CONVOLUTION,
+    shape=transposed_shape,
+    cost=_transposed_cost,
+    workspace=_transposed_workspace,
+    field=_transposed_field,
+    weight=_transposed_weight,
+    demands=lambda attributes, kernel, axis, rank: kernel[0] if axis == 1 else None,
+)
+
+define("ConvTranspose", _TRANSPOSED)
 define(
-    "ConvTranspose",
-    Operator(
-        inputs=Signature(data("X"), weight("W"), optional(bias("B"))),
-        kind=Kind.CONVOLUTION,
-        shape=_transposed_shape,
-        cost=_transposed_cost,
-        workspace=_transposed_workspace,
-        field=_transposed_field,
-        weight=_transposed_weight,
-        demands=lambda attributes, kernel, axis, rank: kernel[0] if axis == 1 else None,
-    ),
+    MS + "ConvTransposeWithDynamicPads",
+    replace(_TRANSPOSED, inputs=Signature(data("X"), weight("W"), optional(control("Pads")), optional(bias("B")))),
 )

@@ -14,7 +14,7 @@ from onnxscan.ops.families.activation import fused_activation
 from onnxscan.ops.families.quantisation import quantisers_of
 from onnxscan.ops.layout import summed_over
 from onnxscan.ops.positions.flow import Flow
-from onnxscan.ops.shapes import agree, broadcast, typed_as
+from onnxscan.ops.shapes import agree, broadcast, typed_as, unchanged
 from onnxscan.ops.traffic import bias_adds
 
 _FORMULA = "MACs: output elements × inner size; FLOPs: also a fused activation"
@@ -141,6 +141,14 @@ define(
     MS + "GemmFastGelu",
     replace(_PRODUCT, inputs=Signature(data("X"), weight("W"), optional(bias("bias"))), cost=_cost_with_gelu),
 )
+define(
+    MS + "GemmFloat8",
+    replace(
+        _PRODUCT,
+        inputs=Signature(*_WITH_BIAS.inputs, *(optional(quantiser(f"scale{name}")) for name in "ABY")),
+        shape=lambda op: [_shape(op)[0]._replace(dtype=op.attributes.integer("dtype", TensorProto.FLOAT))],
+    ),
+)
 define(MS + "MatMulInteger16", replace(_PRODUCT, shape=_int32_shape))
 define(
     "MatMulInteger",
@@ -209,3 +217,29 @@ define(
         weight=_weight,
     ),
 )
+
+
+def _distances_shape(op: Op) -> list[Form]:
+    (rows, width), (columns, other_width) = op.input("A").dims, op.input("B").dims
+    agree(width, other_width, "the widths of the points")
+    return [Form(op.input("A").dtype, (rows, columns))]
+
+
+@counted_as("MACs: output elements × inner size; FLOPs: also 2 per input and output element, and 1 for a root")
+def _distances_cost(op: Op) -> Cost:
+    """A squared distance is the two squared lengths, less twice the product."""
+    a, b = op.input("A"), op.input("B")
+    macs, per_pair = (
+        op.output.size * a.shape[-1],
+        3 if op.attributes.text("metric", "sqeuclidean") == "euclidean" else 2,
+    )
+    return Cost(macs=macs, flops=2 * (macs + a.size + b.size) + per_pair * op.output.size)
+
+
+@counted_as("FLOPs: 2 n³ for each matrix of side n")
+def _inverse_cost(op: Op) -> Cost:
+    return Cost(flops=2 * op.output.shape[-1] * op.output.size)
+
+
+define(MS + "CDist", Operator(inputs=Signature(weight("A"), weight("B")), shape=_distances_shape, cost=_distances_cost))
+define(MS + "Inverse", Operator(inputs=Signature(data("X")), shape=unchanged, cost=_inverse_cost))

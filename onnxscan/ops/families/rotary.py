@@ -7,7 +7,7 @@ from onnxscan.graph.signature import Signature, data, optional, other
 from onnxscan.ops.entry import MS, Cost, Operator, counted_as, define
 from onnxscan.ops.families.quantisation import first_only
 from onnxscan.ops.shapes import unchanged
-from onnxscan.ops.traffic import reading_only
+from onnxscan.ops.traffic import reading_only, writes
 
 ROTATION = 3
 """Two products and a sum."""
@@ -40,5 +40,20 @@ define(
         _ROTARY,
         inputs=Signature(data("input"), other("position_ids"), other("cos_cache"), other("sin_cache")),
         shape=unchanged,
+    ),
+)
+
+
+@counted_as(f"FLOPs: 2 per angle, and {ROTATION} per output element")
+def _angles_cost(op: Op) -> Cost:
+    return Cost(flops=2 * op.input("emb").size + ROTATION * writes(op))
+
+
+define(
+    MS + "GemmaRotaryEmbedding",
+    Operator(
+        inputs=Signature(other("emb"), data("q"), data("q_rot"), data("k"), data("k_rot")),
+        shape=lambda op: [op.input("q").form, op.input("k").form],
+        cost=_angles_cost,
     ),
 )

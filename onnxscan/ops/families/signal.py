@@ -1,12 +1,16 @@
 """Fourier transforms and their windows."""
 
-from math import log2
+from collections.abc import Callable
+from math import log2, prod
 
-from onnxscan.graph.ir import Form, Op
+from onnx import TensorProto
+
+from onnxscan.graph.ir import Form, Op, Tensor
 from onnxscan.graph.signature import Signature, control, data, optional, other
 from onnxscan.ops import values
-from onnxscan.ops.entry import Cost, Operator, counted_as, define
+from onnxscan.ops.entry import MS, Cost, Operator, ShapeRule, counted_as, define
 from onnxscan.ops.families.elementwise import per_element
+from onnxscan.ops.shapes import broadcast
 
 
 def _number(op: Op, name: str) -> int:
@@ -76,4 +80,50 @@ define(
         ),
         cost=per_element(4),
     ),
+)
+
+
+def _spectrum_shape(op: Op) -> list[Form]:
+    x = op.input("X")
+    return [Form(x.dtype, (*x.dims[:-1], x.shape[-1] // 2 + 1, 2))]
+
+
+def _samples_shape(op: Op) -> list[Form]:
+    *outer, bins, _ = op.input("X").shape
+    return [Form(op.input("X").dtype, (*outer, 2 * (bins - 1)))]
+
+
+def _real_transform(shape: ShapeRule, real: Callable[[Op], Tensor]) -> Operator:
+    """`real` gives the side of the transform that holds the real signal."""
+
+    @counted_as("FLOPs: 5 n log2 n for each transform of length n")
+    def cost(op: Op) -> Cost:
+        length = prod(real(op).shape[-op.attributes.integer("signal_ndim", 1) :])
+        return Cost(flops=real(op).size // length * round(5 * length * log2(length)))
+
+    return Operator(inputs=Signature(data("X")), shape=shape, cost=cost)
+
+
+def _product_shape(op: Op) -> list[Form]:
+    return [Form(op.input("A").dtype, broadcast(op.input("A").dims, op.input("B").dims))]
+
+
+define(MS + "Rfft", _real_transform(_spectrum_shape, lambda op: op.input("X")))
+define(MS + "Irfft", _real_transform(_samples_shape, lambda op: op.output))
+# The real and the imaginary part each take two products and a sum.
+define(
+    [MS + "ComplexMul", MS + "ComplexMulConj"],
+    Operator(inputs=Signature(data("A"), data("B")), shape=_product_shape, cost=per_element(3)),
+)
+
+
+@counted_as("FLOPs: 3 per input element")
+def _warping(op: Op) -> Cost:
+    """Each cell adds its own cost to the least of three neighbours."""
+    return Cost(flops=3 * op.input("input").size)
+
+
+define(
+    MS + "DynamicTimeWarping",
+    Operator(inputs=Signature(data("input")), shape=lambda op: [Form(TensorProto.INT32, (2, None))], cost=_warping),
 )
