@@ -150,6 +150,8 @@ class Operator(Part):
     """The size that a weight of this shape demands of this axis of an input of this rank."""
     rows_indexed: Callable[[Op, int], int | None] | None = None
     """The rows of the stored table that the input with this number points into."""
+    seed: Callable[[Op, str], int | None] | None = None
+    """A valid value for the input of this name, should a run have to make one up."""
     fixed_size: FixedSize | None = None
     from_user: bool = False
 

@@ -7,7 +7,7 @@ import onnx
 from onnx import TensorProto, defs, helper, numpy_helper
 
 from onnxscan.graph.faults import Mismatch, Unknown
-from onnxscan.graph.ir import ABSENT, Form, Op, Origin, Tensor
+from onnxscan.graph.ir import ABSENT, Form, Op, Tensor
 from onnxscan.graph.signature import Role
 from onnxscan.graph.types import form_of, type_of
 from onnxscan.graph.weights import Array
@@ -50,9 +50,8 @@ def by_onnx(op: Op, schema: defs.OpSchema | None = None) -> list[Form]:
 def _known_values(op: Op, wanted: list[int]) -> dict[int, Array]:
     given = {}
     for index in wanted:
-        if op.inputs[index].origin is not Origin.DATA:
-            with contextlib.suppress(Unknown):
-                given[index] = values.value(op.inputs[index])
+        with contextlib.suppress(Unknown):
+            given[index] = values.value(op.inputs[index])
     return given
 
 

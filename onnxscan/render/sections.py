@@ -34,7 +34,7 @@ def csv_figures(report: Report) -> dict[str, Callable[[Counts], object]]:
     for analysis in report.analyses:
         columns |= plain_figures(analysis)
         columns |= _section(analysis).csv
-    if not report.totals.activations_complete:
+    if any(node.complete and not node.activations_complete for node in report.nodes):  # Else `complete` says it.
         columns["activations_complete"] = is_complete
     return columns
 

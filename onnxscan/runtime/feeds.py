@@ -1,7 +1,7 @@
 """Values for all of a model's inputs: those that are given, and seeded ones that are valid ids, masks and lengths."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 import numpy as np
@@ -10,10 +10,10 @@ from onnx import TensorProto, helper
 from onnxscan.errors import RunError, UsageError
 from onnxscan.graph import dtypes
 from onnxscan.graph.faults import NO_RESULT
-from onnxscan.graph.ir import Graph, Origin, Tensor
+from onnxscan.graph.ir import Graph, Op, Tensor
 from onnxscan.graph.weights import Array
 from onnxscan.infer.given import deciding_inputs, spelled
-from onnxscan.ops.entry import Kind, entry_of, kind_of
+from onnxscan.ops.entry import entry_of
 from onnxscan.report import Diagnostic
 
 
@@ -73,6 +73,8 @@ def _seeded(tensor: Tensor, graph: Graph, random: np.random.Generator, signed: b
         return random.standard_normal(shape, np.float32) if signed else random.random(shape, np.float32)
     if tensor.dtype == TensorProto.BOOL:
         return np.ones(shape) if len(shape) > 1 else np.zeros(shape)
+    if (demanded := _demanded(tensor, graph)) is not None:
+        return np.full(shape, demanded)
     rows = _rows_indexed(tensor, graph)
     if "position" in name and shape:
         return np.broadcast_to(np.arange(shape[-1]) % (rows or shape[-1] or 1), shape)
@@ -85,25 +87,38 @@ def _seeded(tensor: Tensor, graph: Graph, random: np.random.Generator, signed: b
     return random.integers(0, 2, shape) if len(shape) > 1 else np.ones(shape)
 
 
+def _final_readers(tensor: Tensor, graph: Graph) -> Iterator[tuple[Op, int]]:
+    """The ops that use the tensor's values, once they are reshaped or cut, each with the number of that input."""
+    pending = [tensor]
+    while pending:
+        moved = pending.pop()
+        for op in graph.readers.get(moved, ()):
+            if entry_of(op.node).moves and moved is op.inputs[0]:
+                pending += op.outputs
+            elif not op.failed:
+                yield op, op.inputs.index(moved)
+
+
+def _demanded(tensor: Tensor, graph: Graph) -> int | None:
+    """The value that an op needs there, such as the length of its cache."""
+    for op, index in _final_readers(tensor, graph):
+        if rule := entry_of(op.node).seed:
+            with suppress(*NO_RESULT):
+                if (value := rule(op, op.signature.inputs[index].name)) is not None:
+                    return value
+    return None
+
+
 def _rows_indexed(tensor: Tensor, graph: Graph) -> int | None:
     """The rows of the smallest table that the tensor's values index."""
-    limits, pending = [], [tensor]
-    while pending:
-        ids = pending.pop()
-        for op in graph.readers.get(ids, ()):
-            entry = entry_of(op.node)
-            if entry.moves and ids is op.inputs[0]:
-                pending += op.outputs
-            elif entry.rows_indexed and not op.failed:
-                with suppress(*NO_RESULT):
-                    limits.append(entry.rows_indexed(op, op.inputs.index(ids)))
+    limits = []
+    for op, index in _final_readers(tensor, graph):
+        if rule := entry_of(op.node).rows_indexed:
+            with suppress(*NO_RESULT):
+                limits.append(rule(op, index))
     return min(filter(None, limits), default=None)
 
 
 def _sequence_length(graph: Graph) -> int:
     """What an input of lengths should hold: the full length of the first batch of sequences."""
-    for op in graph.ops:
-        if kind_of(op) is Kind.RECURRENT and not op.failed and op.input("sequence_lens").origin is Origin.DATA:
-            with suppress(*NO_RESULT):
-                return op.input("X").shape[1 if op.attributes.flag("layout") else 0]
     return next((tensor.shape[1] for tensor in graph.inputs if tensor.form.known and len(tensor.shape) > 1), 1)

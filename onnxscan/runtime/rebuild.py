@@ -18,6 +18,7 @@ from onnxscan.graph.load import is_binary
 from onnxscan.graph.model import Body, Node
 from onnxscan.graph.types import contradicts, declared_dims
 from onnxscan.graph.weights import Array, Files, Stored, WeightsUnavailable
+from onnxscan.ops.entry import Kind, entry_of
 
 _INLINE = 1024
 """onnxruntime cannot infer shapes from external data, so small tensors are moved into the model."""
@@ -129,6 +130,9 @@ class _Writer:
         for attribute, body in node.bodies.items():
             inner = written.attribute.add(name=attribute, type=onnx.AttributeProto.GRAPH).g
             self.body(body, inner, body.inputs)
+            if entry_of(node).kind is not Kind.CONTROL_FLOW:  # A search reads its cache's sizes from these.
+                for end in (*inner.input, *inner.output):
+                    end.type.CopyFrom(body.declared[end.name])
             if node.key == "Loop":  # The runtime needs the shapes of its count and its condition.
                 for counter in inner.input[:2]:
                     counter.type.CopyFrom(body.declared[counter.name])

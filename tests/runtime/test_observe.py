@@ -6,7 +6,7 @@ import pytest
 import onnxscan
 from onnxscan.graph.ir import Form
 from onnxscan.ops.entry import OPERATORS
-from tests.support import MODELS, build, cli, codes, one, save
+from tests.support import MODELS, build, cli, codes, one, save, shapes
 
 SELECT = build(
     "(float[n] x) => (float y) { i = NonZero(x) t = Transpose(i) f = Cast<to=1>(t) y = MatMul(f, w) }", w=(1, 500)
@@ -60,3 +60,12 @@ def test_a_failed_run_leaves_the_static_report(tmp_path):
 def test_wrong_samples(sample, message):
     with pytest.raises(onnxscan.UsageError, match=message):
         onnxscan.scan(SELECT, sample=sample)
+
+
+def test_the_seeded_lengths_of_a_cached_attention_are_those_of_a_full_cache():
+    graph = """(float[1,1,64] x, float[1,2,6,8] k, float[1,2,6,8] v, int32[1] last, int32 total) => (float[] y) {
+        y, k2, v2 = com.microsoft.GroupQueryAttention<num_heads=4, kv_num_heads=2>(x, "", "", k, v, last, total)
+        n = Cast<to=7>(last) e = ConstantOfShape(n) }"""
+    report = onnxscan.scan(build(graph), run=True)
+    assert (shapes(report)["k2"], shapes(report)["e"], report.totals.macs) == ((1, 2, 7, 8), (6,), 4 * 7 * 16)
+    assert "shape_contradiction" not in codes(report)

@@ -89,6 +89,15 @@ def _grouped_cost(op: Op) -> Cost:
     return at_full_length(cost) if op.has("query_seqlens") else cost  # The total is then only a limit.
 
 
+def _grouped_seed(op: Op, name: str) -> int | None:
+    total = _total(op, _new_heads(op))
+    return {"total_sequence_length": total, "seqlens_k": total - 1}.get(name)
+
+
+def _sparse_seed(op: Op, name: str) -> int | None:
+    return _slots(op) if name in ("total_sequence_length", "key_total_sequence_lengths") else None
+
+
 def _sparse_shape(op: Op) -> list[Form]:
     return [_new_heads(op).result(op.input("query").dtype), op.input("past_key").form, op.input("past_value").form]
 
@@ -124,6 +133,7 @@ _GROUPED = Operator(
     shape=_grouped_shape,
     cost=_grouped_cost,
     field=query_field,
+    seed=_grouped_seed,
 )
 
 define(MS + "GroupQueryAttention", _GROUPED)
@@ -143,5 +153,6 @@ define(
         ),
         shape=_sparse_shape,
         cost=_sparse_cost,
+        seed=_sparse_seed,
     ),
 )

@@ -51,6 +51,11 @@ def _field(op: Op, flow: Flow, index: int, output: int) -> Flow:
     return flow.blend([given.index("time")]).relabel(given, state if output else steps, shape)
 
 
+def _seed(op: Op, name: str) -> int | None:
+    """Every sequence has the full length."""
+    return op.input("X").shape[1 if op.attributes.flag("layout") else 0] if name == "sequence_lens" else None
+
+
 def _quantised_shape(op: Op) -> list[Form]:
     steps, batch, _ = op.input("X").dims
     state = (op.input("W").dims[0], batch, op.attributes.integer("hidden_size"))
@@ -71,6 +76,7 @@ _RNN = Operator(
     kind=Kind.RECURRENT,
     cost=_cell(gates=1, activations=1, activation_flops=1, combining_flops=0),
     field=_field,
+    seed=_seed,
 )
 _LSTM = replace(
     _RNN,

@@ -17,12 +17,12 @@ from onnxscan.render.text import byte_size, first_few
 from onnxscan.report import Diagnostic
 from onnxscan.scanning.pipeline import Analysed
 
-_PASSED_ON = {
-    "shape_mismatch": "invalid_graph",
-    **{code: code for code in ("invalid_graph", "weights_missing", "unknown_shape", "unknown_trip_count")},
-    **{code: code for code in ("worst_case_branch", "shape_contradiction", "non_finite_weights", "unknown_sparsity")},
-    **{code: code for code in ("fixed_size", "weights_as_inputs", "generated_weights", "seeded_value")},
-}
+_QUALIFYING = (
+    *("invalid_graph", "weights_missing", "unknown_shape", "unknown_trip_count", "open_generation"),
+    *("worst_case_branch", "worst_case_lengths", "seeded_value", "shape_contradiction", "fixed_size"),
+    *("non_finite_weights", "unknown_sparsity", "weights_as_inputs", "generated_weights"),
+)
+_PASSED_ON = {"shape_mismatch": "invalid_graph", **{code: code for code in _QUALIFYING}}
 _SMALLEST_TWIN, _SMALLEST_VECTOR_TWIN = 64, 1 << 14
 """Bytes. Smaller tensors, such as biases that are still zero, are often equal by chance."""
 
