@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from onnxscan.tools.audit.audit import audit
     from onnxscan.tools.compare.run import assert_agree, compare
     from onnxscan.tools.meter import FlopMeter
+    from onnxscan.tools.sweep.sweep import sweep
 
 __all__ = [
     "AuditRow",
@@ -38,6 +39,7 @@ __all__ = [
     "rule",
     "scan",
     "summary",
+    "sweep",
 ]
 
 _HOMES = {
@@ -47,6 +49,7 @@ _HOMES = {
     "errors": ("DeviceError", "ModelError", "OnnxScanError", "RunError", "UsageError"),
     "tools.meter": ("FlopMeter",),
     "ops.user": ("Op", "rule"),
+    "tools.sweep.sweep": ("sweep",),
     "report": ("Report",),
     "report.audit": ("AuditRow",),
     "tools.audit.audit": ("audit",),

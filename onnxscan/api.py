@@ -24,6 +24,7 @@ def scan(
     receptive_field: bool = False,
     sparsity: bool = False,
     measure: bool = False,
+    tile: int | None = None,
     convention: str = "standard",
     run: bool = False,
     sample: Sample | None = None,
@@ -39,8 +40,8 @@ def scan(
     settle shapes that depend on data. Bad input raises a subclass of OnnxScanError. A run or measurement that fails
     leaves the static report, with a diagnostic.
     """
-    analyses = asked_for(receptive_field=receptive_field, sparsity=sparsity, measure=measure)
-    options = Options(analyses, convention, run, sample, Device(device, provider_options or {}, timeout), values)
+    analyses = asked_for(receptive_field=receptive_field or tile, sparsity=sparsity, measure=measure)
+    options = Options(analyses, convention, run, sample, Device(device, provider_options or {}, timeout), values, tile)
     return analyse(open_model(model), inputs, dims, options).report
 
 

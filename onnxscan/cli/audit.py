@@ -10,6 +10,7 @@ import click
 from onnxscan.cli import options
 from onnxscan.errors import UsageError
 from onnxscan.render.text import safe
+from onnxscan.report.audit import AuditRow
 
 
 @click.command("audit")
@@ -27,7 +28,7 @@ from onnxscan.render.text import safe
 @click.option("--cache", type=options.FILE, metavar="FOLDER", help="Where finished rows are kept.")
 @click.option("--no-cache", is_flag=True, help="Scan every model again, and keep nothing.")
 @click.option("--sort", default="path", metavar="KEY", help="path, status, or a figure such as macs (largest first).")
-@click.option("--strict", is_flag=True, help="Also exit 1 if a model is only partly counted.")
+@click.option("--strict", is_flag=True, help="Also exit 1 if a model is partly counted, or could not be checked.")
 @options.output("table", "json", "csv", "markdown", "html")
 def command(
     paths: tuple[str, ...],
@@ -60,10 +61,19 @@ def command(
                 safe(f"{len(bad)} of {len(rows)} models failed or are over budget, first {bad[0].path}."), err=True
             )
         raise click.exceptions.Exit(1)
-    if strict and (partial := [row for row in rows if row.status == "partial"]):
-        message = f"--strict: {len(partial)} of {len(rows)} models are only partly counted, first {partial[0].path}."
-        click.echo(safe(message), err=True)
+    if strict and (doubtful := [(row, doubt) for row in rows if (doubt := _doubt(row))]):
+        row, doubt = doubtful[0]
+        click.echo(safe(f"--strict fails {len(doubtful)} of {len(rows)} models, first {row.path}: {doubt}."), err=True)
         raise click.exceptions.Exit(1)
+
+
+def _doubt(row: AuditRow) -> str | None:
+    codes = {finding.code for finding in row.findings}
+    if row.status == "partial":
+        return "it is only partly counted"
+    if "beyond_table" in codes:
+        return "a size is past the limit of a table"
+    return "its baseline was made at other sizes" if "other_sizes" in codes else None
 
 
 @contextmanager

@@ -11,7 +11,7 @@ import click
 from onnxscan.errors import UsageError
 from onnxscan.report.analyses import ANALYSES
 from onnxscan.support.files import write_atomically
-from onnxscan.support.notation import parse_dims, parse_inputs, parse_values
+from onnxscan.support.notation import parse_dim_lists, parse_dims, parse_inputs, parse_values
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -32,7 +32,7 @@ def stack(*decorators: Callable[[Command], Command]) -> Callable[[Command], Comm
     return apply
 
 
-def sizes() -> Callable[[Command], Command]:
+def sizes(several: bool = False) -> Callable[[Command], Command]:
     return stack(
         click.option(
             "-i",
@@ -46,10 +46,12 @@ def sizes() -> Callable[[Command], Command]:
         click.option(
             "--dim",
             "dims",
-            metavar="NAME=N",
+            metavar="NAME[,NAME]=N[,N...]" if several else "NAME[,NAME]=N",
             multiple=True,
-            callback=lambda _, __, texts: parse_dims(texts),
-            help="The value of a symbolic dimension.",
+            callback=lambda _, __, texts: parse_dim_lists(texts) if several else parse_dims(texts),
+            help="The sizes of a dimension, or of several together."
+            if several
+            else "The size of a symbolic dimension.",
         ),
         click.option(
             "--value",

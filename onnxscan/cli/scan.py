@@ -16,6 +16,7 @@ from onnxscan.support.notation import parse_settings
 @click.option("--max-depth", type=click.IntRange(min=0), metavar="N", help="Fold the module tree below this depth.")
 @click.option("--by", type=click.Choice(["module", "op", "node"]), default="module", help="How rows are grouped.")
 @options.analyses()
+@click.option("--tile", type=click.IntRange(min=1), metavar="N", help="Add the halo and alignment for tiles of N.")
 @click.option("--sample", type=options.FILE, metavar="FILE.npz", help="As --run, on these inputs.")
 @options.device()
 @click.option(
@@ -26,7 +27,7 @@ from onnxscan.support.notation import parse_settings
     callback=lambda _, __, texts: parse_settings(texts),
     help="An option of onnxruntime's CUDA provider, such as gpu_mem_limit=4GiB.",
 )
-@click.option("--strict", is_flag=True, help="Exit 1 if anything is uncounted.")
+@click.option("--strict", is_flag=True, help="Exit 1 if anything is uncounted, or a size is past a table's limit.")
 @options.output("table", "json", "csv", "markdown", "html")
 def command(
     model: Path, max_depth: int | None, by: str, strict: bool, form: str | None, output: Path | None, **chosen: Any
@@ -50,4 +51,7 @@ def command(
     if strict and not report.complete:
         uncounted = [node.name for node in report.nodes if not node.complete]
         click.echo(safe(f"--strict: {len(uncounted)} uncounted, starting with node {uncounted[0]}"), err=True)
+        raise click.exceptions.Exit(1)
+    if strict and (overruns := [note for note in report.diagnostics if note.code == "beyond_table"]):
+        click.echo(safe(f"--strict: {overruns[0].message}"), err=True)
         raise click.exceptions.Exit(1)

@@ -8,6 +8,11 @@ class Unknown(Exception):
 class Mismatch(Exception):
     """The inputs of a node do not fit each other or its attributes."""
 
+    def __init__(self, message: str, *clash: int) -> None:
+        """`clash` has the sizes that should have been equal, if that is the fault."""
+        super().__init__(message)
+        self.clash = clash
+
 
 class Invalid(Exception):
     """A node lacks an input or an attribute that its operator needs, or has one of the wrong type."""

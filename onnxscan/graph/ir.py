@@ -146,6 +146,8 @@ class Op:
     failed: bool = False
     """The node is invalid or its inputs do not fit, so no cost can be given even where shapes are known."""
     notes: tuple[Diagnostic, ...] = ()
+    clash: tuple[int, ...] = ()
+    """If it failed because some sizes differ, those sizes."""
 
     def note(self, code: str, message: str) -> None:
         self.notes += (Diagnostic(code=code, node=self.node.name, message=message),)

@@ -29,3 +29,6 @@ MAX_GIVEN = 64
 
 MAX_COURSES = 64
 """Choices of branches that are tried, to find how large each figure can get where conditions are unknown."""
+
+MAX_SEARCHED = 600_000
+"""Node visits spent on looking for default sizes that a model takes."""

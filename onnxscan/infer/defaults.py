@@ -11,9 +11,19 @@ from onnxscan.infer.symbols import atoms
 from onnxscan.ops.entry import Moves, entry_of
 from onnxscan.ops.families.elementwise import pointwise
 
+_LENGTHS = "total_sequence_length", "past_sequence_length", "sequence_length"
+"""onnxruntime's model builder names the three lengths of a cached decoder without relating them."""
 
-def assume(model: Model, declared: Mapping[str, Declared], given: Mapping[str, int]) -> dict[str, int]:
-    """A size for each symbol and unnamed axis of these inputs that is not given."""
+
+def follows_from_others(name: str, symbols: Mapping[str, int]) -> bool:
+    total, past, new = _LENGTHS
+    return name == total and {past, new} <= symbols.keys() and symbols[total] == symbols[past] + symbols[new]
+
+
+def assume(
+    model: Model, declared: Mapping[str, Declared], given: Mapping[str, int], preferred: Mapping[str, int]
+) -> dict[str, int]:
+    """A size for each symbol and unnamed axis of these inputs that is not given. `preferred` replaces defaults."""
     symbols, assumed = dict(given), {}
     # A cache described as `past + 1` was exported for one new token at a time.
     one_token = any(re.fullmatch(r"past\w* *\+ *1", str(dim)) for axes in declared.values() for dim in axes)
@@ -26,9 +36,8 @@ def assume(model: Model, declared: Mapping[str, Declared], given: Mapping[str, i
                 if symbol not in symbols:
                     label = symbol.lower() if dim else ""
                     default = _demanded(model, name, axis, len(axes)) or _default(label, axis, axes, one_token)
-                    symbols[symbol] = assumed[symbol] = default
-    # onnxruntime's model builder names the three lengths of a cached decoder without relating them.
-    total, past, new = "total_sequence_length", "past_sequence_length", "sequence_length"
+                    symbols[symbol] = assumed[symbol] = preferred.get(symbol, default)
+    total, past, new = _LENGTHS
     if {total, past, new} <= symbols.keys():
         if total in assumed:
             symbols[total] = assumed[total] = symbols[past] + symbols[new]

@@ -1,5 +1,6 @@
 """The values that a user gives for small inputs such as a flag or a sample rate, and what follows from them."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from math import prod
@@ -21,8 +22,14 @@ from onnxscan.ops.entry import Kind, entry_of, kind_of
 InputValues: TypeAlias = Mapping[str, Any]
 """By input name: a number, a bool, a list or an array."""
 
+SAMPLE_RATE = 16_000
+
 GUESSES = ("worst_case_branch", "unknown_trip_count", "unknown_shape")
 """The diagnostics that a value, or a run, may settle."""
+
+
+def is_sample_rate(name: str) -> bool:
+    return bool(re.fullmatch(r"sr|sampl(e|ing)_?rate", name.lower()))
 
 
 def as_numbers(name: str, given: Any) -> Array:

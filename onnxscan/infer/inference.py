@@ -1,15 +1,18 @@
 """Give a model shapes, for one choice of input sizes after another."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from onnxscan.errors import UsageError
-from onnxscan.graph.ir import Graph, Origin, Tensor
+from onnxscan.graph.ir import Form, Graph, Op, Origin, Tensor
 from onnxscan.graph.model import Model
+from onnxscan.graph.types import declared_dims
 from onnxscan.infer.control import Pricer, control_rules
-from onnxscan.infer.inputs import Sizes, resolve
+from onnxscan.infer.inputs import Sizes
 from onnxscan.infer.memo import Memo
 from onnxscan.infer.observed import Observed
 from onnxscan.infer.overrides import kept_sizes, may_keep_a_size
+from onnxscan.infer.rebatch import Rebatch, rebatch_of
+from onnxscan.infer.tables import note_overrun
 from onnxscan.infer.walk import Walker, constants_of
 from onnxscan.report import Diagnostic
 
@@ -23,45 +26,72 @@ class Inference:
         self._memo = Memo()
         self._constants = constants_of(model.body, self._memo)
         self._file_notes = list(_file_notes(model))
+        self._exported: tuple[dict[str, Form], Graph] | None = None
 
     def graph_at(self, sizes: Sizes, observed: Observed | None = None) -> Graph:
-        """Raises UsageError if a node does not fit the sizes that the user chose. Any other fault is a diagnostic."""
-        graph = self._walk(sizes, observed)
-        misfits = _misfits(graph) if sizes.chosen else []
-        if misfits or (sizes.overridden and any(map(may_keep_a_size, graph.ops))):
-            as_exported = self._walk(resolve(self.model, None, None), None)
-            broken_anyway = {note.node for note in _misfits(as_exported)}
-            for note in misfits:
-                if note.node not in broken_anyway:
-                    raise UsageError(f"{note.message} The model does not work with these input sizes: choose others")
-            if sizes.overridden:
-                graph.diagnostics += kept_sizes(graph, as_exported)
-        return graph
+        """Any fault is a diagnostic."""
+        return self._walk(Walker(sizes, observed, self._control, self._memo))
 
-    def _walk(self, sizes: Sizes, observed: Observed | None) -> Graph:
+    def attempt(self, sizes: Sizes) -> Graph:
+        """The same, but the graph may end at its first misfit."""
+        return self._walk(Walker(sizes, None, self._control, self._memo, impatient=True))
+
+    def note_kept_sizes(self, graph: Graph, sizes: Sizes) -> None:
+        """Raises UsageError for a node that would drop or repeat samples."""
+        if sizes.overridden and any(map(may_keep_a_size, graph.ops)):
+            exported = self._as_exported(sizes)
+            graph.diagnostics += kept_sizes(graph, exported, rebatch_of(exported, sizes.forms))
+
+    def _as_exported(self, sizes: Sizes) -> Graph:
+        """With the sizes that the file fixes, and the others as they are."""
+        forms = {}
+        for name, form in sizes.forms.items():
+            axes = zip(declared_dims(self.model.body.declared[name]) or (), form.dims or (), strict=False)
+            dims = tuple(dim if isinstance(dim, int) else size for dim, size in axes)
+            forms[name] = form._replace(dims=dims) if dims else form
+        if self._exported is None or self._exported[0] != forms:
+            self._exported = forms, self.graph_at(replace(sizes, forms=forms, overridden=False, values={}))
+        return self._exported[1]
+
+    def _walk(self, walker: Walker) -> Graph:
+        sizes = walker.sizes
         inputs = [Tensor(name, form, Origin.DATA, after_gap=not form.known) for name, form in sizes.forms.items()]
         for tensor in inputs:
             tensor.cached = sizes.values.get(tensor.name)
-        walker = Walker(sizes, observed, self._control, self._memo)
+        if sizes.overridden and not walker.observed:
+            walker.rebatch = rebatch_of(self._as_exported(sizes), sizes.forms)
         ops, outputs = walker.walk(self.model.body, {x.name: x for x in inputs}, None, 0, self._constants)
         notes = [*_input_notes(inputs), *self._file_notes, *(note for op in ops for note in op.notes)]
-        return Graph(self.model, inputs, outputs, ops, walker.idle, sizes.assumed, list(dict.fromkeys(notes)))
+        if walker.rebatch and walker.rebatched:
+            notes.append(_rebatch_note(walker.rebatch, walker.rebatched))
+        graph = Graph(self.model, inputs, outputs, ops, walker.idle, sizes.assumed, list(dict.fromkeys(notes)))
+        note_overrun(graph)
+        return graph
 
 
-def _misfits(graph: Graph) -> list[Diagnostic]:
-    """Mismatches, apart from those in a branch that may never be taken."""
-    mismatches = [note for note in graph.diagnostics if note.code == "shape_mismatch"]
-    if not mismatches:
-        return []
+def misfit_of(graph: Graph, tables: bool = True) -> Op | None:
+    """The first op that does not take the sizes in use, apart from those in a branch that may never be taken."""
+    codes = ("shape_mismatch", "beyond_table") if tables else ("shape_mismatch",)
+    if not any(note.code in codes for note in graph.diagnostics):
+        return None
     guessed = {
-        node.name
+        node
         for op in graph.ops
         if any(note.code == "worst_case_branch" for note in op.notes)
         for branch in op.node.bodies.values()
         for body in branch.walk()
         for node in body.nodes
     }
-    return [note for note in mismatches if note.node not in guessed]
+    return next((op for op in graph.ops if op.node not in guessed and any(x.code in codes for x in op.notes)), None)
+
+
+def _rebatch_note(rebatch: Rebatch, ops: list[Op]) -> Diagnostic:
+    more = f" and {len(ops) - 1:,} more" if len(ops) > 1 else ""
+    message = (
+        f"The file has a batch of {rebatch.old} written into {ops[0]}{more}. "
+        f"It is counted as if it were exported for {rebatch.new}, but does not run at that size."
+    )
+    return Diagnostic(code="batch_overridden", node=ops[0].node.name, message=message)
 
 
 def _input_notes(inputs: list[Tensor]) -> Iterator[Diagnostic]:

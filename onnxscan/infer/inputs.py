@@ -37,8 +37,13 @@ class Sizes:
 
 
 def resolve(
-    model: Model, inputs: InputShapes | None, dims: Mapping[str, int] | None, values: InputValues | None = None
+    model: Model,
+    inputs: InputShapes | None,
+    dims: Mapping[str, int] | None,
+    values: InputValues | None = None,
+    preferred: Mapping[str, int] | None = None,
 ) -> Sizes:
+    """`preferred` holds sizes to assume in place of the defaults."""
     numbers = {_input_name(model, name): as_numbers(name, value) for name, value in (values or {}).items()}
     given = _shapes_of_values(model, numbers) | given_shapes(model, inputs)
     names = [name for name in model.body.inputs if name in given or name not in model.body.initializers]
@@ -47,7 +52,7 @@ def resolve(
     for name, shape in given.items():
         _bind(name, shape, declared[name], sizes.symbols, dims or {})
     left_open = {name: axes for name, axes in declared.items() if axes and name not in given}
-    sizes.assumed = assume(model, left_open, sizes.symbols)
+    sizes.assumed = assume(model, left_open, sizes.symbols, preferred or {})
     sizes.symbols |= sizes.assumed
     for name, axes in declared.items():
         form = form_of(model.body.declared[name])
@@ -135,6 +140,7 @@ def _given_dims(model: Model, dims: Mapping[str, int]) -> dict[str, int]:
     for name in dims:
         if name not in accepted:
             hint = f"It has: {', '.join(symbols)}" if symbols else "All its sizes are fixed: change them with --input"
+            hint += "".join(f". Any axis can be named by its place, such as {first}[0]" for first in model.inputs[:1])
             raise UsageError(f"the model's inputs have no dimension named {name}. {hint}")
     return {name: _whole_number(size, f"the dimension {name}") for name, size in dims.items()}
 

@@ -21,6 +21,7 @@ from onnxscan.infer.given import carry_values, has_given_value
 from onnxscan.infer.inputs import Sizes
 from onnxscan.infer.memo import Memo
 from onnxscan.infer.observed import Observed
+from onnxscan.infer.rebatch import Rebatch
 from onnxscan.ops import onnx_shapes
 from onnxscan.ops.entry import Operator, entry_of
 
@@ -79,6 +80,10 @@ class Walker:
     memo: Memo = field(default_factory=Memo)
     idle: dict[Op, list[Op]] = field(default_factory=dict)
     unrolling_left: int = MAX_UNROLLED
+    rebatch: Rebatch | None = None
+    rebatched: list[Op] = field(default_factory=list)
+    impatient: bool = False
+    """Whether to stop at the first node of the main graph that does not fit its inputs."""
 
     def walk(
         self,
@@ -99,6 +104,8 @@ class Walker:
         for node in body.nodes:
             op = constants.ops[node] if node.stored else self.visit(node, frame)
             frame.ops.append(op)
+            if op.failed and self.impatient and not outer and any(note.code == "shape_mismatch" for note in op.notes):
+                break
         return Pass(frame.ops, [_find(name, frame.scope) for name in body.outputs])
 
     def visit(self, node: Node, frame: Frame) -> Op:
@@ -110,7 +117,7 @@ class Walker:
             inputs = tuple([_find(name, scope) for name in node.inputs])
         key = (node.setup, *map(_fact, inputs))
         outcome = self.memo.outcomes.get(key)
-        if outcome is None or self.observed:
+        if outcome is None or self.observed or self.rebatch:
             return self.apply_rules(node, inputs, key, frame)
         op = Op(node, outcome.signature, inputs, outcome.origin, outcome)
         for name, fact in zip(node.outputs, outcome.facts, strict=True):
@@ -130,7 +137,7 @@ class Walker:
             if node.key in self.control:
                 self.control[node.key](self, op, frame)
             else:
-                set_forms(op, self.forms(op, entry, frame))
+                set_forms(op, self.rebatched_forms(op, entry, frame) or self.forms(op, entry, frame))
         except Unknown:
             pass
         except (Mismatch, Invalid, *BAD_NUMBERS) as error:
@@ -141,13 +148,25 @@ class Walker:
         if self.sizes.values and (op.node.bodies or any(map(has_given_value, inputs))):
             carry_values(op)
         has_own_rules = entry.cost is not None and not node.bodies  # Else stored shapes or outer tensors have a say.
-        if has_own_rules and not self.observed:
+        if has_own_rules and not self.observed and not self.rebatch:
             self.memo.remember(key, op, entry)
         for tensor in op.outputs:
             frame.scope[tensor.name] = tensor
             if tensor.fact is None:
                 self.memo.describe(tensor)
         return op
+
+    def rebatched_forms(self, op: Op, entry: Operator, frame: Frame) -> Sequence[Form] | None:
+        """None unless the op, as it is written, fails at the new batch size or gives other shapes than it should."""
+        scaled = self.rebatch.forms(op) if self.rebatch else None
+        if scaled is None:
+            return None
+        with suppress(Mismatch):
+            written = self.forms(op, entry, frame)[0]
+            if written == scaled[0]:
+                return None
+        self.rebatched.append(op)
+        return scaled
 
     def forms(self, op: Op, entry: Operator, frame: Frame) -> Sequence[Form]:
         if entry.shape:
@@ -213,16 +232,24 @@ def _origin(op: Op, scope: Scope) -> Origin:
     return max(origins, default=CONSTANT)
 
 
+def refusal(op: Op) -> str:
+    return f"{op} cannot take inputs of {_input_shapes(op)}"
+
+
+def _input_shapes(op: Op) -> str:
+    return ", ".join(show(tensor.form.dims) for tensor in op.inputs[: len(op.node.inputs)] if tensor is not ABSENT)
+
+
 def _fail(op: Op, error: Exception) -> None:
     op.failed = True
-    shapes = ", ".join(show(tensor.form.dims) for tensor in op.inputs[: len(op.node.inputs)] if tensor is not ABSENT)
     if isinstance(error, Mismatch):
-        op.note("shape_mismatch", f"{op} cannot take inputs of {shapes}: {error}.")
+        op.clash = error.clash
+        op.note("shape_mismatch", f"{refusal(op)}: {error}.")
     elif isinstance(error, Invalid):
         op.note("invalid_graph", f"{op} is invalid: {error}.")
     else:
         cause = f"{type(error).__name__}: {error}"
-        op.note("invalid_graph", f"The attributes of {op} make no sense for inputs of {shapes} ({cause}).")
+        op.note("invalid_graph", f"The attributes of {op} make no sense for inputs of {_input_shapes(op)} ({cause}).")
 
 
 def _trace_gap(op: Op, entry: Operator) -> None:

@@ -77,6 +77,8 @@ class FixedSize(NamedTuple):
     """Takes the op as exported and as it is now."""
     changes_batch: Callable[[Op, Op], bool] = lambda exported, now: False
     """The same, for whether it now drops or repeats samples."""
+    holds_batch: bool = False
+    """Whether what it keeps is its whole output shape, and so the batch size too."""
 
 
 class Kind(Enum):
@@ -152,6 +154,8 @@ class Operator(Part):
     """The rows of the stored table that the input with this number points into."""
     seed: Callable[[Op, str], int | None] | None = None
     """A valid value for the input of this name, should a run have to make one up."""
+    positions_used: Callable[[Op], tuple[int, int]] | None = None
+    """For a table that it reads by position without being given indices: how many rows it needs, and has."""
     fixed_size: FixedSize | None = None
     from_user: bool = False
 

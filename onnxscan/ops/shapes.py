@@ -29,7 +29,9 @@ def broadcast(*shapes: Dims) -> Dims:
     for axis in zip(*padded, strict=True):
         sizes = set(axis) - {1, None}
         if len(sizes) > 1:
-            raise Mismatch(f"{' and '.join(map(show, shapes))} cannot be broadcast together")
+            raise Mismatch(
+                f"{' and '.join(map(show, shapes))} cannot be broadcast together", *sorted(filter(None, sizes))
+            )
         if sizes:
             result.append(sizes.pop())
         else:
@@ -39,7 +41,7 @@ def broadcast(*shapes: Dims) -> Dims:
 
 def agree(left: int | None, right: int | None, what: str) -> None:
     if None not in (left, right) and left != right:
-        raise Mismatch(f"{what} differ: {left} and {right}")
+        raise Mismatch(f"{what} differ: {left} and {right}", left or 0, right or 0)
 
 
 def axis_in(axis: int, rank: int) -> int:

@@ -1,5 +1,6 @@
 """The columns of figures in a table, and the lines above and below it."""
 
+import shlex
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ from onnxscan.render.text import amount, byte_size, percent, safe, scaled, shape
 from onnxscan.report import Counts, Report, TensorInfo
 from onnxscan.report.catalogue import MODEL_FIGURES, ROW_FIGURES, TOTALS, is_bound
 from onnxscan.report.figure import Unit
+from onnxscan.report.sizes import Suggestion
 
 _LISTED = 6
 """Inputs, outputs and diagnostics of one code beyond this number are only counted. The JSON has them all."""
@@ -85,20 +87,31 @@ def _tensors(tensors: tuple[TensorInfo, ...]) -> str:
     return ", ".join(listed) or "none"
 
 
-def assumption(dims: Mapping[str, int]) -> Iterator[str]:
+def assumption(dims: Mapping[str, int], sources: Mapping[str, str] | None = None) -> Iterator[str]:
     if dims:
-        assumed = ", ".join(f"{name}={size}" for name, size in dims.items())
+        assumed = ", ".join(f"{name}={size}{_source(name, sources or {})}" for name, size in dims.items())
         yield safe(f"Assumed {assumed}. Set others with --dim or --input.")
+
+
+def _source(name: str, sources: Mapping[str, str]) -> str:
+    return f" (from {sources[name]})" if name in sources else ""
+
+
+def _suggestion(offered: Suggestion) -> str:
+    options = " ".join(f"--dim {shlex.quote(f'{name}={size}')}" for name, size in offered.dims.items())
+    return safe(f"Going by {offered.source}, you may want {options}")
 
 
 def header(report: Report) -> Iterator[str]:
     convention = "FLOPs by the rigl convention" if report.convention == "rigl" else None
     origin = ", ".join(filter(None, (report.exporter, f"opset {report.opset}", convention)))
     yield safe(f"{report.model or 'ModelProto'}: {origin}")
-    yield from assumption(report.assumed_dims)
-    if report.values:
-        given = ", ".join(f"{name}={','.join(map(str, numbers)).lower()}" for name, numbers in report.values.items())
-        yield safe(f"Given {given}.")
+    yield from assumption(report.assumed_dims, report.assumed_from)
+    yield from map(_suggestion, report.suggestions)
+    for name, numbers in report.values.items():
+        value = f"{name}={','.join(map(str, numbers)).lower()}"
+        source = _source(name, report.assumed_from)
+        yield safe(f"Assumed {value}{source}. Set another with --value." if source else f"Given {value}.")
     yield safe(f"Inputs: {_tensors(report.inputs)}")
     yield safe(f"Outputs: {_tensors(report.outputs)}")
 

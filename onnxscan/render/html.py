@@ -6,7 +6,7 @@ from typing import Any
 
 import jinja2
 
-from onnxscan.render import audit
+from onnxscan.render import audit, sweep
 from onnxscan.render.columns import Column, bound_mark, diagnostic_lines, header
 from onnxscan.render.rows import Row, View, fitted_rows, rows_of
 from onnxscan.render.sections import all_columns, legends, notes, totals
@@ -16,6 +16,8 @@ from onnxscan.report import Report
 from onnxscan.report.audit import AuditRow
 from onnxscan.report.catalogue import TOTALS
 from onnxscan.report.costs import is_idle
+from onnxscan.report.figure import Unit
+from onnxscan.report.sweep import Sweep
 
 
 @cache
@@ -105,5 +107,44 @@ def zoo_page(rows: Sequence[AuditRow]) -> str:
             headline=[(status.capitalize(), f"{count:,}") for status, count in audit.tally(rows).items()],
             findings=[(safe(row.path), code, safe(message)) for row in rows for code, message in audit.remarks(row)],
             data={"tables": {"Models": table}, "models": points},
+        )
+    )
+
+
+def sweep_page(result: Sweep) -> str:
+    grid = sweep.grid_of_rows(result)
+    together: dict[tuple[int, ...], list[str]] = {}  # Dimensions that have the same size in every row are one axis.
+    for name in result.swept:
+        together.setdefault(tuple(row.dims[name] for row in result.rows), []).append(name)
+    axes = sorted(together.values(), key=lambda names: -len({row.dims[names[0]] for row in result.rows}))
+    plotted = [name for name in sweep.SHOWN if name != "dmas"]
+    points = [
+        {
+            "sizes": [row.dims[names[0]] for names in axes],
+            "complete": row.complete,
+            "figures": {name: getattr(row.totals, name) for name in plotted},
+        }
+        for row in result.rows
+        if row.totals
+    ]
+    data = {
+        "tables": {"Sizes": {"headings": list(map(safe, grid.headings)), "words": 0, "rows": grid.rows}},
+        "axes": [safe(", ".join(names)) for names in axes],
+        "figures": [{"name": x, "label": TOTALS[x].label, "bytes": TOTALS[x].unit is Unit.BYTES} for x in plotted],
+        "points": points,
+    }
+    title, *facts = map(safe, sweep.facts(result))
+    return (
+        _environment()
+        .get_template("sweep.html")
+        .render(
+            title=title,
+            facts=facts,
+            headline=[],
+            notes=list(map(safe, [*sweep.reasons(result), *sweep.notes(result)])),
+            valid=[(safe(name), sweep.described(valid)) for name, valid in result.valid.items()],
+            formula_heading=safe(sweep.formula_heading(result)),
+            formulas=list(map(safe, sweep.formula_lines(result))),
+            data=data,
         )
     )

@@ -10,6 +10,7 @@ from onnxscan.report.costs import CostRows, CostTotals
 from onnxscan.report.figure import Adder, Group, figures_of, rarely
 from onnxscan.report.memory import StaticMemory
 from onnxscan.report.serial import document
+from onnxscan.report.sizes import Suggestion, Tiling
 from onnxscan.support.part import part
 
 
@@ -81,6 +82,10 @@ class Report(OnReports):
     """Those that were given for small inputs."""
     other_branches: Mapping[str, int | None] = rarely(default_factory=dict)
     """The totals that other branches of Ifs with unknown conditions exceed, each with its most. None: not known."""
+    assumed_from: Mapping[str, str] = rarely(default_factory=dict)
+    """Where each assumed size or value came from that is not a plain default."""
+    suggestions: tuple[Suggestion, ...] = rarely(default=())
+    tiling: Tiling | None = rarely(default=None)
 
     _as_html: ClassVar[Callable[["Report"], str] | None] = None
     """A report knows nothing of rendering, so `api.py` hands it the function for notebooks."""

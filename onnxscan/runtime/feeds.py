@@ -12,7 +12,7 @@ from onnxscan.graph import dtypes
 from onnxscan.graph.faults import NO_RESULT
 from onnxscan.graph.ir import Graph, Op, Tensor
 from onnxscan.graph.weights import Array
-from onnxscan.infer.given import deciding_inputs, spelled
+from onnxscan.infer.given import SAMPLE_RATE, deciding_inputs, is_sample_rate, spelled
 from onnxscan.ops.entry import entry_of
 from onnxscan.report import Diagnostic
 
@@ -65,8 +65,8 @@ def _seeded(tensor: Tensor, graph: Graph, random: np.random.Generator, signed: b
     name, shape = tensor.name.lower(), tensor.shape
     if tensor.dtype == TensorProto.STRING:
         return np.full(shape, "text")
-    if re.fullmatch(r"sr|sampl(e|ing)_?rate", name):
-        return np.full(shape, 16_000)
+    if is_sample_rate(name):
+        return np.full(shape, SAMPLE_RATE)
     if "mask" in name:
         return np.ones(shape)
     if tensor.dtype in dtypes.FLOATS:

@@ -9,11 +9,11 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from onnxscan.errors import UsageError
-from onnxscan.graph.ir import show
+from onnxscan.graph.ir import Shape, show
 from onnxscan.graph.model import Model
 from onnxscan.graph.weights import Array
 from onnxscan.infer.given import InputValues
-from onnxscan.infer.inputs import InputShapes, Sizes, given_shapes, resolve
+from onnxscan.infer.inputs import InputShapes, given_shapes
 
 Sample: TypeAlias = str | os.PathLike[str] | Mapping[str, Array]
 
@@ -50,13 +50,12 @@ def match_inputs(model: Model, arrays: Mapping[str, Array]) -> dict[str, Array]:
     raise UsageError(f"the sample has no array for {missing}. It holds: {', '.join(arrays) or 'nothing'}")
 
 
-def sizes_for(
+def shapes_for(
     model: Model,
     given: Mapping[str, Array],
     inputs: InputShapes | None,
-    dims: Mapping[str, int] | None,
     values: InputValues | None,
-) -> Sizes:
+) -> dict[str, Shape]:
     """The arrays of a sample set the shapes of their inputs."""
     shapes = given_shapes(model, inputs)
     for name, array in given.items():
@@ -64,4 +63,4 @@ def sizes_for(
             raise UsageError(f"the sample's {name} is {show(array.shape)}, not {show(shapes[name])}. Drop --input")
     if twice := [name for name in given if name in (values or {})]:
         raise UsageError(f"{twice[0]} is in the sample and is also given a value. Drop one")
-    return resolve(model, shapes, dims, values)
+    return shapes

@@ -65,6 +65,5 @@ def _courses(prepared: Prepared, sizes: Sizes, graph: Graph, convention: str) ->
         yield prepared.evaluate(graph, convention)
         return
     for condition in (True, False):
-        # A branch that does not fit these sizes is no error here: it is only not the one that runs.
-        chosen = replace(sizes, branches={**sizes.branches, guess: condition}, chosen=False, overridden=False)
+        chosen = replace(sizes, branches={**sizes.branches, guess: condition})
         yield from _courses(prepared, chosen, prepared.graph_at(chosen), convention)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from onnxscan.analyses.cost import check_convention
 from onnxscan.analyses.subject import Findings, Subject
+from onnxscan.errors import UsageError
 from onnxscan.graph.ir import Graph
 from onnxscan.graph.model import Model
 from onnxscan.infer.given import InputValues
@@ -14,10 +15,12 @@ from onnxscan.infer.inputs import InputShapes
 from onnxscan.report import Report
 from onnxscan.report.analyses import ANALYSES
 from onnxscan.runtime.device import Device
-from onnxscan.runtime.samples import Sample, match_inputs, read_arrays, sizes_for
+from onnxscan.runtime.samples import Sample, match_inputs, read_arrays, shapes_for
 from onnxscan.scanning.assemble import assemble
 from onnxscan.scanning.branches import first_guess, other_branches
 from onnxscan.scanning.prepared import Evaluation, Prepared
+from onnxscan.scanning.tiling import with_tiling
+from onnxscan.sizing.choose import Request
 
 
 def asked_for(**flags: object) -> tuple[str, ...]:
@@ -36,9 +39,12 @@ class Options:
     sample: Sample | None = None
     device: Device = field(default_factory=Device)
     values: InputValues | None = None
+    tile: int | None = None
 
     def __post_init__(self) -> None:
         check_convention(self.convention)
+        if self.tile is not None and (type(self.tile) is not int or self.tile < 1):
+            raise UsageError(f"the size of a tile must be a whole number from 1 up, not {self.tile!r}")
 
 
 class Analysed(NamedTuple):
@@ -55,9 +61,10 @@ def _analyse(
     prepared: Prepared, inputs: InputShapes | None, dims: Mapping[str, int] | None, options: Options
 ) -> Analysed:
     sample = {} if options.sample is None else match_inputs(prepared.model, read_arrays(options.sample))
-    sizes = sizes_for(prepared.model, sample, inputs, dims, options.values)
-    graph = static = prepared.graph_at(sizes)
-    given = sample | sizes.values
+    request = Request(shapes_for(prepared.model, sample, inputs, options.values), dims, options.values)
+    sizes, static, sources, suggestions = prepared.choose(request)
+    graph = static
+    given = sizes.values | sample
     if options.run or options.sample is not None or _times_one_course(options, static):
         from onnxscan.scanning.running import as_it_runs  # It takes a while to import, and most scans run nothing.
 
@@ -68,7 +75,10 @@ def _analyse(
         name: import_module(f"onnxscan.analyses.{name}").analyse(subject) for name in options.analyses
     }
     report = assemble(evaluation, findings)
-    report = replace(report, values={name: array.reshape(-1).tolist() for name, array in sizes.values.items()})
+    values = {name: array.reshape(-1).tolist() for name, array in sizes.values.items()}
+    report = replace(report, values=values, assumed_from=sources, suggestions=suggestions)
+    if options.tile:
+        report = with_tiling(report, options.tile)
     if report.complete and first_guess(static):
         report = replace(report, other_branches=other_branches(prepared, sizes, static, report))
     return Analysed(report, evaluation)

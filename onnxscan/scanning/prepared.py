@@ -16,6 +16,7 @@ from onnxscan.infer.inference import Inference
 from onnxscan.infer.inputs import Sizes
 from onnxscan.infer.observed import Observed
 from onnxscan.report import Diagnostic, Totals
+from onnxscan.sizing.choose import Chosen, Request, choose
 
 
 class Course:
@@ -76,11 +77,14 @@ class Evaluation:
 class Prepared:
     def __init__(self, model: Model) -> None:
         self.model = model
-        self._inference = Inference(model, price)
+        self.inference = Inference(model, price)
         self._latest: tuple[Hashable, Course] | None = None
 
+    def choose(self, request: Request) -> Chosen:
+        return choose(self.inference, request)
+
     def graph_at(self, sizes: Sizes, observed: Observed | None = None) -> Graph:
-        return self._inference.graph_at(sizes, observed)
+        return self.inference.graph_at(sizes, observed)
 
     def evaluate(self, graph: Graph, convention: str = "standard") -> Evaluation:
         """Only control flow and faults change the course, so the latest one nearly always serves again."""

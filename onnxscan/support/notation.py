@@ -1,7 +1,7 @@
 """Shapes, dimensions and counts as people type them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from onnxscan.errors import UsageError
@@ -31,14 +31,35 @@ def parse_inputs(texts: Iterable[str]) -> dict[str, tuple[int, ...]] | None:
 
 def parse_dims(texts: Iterable[str]) -> dict[str, int] | None:
     dims: dict[str, int] = {}
-    for text in texts:
-        for part in re.split(r"(?<=[0-9]),(?=[^,=]+=)", text):
-            match = re.fullmatch(r"\s*(.+?)\s*[=:]\s*([0-9]{1,18})\s*", part)
-            if not match:
-                raise UsageError(f"cannot read the dimension '{part}'. Write a name and a whole number, as in batch=8")
-            if dims.setdefault(match[1], int(match[2])) != int(match[2]):
-                raise UsageError(f"two values are given for the dimension {match[1]}. Drop one")
+    for names, sizes in _dimensions(texts):
+        if len(sizes) > 1:
+            raise UsageError(
+                f"cannot read several sizes for {names[0]}. Write one, as in batch=8, or use onnxscan sweep"
+            )
+        for name in names:
+            if dims.setdefault(name, sizes[0]) != sizes[0]:
+                raise UsageError(f"two values are given for the dimension {name}. Drop one")
     return dims or None
+
+
+def parse_dim_lists(texts: Iterable[str]) -> dict[tuple[str, ...], list[int]]:
+    lists: dict[tuple[str, ...], list[int]] = {}
+    for names, sizes in _dimensions(texts):
+        lists.setdefault(names, []).extend(sizes)
+    return lists
+
+
+def _dimensions(texts: Iterable[str]) -> Iterator[tuple[tuple[str, ...], list[int]]]:
+    """`batch=8`, `height,width=224,320`, or several of these with commas between them."""
+    size = r"\s*[0-9]{1,18}\s*"
+    for text in texts:
+        rest = text
+        while rest or rest is text:
+            match = re.match(rf"([^=]+?)[=:]\s*\[?({size}(?:,{size})*)\]?\s*(?:,|$)", rest)
+            if not match or re.search(r",0[0-9]", match[2]):  # The second would be the tail of 16,000.
+                raise UsageError(f"cannot read the dimension '{rest}'. Write a name and a whole number, as in batch=8")
+            yield tuple(name.strip() for name in match[1].split(",")), list(map(int, match[2].split(",")))
+            rest = rest[match.end() :]
 
 
 def parse_values(texts: Iterable[str]) -> dict[str, list[float]] | None:

@@ -14,8 +14,9 @@ from onnxscan.analyses.sparsity.survey import survey
 from onnxscan.errors import UsageError
 from onnxscan.graph.opening import Source, open_model
 from onnxscan.infer.given import InputValues, as_numbers, deciding_inputs
-from onnxscan.infer.inputs import InputShapes, Sizes, by_name, resolve
+from onnxscan.infer.inputs import InputShapes, by_name
 from onnxscan.scanning.prepared import Prepared
+from onnxscan.sizing.choose import Request
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,7 +54,7 @@ class FlopMeter:
         """Count later passes with this export of the model. It is read at once, so the file may then be replaced."""
         prepared = Prepared(open_model(checkpoint))
         with prepared.model.files.unchanged():
-            as_exported = prepared.evaluate(prepared.graph_at(resolve(prepared.model, None, None)))
+            as_exported = prepared.evaluate(prepared.choose(Request()).graph)
             zeros = survey(as_exported.graph, as_exported.course.holdings)
         with self._lock:
             self._settle()
@@ -104,7 +105,7 @@ class FlopMeter:
         except TypeError:
             raise UsageError("add takes sizes, not arrays. Pass a shape such as (1, 3, 224, 224)") from None
         if is_new:
-            self._known[key] = self._cost(resolve(self._prepared.model, inputs, dims, arrays))
+            self._known[key] = self._cost(Request(inputs, dims, arrays))
         return key
 
     def wrap(self, session: Any) -> Any:
@@ -138,8 +139,8 @@ class FlopMeter:
         self._settle()
         return self._complete
 
-    def _cost(self, sizes: Sizes) -> _Pass:
-        evaluation = self._prepared.evaluate(self._prepared.graph_at(sizes), self._convention)
+    def _cost(self, request: Request) -> _Pass:
+        evaluation = self._prepared.evaluate(self._prepared.choose(request).graph, self._convention)
         nodes, tree = list(evaluation.costs.of_nodes.items()), evaluation.course.modules
         tallies: dict[Module, Tally] = {}
         partly_counted: set[Module] = set()

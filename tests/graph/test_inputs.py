@@ -51,7 +51,7 @@ def test_a_fixed_size_can_be_overridden():
     ("graph", "message"),
     [
         ("f = Flatten(x) [head] y = Gemm(f, w)", "Gemm node head cannot take inputs of 1x18, 12x5"),
-        ("[view] y = Reshape(x, s)", "Reshape node view .* 18 elements cannot be reshaped to 1x12"),
+        ("[view] y = Reshape(x, s)", "6 does not fit; 4 is the nearest that does. Reshape node view cannot take"),
     ],
 )
 def test_a_size_that_cannot_work_names_the_node(graph, message):
@@ -89,8 +89,8 @@ def test_a_resize_to_the_exported_size_is_named():
     assert codes(onnxscan.scan(model)) == []
     (note,) = onnxscan.scan(model, (1, 2, 6, 6)).diagnostics
     assert (note.code, "turns 1x2x6x6 into 1x2x8x8" in note.message) == ("fixed_size", True)
-    with pytest.raises(onnxscan.UsageError, match="turns 3x2x4x4 into 1x2x8x8"):
-        onnxscan.scan(model, (3, 2, 4, 4))
+    with pytest.raises(onnxscan.UsageError, match="turns 3x2x6x6 into 1x2x8x8"):
+        onnxscan.scan(model, (3, 2, 6, 6))
 
 
 @pytest.mark.parametrize(
@@ -98,7 +98,7 @@ def test_a_resize_to_the_exported_size_is_named():
     [
         ([-1, 32], (3, 2, 16), False),
         ([-1, 32], (1, 2, 64), True),
-        ([1, -1], (3, 2, 16), True),
+        ([1, -1], (3, 2, 9), True),
         ([1, -1], (1, 2, 9), False),
     ],
 )

@@ -45,10 +45,22 @@ def test_a_version_1_report_loads_whole_and_can_be_diffed():
     assert result["totals"]["macs"] == {"a": 168_558_592, "b": 168_558_592, "change": 0}
 
 
-def test_a_version_1_audit_is_a_baseline():
-    rows = onnxscan.audit(BUNDLED, baseline=SAVED / "audit-v1.json", max_increase="50%", dims={"batch": 2})
-    over = [row.path for row in rows if row.status == "over_budget"]
-    assert over == [path.name for path in BUNDLED if "mxnet" not in path.name]
+def test_a_version_1_audit_is_a_baseline(tmp_path):
+    assert {row.status for row in onnxscan.audit(BUNDLED, baseline=SAVED / "audit-v1.json")} == {"ok"}
+    document = json.loads((SAVED / "audit-v1.json").read_text())
+    document["models"][0]["totals"]["macs"] //= 2
+    (tmp_path / "halved.json").write_text(json.dumps(document))
+    rows = onnxscan.audit(BUNDLED, baseline=tmp_path / "halved.json", max_increase="50%")
+    assert [row.path for row in rows if row.status == "over_budget"] == [document["models"][0]["path"]]
+
+
+def test_a_baseline_made_at_other_sizes_says_so_and_is_no_regression():
+    rows = list(onnxscan.audit(BUNDLED, baseline=SAVED / "audit-v1.json", dims={"batch": 2}))
+    assert {row.status for row in rows} == {"ok"}
+    told = [row.path for row in rows if "other_sizes" in [finding.code for finding in row.findings]]
+    assert told == [path.name for path in BUNDLED if "mxnet" not in path.name]
+    arguments = "audit", MODELS / "unet3d.ts.onnx", "--baseline", SAVED / "audit-v1.json", "--dim", "batch=2"
+    assert (cli(*arguments).exit_code, cli(*arguments, "--strict").exit_code) == (0, 1)
 
 
 def test_a_version_1_budget_file():

@@ -205,13 +205,21 @@ class _View:
             yield Diagnostic(code="field_covers_input", node=first.node.name, message=message)
         offsets: dict[Op, float] = {}
         for op, key, tracks in self.found.merges:
-            if key in self.maps.get(op.output, ()) and not self.maps[op.output][key].bounded:
+            if key in self.maps.get(op.output, ()) and not self.maps[op.output][key].bounded and not _is_causal(tracks):
                 centres = [track.centre for track in tracks]
                 offsets[op] = max(offsets.get(op, 0), max(centres) - min(centres))
         for op, offset in offsets.items():
             if offset > 0.49:
                 message = f"The branches that meet in {op} are off-centre by {offset:.3g} positions of {name}."
                 yield Diagnostic(code="branches_off_centre", node=op.node.name, message=message)
+
+
+def _is_causal(tracks: list[Track]) -> bool:
+    """Whether all branches look only backwards from one position. They are then off-centre on purpose."""
+    ends = {tuple(ends and ends[1] for ends in track.intervals) for track in tracks}
+    return len(ends) == 1 and all(
+        end is None or end < max(tracks[0].stride * (phase + 1), 1) for phase, end in enumerate(ends.pop())
+    )
 
 
 def _figures(track: Track) -> tuple[int, int | float, int]:

@@ -17,6 +17,7 @@ from onnxscan.ops.families.heads import (
     separate,
     side_by_side,
 )
+from onnxscan.ops.shapes import agree
 from onnxscan.ops.traffic import at_full_length, moving_only
 
 _FORMULA = f"{FORMULA}; only the keys that the cache holds count"
@@ -64,6 +65,7 @@ def _grouped_shape(op: Op) -> list[Form]:
     if op.has("past_key"):
         slots = _slots(op) if _slides(op) else max(_slots(op), total)
         per_element = 2 if op.attributes.integer("kv_cache_bit_width", 8) == 4 else 1
+        agree(op.input("past_key").dims[-1], -(-new.key_width // per_element), "the widths of the cache and of a head")
         keys, new_values = (
             Form(op.input(past).dtype, (new.batch, new.key_heads, slots, -(-width // per_element)))
             for past, width in [("past_key", new.key_width), ("past_value", new.value_width)]
@@ -87,6 +89,11 @@ def _grouped_cost(op: Op) -> Cost:
         keys, kept = _resident(op, total - later) + later, _resident(op, total)
     cost = _cost_on(op, new, keys, kept, "attention_bias")
     return at_full_length(cost) if op.has("query_seqlens") else cost  # The total is then only a limit.
+
+
+def _positions_used(op: Op) -> tuple[int, int]:
+    rows = op.input("cos_cache").shape[0] if op.input("cos_cache").size else None
+    return (0, 0) if rows is None else (_total(op, _new_heads(op)), rows)
 
 
 def _grouped_seed(op: Op, name: str) -> int | None:
@@ -136,7 +143,7 @@ _GROUPED = Operator(
     seed=_grouped_seed,
 )
 
-define(MS + "GroupQueryAttention", _GROUPED)
+define(MS + "GroupQueryAttention", replace(_GROUPED, positions_used=_positions_used))
 define(
     MS + "SparseAttention",
     replace(

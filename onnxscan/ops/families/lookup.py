@@ -10,7 +10,7 @@ from onnxscan.graph.faults import Mismatch, Unknown
 from onnxscan.graph.ir import Dims, Form, Op, Origin, Tensor
 from onnxscan.graph.signature import Role, Signature, affine, control, data, optional, other, quantiser, table
 from onnxscan.ops import values
-from onnxscan.ops.entry import MS, Cost, Moves, Operator, counted_as, define
+from onnxscan.ops.entry import MS, Cost, FixedSize, Moves, Operator, counted_as, define
 from onnxscan.ops.families.norm import STANDARDISE
 from onnxscan.ops.positions import taps
 from onnxscan.ops.positions.flow import Flow
@@ -71,6 +71,12 @@ def _gather_field(op: Op, flow: Flow, index: int, output: int) -> Flow:
     return flow.reshape(shape) if indices.shape else flow.without([axis], shape)
 
 
+def _stops_at_old_end(exported: Op, now: Op) -> bool:
+    """As the last step of an unrolled loop does, or an unfold."""
+    old, new = (op.input("data").shape[_axis(op)] for op in (exported, now))
+    return new != old > 1 and max(values.integers(now.input("indices")), default=0) == old - 1
+
+
 _GATHER = Operator(inputs=Signature(table("data"), other("indices")), cost=taking, rows_indexed=_rows_indexed)
 
 define("GatherElements", _GATHER)
@@ -82,6 +88,7 @@ define(
         shape=_gather_shape,
         field=_gather_field,
         moves=Moves.SELECTS,
+        fixed_size=FixedSize(lambda op: op.input("indices").origin is Origin.CONSTANT, _stops_at_old_end),
         evaluate=lambda op, array, indices: np.take(array, indices, _axis(op)),
     ),
 )
@@ -151,6 +158,7 @@ _EMBEDDING = Operator(
     shape=_embedding_shape,
     cost=_embedding_cost,
     rows_indexed=_embedding_rows,
+    positions_used=lambda op: (op.input("input_ids").shape[1], op.input("position_embedding").shape[0]),
 )
 
 define(MS + "EmbedLayerNormalization", _EMBEDDING)

@@ -9,7 +9,7 @@ from onnx import TensorProto
 from onnxscan.graph.ir import Form, Op
 from onnxscan.graph.signature import Signature, control, data, optional, other
 from onnxscan.ops import values
-from onnxscan.ops.entry import MS, Cost, CostRule, DetailedCost, Kind, Operator, define
+from onnxscan.ops.entry import MS, Cost, CostRule, DetailedCost, FixedSize, Kind, Operator, define
 from onnxscan.ops.families.quantisation import quantisers_of
 from onnxscan.ops.feature_maps import channels_first, feature_map, slide, spatial_axes
 from onnxscan.ops.onnx_shapes import by_onnx
@@ -55,10 +55,28 @@ def _global_field(op: Op, flow: Flow, index: int, output: int) -> Flow:
 
 def _average_field(op: Op, flow: Flow, index: int, output: int) -> Flow:
     """Some exporters write a global pool as one window over the whole map."""
-    padded = any(window.before or window.after for window in _windows(op))
-    covers_map = _kernel(op) == channels_first(op)[2:] and max(_kernel(op)) > 1
-    rule = _global_field if index == 0 and covers_map and not padded else _field
+    covers_map = _is_global(op) and max(_kernel(op)) > 1
+    rule = _global_field if index == 0 and covers_map and _is_unpadded(op) else _field
     return rule(op, flow, index, output)
+
+
+def _is_unpadded(op: Op) -> bool:
+    return not any(window.before or window.after for window in _windows(op))
+
+
+def _may_be_adaptive(exported: Op, now: Op) -> bool:
+    """An adaptive pool is exported with windows that lie side by side, or with one window over the whole map."""
+    side_by_side = all(window.kernel == window.stride for window in _windows(exported))
+    return channels_first(exported)[2:] != channels_first(now)[2:] and (side_by_side or _is_global(exported))
+
+
+def _may_be_adaptive_max(exported: Op, now: Op) -> bool:
+    """A max pool that halves its input was nearly always written so."""
+    return _may_be_adaptive(exported, now) and (set(_kernel(exported)) != {2} or _is_global(exported))
+
+
+def _is_global(op: Op) -> bool:
+    return _kernel(op) == channels_first(op)[2:]
 
 
 def _costs(formula: str, per_tap: int, per_window: int) -> tuple[CostRule, CostRule]:
@@ -78,13 +96,22 @@ _MAX, _GLOBAL_MAX = _costs("FLOPs: window − 1 per output element (rigl: window
 _AVERAGE, _GLOBAL_AVERAGE = _costs("FLOPs: window per output element", per_tap=1, per_window=0)
 _LP, _GLOBAL_LP = _costs("FLOPs: 2 × window per output element (rigl: window)", per_tap=2, per_window=0)
 
-_POOL = Operator(inputs=_PLAIN, kind=Kind.POOL, shape=_shape, cost=_MAX, field=_field, computable=False)
+_POOL = Operator(
+    inputs=_PLAIN,
+    kind=Kind.POOL,
+    shape=_shape,
+    cost=_MAX,
+    field=_field,
+    computable=False,
+    fixed_size=FixedSize(_is_unpadded, _may_be_adaptive_max),
+)
+_AVERAGING = replace(_POOL, cost=_AVERAGE, field=_average_field, fixed_size=FixedSize(_is_unpadded, _may_be_adaptive))
 _GLOBAL = Operator(inputs=_PLAIN, shape=_global_shape, cost=_GLOBAL_AVERAGE, field=_global_field)
 
 define("MaxPool", _POOL)
 define(MS + "NhwcMaxPool", replace(_POOL, channels_last=True))
-define("AveragePool", replace(_POOL, cost=_AVERAGE, field=_average_field))
-define(MS + "QLinearAveragePool", replace(_POOL, inputs=_QUANTISED, cost=_AVERAGE, field=_average_field))
+define("AveragePool", _AVERAGING)
+define(MS + "QLinearAveragePool", replace(_AVERAGING, inputs=_QUANTISED))
 define("LpPool", replace(_POOL, cost=_LP))
 define("GlobalAveragePool", _GLOBAL)
 define(MS + "QLinearGlobalAveragePool", replace(_GLOBAL, inputs=_QUANTISED))

@@ -9,7 +9,9 @@ from onnxscan.graph.ir import Form, Op
 from onnxscan.graph.signature import Role, Signature, affine, bias, data, optional, other, quantiser, weight
 from onnxscan.ops.entry import MS, Cost, CostRule, DetailedCost, Kind, Operator, Weight, counted_as, define
 from onnxscan.ops.layout import summed_over
+from onnxscan.ops.onnx_shapes import by_onnx
 from onnxscan.ops.positions.flow import Flow
+from onnxscan.ops.shapes import agree
 
 _PEEPHOLES = 6
 """Three products and three sums."""
@@ -51,6 +53,17 @@ def _field(op: Op, flow: Flow, index: int, output: int) -> Flow:
     return flow.blend([given.index("time")]).relabel(given, state if output else steps, shape)
 
 
+def _checked_shape(op: Op) -> list[Form]:
+    """onnx does not hold the state and the weight against the input."""
+    x, axis = op.input("X"), 0 if op.attributes.flag("layout") else 1
+    if x.form.dims is not None:
+        agree(len(x.dims), 3, "the input's rank and the one needed")
+        agree(x.dims[2], (op.input("W").form.dims or (None,))[-1], "the features of the input and of the weight")
+        if state := op.input("initial_h").form.dims:
+            agree(state[axis], x.dims[axis], "the batches of the state and of the input")
+    return by_onnx(op)
+
+
 def _seed(op: Op, name: str) -> int | None:
     """Every sequence has the full length."""
     return op.input("X").shape[1 if op.attributes.flag("layout") else 0] if name == "sequence_lens" else None
@@ -74,6 +87,7 @@ _OF_LSTM = optional(data("initial_c")), optional(affine("P"))
 _RNN = Operator(
     inputs=Signature(data("X"), weight("W"), weight("R"), *_AFTER_WEIGHTS),
     kind=Kind.RECURRENT,
+    shape=_checked_shape,
     cost=_cell(gates=1, activations=1, activation_flops=1, combining_flops=0),
     field=_field,
     seed=_seed,

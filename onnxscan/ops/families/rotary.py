@@ -27,10 +27,15 @@ def _cost(op: Op) -> Cost:
     return reading_only(op, rows, flops=ROTATION * tokens * heads * rotated)
 
 
+def _rows_indexed(op: Op, index: int) -> int | None:
+    return op.input("cos_cache").shape[0] if op.inputs[index] is op.input("position_ids") else None
+
+
 _ROTARY = Operator(
     inputs=Signature(data("X"), other("cos_cache"), other("sin_cache"), optional(other("position_ids"))),
     cost=_cost,
     field=first_only,
+    rows_indexed=_rows_indexed,
 )
 
 define("RotaryEmbedding", _ROTARY)

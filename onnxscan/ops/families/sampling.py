@@ -129,7 +129,9 @@ define(
         _UPSAMPLE,
         inputs=Signature(data("X"), optional(other("roi")), optional(control("scales")), optional(control("sizes"))),
         older_inputs=(11, _BY_SCALES),
-        fixed_size=FixedSize(_has_sizes, lambda exported, now: bool(_kept_axes(exported, now)), _resizes_batch),
+        fixed_size=FixedSize(
+            _has_sizes, lambda exported, now: bool(_kept_axes(exported, now)), _resizes_batch, holds_batch=True
+        ),
     ),
 )
 

@@ -7,11 +7,11 @@ import numpy as np
 from onnx import defs
 
 from onnxscan.graph.faults import Invalid, Mismatch, Unknown
-from onnxscan.graph.ir import Form, Op
+from onnxscan.graph.ir import Form, Op, Origin
 from onnxscan.graph.signature import Role, Signature, control, data, inspected, optional, other, quantiser, repeated
 from onnxscan.graph.weights import Array
 from onnxscan.ops import values
-from onnxscan.ops.entry import MS, Kind, Moves, Operator, define
+from onnxscan.ops.entry import MS, FixedSize, Kind, Moves, Operator, define
 from onnxscan.ops.families.lookup import taking
 from onnxscan.ops.onnx_shapes import by_onnx
 from onnxscan.ops.positions import taps
@@ -66,6 +66,20 @@ def _slice_field(op: Op, flow: Flow, index: int, output: int) -> Flow:
     return flow
 
 
+def _has_constant_bounds(op: Op) -> bool:
+    return all(tensor.origin is Origin.CONSTANT for tensor in op.given(Role.CONTROL))
+
+
+def _crops_as_before(exported: Op, now: Op) -> bool:
+    """Whether it takes the same positions of an axis that has changed. Taking only the first is no sign of that."""
+    before = _slices(exported)
+    for axis, positions in _slices(now).items():
+        changed = exported.input("data").dims[axis] != now.input("data").dims[axis]
+        if changed and positions and positions == before[axis] and positions != range(1):
+            return True
+    return False
+
+
 def _sliced(op: Op, array: Array, *_: Any) -> Array:
     for axis, positions in _slices(op).items():
         array = array.take(np.array(positions, np.intp), axis)
@@ -81,6 +95,7 @@ define(
         field=_slice_field,
         moves=Moves.PARTS,
         evaluate=_sliced,
+        fixed_size=FixedSize(_has_constant_bounds, _crops_as_before),
     ),
 )
 

@@ -102,7 +102,7 @@ define(
         inputs=Signature(data("data"), optional(control("shape"))),
         shape=_reshape_shape,
         field=_reshape_field,
-        fixed_size=FixedSize(_has_constant_target, _moves_batch),
+        fixed_size=FixedSize(_has_constant_target, _moves_batch, holds_batch=True),
     ),
 )
 

@@ -54,6 +54,11 @@ def _totals(report: Report) -> Iterator[tuple[str, str]]:
         yield "Receptive field", f"{size_text(field)} of {field.input}, {figures}"
     if not report.receptive_fields:
         yield "Receptive field", "unknown" if _columns(report) else "none"
+    if tiling := report.tiling:
+        windows = [tile + 2 * halo for tile, halo in zip(tiling.tile, tiling.halo, strict=True)]
+        yield "Tiles", f"{per_axis(tiling.tile)}, each starting at a multiple of {per_axis(tiling.align)}"
+        yield "Halo", f"{per_axis(tiling.halo)} on each side, so the model is given {per_axis(windows)}"
+        yield "Tiled output", "exact" if tiling.exact else f"not exact: {tiling.reason}"
 
 
 SECTION = Section(

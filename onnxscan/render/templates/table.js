@@ -40,7 +40,7 @@
 
   function draw() {
     const query = byId("search").value.trim().toLowerCase();
-    const matches = (index) => table.rows[index].slice(0, table.words).some((text) => text.toLowerCase().includes(query));
+    const matches = (index) => table.rows[index].slice(0, table.words || undefined).some((text) => text.toLowerCase().includes(query));
     const found = [...table.rows.keys()].filter(matches);
     if (column !== null) found.sort(order);
     const shown = found.slice(0, limit).map((index) => row(index, table.depths && column === null && !query));

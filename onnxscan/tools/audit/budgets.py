@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from onnxscan.errors import UsageError
-from onnxscan.render.text import amount, shape_text
+from onnxscan.render.text import amount, first_few, shape_text
 from onnxscan.report import Diagnostic
 from onnxscan.report.audit import AuditRow
 from onnxscan.report.catalogue import is_bound, value_of
@@ -81,12 +81,18 @@ def _against(row: AuditRow, baseline: Baseline) -> Iterator[Diagnostic]:
         return
     if old.get("convention", row.convention) != row.convention:
         raise UsageError(f"the baseline counts FLOPs by the {old['convention']} convention. Pass the same --convention")
-    if not row.complete and old.get("complete", old.get("status") == "ok"):
+    before, now = [shape_text(x["shape"]) for x in old.get("inputs", ())], [shape_text(x.shape) for x in row.inputs]
+    same_sizes = not before or before == now
+    if not same_sizes:
+        message = (
+            f"The baseline was made at other sizes ({first_few(before, 3)}, now {first_few(now, 3)}), so only the "
+            "weights are compared. Renew it, or audit at its sizes."
+        )
+        yield Diagnostic(code="other_sizes", message=message)
+    elif not row.complete and old.get("complete", old.get("status") == "ok"):
         message = "The totals were complete in the baseline and are now lower bounds, so a rise cannot be ruled out."
         yield Diagnostic(code="regression", message=message)
-    before, now = [shape_text(x["shape"]) for x in old.get("inputs", ())], [shape_text(x.shape) for x in row.inputs]
-    why = f" The inputs changed from {', '.join(before)} to {', '.join(now)}." if before and before != now else ""
-    for key in BUDGETS:
+    for key in [key for key, figure in BUDGETS.items() if same_sizes or not figure.can_be_bound]:
         value, then = getattr(row.totals, key, None), old["totals"].get(key)
         if value is None or then is None:
             continue
@@ -94,5 +100,5 @@ def _against(row: AuditRow, baseline: Baseline) -> Iterator[Diagnostic]:
             value, then = row.other_branches.get(key) or value, old["other_branches"].get(key) or then
         if value > then * (1 + Fraction(str(baseline.percent)) / 100):
             rise = f" by {value / then - 1:.1%}" if then else ""
-            message = f"{key} rose{rise}, from {_shown(key, then)} to {_shown(key, value)}.{why}"
+            message = f"{key} rose{rise}, from {_shown(key, then)} to {_shown(key, value)}."
             yield Diagnostic(code="regression", message=message)

@@ -21,6 +21,7 @@ _QUALIFYING = (
     *("invalid_graph", "weights_missing", "unknown_shape", "unknown_trip_count", "open_generation"),
     *("worst_case_branch", "worst_case_lengths", "seeded_value", "shape_contradiction", "fixed_size"),
     *("non_finite_weights", "unknown_sparsity", "weights_as_inputs", "generated_weights"),
+    *("beyond_table", "batch_overridden"),
 )
 _PASSED_ON = {"shape_mismatch": "invalid_graph", **{code: code for code in _QUALIFYING}}
 _SMALLEST_TWIN, _SMALLEST_VECTOR_TWIN = 64, 1 << 14

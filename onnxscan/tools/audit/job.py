@@ -13,6 +13,7 @@ from onnxscan.report.analyses import OnAuditRows
 from onnxscan.report.audit import AuditRow
 from onnxscan.runtime.device import Device
 from onnxscan.scanning.pipeline import Options, analyse
+from onnxscan.sizing.hints import config_paths
 from onnxscan.support.files import stamp
 from onnxscan.tools.audit.checks import findings_of
 
@@ -60,7 +61,7 @@ def _audited(job: Job) -> Result:
     stamps = {str(path): stamp(path)}  # Before reading, so that a change during the scan shows the next time.
     try:
         model = open_model(path)
-        stamps |= {str(file): stamp(file) for file in _weight_files(model, path)}
+        stamps |= {str(file): stamp(file) for file in (*_weight_files(model, path), *config_paths(path))}
         dims = {name: size for name, size in job["dims"].items() if name in dimension_names(model)[1]}
         values = {name: value for name, value in job["values"].items() if name in model.body.inputs}
         options = Options(

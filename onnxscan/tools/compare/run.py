@@ -19,8 +19,9 @@ from onnxscan.ops.idioms import mxnet_fault
 from onnxscan.render.comparison import render_comparison
 from onnxscan.report.comparison import Comparison, Match, OutputDifference
 from onnxscan.runtime.feeds import feeds_for, seeded_notes
-from onnxscan.runtime.samples import Sample, match_inputs, read_arrays, sizes_for
+from onnxscan.runtime.samples import Sample, match_inputs, read_arrays, shapes_for
 from onnxscan.scanning.prepared import Prepared
+from onnxscan.sizing.choose import Request
 from onnxscan.support.progress import Progress
 from onnxscan.tools.compare.arrays import Tolerance, match
 from onnxscan.tools.compare.sides import LiveModule, OnnxSide, Recorded, side_of
@@ -128,16 +129,16 @@ def _feed(
         raise UsageError(
             f"{owner.label} has the input {lone.name or lone.other_name}, but {lacking.label} has none for it"
         )
-    sizes = sizes_for(main.model, given, inputs, dims, values)
-    if isinstance(other, OnnxSide) and (fixed := _fixed_by(other, main, matches, sizes.assumed)):
-        sizes = sizes_for(main.model, given, inputs, {**fixed, **(dims or {})}, values)
-    main.graph = Prepared(main.model).graph_at(sizes)
-    given |= sizes.values
+    prepared, shapes = Prepared(main.model), shapes_for(main.model, given, inputs, values)
+    if isinstance(other, OnnxSide):
+        dims = {**_fixed_by(other, main, matches, resolve(main.model, shapes, dims, values).assumed), **(dims or {})}
+    sizes, main.graph, *_ = prepared.choose(Request(shapes, dims, values))
+    given = sizes.values | given
     main.feeds = feeds_for(main.graph, given, seed, signed=True)
     if isinstance(other, OnnxSide):
         theirs = {pair.other_name: main.feeds[pair.name] for pair in matches if pair.name and pair.other_name}
         shapes = {name: array.shape for name, array in theirs.items()}
-        other.graph = Prepared(other.model).graph_at(resolve(other.model, shapes, None))
+        other.graph = Prepared(other.model).choose(Request(shapes)).graph
         other.feeds = feeds_for(other.graph, theirs)
     return matches, tuple(note.message for note in seeded_notes(main.graph, given, main.feeds))
 

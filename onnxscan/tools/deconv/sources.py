@@ -14,9 +14,10 @@ from onnxscan.graph.ir import Op, Origin, Shape
 from onnxscan.graph.opening import open_model
 from onnxscan.graph.weights import WeightsUnavailable
 from onnxscan.infer.given import InputValues
-from onnxscan.infer.inputs import InputShapes, resolve
+from onnxscan.infer.inputs import InputShapes
 from onnxscan.ops.streams import whole
 from onnxscan.scanning.prepared import Prepared
+from onnxscan.sizing.choose import Request
 from onnxscan.tools.deconv.case import Case
 
 _STAND_IN_SIZE = 16
@@ -122,7 +123,7 @@ def from_model(
 ) -> tuple[list[Case], list[str], Mapping[str, int]]:
     """Each ConvTranspose as a case, notes on what had to be made up, and the assumed dimensions."""
     model = open_model(path)
-    graph = Prepared(model).graph_at(resolve(model, inputs, dims, values))
+    graph = Prepared(model).choose(Request(inputs, dims, values)).graph
     ops = {op.node: op for op in graph.every_op if op.key == "ConvTranspose"}.values()
     notes = [] if ops else [f"{path.name} has no ConvTranspose node, so nothing was checked."]
     cases = []

@@ -1,0 +1,81 @@
+"""Count a model that was exported for one batch size at another.
+
+The exporter has written the old size into the targets of Reshapes and Resizes, and into constants that are joined to
+the data. Such a node gets the shape that it had as exported, with the batch scaled.
+"""
+
+from math import prod
+from typing import NamedTuple
+
+from onnxscan.graph.ir import CONSTANT, DATA, Form, Graph, Op, Shape
+from onnxscan.graph.model import Node
+from onnxscan.graph.signature import Role
+from onnxscan.ops.entry import Kind, Moves, entry_of
+
+
+class Rebatch(NamedTuple):
+    exported: dict[Node, Op]
+    old: int
+    new: int
+
+    def forms(self, op: Op) -> list[Form] | None:
+        """The outputs of an op that has the old batch size baked in. None for any other op."""
+        exported, entry = self.exported.get(op.node), entry_of(op.node)
+        if exported is None or exported.failed or op.origin is not DATA or not _has_baked_constant(op):
+            return None
+        data = next(index for index, tensor in enumerate(op.inputs) if tensor.origin is DATA)
+        if not all(tensor.form.known for tensor in (op.inputs[data], exported.inputs[data], *exported.outputs)):
+            return None
+        before, now = exported.inputs[data].shape, op.inputs[data].shape
+        axis = next((axis for axis in range(len(before)) if now == self._scaled(before, axis)), None)
+        if axis is None or not exported.outputs[0].shape:
+            return None
+        if entry.kind is Kind.CONCATENATION and exported.outputs[0].shape[axis] != before[axis]:
+            return None  # It joins along the batch, so the constant need not grow.
+        forms = []
+        for tensor in exported.outputs:
+            shape, place = tensor.shape, axis
+            if entry.moves is Moves.ALL:
+                place = self._after_reshape(before, axis, shape)
+            elif entry.kind is Kind.RECURRENT and axis > 0:
+                place = len(shape) - 2
+            if shape and shape[place] * self.new % self.old:
+                return None
+            forms.append(tensor.form._replace(dims=self._scaled(shape, place)) if shape else tensor.form)
+        return forms
+
+    def _scaled(self, shape: Shape, axis: int) -> Shape:
+        return (*shape[:axis], shape[axis] * self.new // self.old, *shape[axis + 1 :])
+
+    def _after_reshape(self, before: Shape, axis: int, after: Shape) -> int:
+        """The axis that gets the batch: one of just its size among those that its old axis became, else the first."""
+        start, stop = prod(before[:axis]), prod(before[: axis + 1])
+        for place, size in enumerate(after):
+            if size == self.old and start <= prod(after[:place]) <= stop:
+                return place
+        place = next((place for place in range(len(after)) if prod(after[: place + 1]) > start), len(after) - 1)
+        # A batch of 1 that lay between two axes joins the rows, if all that follows it is the features.
+        return place - 1 if place == len(after) - 1 > 0 and axis > 0 else place
+
+
+def rebatch_of(exported: Graph, forms: dict[str, Form]) -> Rebatch | None:
+    """If the inputs differ from those of the export only in one axis each, and all by the same change."""
+    changes = set()
+    for tensor in exported.inputs:
+        old, new = tensor.form.dims or (), forms[tensor.name].dims or ()
+        changed = [(axis, a, b) for axis, (a, b) in enumerate(zip(old, new, strict=False)) if a != b]
+        is_first = tensor is exported.inputs[0]
+        if len(changed) > 1 or (is_first and changed and changed[0][0] != 0):
+            return None
+        changes |= {(a, b) for _, a, b in changed}
+    if len(changes) != 1:
+        return None
+    ((old_size, new_size),) = changes
+    return Rebatch(exported.last_visits, old_size, new_size) if old_size and new_size else None
+
+
+def _has_baked_constant(op: Op) -> bool:
+    entry = entry_of(op.node)
+    if entry.kind in (Kind.CONCATENATION, Kind.RECURRENT):
+        return any(tensor.origin is CONSTANT for tensor in op.given(Role.DATA))
+    return entry.fixed_size is not None and entry.fixed_size.holds_batch and entry.fixed_size.applies(op)

@@ -1,0 +1,45 @@
+"""What a report says of input sizes."""
+
+from collections.abc import Mapping
+
+from onnxscan.report.figure import rarely
+from onnxscan.support.part import Part, part
+
+
+@part
+class Suggestion(Part):
+    """Other sizes than the assumed ones, which the model's metadata or a config file names."""
+
+    dims: Mapping[str, int]
+    source: str
+
+
+@part
+class ValidSizes(Part):
+    """The minimum, and every `step` from there on."""
+
+    minimum: int
+    maximum: int | None
+    step: int
+    remainders: tuple[int, ...] = rarely(default=())
+    """Where several sizes in each step are valid, all their remainders after division by it."""
+
+    def __contains__(self, size: int) -> bool:
+        in_pattern = size % self.step in (self.remainders or (self.minimum % self.step,))
+        return in_pattern and self.minimum <= size and (self.maximum is None or size <= self.maximum)
+
+
+@part
+class Tiling(Part):
+    """Each tuple has an entry for each spatial axis of the input, in its positions."""
+
+    tile: tuple[int, ...]
+    """The size that was asked for, rounded up to the alignment."""
+    halo: tuple[int, ...]
+    """What a tile needs on each side. A multiple of the alignment."""
+    align: tuple[int, ...]
+    """A tile must start at a multiple of this."""
+    exact: bool
+    """Whether tiles then give what the whole input gives."""
+    reason: str | None
+    """Why they do not."""

@@ -1,0 +1,43 @@
+"""The result of a sweep over input sizes: plain frozen data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from onnxscan.report import Diagnostic, Totals
+from onnxscan.report.serial import document
+from onnxscan.report.sizes import ValidSizes
+
+
+@dataclass(frozen=True, kw_only=True)
+class SweepRow:
+    dims: Mapping[str, int]
+    """All the model's dimensions, those that are not swept included."""
+    valid: bool
+    complete: bool
+    totals: Totals | None
+    """None if the model does not take these sizes."""
+    reason: str | None = None
+    """Why it does not."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sweep:
+    model: str | None
+    convention: str
+    swept: tuple[str, ...]
+    assumed_dims: Mapping[str, int]
+    """The dimensions that were neither swept nor given."""
+    rows: tuple[SweepRow, ...]
+    valid: Mapping[str, ValidSizes]
+    """For each dimension, with the others at sizes that fit."""
+    formulas: Mapping[str, str | None]
+    """Python expressions in the dimensions' names. None where no exact one was found."""
+    formulas_hold_for: Mapping[str, ValidSizes]
+    """The sizes of every dimension for which they hold."""
+    symbols: Mapping[str, str]
+    """What the formulas call a dimension whose name is no Python name."""
+    diagnostics: tuple[Diagnostic, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        return document(self)

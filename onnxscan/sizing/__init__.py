@@ -1,0 +1,1 @@
+"""Which input sizes a model takes: found by walking it at one size after another, without running it."""

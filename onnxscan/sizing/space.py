@@ -1,0 +1,107 @@
+"""The input sizes around one choice of them, and whether the model takes each."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple, TypeAlias
+
+from onnxscan.errors import UsageError
+from onnxscan.graph.ir import Graph, Op, Shape
+from onnxscan.graph.types import declared_dims
+from onnxscan.infer.defaults import follows_from_others
+from onnxscan.infer.inference import Inference, misfit_of
+from onnxscan.infer.inputs import Sizes, dimension_names, resolve
+
+Dims: TypeAlias = Mapping[str, int]
+
+Fits: TypeAlias = Callable[[int], bool]
+"""Whether the model takes this size of some dimension."""
+
+
+class Probe(NamedTuple):
+    misfit: Op | None
+    """The first op that does not take these sizes."""
+    progress: int
+    """How many ops come before it."""
+
+    @property
+    def fits(self) -> bool:
+        return self.progress == _ALL
+
+
+_ALL = 1 << 62
+_IMPOSSIBLE = Probe(None, -1)
+
+
+def probe_of(graph: Graph) -> Probe:
+    misfit = misfit_of(graph)
+    return Probe(misfit, graph.ops.index(misfit) if misfit else _ALL)
+
+
+class Space:
+    """Every size is held as a dimension, however the user gave it, so that any one can be changed by itself."""
+
+    def __init__(self, inference: Inference, sizes: Sizes) -> None:
+        model = inference.model
+        self.inference, self._values = inference, sizes.values
+        self._shapes: dict[str, Shape] = {}
+        symbols = {name: sizes.symbols[name] for name in dimension_names(model)[0] if name in sizes.symbols}
+        self.dims = {name: size for name, size in symbols.items() if not follows_from_others(name, symbols)}
+        for name, form in sizes.forms.items():
+            is_undeclared = name in model.body.initializers or declared_dims(model.body.declared[name]) is None
+            if form.dims is not None and is_undeclared:
+                self._shapes[name] = tuple(size or 0 for size in form.dims)
+        implied = resolve(model, self._shapes, self.dims)
+        for name, form in sizes.forms.items():
+            axes = declared_dims(model.body.declared[name]) or ()
+            for axis, (dim, size, other) in enumerate(
+                zip(axes, form.dims or (), implied.forms[name].dims or (), strict=False)
+            ):
+                if size is not None and name not in self._shapes and (size != other or dim is None):
+                    self.dims[f"{name}[{axis}]"] = size
+        self._probes: dict[frozenset[tuple[str, int]], Probe] = {}
+        self.visits = 0
+        """The nodes that have been walked so far."""
+
+    def sizes_at(self, changes: Dims) -> Sizes:
+        return resolve(self.inference.model, self._shapes, {**self.dims, **changes}, self._values)
+
+    def graph_at(self, changes: Dims) -> Graph | None:
+        """None if the model does not take these sizes."""
+        if (known := self._probes.get(self._key(changes))) and not known.fits:
+            return None
+        graph = self._walk(changes)
+        return graph if self._probes[self._key(changes)].fits else None
+
+    def probe(self, changes: Dims) -> Probe:
+        if self._key(changes) not in self._probes:
+            self._walk(changes)
+        return self._probes[self._key(changes)]
+
+    def along(self, names: Sequence[str], others: Dims | None = None) -> Fits:
+        """For these dimensions at one size together."""
+        return lambda size: (
+            size >= smallest(names) and self.probe({**(others or {}), **dict.fromkeys(names, size)}).fits
+        )
+
+    def _key(self, changes: Dims) -> frozenset[tuple[str, int]]:
+        return frozenset({**self.dims, **changes}.items())
+
+    def _walk(self, changes: Dims) -> Graph | None:
+        try:
+            graph = self.inference.attempt(self.sizes_at(changes))
+        except UsageError:  # Such as a dimension that comes out negative.
+            self._probes[self._key(changes)] = _IMPOSSIBLE
+            return None
+        self.visits += len(graph.ops)
+        found = probe_of(graph)
+        self._probes[self._key(changes)] = found if found.fits else found._replace(misfit=_detached(found.misfit))
+        return graph
+
+
+def smallest(names: Sequence[str]) -> int:
+    """A cache may be empty. Any other axis holds something."""
+    return 0 if all("past" in name.lower() for name in names) else 1
+
+
+def _detached(op: Op | None) -> Op | None:
+    """Without its tensors, through which it would keep its whole graph alive."""
+    return op and Op(op.node, op.signature, (), op.origin, notes=op.notes, clash=op.clash)

@@ -1,0 +1,1 @@
+"""A model's costs at many input sizes."""

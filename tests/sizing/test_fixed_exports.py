@@ -1,0 +1,65 @@
+"""A file exported at one size and counted at another, held against an export at that other size."""
+
+import pytest
+import torch
+from torch import nn
+
+import onnxscan
+from tests.support import codes, export
+
+
+class Attention(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.patches, self.token = nn.Conv2d(3, 8, 4, 4), nn.Parameter(torch.ones(1, 1, 8))
+        self.attention = nn.MultiheadAttention(8, 2, batch_first=True)
+
+    def forward(self, x):
+        x = self.patches(x).flatten(2).transpose(1, 2)
+        x = torch.cat([self.token.expand(len(x), -1, -1), x], 1)
+        return self.attention(x, x, x)[0]
+
+
+class Shuffle(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.conv, self.head = nn.Conv2d(3, 8, 1), nn.Linear(8 * 16 * 16, 5)
+
+    def forward(self, x):
+        x = self.conv(x).view(len(x), 2, 4, 8, 8).transpose(1, 2).reshape(len(x), 8, 8, 8)
+        return self.head(nn.functional.interpolate(x, size=(16, 16)).view(len(x), -1))
+
+
+class Recurrent(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.lstm = nn.LSTM(8, 4, batch_first=True)
+
+    def forward(self, x):
+        return self.lstm(x.reshape(len(x), 24, 8))[0]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("module", "old", "new"),
+    [(Attention, 1, 6), (Attention, 2, 3), (Shuffle, 1, 6), (Shuffle, 2, 3), (Recurrent, 1, 6)],
+)
+def test_a_fixed_batch_is_counted_as_an_export_at_the_new_one(tmp_path, module, old, new):
+    paths = [export(module(), torch.ones(size, 3, 8, 8), tmp_path / f"{size}.onnx") for size in (old, new)]
+    overridden, real = onnxscan.scan(paths[0], (new, 3, 8, 8)), onnxscan.scan(paths[1])
+    assert (overridden.complete, codes(overridden)) == (True, ["batch_overridden"])
+    assert (overridden.totals.macs, overridden.totals.flops) == (real.totals.macs, real.totals.flops)
+    assert overridden.outputs[0].shape == real.outputs[0].shape
+
+
+@pytest.mark.parametrize("last", [nn.AdaptiveAvgPool2d(2), nn.AdaptiveMaxPool2d(2), nn.Upsample(size=(5, 5))])
+def test_a_constant_made_from_the_old_size_is_named(tmp_path, last):
+    path = export(nn.Sequential(nn.Conv2d(3, 4, 1), last), torch.ones(1, 3, 8, 8), tmp_path / "model.onnx")
+    assert codes(onnxscan.scan(path)) == []
+    assert codes(onnxscan.scan(path, (1, 3, 16, 16))) == ["fixed_size"]
+
+
+def test_an_ordinary_pool_is_not_named(tmp_path):
+    module = nn.Sequential(nn.MaxPool2d(2), nn.Conv2d(3, 4, 1), nn.AdaptiveAvgPool2d(1))
+    report = onnxscan.scan(export(module, torch.ones(1, 3, 64, 64), tmp_path / "model.onnx"), (1, 3, 96, 96))
+    assert (codes(report), report.totals.macs) == ([], 48 * 48 * 3 * 4)
