@@ -17,7 +17,7 @@ from onnxscan.render.text import safe
 @options.output("table", "json", "csv", "markdown", "html")
 def command(model: Path, strict: bool, form: str | None, output: Path | None, **chosen: Any) -> None:
     """Show what MODEL costs at several sizes, which sizes it takes, and exact formulas of its costs."""
-    from onnxscan.render.sweep import render_sweep
+    from onnxscan.render.sweep import notes, render_sweep
     from onnxscan.tools.sweep.sweep import sweep
 
     destination = options.Destination(form, output, [model])
@@ -28,6 +28,8 @@ def command(model: Path, strict: bool, form: str | None, output: Path | None, **
         destination.write(sweep_page(result))
     else:
         destination.write(render_sweep(result, destination.form, destination.width))
+    for line in notes(result) if destination.form == "csv" else ():  # The other formats hold them.
+        click.echo(safe(line), err=True)
     if strict and (bad := [row for row in result.rows if not row.complete]):
         sizes = ", ".join(f"{name}={size}" for name, size in bad[0].dims.items())
         click.echo(safe(f"--strict: {len(bad)} rows do not fit or are uncounted, starting with {sizes}"), err=True)

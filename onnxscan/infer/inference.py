@@ -10,7 +10,7 @@ from onnxscan.infer.control import Pricer, control_rules
 from onnxscan.infer.inputs import Sizes
 from onnxscan.infer.memo import Memo
 from onnxscan.infer.observed import Observed
-from onnxscan.infer.overrides import kept_sizes, may_keep_a_size
+from onnxscan.infer.overrides import kept_sizes
 from onnxscan.infer.rebatch import Rebatch, rebatch_of
 from onnxscan.infer.tables import note_overrun
 from onnxscan.infer.walk import Walker, constants_of
@@ -38,7 +38,7 @@ class Inference:
 
     def note_kept_sizes(self, graph: Graph, sizes: Sizes) -> None:
         """Raises UsageError for a node that would drop or repeat samples."""
-        if sizes.overridden and any(map(may_keep_a_size, graph.ops)):
+        if sizes.overridden:
             exported = self._as_exported(sizes)
             graph.diagnostics += kept_sizes(graph, exported, rebatch_of(exported, sizes.forms))
 

@@ -135,8 +135,19 @@ def dimension_names(model: Model) -> tuple[list[str], set[str]]:
     return symbols, {*symbols, *open_names, *(place for place, _ in axes)}
 
 
+def fixed_batch(model: Model) -> list[str]:
+    """The axes that the name `batch` stands for in a model that was exported with a fixed batch."""
+    declared = [(name, declared_dims(model.body.declared[name]) or []) for name in model.inputs]
+    first = declared[0][1] if declared else []
+    if len(first) < 2 or not isinstance(first[0], int) or (first[0] != 1 and len(first) < 4):
+        return []
+    return [f"{name}[0]" for name, axes in declared if len(axes) > 1 and axes[0] == first[0]]
+
+
 def _given_dims(model: Model, dims: Mapping[str, int]) -> dict[str, int]:
     symbols, accepted = dimension_names(model)
+    if "batch" in dims and "batch" not in accepted and (axes := fixed_batch(model)):
+        dims = {name: size for name, size in dims.items() if name != "batch"} | dict.fromkeys(axes, dims["batch"])
     for name in dims:
         if name not in accepted:
             hint = f"It has: {', '.join(symbols)}" if symbols else "All its sizes are fixed: change them with --input"

@@ -1,18 +1,20 @@
 """Nodes that still run when a size fixed in the file is overridden, but keep a size from the export."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from onnxscan.errors import UsageError
 from onnxscan.graph.faults import NO_RESULT
 from onnxscan.graph.ir import Graph, Op, Origin, show
+from onnxscan.graph.signature import Role
 from onnxscan.infer.rebatch import Rebatch
-from onnxscan.ops.entry import entry_of
+from onnxscan.ops.entry import Moves, entry_of
 from onnxscan.report import Diagnostic
 
 _ADVICE = "If the model should follow its input there, export it at this size or with dynamic axes."
 
 
-def may_keep_a_size(op: Op) -> bool:
+def _may_keep_a_size(op: Op) -> bool:
     rule = entry_of(op.node).fixed_size
     if rule is None or op.failed or op.origin is not Origin.DATA:
         return False
@@ -21,9 +23,9 @@ def may_keep_a_size(op: Op) -> bool:
 
 def kept_sizes(graph: Graph, as_exported: Graph, rebatch: Rebatch | None) -> Iterator[Diagnostic]:
     """The first such node of each operator. Raises UsageError for one that would drop or repeat samples."""
-    before = {op.node: op for op in as_exported.ops if may_keep_a_size(op)}
+    before = {op.node: op for op in as_exported.ops if _may_keep_a_size(op)}
     found: dict[str, Diagnostic] = {}
-    for op in filter(may_keep_a_size, graph.ops):
+    for op in filter(_may_keep_a_size, graph.ops):
         rule, exported = entry_of(op.node).fixed_size, before.get(op.node)
         if rebatch and rebatch.forms(op) == [tensor.form for tensor in op.outputs]:
             continue
@@ -32,10 +34,46 @@ def kept_sizes(graph: Graph, as_exported: Graph, rebatch: Rebatch | None) -> Ite
                 continue
         except NO_RESULT:
             continue
-        change = f"{show(op.inputs[0].shape)} into {show(op.output.shape)}"
         keeps = "keeps" if rule.holds_batch else "may keep"
-        turns = f"{op} {keeps} a size from the export, and turns {change}."
         if rule.changes_batch(exported, op):
-            raise UsageError(f"{turns} The model does not work with this batch size: export it again")
-        found.setdefault(op.key, Diagnostic(code="fixed_size", node=op.node.name, message=f"{turns} {_ADVICE}"))
+            raise UsageError(f"{_turns(op, keeps)} The model does not work with this batch size: export it again")
+        found.setdefault(op.key, _note(op, keeps))
     yield from found.values()
+    if not found:
+        yield from islice(
+            _kept_batches(graph, as_exported, rebatch) if rebatch else _kept_repeats(graph, as_exported), 1
+        )
+
+
+def _kept_batches(graph: Graph, as_exported: Graph, rebatch: Rebatch) -> Iterator[Diagnostic]:
+    """An unrolled loop over the samples, or a slice by the batch size, shows only in what comes out."""
+    for old, new in zip(as_exported.outputs, graph.outputs, strict=True):
+        before, now = old.form.dims or (), new.form.dims or ()
+        if len(before) > 1 and before[0] == rebatch.old and now == before and new.origin is Origin.DATA:
+            message = f"The output {new.name} is still {show(now)}, so something keeps the batch of the export."
+            yield Diagnostic(code="fixed_size", message=f"{message} {_ADVICE}")
+
+
+def _kept_repeats(graph: Graph, as_exported: Graph) -> Iterator[Diagnostic]:
+    """A broadcast to a constant shape, of a length that the data elsewhere no longer has."""
+    outdated = set()
+    for op in graph.ops:
+        exported = as_exported.last_visits.get(op.node)
+        if exported is None or op.origin is not Origin.DATA or not op.outputs or not op.inputs:
+            continue
+        sizes = zip(exported.inputs[0].form.dims or (), op.inputs[0].form.dims or (), strict=False)
+        outdated |= {old for old, new in sizes if old != new}
+        is_constant = all(tensor.origin is Origin.CONSTANT for tensor in op.given(Role.CONTROL))
+        if entry_of(op.node).moves is Moves.REPEATS and is_constant:
+            sizes = zip(reversed(op.inputs[0].form.dims or ()), reversed(op.output.form.dims or ()), strict=False)
+            if any(one != many and many in outdated for one, many in sizes):
+                yield _note(op, "may keep")
+
+
+def _note(op: Op, keeps: str) -> Diagnostic:
+    return Diagnostic(code="fixed_size", node=op.node.name, message=f"{_turns(op, keeps)} {_ADVICE}")
+
+
+def _turns(op: Op, keeps: str) -> str:
+    change = f"{show(op.inputs[0].form.dims)} into {show(op.output.form.dims)}"
+    return f"{op} {keeps} a size from the export, and turns {change}."

@@ -4,8 +4,8 @@ The exporter has written the old size into the targets of Reshapes and Resizes, 
 the data. Such a node gets the shape that it had as exported, with the batch scaled.
 """
 
+from dataclasses import dataclass, field
 from math import prod
-from typing import NamedTuple
 
 from onnxscan.graph.ir import CONSTANT, DATA, Form, Graph, Op, Shape
 from onnxscan.graph.model import Node
@@ -13,10 +13,13 @@ from onnxscan.graph.signature import Role
 from onnxscan.ops.entry import Kind, Moves, entry_of
 
 
-class Rebatch(NamedTuple):
+@dataclass
+class Rebatch:
     exported: dict[Node, Op]
     old: int
     new: int
+    _outer: dict[int, int] = field(default_factory=dict)
+    """For an axis that a Reshape has merged the batch into, by its size: the size of what comes before the batch."""
 
     def forms(self, op: Op) -> list[Form] | None:
         """The outputs of an op that has the old batch size baked in. None for any other op."""
@@ -48,14 +51,19 @@ class Rebatch(NamedTuple):
         return (*shape[:axis], shape[axis] * self.new // self.old, *shape[axis + 1 :])
 
     def _after_reshape(self, before: Shape, axis: int, after: Shape) -> int:
-        """The axis that gets the batch: one of just its size among those that its old axis became, else the first."""
-        start, stop = prod(before[:axis]), prod(before[: axis + 1])
-        for place, size in enumerate(after):
-            if size == self.old and start <= prod(after[:place]) <= stop:
+        """The axis that gets the batch, which keeps its place in the order of the elements."""
+        outer = prod(before[:axis]) * self._outer.get(before[axis], 1)
+        starts = [prod(after[:place]) for place in range(len(after))]
+        own = [place for place, size in enumerate(after) if size == self.old]
+        for place in sorted(own, key=lambda place: starts[place] != outer):
+            if prod(before[:axis]) <= starts[place] <= prod(before[: axis + 1]):
                 return place
-        place = next((place for place in range(len(after)) if prod(after[: place + 1]) > start), len(after) - 1)
-        # A batch of 1 that lay between two axes joins the rows, if all that follows it is the features.
-        return place - 1 if place == len(after) - 1 > 0 and axis > 0 else place
+        place = next((place for place, size in enumerate(after) if starts[place] * size > outer), len(after) - 1)
+        if place == len(after) - 1 > 0 and axis > 0:
+            place -= 1  # A batch of 1 that lay between two axes joins the rows, if all that follows is the features.
+        if after and starts[place]:
+            self._outer[after[place]] = max(1, outer // starts[place])
+        return place
 
 
 def rebatch_of(exported: Graph, forms: dict[str, Form]) -> Rebatch | None:

@@ -19,7 +19,7 @@ def note_overrun(graph: Graph) -> None:
             with suppress(*NO_RESULT):
                 needed, rows = rule(op) if rule else _looked_up(graph, op)
                 if needed > rows:
-                    op.note("beyond_table", f"{op} needs {needed:,} positions, but its table has only {rows:,}.")
+                    op.note("beyond_table", f"{op} needs {needed:,} positions, but has only {rows:,} to read from.")
                     graph.diagnostics.append(op.notes[-1])
                     return
 
@@ -36,8 +36,9 @@ def _looked_up(graph: Graph, op: Op) -> tuple[int, int]:
 
 def _positions(graph: Graph, indices: Tensor) -> int:
     """One more than the highest index, where that follows from the sizes."""
-    if indices.origin is Origin.SHAPE:
-        return int(values.value(indices).max(initial=-1)) + 1
+    if indices.origin is Origin.SHAPE or (indices.origin is CONSTANT and indices.size == 1):
+        positions = values.value(indices)
+        return max(int(positions.max(initial=-1)) + 1, -int(positions.min(initial=0)))
     while indices.origin is DATA and indices.producer and entry_of(indices.producer.node).moves is Moves.ALL:
         indices = indices.producer.inputs[0]
     if indices not in graph.inputs or "position" not in indices.name.lower():

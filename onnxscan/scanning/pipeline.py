@@ -78,7 +78,7 @@ def _analyse(
     values = {name: array.reshape(-1).tolist() for name, array in sizes.values.items()}
     report = replace(report, values=values, assumed_from=sources, suggestions=suggestions)
     if options.tile:
-        report = with_tiling(report, options.tile)
+        report = with_tiling(report, graph, options.tile)
     if report.complete and first_guess(static):
         report = replace(report, other_branches=other_branches(prepared, sizes, static, report))
     return Analysed(report, evaluation)

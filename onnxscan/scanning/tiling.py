@@ -3,21 +3,26 @@
 from dataclasses import replace
 from math import ceil, lcm
 
+from onnxscan.graph.ir import DATA, Graph, Op, Origin, Tensor
+from onnxscan.graph.signature import Role
+from onnxscan.graph.types import declared_dims
+from onnxscan.ops.entry import Kind, Moves, entry_of
+from onnxscan.ops.families.slicing import joined_axis
 from onnxscan.report import Diagnostic, NodeReport, Report
 from onnxscan.report.receptive_field import Phases, ReceptiveField
 from onnxscan.report.sizes import Tiling
 
 
-def with_tiling(report: Report, tile: int) -> Report:
+def with_tiling(report: Report, graph: Graph, tile: int) -> Report:
     if report.receptive_field and report.receptive_field._phases:
-        return replace(report, tiling=_tiling(report, report.receptive_field, tile))
+        return replace(report, tiling=_tiling(report, graph, report.receptive_field, tile))
     message = "The halo of a tile is unknown, since the receptive field is not known along every spatial axis."
     return replace(report, diagnostics=(*report.diagnostics, Diagnostic(code="unknown_tiling", message=message)))
 
 
-def _tiling(report: Report, field: ReceptiveField, tile: int) -> Tiling:
+def _tiling(report: Report, graph: Graph, field: ReceptiveField, tile: int) -> Tiling:
     maps = [(node, each) for node in report.nodes if (each := node.receptive_field) and each.input == field.input]
-    aligns, halos, follows_size = [], [], False
+    aligns, halos = [], []
     for axis, phases in enumerate(field._phases):
         # Every stride on the way must find the tile at the phase that it has in the whole input.
         align = lcm(
@@ -25,12 +30,7 @@ def _tiling(report: Report, field: ReceptiveField, tile: int) -> Tiling:
         )
         aligns.append(align)
         halos.append(_rounded_up(_reach(phases), align))
-        follows_size |= phases.advance <= 0 or len(phases.intervals) > max(phases.length, 64)
-    reason = _why_inexact(report, maps, field)
-    if reason is None and (
-        follows_size or any(align > each.input_length for align, each in zip(aligns, field._phases, strict=True))
-    ):
-        reason = "the positions that some node reads depend on the size of the whole input, as with align_corners"
+    reason = _mixing(report, maps, field) or _irregular(maps) or _following_size(graph, field)
     return Tiling(
         tile=tuple(_rounded_up(tile, align) for align in aligns),
         halo=tuple(halos),
@@ -51,13 +51,63 @@ def _reach(phases: Phases) -> int:
     return ceil(max([0, *beyond]))
 
 
-def _why_inexact(report: Report, maps: list[tuple[NodeReport, ReceptiveField]], field: ReceptiveField) -> str | None:
+def _mixing(report: Report, maps: list[tuple[NodeReport, ReceptiveField]], field: ReceptiveField) -> str | None:
     output = report.outputs[0].name
     last = next((each for node, each in maps if any(tensor.name == output for tensor in node.outputs)), field)
     if not (last.global_ or field.global_):
         return None
     mixing = next((f"{node.op_type} node {node.name}" for node, each in maps if each.global_), "an attention")
     return f"{mixing} mixes all positions, and sees only those of the tile"
+
+
+def _irregular(maps: list[tuple[NodeReport, ReceptiveField]]) -> str | None:
+    """As after align_corners, a flip or a roll: the pattern of what is read does not repeat within the input."""
+    for node, field in maps:
+        for axis in field._phases:
+            if axis.advance < 0 or (len(axis.intervals) > 1 and 2 * axis.advance > axis.input_length):
+                return f"what {node.op_type} node {node.name} reads depends on the size of the whole input"
+    return None
+
+
+def _following_size(graph: Graph, field: ReceptiveField) -> str | None:
+    """Such as a grid of coordinates, or a resize of an input of any size to a constant one."""
+    is_open = not all(isinstance(dim, int) for dim in (declared_dims(graph.model.body.declared[field.input]) or [])[2:])
+    for op in graph.ops:
+        if op.origin is not DATA:
+            continue
+        entry = entry_of(op.node)
+        rule = entry.fixed_size if is_open and entry.moves is not Moves.ALL else None
+        if rule and rule.holds_batch and rule.applies(op) and _ends_in_constants(op.inputs[-1]):
+            return f"{op} gives one size for a tile and for the whole input"
+        if _wraps_around(op):
+            return f"{op} joins one end of an axis to the other"
+        if any(map(_holds_sizes, op.given(Role.DATA))):
+            return f"{op} computes with positions or sizes, which differ in a tile"
+    return None
+
+
+def _ends_in_constants(sizes: Tensor) -> bool:
+    """Exporters join the batch and the channels of the data to the sizes that were asked for."""
+    is_joined = sizes.producer is not None and entry_of(sizes.producer.node).kind is Kind.CONCATENATION
+    return (sizes.producer.inputs[-1] if sizes.producer and is_joined else sizes).origin is Origin.CONSTANT
+
+
+def _wraps_around(op: Op) -> bool:
+    """Circular padding or a roll: a Pad in that mode, or slices of one tensor that are joined along the axis cut."""
+    if op.node.op_type == "Pad":
+        return op.attributes.text("mode", "constant") == "wrap"
+    if entry_of(op.node).kind is not Kind.CONCATENATION or not op.output.form.known:
+        return False
+    axis = joined_axis(op, len(op.output.shape))
+    cuts = [part.producer for part in op.given(Role.DATA) if part.producer and part.producer.node.op_type == "Slice"]
+    cuts = [cut for cut in cuts if cut.inputs[0].form.known and cut.inputs[0].shape[axis] != cut.output.shape[axis]]
+    return axis > 1 and len(cuts) > len({cut.inputs[0] for cut in cuts})
+
+
+def _holds_sizes(tensor: Tensor) -> bool:
+    """Zeros or ones in the shape of the data do not."""
+    is_filled = tensor.producer is not None and tensor.producer.node.op_type == "ConstantOfShape"
+    return tensor.origin is Origin.SHAPE and not is_filled
 
 
 def _rounded_up(size: int, multiple: int) -> int:

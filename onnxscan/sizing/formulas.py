@@ -18,6 +18,8 @@ Figures: TypeAlias = Callable[[Point], Mapping[str, int] | None]
 
 _HIGHEST_DEGREE = 4
 _MOST_POINTS = 250
+_FARTHEST = (1 << 16, 1 << 24)
+_ENDLESS = 1 << 62
 _COARSE_STEPS = (64, 448, 960)
 """Multiples of the usual total strides: powers of 2, patches of 14, and frames of 160 or 320."""
 
@@ -92,14 +94,31 @@ def _find(figures: Figures, variables: Sequence[Variable], names: Sequence[str])
     if not all(_holds(polynomials, figures, point) for point in _checks(lines, lowest)):
         return None
     domain = [
-        ValidSizes(
-            minimum=line.at(low),
-            maximum=None if line.valid.maximum is None else line.at(line.up_to(line.valid.maximum)),
-            step=line.step,
-        )
-        for line, low in zip(lines, lowest, strict=True)
+        ValidSizes(minimum=line.at(low), maximum=None if high is None else line.at(high), step=line.step)
+        for line, low, high in zip(lines, lowest, _highest(polynomials, figures, lines), strict=True)
     ]
     return Formulas(polynomials, domain)
+
+
+def _highest(polynomials: Mapping[str, Polynomial], figures: Figures, lines: Sequence[Line]) -> list[int | None]:
+    """The last index of each line. It is before the last valid one where a long input is cut, or a window fills."""
+    start = tuple(line.start for line in lines)
+    highest, cut = [], []
+    for axis, line in enumerate(lines):
+
+        def stands(index: int, axis: int = axis, line: Line = line) -> bool:
+            point = _with(start, axis, line.at(index))
+            return figures(point) is None or _holds(polynomials, figures, point)
+
+        far = (line.up_to(size // line.step) for size in _FARTHEST)
+        if (wrong := next((index for index in far if not stands(index)), None)) is not None:
+            cut.append(axis)
+            highest.append(last_that_holds(stands, 0, wrong))
+        else:
+            highest.append(line.up_to(_ENDLESS))
+    # One limit may bound the sum of several sizes, which must then share it.
+    shared = [index // len(cut) if axis in cut else index for axis, index in enumerate(highest)]
+    return [None if index == _ENDLESS else index for index in shared]
 
 
 def _checks(lines: Sequence[Line], lowest: Sequence[int]) -> Iterator[Point]:
@@ -115,7 +134,7 @@ def _checks(lines: Sequence[Line], lowest: Sequence[int]) -> Iterator[Point]:
 def _far(line: Line, variables: int = 1, axis: int = 0) -> int:
     """An odd index far along the line. Where maximums bound a sum of several sizes, they must share the room."""
     index = 2 * (2500 // line.step) + 11 + 2 * axis
-    return line.up_to(index) if line.valid.maximum is None else min(index, line.up_to(1 << 62) // variables)
+    return line.up_to(index) if line.valid.maximum is None else min(index, line.up_to(_ENDLESS) // variables)
 
 
 def _line(figures: Figures, variable: Variable, names: Sequence[str]) -> Line | None:

@@ -4,6 +4,7 @@ They are taken to repeat with some period between a minimum and a maximum, as st
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from math import isqrt
 
 from onnxscan.report.sizes import ValidSizes
 from onnxscan.sizing.space import Fits
@@ -26,7 +27,8 @@ def valid_sizes(fits: Fits, known: int) -> ValidSizes:
     gap = next((known + stride for stride in _STRIDES if not fits(known + stride)), None)
     if gap is not None:
         end = last_that_holds(fits, known, gap)
-        step = next((period for period in _PERIODS if _repeats(fits, end, period)), 1)
+        periods = sorted({*_PERIODS, *_divisors(end)})
+        step = next((period for period in periods if _repeats(fits, end, period)), 1)
         remainders = _remainders(fits, end, step) if step > 1 else [0]
 
     def size_at(index: int) -> int:
@@ -40,7 +42,12 @@ def valid_sizes(fits: Fits, known: int) -> ValidSizes:
     start = max(index for index in range(len(remainders)) if size_at(index) <= known % step or index == 0)
     start += known // step * len(remainders)
     first = 0 if size_at(0) or fits(0) else 1
-    lowest = first if fits_at(first) and fits_at(min(first + 1, start)) else last_that_holds(fits_at, start, first)
+    if start > first and not fits_at(start - 1):
+        lowest = start
+    elif fits_at(first) and fits_at(min(first + 1, start)):
+        lowest = first
+    else:
+        lowest = last_that_holds(fits_at, start, first)
     if step == 1 and gap is not None:
         highest: int | None = last_that_holds(fits, known, gap)
     else:
@@ -61,6 +68,12 @@ def last_that_holds(holds: Callable[[int], bool], good: int, bad: int) -> int:
         middle = (good + bad) // 2
         good, bad = (middle, bad) if holds(middle) else (good, middle)
     return good
+
+
+def _divisors(size: int) -> set[int]:
+    """Without 1. A model that cuts its input into frames takes the multiples of one of these."""
+    small = [number for number in range(1, isqrt(min(size, _FAR[-1])) + 1) if size % number == 0]
+    return {*small, *(size // number for number in small)} - {1}
 
 
 def _repeats(fits: Fits, end: int, period: int) -> bool:
@@ -95,7 +108,7 @@ def nearest(fits: Fits, wanted: int, known: int) -> list[int]:
 def _outwards(wanted: int, known: int, direction: int) -> Iterator[int]:
     """The next few sizes, then those a usual stride away from the known one, and last that one."""
     sizes = {wanted + direction * distance for distance in range(1, 9)}
-    for period in (12, 14, 16, 24, 28, 32, 48, 64, 128, 256):
+    for period in (12, 14, 16, 24, 28, 32, 48, 64, 128, 256, *_divisors(known)):
         sizes.add(wanted + direction * ((direction * (known - wanted)) % period))
     beyond = [size for size in {*sizes, known} if direction * (size - wanted) > 0]
     return iter(sorted(beyond, key=lambda size: abs(size - wanted)))

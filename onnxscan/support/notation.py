@@ -57,7 +57,8 @@ def _dimensions(texts: Iterable[str]) -> Iterator[tuple[tuple[str, ...], list[in
         while rest or rest is text:
             match = re.match(rf"([^=]+?)[=:]\s*\[?({size}(?:,{size})*)\]?\s*(?:,|$)", rest)
             if not match or re.search(r",0[0-9]", match[2]):  # The second would be the tail of 16,000.
-                raise UsageError(f"cannot read the dimension '{rest}'. Write a name and a whole number, as in batch=8")
+                example = "as in batch=8, or for a sweep batch=1,8"
+                raise UsageError(f"cannot read the dimension '{rest}'. Write a name and a whole number, {example}")
             yield tuple(name.strip() for name in match[1].split(",")), list(map(int, match[2].split(",")))
             rest = rest[match.end() :]
 

@@ -113,7 +113,7 @@ def test_a_size_past_a_table_is_counted_reported_and_fails_strict(tmp_path):
     assert codes(onnxscan.scan(path, dims={"sequence": 512})) == []
     report = onnxscan.scan(path, dims={"sequence": 513})
     assert (report.totals.flops, codes(report)) == (513 * 4, ["beyond_table"])
-    assert "places needs 513 positions, but its table has only 512" in report.diagnostics[0].message
+    assert "places needs 513 positions, but has only 512" in report.diagnostics[0].message
     for command in ("scan", "audit"):
         arguments = command, path, "--dim", "sequence=513"
         assert (cli(*arguments).exit_code, cli(*arguments, "--strict").exit_code) == (0, 1)

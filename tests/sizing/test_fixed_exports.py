@@ -5,7 +5,7 @@ import torch
 from torch import nn
 
 import onnxscan
-from tests.support import codes, export
+from tests.support import build, codes, export
 
 
 class Attention(nn.Module):
@@ -30,6 +30,18 @@ class Shuffle(nn.Module):
         return self.head(nn.functional.interpolate(x, size=(16, 16)).view(len(x), -1))
 
 
+class Windows(nn.Module):
+    """It has as many windows as a window has positions, so that sizes alone do not tell the two axes apart."""
+
+    def __init__(self):
+        super().__init__()
+        self.attention = nn.MultiheadAttention(12, 2, batch_first=True)
+
+    def forward(self, x):
+        windows = x.view(len(x), 12, 2, 2, 2, 2).permute(0, 2, 4, 3, 5, 1).reshape(-1, 4, 12)
+        return self.attention(windows, windows, windows)[0].reshape(len(x), 2, 2, 2, 2, 12)
+
+
 class Recurrent(nn.Module):
     def __init__(self):
         super().__init__()
@@ -42,7 +54,7 @@ class Recurrent(nn.Module):
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(
     ("module", "old", "new"),
-    [(Attention, 1, 6), (Attention, 2, 3), (Shuffle, 1, 6), (Shuffle, 2, 3), (Recurrent, 1, 6)],
+    [(Attention, 1, 6), (Attention, 2, 3), (Shuffle, 1, 6), (Shuffle, 2, 3), (Windows, 1, 6), (Recurrent, 1, 6)],
 )
 def test_a_fixed_batch_is_counted_as_an_export_at_the_new_one(tmp_path, module, old, new):
     paths = [export(module(), torch.ones(size, 3, 8, 8), tmp_path / f"{size}.onnx") for size in (old, new)]
@@ -57,6 +69,22 @@ def test_a_constant_made_from_the_old_size_is_named(tmp_path, last):
     path = export(nn.Sequential(nn.Conv2d(3, 4, 1), last), torch.ones(1, 3, 8, 8), tmp_path / "model.onnx")
     assert codes(onnxscan.scan(path)) == []
     assert codes(onnxscan.scan(path, (1, 3, 16, 16))) == ["fixed_size"]
+
+
+@pytest.mark.parametrize(
+    ("body", "shape"),
+    [
+        ("y = Pad(x, up_to_21)", (1, 4, 24)),
+        ("m = GlobalAveragePool(x) y = Expand(m, whole)", (1, 4, 24)),
+        ("y = Slice(x, middle, end, last)", (1, 4, 24)),
+        ("t = Transpose<perm=[1,0,2]>(x) y = Reshape(t, rows)", (1, 4, 32)),
+        ("m = ReduceMean(x) y = Expand(m, whole)", (3, 4, 16)),
+    ],
+)
+def test_other_traces_of_the_old_size(body, shape):
+    stored = {"up_to_21": [0, 0, 0, 0, 0, 5], "whole": [1, 4, 16], "rows": [4, -1, 16]}
+    model = build(f"(float[1,4,16] x) => (float[] y) {{ {body} }}", middle=[8], end=[1 << 40], last=[2], **stored)
+    assert codes(onnxscan.scan(model, shape)) == ["fixed_size"]
 
 
 def test_an_ordinary_pool_is_not_named(tmp_path):

@@ -58,6 +58,24 @@ def test_a_formula_is_stated_only_where_no_stride_rounds():
     assert result.formulas["macs"] == "3 * length // 2"
 
 
+def test_a_formula_ends_where_a_long_input_is_cut():
+    text = "(float[1,1,n] x) => (float[] y) { a = Slice(x, zero, end, last) y = Conv(a, w) }"
+    result = onnxscan.sweep(build(text, zero=[0], end=[30_000], last=[2], w=(5, 1, 1)))
+    assert (result.valid["n"].maximum, result.formulas_hold_for["n"].maximum) == (None, 30_000)
+    assert result.formulas["macs"] == "5 * n"
+
+
+@pytest.mark.parametrize("frame", [100, 441, 1024])
+def test_frames_of_any_length(frame):
+    valid = onnxscan.sweep(one("Reshape(x, target)", (1, "n"), target=[1, -1, frame])).valid["n"]
+    assert (valid.minimum, valid.maximum, valid.step) == (frame, None, frame)
+
+
+@pytest.mark.parametrize(("call", "minimum"), [('Pad<mode="reflect">(x, pads)', 8), ("Gather<axis=1>(x, index)", 11)])
+def test_a_minimum_that_no_shape_shows(call, minimum):
+    assert onnxscan.sweep(one(call, (1, "n"), pads=[0, 7, 0, 7], index=[10])).valid["n"].minimum == minimum
+
+
 def test_an_uncounted_node_leaves_no_formula(tmp_path):
     path = save(build("(float[n,4] x) => (float[] y) { a = Relu(x) y = my.Odd(a) }"), tmp_path)
     result = onnxscan.sweep(path)
@@ -79,10 +97,16 @@ def test_formulas_of_real_exports(name):
     assert [eval(result.formulas[figure], dict(dims)) for figure in ("macs", "flops")] == [totals.macs, totals.flops]
 
 
-def test_a_fixed_axis_is_swept_by_its_place():
-    result = onnxscan.sweep(one("Reshape(x, target)", (1, 6), target=[1, 2, 3]), dims={"x[0]": [1, 4]})
-    assert [row.valid for row in result.rows] == [True, True]
-    assert [note.code for note in result.diagnostics] == ["batch_overridden"]
+@pytest.mark.parametrize("name", ["batch", "x[0]"])
+def test_a_fixed_batch_is_swept(tmp_path, name):
+    model = build(
+        "(float[1,6] x) => (float[] y) { a = Reshape(x, target) y = MatMul(a, w) }", target=[1, 2, 3], w=(3, 5)
+    )
+    result = cli("sweep", save(model, tmp_path), "--dim", f"{name}=1,4", "--format", "csv")
+    rows = csv.DictReader(result.stdout.splitlines())
+    assert [(row[name], row["macs"]) for row in rows] == [("1", "30"), ("4", "120")]
+    assert "[batch_overridden]" in result.stderr
+    assert onnxscan.scan(model, dims={name: 4}).outputs[0].shape == (4, 2, 5)
 
 
 def test_names_stay_text(tmp_path):

@@ -29,6 +29,25 @@ def test_a_global_operator_makes_tiles_inexact(body, culprit):
     assert (tiling.exact, culprit in tiling.reason) == (False, True)
 
 
+@pytest.mark.parametrize(
+    ("body", "exact"),
+    [
+        ('y = Resize<mode="linear", coordinate_transformation_mode="align_corners">(x, "", scales)', False),
+        ('y = Resize(x, "", "", sizes)', False),
+        ('y = Pad<mode="wrap">(x, pads)', False),
+        ("a = Slice(x, three, end, last) b = Slice(x, zero, three, last) y = Concat<axis=2>(a, b)", False),
+        ("n = Shape<start=2>(x) f = Cast<to=1>(n) y = Div(x, f)", False),
+        ('n = Shape(x) a = MaxPool<kernel_shape=[2], strides=[2]>(x) y = Resize(a, "", "", n)', True),
+        ('y = Pad<mode="reflect">(x, pads)', True),
+    ],
+)
+def test_what_depends_on_the_size_of_the_whole_input(body, exact):
+    stored = {"scales": [1.0, 1.0, 2.0], "sizes": [1, 1, 64], "pads": [0, 0, 1, 0, 0, 1], "w": (1, 1, 3)}
+    stored |= {"zero": [0], "three": [3], "end": [1 << 40], "last": [2]}
+    model = build(f"(float[1,1,length] x) => (float[] z) {{ {body} z = Conv(y, w) }}", **stored)
+    assert onnxscan.scan(model, tile=16).tiling.exact == exact
+
+
 def test_an_unknown_field_gives_no_halo():
     report = onnxscan.scan(chain("a = Conv(x, w) y = GridSample(a, g)"), tile=16)
     assert (report.tiling, "unknown_tiling" in codes(report)) == (None, True)

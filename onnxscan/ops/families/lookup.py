@@ -38,6 +38,8 @@ def _stored_rows(rows_of: Tensor, axis: int) -> int | None:
 
 
 def _rows_indexed(op: Op, index: int) -> int | None:
+    if op.input("indices").origin is Origin.CONSTANT and op.input("data").form.known:
+        return op.input("data").shape[_axis(op)]
     return _stored_rows(op.input("data"), _axis(op))
 
 

@@ -71,12 +71,17 @@ def _has_constant_bounds(op: Op) -> bool:
 
 
 def _crops_as_before(exported: Op, now: Op) -> bool:
-    """Whether it takes the same positions of an axis that has changed. Taking only the first is no sign of that."""
+    """Whether it takes the same positions of an axis that has changed, or starts at its old middle.
+
+    Taking only the first position is no sign of that.
+    """
     before = _slices(exported)
     for axis, positions in _slices(now).items():
         changed = exported.input("data").dims[axis] != now.input("data").dims[axis]
-        if changed and positions and positions == before[axis] and positions != range(1):
-            return True
+        if changed and positions and positions != range(1):
+            starts_at_old_middle = 2 < 2 * positions.start == exported.input("data").dims[axis]
+            if positions == before[axis] or starts_at_old_middle:
+                return True
     return False
 
 
@@ -213,6 +218,23 @@ def _pad_field(op: Op, flow: Flow, index: int, output: int) -> Flow | None:
     return flow
 
 
+def _pads_as_before(exported: Op, now: Op) -> bool:
+    """Padding up to a multiple, or as TensorFlow's SAME does, puts more after an axis than before it, or nothing."""
+    paddings = _paddings(now)
+    changed = [axis for axis in paddings if exported.input("data").dims[axis] != now.input("data").dims[axis]]
+    is_idle = not any(before or after for before, after in paddings.values())
+    return any(paddings[axis][1] > paddings[axis][0] or (is_idle and axis > 0) for axis in changed)
+
+
+def _reflected(op: Op) -> tuple[int, int]:
+    """onnxruntime reflects an axis only once."""
+    if op.attributes.text("mode", "constant") == "reflect":
+        for axis, amounts in _paddings(op).items():
+            if max(amounts) >= (length := op.input("data").shape[axis]) > 0:
+                return max(amounts) + 1, length
+    return 0, 0
+
+
 define(
     "Pad",
     Operator(
@@ -222,6 +244,8 @@ define(
         shape=_pad_shape,
         cost=COPY,
         field=_pad_field,
+        fixed_size=FixedSize(_has_constant_bounds, _pads_as_before),
+        positions_used=_reflected,
     ),
 )
 define("CenterCropPad", Operator(inputs=Signature(data("input_data"), control("shape")), cost=COPY))

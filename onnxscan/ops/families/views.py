@@ -87,6 +87,13 @@ def _moves_batch(exported: Op, now: Op) -> bool:
     return keeps_batch(exported) and not keeps_batch(now)
 
 
+def _reshapes_as_before(exported: Op, now: Op) -> bool:
+    """The same, or whether the last axis, which it left alone as exported, keeps its old size."""
+    last = exported.inputs[0].shape[-1:]
+    keeps_last = last == exported.output.shape[-1:] == now.output.shape[-1:] != now.inputs[0].shape[-1:]
+    return _moves_batch(exported, now) or keeps_last
+
+
 def _flatten_shape(op: Op) -> list[Form]:
     x, axis = op.input("input"), op.attributes.integer("axis", 1)
     if abs(axis) > len(x.shape):
@@ -102,7 +109,7 @@ define(
         inputs=Signature(data("data"), optional(control("shape"))),
         shape=_reshape_shape,
         field=_reshape_field,
-        fixed_size=FixedSize(_has_constant_target, _moves_batch, holds_batch=True),
+        fixed_size=FixedSize(_has_constant_target, _reshapes_as_before, holds_batch=True),
     ),
 )
 

@@ -5,6 +5,7 @@ from itertools import islice, product
 from typing import TypeAlias
 
 from onnxscan.infer.inference import misfit_of
+from onnxscan.infer.inputs import fixed_batch
 from onnxscan.report import Diagnostic
 from onnxscan.report.sizes import ValidSizes
 from onnxscan.report.sweep import SweepRow
@@ -33,6 +34,8 @@ class Explorer:
         if not self.fits:
             choose(prepared.inference, request)  # Raises if that is for a size that the user has fixed.
         fixed = fixed_axes(self.space.sizes_at({}))
+        if axes := fixed_batch(prepared.model):
+            fixed["batch"] = fixed[axes[0]]
         further = {
             name: fixed[name] for group in lists for name in group if name not in self.space.dims and name in fixed
         }

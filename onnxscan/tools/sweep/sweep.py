@@ -84,9 +84,9 @@ def _swept(explorer: Explorer, lists: dict[Group, list[int]], held: Mapping[str,
 def _formulas(
     explorer: Explorer, valid: Mapping[str, ValidSizes], rows: Sequence[SweepRow], swept: list[str], free: list[str]
 ) -> tuple[dict[str, str], dict[str, ValidSizes]]:
-    """In all dimensions that the user has not fixed or, failing that, in the swept ones alone."""
+    """In all dimensions. Failing that, in those that the user has not fixed, or in the swept ones alone."""
     varying = [name for name in explorer.base if name in valid and valid[name].minimum != valid[name].maximum]
-    for names in dict.fromkeys(tuple(name for name in varying if name in among) for among in (free, swept)):
+    for names in dict.fromkeys(tuple(name for name in varying if name in among) for among in (varying, free, swept)):
 
         def figures(point: Point, names: Sequence[str] = names) -> dict[str, int] | None:
             row = explorer.row(dict(zip(names, point, strict=True)), explain=False)
