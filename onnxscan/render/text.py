@@ -6,6 +6,9 @@ from collections.abc import Sequence
 
 from onnxscan.report.figure import Unit
 
+_NARROW = re.compile("[ -~─…≥≤×]*")
+"""What our own tables hold. The widths of all other characters take a while to load."""
+
 
 def safe(name: str) -> str:
     """Spell out control characters, so that a name can neither steer a terminal nor break a line."""
@@ -25,7 +28,7 @@ def spreadsheet_safe(text: str) -> str:
 
 def cells(text: str) -> int:
     """The width of text in a terminal."""
-    if text.isascii():
+    if text.isascii() or _NARROW.fullmatch(text):
         return len(text)
     from rich.cells import cell_len
 

@@ -19,7 +19,6 @@ from onnxscan.runtime.samples import Sample, match_inputs, read_arrays, shapes_f
 from onnxscan.scanning.assemble import assemble
 from onnxscan.scanning.branches import first_guess, other_branches
 from onnxscan.scanning.prepared import Evaluation, Prepared
-from onnxscan.scanning.tiling import with_tiling
 from onnxscan.sizing.choose import Request
 
 
@@ -78,6 +77,8 @@ def _analyse(
     values = {name: array.reshape(-1).tolist() for name, array in sizes.values.items()}
     report = replace(report, values=values, assumed_from=sources, suggestions=suggestions)
     if options.tile:
+        from onnxscan.scanning.tiling import with_tiling
+
         report = with_tiling(report, graph, options.tile)
     if report.complete and first_guess(static):
         report = replace(report, other_branches=other_branches(prepared, sizes, static, report))
