@@ -31,6 +31,7 @@ def scan(
     device: str = "auto",
     provider_options: Mapping[str, object] | None = None,
     timeout: float | None = None,
+    threads: int | None = None,
 ) -> Report:
     """Count what a model costs.
 
@@ -41,7 +42,8 @@ def scan(
     leaves the static report, with a diagnostic.
     """
     analyses = asked_for(receptive_field=receptive_field or tile, sparsity=sparsity, measure=measure)
-    options = Options(analyses, convention, run, sample, Device(device, provider_options or {}, timeout), values, tile)
+    place = Device(device, provider_options or {}, timeout, threads)
+    options = Options(analyses, convention, run, sample, place, values, tile)
     return analyse(open_model(model), inputs, dims, options).report
 
 

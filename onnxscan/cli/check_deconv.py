@@ -40,6 +40,7 @@ def _numbers(name: str, help: str) -> Callable[[options.Command], options.Comman
 @click.option("--require", metavar="NAME,...", multiple=True, help="Fail if these backends refuse or are unavailable.")
 @click.option("--mxnet-python", type=options.FILE, metavar="PATH", help="An interpreter that has MXNet.")
 @click.option("--timeout", type=options.SECONDS, default=300.0, metavar="SECONDS", help="For one case in one backend.")
+@options.threads()
 @options.output("table", "json", "csv", "markdown")
 def command(
     model: Path | None,
@@ -52,6 +53,7 @@ def command(
     require: tuple[str, ...],
     mxnet_python: Path | None,
     timeout: float,
+    threads: int | None,
     form: str | None,
     output: Path | None,
     **layer: Any,
@@ -84,6 +86,7 @@ def command(
         required=[name for names in require for name in names.lower().replace(",", " ").split()],
         mxnet_python=mxnet_python,
         timeout=timeout,
+        threads=threads,
         tell=lambda note: click.echo(note, err=True),
         asked_as=shlex.join([str(model), *sizes, f"--seed={seed}"]),
     )

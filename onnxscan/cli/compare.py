@@ -19,6 +19,7 @@ from onnxscan.render.text import safe
 @click.option("--rtol", type=float, help="The default for float32 is 1e-4.")
 @click.option("--devices", metavar="cpu,cuda", help="Where A and B run. The default is the CPU.")
 @click.option("--timeout", type=options.SECONDS, metavar="SECONDS", help="Stop a run that takes longer.")
+@options.threads()
 @options.output("table", "json", "csv", "markdown")
 def command(a: Path, b: Path | None, form: str | None, output: Path | None, **chosen: Any) -> None:
     """Tell whether the model A gives the outputs of B, and where they part.

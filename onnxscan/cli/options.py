@@ -11,7 +11,7 @@ import click
 from onnxscan.errors import UsageError
 from onnxscan.report.analyses import ANALYSES
 from onnxscan.support.files import write_atomically
-from onnxscan.support.notation import parse_dim_lists, parse_dims, parse_inputs, parse_values
+from onnxscan.support.notation import parse_dim_lists, parse_dims, parse_inputs, parse_settings, parse_values
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -85,6 +85,22 @@ def device(timeout_help: str = "Stop a run that takes longer.") -> Callable[[Com
     return stack(
         click.option("--device", default="auto", metavar="auto|cpu|cuda|cuda:N", help="Where the model is run."),
         click.option("--timeout", type=SECONDS, metavar="SECONDS", help=timeout_help),
+        threads(),
+    )
+
+
+def threads() -> Callable[[Command], Command]:
+    return click.option("--threads", type=click.IntRange(1, 1024), metavar="N", help="CPU threads of a run.")
+
+
+def provider_options() -> Callable[[Command], Command]:
+    return click.option(
+        "--provider-option",
+        "provider_options",
+        metavar="KEY=VALUE",
+        multiple=True,
+        callback=lambda _, __, texts: parse_settings(texts),
+        help="An option of onnxruntime's CUDA provider, such as gpu_mem_limit=4GiB.",
     )
 
 

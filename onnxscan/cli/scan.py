@@ -7,7 +7,6 @@ import click
 
 from onnxscan.cli import options
 from onnxscan.render.text import safe
-from onnxscan.support.notation import parse_settings
 
 
 @click.command("scan")
@@ -19,14 +18,7 @@ from onnxscan.support.notation import parse_settings
 @click.option("--tile", type=click.IntRange(min=1), metavar="N", help="Add the halo and alignment for tiles of N.")
 @click.option("--sample", type=options.FILE, metavar="FILE.npz", help="As --run, on these inputs.")
 @options.device()
-@click.option(
-    "--provider-option",
-    "provider_options",
-    metavar="KEY=VALUE",
-    multiple=True,
-    callback=lambda _, __, texts: parse_settings(texts),
-    help="An option of onnxruntime's CUDA provider, such as gpu_mem_limit=4GiB.",
-)
+@options.provider_options()
 @click.option("--strict", is_flag=True, help="Exit 1 if anything is uncounted, or a size is past a table's limit.")
 @options.output("table", "json", "csv", "markdown", "html")
 def command(

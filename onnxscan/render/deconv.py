@@ -33,6 +33,8 @@ def render_deconv(result: DeconvCheck, form: str, width: int | None) -> str:
     if result.cases:
         by_backend = {name: [case.backends[name] for case in result.cases] for name in result.cases[0].backends}
         blocks += [*_tables(result, by_backend), *_reasons(by_backend), [_outcome(result)]]
+    elif result.required:
+        blocks.append([f"Failed: nothing was checked, and --require asks for {', '.join(result.required)}."])
     return page(blocks, form, width)
 
 
@@ -41,7 +43,7 @@ def _tables(result: DeconvCheck, by_backend: dict[str, list[Verdict]]) -> Iterat
     if len(shown) > _LISTED:
         shown = [(number, case) for number, case in shown if case.fails(result.required)][:_LISTED]
     yield [f"Case {number}: {_describe(case.config)}" for number, case in shown]
-    for group in filter(None, (names[:4], names[4:])):
+    for group in (names[start : start + 4] for start in range(0, len(names), 4)):
         cells = [[str(number), *(_cell(case.backends[name]) for name in group)] for number, case in shown]
         yield Grid(["Case", *group], cells, len(group) + 1)
     if len(result.cases) > _LISTED:

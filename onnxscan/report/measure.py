@@ -30,8 +30,10 @@ class Measured(Part):
     """The whole process on that device, overhead included."""
     overhead_bytes: int | None
     latency_ms: float = figure("Latency", Unit.MILLISECONDS, headline=True)
-    """The median."""
+    """The median. On a GPU it includes copying the inputs to it and the outputs back."""
     latency_p95_ms: float
+    compute_ms: float | None = None
+    """The median with the inputs and outputs already on the device."""
     runs: int
     load_ms: float
     activation_peak_bytes: int | None = None

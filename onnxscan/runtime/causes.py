@@ -6,6 +6,12 @@ from collections.abc import Mapping
 from importlib import metadata
 from typing import Any
 
+from onnxscan.runtime.worker.cuda import START_FAILED
+
+_OUT_OF_MEMORY = (
+    r"(?i)bfc_?arena|out of memory|bad_alloc|MemoryError|failed to allocate"
+    r"|CU(BLAS|DNN)_STATUS_\w*ALLOC\w*_FAILED|CUBLAS failure 3\b"
+)
 _INSTALL = "Install CUDA 13 and cuDNN 9, for example with onnxscan's extra `cuda`"
 
 
@@ -22,6 +28,8 @@ def missing_for_cuda(result: Mapping[str, Any], log: str) -> str | None:
             return f"the NVIDIA driver or the GPU is too old for CUDA 13 ({tidy(result['error'])}). Update the driver"
         return None
     reason: str = result["no_cuda"]
+    if reason.startswith(START_FAILED):
+        return _why_not_started(reason.removeprefix(START_FAILED))
     if "has no CUDA provider" in reason:
         return f"{reason}: {_wrong_package()}"
     if "could not start" not in reason:
@@ -29,6 +37,18 @@ def missing_for_cuda(result: Mapping[str, Any], log: str) -> str | None:
     if libraries := re.findall(r"([\w.+-]+): cannot open shared object|depends on \"([^\"]+)\"", said):
         return f"the library {''.join(libraries[-1])} cannot be loaded. {_INSTALL}"
     return f"{reason} ({tidy(log)}). {_INSTALL}"
+
+
+def _why_not_started(error: str) -> str:
+    if re.search(r"CUDA failure 46\b", error):
+        return "the GPU is busy, or in another process's exclusive use (error 46). Free it"
+    if re.search(r"CUBLAS failure 8\b|no kernel image", error):
+        return "the GPU is too old for CUDA 13. Use a newer one"
+    if re.search(r"CUDA failure 35\b|driver version is insufficient", error):
+        return "the NVIDIA driver is too old for CUDA 13. Update the driver"
+    if re.search(_OUT_OF_MEMORY, error):
+        return "the GPU has too little free memory to start CUDA. Free some"
+    return f"CUDA fails to start ({tidy(error)}). See nvidia-smi"
 
 
 def _wrong_package() -> str:
@@ -42,7 +62,7 @@ def _wrong_package() -> str:
 
 
 def cause_of_error(error: str, device: str) -> str:
-    if re.search(r"(?i)bfc_?arena|out of memory|bad_alloc|MemoryError|failed to allocate", error):
+    if re.search(_OUT_OF_MEMORY, error):
         asked = re.search(r"requested (?:buffer of size|bytes of) (\d+)", error)
         detail = f" when it asked for {int(asked[1]):,} more bytes" if asked else ""
         return f"the model ran out of memory on {device}{detail}. Use smaller inputs, or a device with more memory"

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 from onnxscan.errors import UsageError
 
+MOST_THREADS = 1024
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Device:
@@ -13,19 +15,30 @@ class Device:
     provider_options: Mapping[str, object] = field(default_factory=dict)
     timeout: float | None = None
     """Seconds for each child process."""
+    threads: int | None = None
+    """On the CPU. The runtime's default is one for each core."""
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"auto|cpu|cuda(:[0-9]{1,4})?", str(self.name).lower()):
             raise UsageError(f"the device must be auto, cpu, cuda or cuda:N, not '{self.name}'")
         if self.timeout is not None and not 0 < self.timeout < 1e6:
             raise UsageError(f"the time-out must be a positive number of seconds, not {self.timeout}")
-        if self.provider_options and self.gpu is None:
+        if self.provider_options and self.name.lower() == "cpu":
             raise UsageError("provider options are for CUDA, and the device is the CPU. Drop them, or use CUDA")
+        if self.threads is not None and (type(self.threads) is not int or not 1 <= self.threads <= MOST_THREADS):
+            raise UsageError(f"the threads must be a whole number from 1 to {MOST_THREADS}, not {self.threads!r}")
+        chosen = str(self.provider_options.get("device_id", 0))
+        if not re.fullmatch(r"[0-9]{1,4}", chosen):
+            raise UsageError(f"the provider option device_id must be the number of a GPU, not '{chosen}'")
+        if "device_id" in self.provider_options and int(chosen) != self.gpu:
+            raise UsageError(f"the device is {self.name}, but the provider option device_id is {chosen}. Drop one")
 
     @property
     def gpu(self) -> int | None:
         """The GPU to try first."""
-        return None if self.name.lower() == "cpu" else int(self.name.partition(":")[2] or 0)
+        if self.name.lower() == "cpu":
+            return None
+        return int(self.name.partition(":")[2] or str(self.provider_options.get("device_id", 0)))
 
     @property
     def may_fall_back(self) -> bool:

@@ -69,6 +69,7 @@ def _totals(found: dict[str, Any], device: str) -> Measured:
         overhead_bytes=found["baseline"],
         latency_ms=round(1000 * median, 4),
         latency_p95_ms=round(1000 * p95, 4),
+        compute_ms=found["compute"] and round(1000 * statistics.median(found["compute"]), 4),
         runs=len(found["seconds"]),
         load_ms=round(1000 * found["load"], 4),
     )

@@ -50,7 +50,8 @@ class Runner:
 
     def _attempt(self, task: str, job: Mapping[str, Any], environment: Mapping[str, str]) -> Any:
         options = {key: str(int(v) if isinstance(v, bool) else v) for key, v in self.device.provider_options.items()}
-        job = {**job, "gpu": self.gpu, "provider_options": options, "folder": str(self.folder)}
+        place = {"gpu": self.gpu, "provider_options": options, "threads": self.device.threads}
+        job = {**job, **place, "folder": str(self.folder)}
         with closing(Child(self.folder / "log.txt", environment={**own_environment(), **environment})) as child:
             return child.ask(task, job, self.device.timeout)
 

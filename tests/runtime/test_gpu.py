@@ -23,6 +23,7 @@ def test_memory_adds_up():
     assert measured.device == "cuda:0"
     assert measured.peak_bytes > measured.arena_held_bytes >= measured.arena_in_use_bytes >= 64 << 20
     assert measured.overhead_bytes > 0
+    assert measured.compute_ms > 0
 
 
 def test_a_memory_limit_is_passed_on():

@@ -44,7 +44,7 @@ def _totals(report: Report) -> Iterator[tuple[str, str]]:
     parts = "weights and activations"
     if static.workspace_bytes:
         parts += f", with a CPU workspace of {byte_size(static.workspace_bytes)}"
-    yield "Static estimate", f"{bound}{byte_size(static.estimate_bytes)} ({parts})"
+    yield "Static estimate", f"{bound}{byte_size(static.estimate_bytes)} (a floor: {parts})"
     yield "Activation peak", f"{_size(measured.activation_peak_bytes)} (with workspaces)"
     yield "Arena", f"{_size(measured.arena_held_bytes)} held, {_size(measured.arena_in_use_bytes)} in use at most"
     yield "Load time", f"{measured.load_ms:,.1f} ms"
@@ -52,6 +52,9 @@ def _totals(report: Report) -> Iterator[tuple[str, str]]:
         "Latency",
         f"{measured.latency_ms:,.3f} ms median, {measured.latency_p95_ms:,.3f} ms p95, {measured.runs} runs",
     )
+    if measured.device != "cpu":
+        compute = "unknown" if measured.compute_ms is None else f"{measured.compute_ms:,.3f} ms median"
+        yield "Without copies", f"{compute} (the latency includes copies to and from the GPU)"
     if measured.cpu_fallbacks:
         yield "Fell to the CPU", first_few(measured.cpu_fallbacks, _NAMED)
     if added := measured.added_nodes:

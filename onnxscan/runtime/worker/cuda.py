@@ -4,6 +4,9 @@ import ctypes
 import sys
 import uuid
 
+START_FAILED = "CUDA fails to start: "
+"""What onnxruntime says follows it."""
+
 
 class CudaUnusable(Exception):
     """CUDA cannot be used on this machine. The message names what is missing."""

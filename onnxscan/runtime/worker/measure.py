@@ -2,6 +2,7 @@
 
 import csv
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -26,21 +27,53 @@ def _probe(job: Job) -> HostProbe | GpuProbe:
 
 def totals(job: Job) -> dict[str, Any]:
     """With default options, as a user would run the model."""
+    running, feeds, found = timed(job, session.options())
+    return found | {"compute": found["seconds"] if job["gpu"] is None else _on_device(running, feeds, job["gpu"])}
+
+
+def timed(job: Job, chosen: Any) -> tuple[Any, dict[str, Any], dict[str, Any]]:
+    """The session, its inputs, and its memory and times."""
     probe = _probe(job)
     start = time.perf_counter()
-    running = session.start(job, session.options())
+    running = session.start(job, chosen)
     load = time.perf_counter() - start
     probe.sample()
     feeds = session.feeds(job)
+    seconds = _times(lambda: running.run(None, feeds))
+    probe.sample()
+    found = {**probe.reading()._asdict(), "load": load, "seconds": seconds, "runtime": f"onnxruntime {ort.__version__}"}
+    return running, feeds, found
+
+
+def _times(run: Callable[[], object]) -> list[float]:
     for _ in range(_WARM_UP):
-        running.run(None, feeds)
+        run()
     seconds: list[float] = []
     while len(seconds) < _FEWEST_RUNS or (len(seconds) < _MOST_RUNS and sum(seconds) < _SECONDS):
         start = time.perf_counter()
-        running.run(None, feeds)
+        run()
         seconds.append(time.perf_counter() - start)
-    probe.sample()
-    return {**probe.reading()._asdict(), "load": load, "seconds": seconds, "runtime": f"onnxruntime {ort.__version__}"}
+    return seconds
+
+
+def _on_device(running: Any, feeds: dict[str, Any], gpu: int) -> list[float] | None:
+    """The times without copies to and from the card. None if some input or output cannot be there, as text cannot."""
+    binding = running.io_binding()
+
+    def run() -> None:
+        binding.clear_binding_outputs()  # Else the last outputs are written again, and their sizes may depend on data.
+        for output in running.get_outputs():
+            binding.bind_output(output.name, "cuda", gpu)
+        running.run_with_iobinding(binding)
+        binding.synchronize_outputs()
+
+    try:
+        for name, array in feeds.items():
+            binding.bind_cpu_input(name, array)  # It is copied once, to the device of the node that reads it.
+        binding.synchronize_inputs()
+        return _times(run)
+    except Exception:  # onnxruntime's errors share no base class.
+        return None
 
 
 def arena(job: Job) -> dict[str, Any]:

@@ -53,12 +53,25 @@ class GpuProbe:
         self.failure: str | None = None
         try:
             pynvml.nvmlInit()
-            self.device = pynvml.nvmlDeviceGetHandleByUUID(uuid)
-            self.before = pynvml.nvmlDeviceGetMemoryInfo(self.device).used
+            self.device = self._handle(uuid)
         except pynvml.NVMLError as error:
             self.failure = str(error)
+        self.before = None if self.failure else self._used()
         # In a container the ids may be the host's. One that is listed already is then someone else's.
         self.is_listed_as_other = not self.failure and self._listed() > 0
+
+    def _handle(self, uuid: str) -> Any:
+        try:
+            return self.nvml.nvmlDeviceGetHandleByUUID(uuid)
+        except self.nvml.NVMLError:  # CUDA gives a MIG slice's UUID like any other, and NVML has its own prefix.
+            return self.nvml.nvmlDeviceGetHandleByUUID(uuid.replace("GPU-", "MIG-"))
+
+    def _used(self) -> int | None:
+        """Of the whole GPU. One with unified memory has no such figure."""
+        try:
+            return int(self.nvml.nvmlDeviceGetMemoryInfo(self.device).used)
+        except self.nvml.NVMLError:
+            return None
 
     def _listed(self) -> int:
         """The figure is None on Windows, and in some containers 0."""
@@ -71,7 +84,8 @@ class GpuProbe:
     def sample(self) -> None:
         if not self.failure:
             self.own = max(self.own, 0 if self.is_listed_as_other else self._listed())
-            self.rise = max(self.rise, self.nvml.nvmlDeviceGetMemoryInfo(self.device).used - self.before)
+        if self.before is not None:
+            self.rise = max(self.rise, (self._used() or 0) - self.before)
 
     def reading(self) -> Reading:
         if self.own:

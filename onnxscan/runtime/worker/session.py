@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import onnxruntime as ort
 
-from onnxscan.runtime.worker.cuda import CudaUnusable
+from onnxscan.runtime.worker.cuda import START_FAILED, CudaUnusable
 
 Job: TypeAlias = dict[str, Any]
 
@@ -42,16 +42,33 @@ def start(job: Job, chosen: Any, only_device: bool = False) -> Any:
         folder = os.fsencode(job["weight_folder"])
         chosen.add_session_config_entry("session.model_external_initializers_file_folder_path", folder)
         source = Path(job["model"]).read_bytes()
+    chosen.intra_op_num_threads = job.get("threads") or 0
     providers: list[Any] = ["CPUExecutionProvider"]
     if job["gpu"] is not None:
         providers.insert(0, (_CUDA, {**job["provider_options"], "device_id": str(job["gpu"])}))
         if only_device:
             chosen.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
             providers.pop()
-    session = ort.InferenceSession(source, chosen, providers=providers, enable_fallback=False)
+    try:
+        session = ort.InferenceSession(source, chosen, providers=providers, enable_fallback=False)
+    except Exception:  # onnxruntime's errors share no base class.
+        if job["gpu"] is not None:
+            _check_cuda(job["gpu"])
+        raise
     if job["gpu"] is not None and _CUDA not in session.get_providers():
         raise CudaUnusable("onnxruntime could not start its CUDA provider")
     return session
+
+
+def _check_cuda(gpu: int) -> None:
+    """If not even onnxruntime's own example starts, the card is at fault and not the model."""
+    from onnxruntime.datasets import get_example
+
+    providers = [(_CUDA, {"device_id": str(gpu)})]
+    try:
+        ort.InferenceSession(get_example("sigmoid.onnx"), options(), providers=providers, enable_fallback=False)
+    except Exception as error:
+        raise CudaUnusable(f"{START_FAILED}{error}") from None
 
 
 def feeds(job: Job) -> dict[str, Any]:

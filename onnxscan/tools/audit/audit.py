@@ -47,6 +47,7 @@ def audit(
     convention: str = "standard",
     device: str = "auto",
     timeout: float | None = None,
+    threads: int | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     cache: FilePath | bool = True,
@@ -57,7 +58,7 @@ def audit(
     Further keywords, such as `sparsity=True`, turn on analyses as they do for `scan`.
     A model that cannot be scanned gives a `failed` row. Wrong arguments raise at once, before any model is scanned.
     """
-    Device(device, timeout=timeout)
+    Device(device, timeout=timeout, threads=threads)
     if jobs is not None and jobs < 1:
         raise UsageError(f"the number of jobs must be at least 1, not {jobs}")
     models = find_models([paths] if isinstance(paths, str | os.PathLike) else list(paths))
@@ -79,6 +80,7 @@ def audit(
             dims=own.dims,
             values=own.values,
             device=device,
+            threads=threads,
             analyses=asked_for(**analyses | _needed_by(own.budgets)),
             run=run,
             convention=check_convention(convention),

@@ -25,6 +25,7 @@ class Job(TypedDict):
     dims: dict[str, int]
     values: dict[str, Any]
     device: str
+    threads: int | None
     analyses: tuple[str, ...]
     run: bool
     convention: str
@@ -64,9 +65,8 @@ def _audited(job: Job) -> Result:
         stamps |= {str(file): stamp(file) for file in (*_weight_files(model, path), *config_paths(path))}
         dims = {name: size for name, size in job["dims"].items() if name in dimension_names(model)[1]}
         values = {name: value for name, value in job["values"].items() if name in model.body.inputs}
-        options = Options(
-            tuple(job["analyses"]), job["convention"], job["run"], device=Device(job["device"]), values=values
-        )
+        device = Device(job["device"], threads=job["threads"])
+        options = Options(tuple(job["analyses"]), job["convention"], job["run"], device=device, values=values)
         analysed = analyse(model, job["inputs"] or None, dims, options)
         findings = findings_of(analysed)
     except DeviceError as error:

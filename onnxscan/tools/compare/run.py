@@ -43,6 +43,7 @@ def compare(
     rtol: float | None = None,
     devices: Sequence[str] | None = None,
     timeout: float | None = None,
+    threads: int | None = None,
 ) -> Comparison:
     """Do two sides give the same outputs, and if not, where do they part?
 
@@ -62,7 +63,7 @@ def compare(
         for number, side in enumerate(sides):
             if isinstance(side, OnnxSide):
                 files.enter_context(side.model.files.unchanged())
-                side.place(places[number], timeout, Path(folder, str(number)))
+                side.place(places[number], timeout, threads, Path(folder, str(number)))
                 side.label += f" on {places[number]}" if devices else ""
         other = next(side for side in sides if side is not models[0])
         matches, notes = _feed(models[0], other, inputs, dims, values, sample, seed)

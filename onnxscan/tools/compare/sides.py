@@ -18,6 +18,7 @@ from onnxscan.runtime.device import Device
 from onnxscan.runtime.rebuild import rebuild, save_feeds
 from onnxscan.runtime.runner import Runner
 from onnxscan.runtime.samples import read_arrays
+from onnxscan.runtime.worker.precision import without_tf32
 
 
 @dataclass
@@ -48,7 +49,7 @@ class LiveModule:
         device = next((parameter.device for parameter in self.module.parameters()), "cpu")
         modes = {module: module.training for module in self.module.modules()}
         try:
-            with torch.no_grad():
+            with torch.no_grad(), without_tf32(torch):
                 result = self.module.eval()(*(torch.tensor(np.array(array), device=device) for array in feeds.values()))
         except Exception as error:  # It is the user's own code.
             raise RunError(f"it raises {type(error).__name__}: {error}") from error
@@ -81,10 +82,10 @@ class OnnxSide:
     feeds: dict[str, Array] = field(init=False)
     runner: Runner = field(init=False)
 
-    def place(self, device: str, timeout: float | None, folder: Path) -> None:
+    def place(self, device: str, timeout: float | None, threads: int | None, folder: Path) -> None:
         exact = {} if device.lower() == "cpu" else {"use_tf32": 0}  # TF32 rounds every product to 10 bits.
         folder.mkdir()
-        self.runner = Runner(Device(device, exact, timeout), folder)
+        self.runner = Runner(Device(device, exact, timeout, threads), folder)
 
     def run(self, expose: Sequence[str] = ()) -> dict[str, str]:
         """The file of each output. With `expose` also of those tensors, and with the graph run as it is written."""

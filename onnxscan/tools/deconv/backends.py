@@ -19,7 +19,7 @@ from onnxscan.tools.deconv.case import Case
 from onnxscan.tools.deconv.framework import Framework, Refused, Unavailable
 from onnxscan.tools.deconv.reference import conv_transpose, tolerance
 
-NATIVE = ("torch", "mxnet", "onnxruntime-cpu", "onnxruntime-cuda")
+NATIVE = ("torch", "mxnet", "onnxruntime-cpu", "onnxruntime-cuda", "torch-cuda")
 EXPORTED = {
     "torch-ts-export": ("torch", "torchscript"),
     "torch-dynamo-export": ("torch", "dynamo"),
@@ -34,18 +34,23 @@ _UV_RUN = (
 
 
 class Backends:
-    def __init__(self, folder: Path, mxnet_python: Path | None, timeout: float, tell: Callable[[str], None]) -> None:
-        torch: Child | str = "torch is not installed. It comes with onnxscan's extra `torch`"
-        if find_spec("torch"):
-            torch = Child(folder / "torch.log")
+    def __init__(
+        self,
+        folder: Path,
+        mxnet_python: Path | None,
+        timeout: float,
+        tell: Callable[[str], None],
+        threads: int | None = None,
+    ) -> None:
         # TF32 is on by default, and rounds every product to 10 bits.
-        cpu, cuda = ({"gpu": gpu, "provider_options": {"use_tf32": "0"}} for gpu in (None, 0))
+        cpu, cuda = ({"gpu": gpu, "provider_options": {"use_tf32": "0"}, "threads": threads} for gpu in (None, 0))
         self.folder = folder
         self.workers = {
-            "torch": Framework(torch, "in_torch", timeout),
+            "torch": Framework(_torch_child(folder / "torch.log"), "in_torch", timeout, cpu),
             "mxnet": Framework(_mxnet_child(mxnet_python, folder / "mxnet.log", tell), "in_mxnet", timeout),
             "onnxruntime-cpu": Framework(Child(folder / "cpu.log"), "in_onnxruntime", timeout, cpu),
             "onnxruntime-cuda": Framework(Child(folder / "cuda.log"), "in_onnxruntime", timeout, cuda),
+            "torch-cuda": Framework(_torch_child(folder / "torch-cuda.log"), "in_torch", timeout, cuda),
         }
 
     def launch(self) -> None:
@@ -96,6 +101,10 @@ class Backends:
                 self.workers["onnxruntime-cpu"].ask(files)
         found: Array = np.load(result)
         return found[crop] if found.ndim == len(crop) else found
+
+
+def _torch_child(log: Path) -> Child | str:
+    return Child(log) if find_spec("torch") else "torch is not installed. It comes with onnxscan's extra `torch`"
 
 
 def _mxnet_child(python: Path | None, log: Path, tell: Callable[[str], None]) -> Child | str:

@@ -23,6 +23,7 @@ def check_deconv(
     required: Sequence[str],
     mxnet_python: Path | None,
     timeout: float,
+    threads: int | None,
     tell: Callable[[str], None],
     asked_as: str,
 ) -> DeconvCheck:
@@ -33,7 +34,7 @@ def check_deconv(
     rows = []
     with (
         tempfile.TemporaryDirectory(prefix="onnxscan-") as folder,
-        closing(Backends(Path(folder), mxnet_python, timeout, tell if cases else lambda _: None)) as backends,
+        closing(Backends(Path(folder), mxnet_python, timeout, tell if cases else lambda _: None, threads)) as backends,
         Progress("Checking", len(cases)) as progress,
     ):
         differs = cache(lambda name, case: backends.judge(case, [name])[name].status == "differ")
@@ -52,7 +53,7 @@ def check_deconv(
             rows.append(CaseResult(case.config(), verdicts))
             progress.advance()
     return DeconvCheck(
-        passed=not any(row.fails(list(required)) for row in rows),
+        passed=not any(row.fails(list(required)) for row in rows) and bool(rows or not required),
         required=list(required),
         versions={name: worker.version for name, worker in backends.workers.items()},
         cases=rows,

@@ -5,8 +5,15 @@ from typing import Any
 import numpy as np
 import torch
 
+from onnxscan.runtime.worker.cuda import CudaUnusable
+from onnxscan.runtime.worker.precision import without_tf32
+
 
 def start(request: dict[str, Any]) -> str:
+    if request["gpu"] is not None and not torch.cuda.is_available():
+        raise CudaUnusable("this build of PyTorch cannot use the GPU. Install one for your CUDA")
+    if request["threads"]:
+        torch.set_num_threads(request["threads"])
     return f"torch {torch.__version__}"
 
 
@@ -30,5 +37,6 @@ def handle(request: dict[str, Any]) -> None:
     if request["exporter"]:
         torch.onnx.export(layer, (x,), request["result"], dynamo=request["exporter"] == "dynamo", verbose=False)
         return
-    with torch.no_grad():
-        np.save(request["result"], layer(x).numpy())
+    device = "cpu" if request["gpu"] is None else f"cuda:{request['gpu']}"
+    with torch.no_grad(), without_tf32(torch):
+        np.save(request["result"], layer.to(device)(x.to(device)).numpy(force=True))
