@@ -15,6 +15,7 @@ DEFAULT = (
     "resnet50.ts",
     "resnet50.dynamo",
     "swin_t.ts",
+    "swin_t.dynamo",
     "densenet121.ts",
     "inception_v3.ts",
 )

@@ -14,8 +14,12 @@ def save(job: Job) -> dict[str, str]:
     """The file of each output, by name."""
     session.prepare(job)
     running = session.start(job, session.options(node_by_node=job["node_by_node"]))
+    return saved(job, running, session.feeds(job))
+
+
+def saved(job: Job, running: Any, feeds: dict[str, Any]) -> dict[str, str]:
     paths: dict[str, str] = {}
-    for output, value in zip(running.get_outputs(), running.run(None, session.feeds(job)), strict=True):
+    for output, value in zip(running.get_outputs(), running.run(None, feeds), strict=True):
         for name, array in _arrays(output.name, value):
             paths[name] = str(Path(job["folder"], f"{job['prefix']}{len(paths)}.npy"))
             np.save(paths[name], array.astype(str) if array.dtype == object else array)

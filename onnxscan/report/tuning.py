@@ -1,0 +1,28 @@
+"""The result of `onnxscan tune`: plain frozen data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trial:
+    name: str
+    peak_bytes: int | None = None
+    latency_ms: float | None = None
+    agrees: bool | None = None
+    """Whether the outputs are those of the default settings."""
+    error: str | None = None
+    """Why it could not be measured."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tuning:
+    model: str
+    device: str
+    assumed_dims: Mapping[str, int]
+    settings: tuple[Trial, ...]
+    """The defaults first."""
+    best: str
+    python: tuple[str, ...]
+    """The lines that start a session with the best."""
+    notes: tuple[str, ...]
