@@ -1,7 +1,7 @@
 """Measured memory and time, as a report holds them."""
 
 from onnxscan.report.costs import is_idle
-from onnxscan.report.figure import Analysis, Group, Unit, figure, most, only_with
+from onnxscan.report.figure import Analysis, Group, Unit, figure, most, only_with, rarely
 from onnxscan.support.part import Part, part
 
 ANALYSIS = Analysis("measure", "Run the model, and add its real memory and time.")
@@ -32,7 +32,7 @@ class Measured(Part):
     latency_ms: float = figure("Latency", Unit.MILLISECONDS, headline=True)
     """The median. On a GPU it includes copying the inputs to it and the outputs back."""
     latency_p95_ms: float
-    compute_ms: float | None = None
+    compute_ms: float | None = rarely(default=None)
     """The median with the inputs and outputs already on the device."""
     runs: int
     load_ms: float

@@ -3,11 +3,10 @@
 from dataclasses import replace
 from math import ceil, lcm
 
-from onnxscan.graph.ir import DATA, Graph, Op, Origin, Tensor
+from onnxscan.graph.ir import DATA, Graph
 from onnxscan.graph.signature import Role
 from onnxscan.graph.types import declared_dims
-from onnxscan.ops.entry import Kind, Moves, entry_of
-from onnxscan.ops.families.slicing import joined_axis
+from onnxscan.ops.size_idioms import holds_sizes, resizes_to_a_constant, wraps_around
 from onnxscan.report import Diagnostic, NodeReport, Report
 from onnxscan.report.receptive_field import Phases, ReceptiveField
 from onnxscan.report.sizes import Tiling
@@ -75,39 +74,13 @@ def _following_size(graph: Graph, field: ReceptiveField) -> str | None:
     for op in graph.ops:
         if op.origin is not DATA:
             continue
-        entry = entry_of(op.node)
-        rule = entry.fixed_size if is_open and entry.moves is not Moves.ALL else None
-        if rule and rule.holds_batch and rule.applies(op) and _ends_in_constants(op.inputs[-1]):
+        if is_open and resizes_to_a_constant(op):
             return f"{op} gives one size for a tile and for the whole input"
-        if _wraps_around(op):
+        if wraps_around(op):
             return f"{op} joins one end of an axis to the other"
-        if any(map(_holds_sizes, op.given(Role.DATA))):
+        if any(map(holds_sizes, op.given(Role.DATA))):
             return f"{op} computes with positions or sizes, which differ in a tile"
     return None
-
-
-def _ends_in_constants(sizes: Tensor) -> bool:
-    """Exporters join the batch and the channels of the data to the sizes that were asked for."""
-    is_joined = sizes.producer is not None and entry_of(sizes.producer.node).kind is Kind.CONCATENATION
-    return (sizes.producer.inputs[-1] if sizes.producer and is_joined else sizes).origin is Origin.CONSTANT
-
-
-def _wraps_around(op: Op) -> bool:
-    """Circular padding or a roll: a Pad in that mode, or slices of one tensor that are joined along the axis cut."""
-    if op.node.op_type == "Pad":
-        return op.attributes.text("mode", "constant") == "wrap"
-    if entry_of(op.node).kind is not Kind.CONCATENATION or not op.output.form.known:
-        return False
-    axis = joined_axis(op, len(op.output.shape))
-    cuts = [part.producer for part in op.given(Role.DATA) if part.producer and part.producer.node.op_type == "Slice"]
-    cuts = [cut for cut in cuts if cut.inputs[0].form.known and cut.inputs[0].shape[axis] != cut.output.shape[axis]]
-    return axis > 1 and len(cuts) > len({cut.inputs[0] for cut in cuts})
-
-
-def _holds_sizes(tensor: Tensor) -> bool:
-    """Zeros or ones in the shape of the data do not."""
-    is_filled = tensor.producer is not None and tensor.producer.node.op_type == "ConstantOfShape"
-    return tensor.origin is Origin.SHAPE and not is_filled
 
 
 def _rounded_up(size: int, multiple: int) -> int:
