@@ -31,6 +31,8 @@ def describe(kind: Any, definitions: dict[str, Any]) -> dict[str, Any]:
         return {"type": [part["type"] for part in parts]} if all([*p] == ["type"] for p in parts) else {"anyOf": parts}
     if get_origin(kind) is Mapping:
         return {"type": "object", "additionalProperties": parts[1]}
+    if len(parts) > 1:
+        return {"type": "array", "prefixItems": parts}
     return {"type": "array", "items": parts[0]}
 
 

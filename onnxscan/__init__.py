@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from onnxscan.report.comparison import Comparison
     from onnxscan.tools.audit.audit import audit
     from onnxscan.tools.compare.run import assert_agree, compare
+    from onnxscan.tools.fit import fit
     from onnxscan.tools.meter import FlopMeter
     from onnxscan.tools.sweep.sweep import sweep
 
@@ -36,6 +37,7 @@ __all__ = [
     "assert_agree",
     "audit",
     "compare",
+    "fit",
     "rule",
     "scan",
     "summary",
@@ -47,6 +49,7 @@ _HOMES = {
     "ops.entry": ("Cost",),
     "tools.compare.run": ("assert_agree", "compare"),
     "errors": ("DeviceError", "ModelError", "OnnxScanError", "RunError", "UsageError"),
+    "tools.fit": ("fit",),
     "tools.meter": ("FlopMeter",),
     "ops.user": ("Op", "rule"),
     "tools.sweep.sweep": ("sweep",),

@@ -13,6 +13,7 @@ from onnxscan.report import Report
 from onnxscan.runtime.device import Device
 from onnxscan.runtime.samples import Sample
 from onnxscan.scanning.pipeline import Options, analyse, asked_for
+from onnxscan.targets.wish import TargetName, wish_for
 
 
 def scan(
@@ -25,6 +26,9 @@ def scan(
     sparsity: bool = False,
     measure: bool = False,
     tile: int | None = None,
+    target: TargetName | None = None,
+    dtype: str | None = None,
+    engine: str | None = None,
     convention: str = "standard",
     run: bool = False,
     sample: Sample | None = None,
@@ -36,14 +40,15 @@ def scan(
     """Count what a model costs.
 
     `model` is a path or a ModelProto, which is never changed. `inputs` gives input shapes by name, and `dims` the
-    values of symbolic dimensions. `values` holds those of small inputs such as flags.
+    values of symbolic dimensions. `values` holds those of small inputs such as flags. `target` names a device or
+    its file, for which memory and time are predicted.
     `run` executes the model once on seeded inputs, and `sample` on given ones, to
     settle shapes that depend on data. Bad input raises a subclass of OnnxScanError. A run or measurement that fails
     leaves the static report, with a diagnostic.
     """
     analyses = asked_for(receptive_field=receptive_field or tile, sparsity=sparsity, measure=measure)
     place = Device(device, provider_options or {}, timeout, threads)
-    options = Options(analyses, convention, run, sample, place, values, tile)
+    options = Options(analyses, convention, run, sample, place, values, tile, wish_for(target, dtype, engine))
     return analyse(open_model(model), inputs, dims, options).report
 
 

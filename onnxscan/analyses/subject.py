@@ -15,6 +15,7 @@ from onnxscan.graph.weights import Array
 from onnxscan.report import Diagnostic
 from onnxscan.runtime.device import Device
 from onnxscan.support.part import Part
+from onnxscan.targets.wish import Wish
 
 
 class Subject(NamedTuple):
@@ -24,6 +25,8 @@ class Subject(NamedTuple):
     device: Device
     given: Mapping[str, Array]
     """The user's values for some inputs, should the analysis run the model."""
+    wish: Wish | None
+    """What to predict for."""
 
 
 class Findings(NamedTuple):

@@ -16,7 +16,19 @@ from onnxscan.errors import OnnxScanError
 from onnxscan.render.text import safe
 from onnxscan.support.version import __version__
 
-_COMMANDS = ("audit", "check-deconv", "compare", "diff", "ops", "scan", "sweep", "training-cost", "tune")
+_COMMANDS = (
+    "audit",
+    "check-deconv",
+    "compare",
+    "diff",
+    "fit",
+    "ops",
+    "scan",
+    "sweep",
+    "targets",
+    "training-cost",
+    "tune",
+)
 """Each has a file of its name in this folder."""
 
 

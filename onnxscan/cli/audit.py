@@ -20,6 +20,7 @@ from onnxscan.report.audit import AuditRow
 @click.option("--baseline", type=options.FILE, metavar="OLD.json", help="An earlier audit, to catch regressions.")
 @click.option("--max-increase", metavar="5%", help="How far a total may rise over the baseline. The default is 0%.")
 @options.analyses()
+@options.target()
 @options.device("Give up on a model after this long. The default is 600.")
 @click.option(
     "-j", "--jobs", type=click.IntRange(min=1), metavar="N", help="Workers. The default is one for each core."
@@ -46,7 +47,8 @@ def command(
 
     if sort.lower() not in SORT_KEYS:
         raise UsageError(f"--sort takes one of {', '.join(SORT_KEYS)}, not {sort}")
-    destination = options.Destination(form, output, [chosen["config"], chosen["baseline"]])
+    sources = [chosen["config"], chosen["baseline"], options.target_file(chosen["target"])]
+    destination = options.Destination(form, output, sources)
     with _remarks_on_stderr():
         rows = in_order(list(audit(paths, cache=not no_cache and (cache or True), **chosen)), sort.lower())
     if destination.form == "html":
@@ -71,6 +73,8 @@ def _doubt(row: AuditRow) -> str | None:
     codes = {finding.code for finding in row.findings}
     if row.status == "partial":
         return "it is only partly counted"
+    if row.predicted and row.predicted.capacity_bytes and not row.predicted.fits:
+        return f"it is not sure to fit {row.predicted.target}"
     if "beyond_table" in codes:
         return "a size is past the limit of a table"
     return "its baseline was made at other sizes" if "other_sizes" in codes else None

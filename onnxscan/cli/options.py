@@ -64,9 +64,25 @@ def sizes(several: bool = False) -> Callable[[Command], Command]:
     )
 
 
-def analyses() -> Callable[[Command], Command]:
+def target(
+    about: str = "Predict memory and time on this device. See `onnxscan targets`.",
+) -> Callable[[Command], Command]:
     return stack(
-        *(click.option(f"--{each.name.replace('_', '-')}", is_flag=True, help=each.help) for each in ANALYSES),
+        click.option("--target", metavar="NAME|FILE.toml|cpu", help=about),
+        click.option("--dtype", metavar="float16|bfloat16|float32", help="Predict as if the floats had this type."),
+        click.option("--engine", metavar="onnxruntime|compiled", help="Whose fusions the predicted time assumes."),
+    )
+
+
+def target_file(target: str | None) -> Path | None:
+    """A result must not be written over it."""
+    return Path(target).expanduser() if target else None
+
+
+def analyses() -> Callable[[Command], Command]:
+    flagged = [each for each in ANALYSES if each.help]
+    return stack(
+        *(click.option(f"--{each.name.replace('_', '-')}", is_flag=True, help=each.help) for each in flagged),
         click.option("--run", is_flag=True, help="Run once on seeded inputs, to settle shapes that depend on data."),
         convention(),
     )

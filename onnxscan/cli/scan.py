@@ -15,6 +15,7 @@ from onnxscan.render.text import safe
 @click.option("--max-depth", type=click.IntRange(min=0), metavar="N", help="Fold the module tree below this depth.")
 @click.option("--by", type=click.Choice(["module", "op", "node"]), default="module", help="How rows are grouped.")
 @options.analyses()
+@options.target()
 @click.option("--tile", type=click.IntRange(min=1), metavar="N", help="Add the halo and alignment for tiles of N.")
 @click.option("--sample", type=options.FILE, metavar="FILE.npz", help="As --run, on these inputs.")
 @options.device()
@@ -31,7 +32,7 @@ def command(
     from onnxscan.render.rows import View
     from onnxscan.render.sections import notes
 
-    destination = options.Destination(form, output, [model, chosen.get("sample")])
+    destination = options.Destination(form, output, [model, chosen["sample"], options.target_file(chosen["target"])])
     report = scan(model, **chosen)
     destination.write(render(report, destination.form, View(by, max_depth), destination.width))
     if destination.form == "csv":  # It has no place for what the figures rest on.

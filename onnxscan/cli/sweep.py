@@ -13,6 +13,7 @@ from onnxscan.render.text import safe
 @click.argument("model", type=options.FILE)
 @options.sizes(several=True)
 @options.convention()
+@options.target()
 @click.option("--strict", is_flag=True, help="Exit 1 if a size does not fit, or anything is uncounted.")
 @options.output("table", "json", "csv", "markdown", "html")
 def command(model: Path, strict: bool, form: str | None, output: Path | None, **chosen: Any) -> None:
@@ -20,7 +21,7 @@ def command(model: Path, strict: bool, form: str | None, output: Path | None, **
     from onnxscan.render.sweep import notes, render_sweep
     from onnxscan.tools.sweep.sweep import sweep
 
-    destination = options.Destination(form, output, [model])
+    destination = options.Destination(form, output, [model, options.target_file(chosen["target"])])
     result = sweep(model, **chosen)
     if destination.form == "html":
         from onnxscan.render.html import sweep_page

@@ -37,6 +37,8 @@ class DetailedCost(Cost):
     """The FLOPs under the rigl convention, where they differ."""
     weight_macs: int | None = None
     """The MACs that have a weight as a factor, where these are not all of them."""
+    scores: int = 0
+    """Of an attention: one for each head and pair of a query and a key."""
 
 
 class CostRule(NamedTuple):

@@ -22,7 +22,8 @@ SORT_KEYS = ("path", "status", *FIGURES)
 def cell_of(row: AuditRow, name: str) -> str:
     if (value := value_of(row, name)) is None:
         return "-" if row.totals is None or FIGURES[name].analysis not in (None, *row.analyses) else "?"
-    mark = "≥" if row.totals and is_bound(name, row.complete, row.totals.activations_complete) else ""
+    complete = row.predicted.complete if row.predicted and name.startswith("predicted_") else row.complete
+    mark = "≥" if row.totals and is_bound(name, complete, row.totals.activations_complete) else ""
     return mark + amount(value, FIGURES[name].unit, gap="")
 
 

@@ -1,7 +1,7 @@
 """The columns of figures in a table, and the lines above and below it."""
 
 import shlex
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from onnxscan.render.text import amount, byte_size, percent, safe, scaled, shape_text
@@ -31,6 +31,7 @@ class Section(NamedTuple):
     legend: str = ""
     csv: Mapping[str, Callable[[Counts], object]] = {}
     """Columns for the parts of structured figures. Every other figure has its column anyway."""
+    notes: Callable[[Report], Sequence[str]] = lambda report: ()
 
 
 def number(count: int | None, complete: bool = True, short: bool = False) -> str:

@@ -7,7 +7,7 @@ from onnxscan.render.formats import to_json
 from onnxscan.render.grid import Grid, to_csv
 from onnxscan.render.page import Block, page
 from onnxscan.render.text import amount
-from onnxscan.report.catalogue import TOTALS
+from onnxscan.report.catalogue import MODEL_FIGURES
 from onnxscan.report.diff import GROUP_FIGURES, Change, Diff, GroupChange
 from onnxscan.report.figure import Figure
 from onnxscan.report.serial import document
@@ -41,27 +41,31 @@ def _csv(result: Diff) -> str:
 
 def _totals(result: Diff) -> Iterator[list[str]]:
     """First the figures that the groups have, under the same headings, and then the others that budgets watch."""
-    labels = {name: TOTALS[name].heading for name in GROUP_FIGURES}
-    labels |= {name: figure.label for name, figure in TOTALS.items() if figure.budget and name not in labels}
+    labels = {name: MODEL_FIGURES[name].heading for name in GROUP_FIGURES}
+    labels |= {name: figure.label for name, figure in MODEL_FIGURES.items() if figure.budget and name not in labels}
     for name, label in labels.items():
         if each := result.totals.get(name):
-            a = _side(each.a, TOTALS[name], "a" in result.lower_bounds)
-            b = _side(each.b, TOTALS[name], "b" in result.lower_bounds)
+            a = _side(each.a, MODEL_FIGURES[name], "a" in result.lower_bounds)
+            b = _side(each.b, MODEL_FIGURES[name], "b" in result.lower_bounds)
             share = f"{each.change / each.a:+.1%}" if each.a and each.change else ""
-            yield [label, a, b, _signed(each, TOTALS[name]), share]
+            yield [label, a, b, _signed(each, MODEL_FIGURES[name]), share]
 
 
 def _groups(heading: str, changed: list[GroupChange]) -> Iterator[Block]:
     rows = [
-        [row.name or "(top level)", row.status, *(_signed(each, TOTALS[name]) for name, each in row.changes.items())]
+        [
+            row.name or "(top level)",
+            row.status,
+            *(_signed(each, MODEL_FIGURES[name]) for name, each in row.changes.items()),
+        ]
         for row in changed[:_ROWS]
     ]
-    yield Grid([heading, "Status", *(TOTALS[name].heading for name in GROUP_FIGURES)], rows, 2)
+    yield Grid([heading, "Status", *(MODEL_FIGURES[name].heading for name in GROUP_FIGURES)], rows, 2)
     if len(changed) > _ROWS:
         yield [f"And {len(changed) - _ROWS:,} more {heading.lower()}s, which --format json lists."]
 
 
-def _side(value: int | None, figure: Figure, partly_counted: bool) -> str:
+def _side(value: float | None, figure: Figure, partly_counted: bool) -> str:
     if value is None:
         return "?"
     return ("≥" if partly_counted and figure.can_be_bound else "") + amount(value, figure.unit, gap="")

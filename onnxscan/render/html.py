@@ -14,9 +14,8 @@ from onnxscan.render.table import Layout, grid_of
 from onnxscan.render.text import amount, counted, safe
 from onnxscan.report import Report
 from onnxscan.report.audit import AuditRow
-from onnxscan.report.catalogue import TOTALS
+from onnxscan.report.catalogue import MODEL_FIGURES, TOTALS
 from onnxscan.report.costs import is_idle
-from onnxscan.report.figure import Unit
 from onnxscan.report.sweep import Sweep
 
 
@@ -117,12 +116,14 @@ def sweep_page(result: Sweep) -> str:
     for name in result.swept:
         together.setdefault(tuple(row.dims[name] for row in result.rows), []).append(name)
     axes = sorted(together.values(), key=lambda names: -len({row.dims[names[0]] for row in result.rows}))
-    plotted = [name for name in sweep.SHOWN if name != "dmas"]
+    labels = {name: MODEL_FIGURES[name].label for name in MODEL_FIGURES}
+    labels |= {"samples_per_s": "Samples a second", "predicted_latency_ms": "Predicted time in ms"}
+    plotted = [name for name in (*sweep.SHOWN, *sweep.predicted_figures(result)) if name not in ("dmas", "fits")]
     points = [
         {
             "sizes": [row.dims[names[0]] for names in axes],
             "complete": row.complete,
-            "figures": {name: getattr(row.totals, name) for name in plotted},
+            "figures": {name: sweep.figure_of(row, name) for name in plotted},
         }
         for row in result.rows
         if row.totals
@@ -130,7 +131,9 @@ def sweep_page(result: Sweep) -> str:
     data = {
         "tables": {"Sizes": {"headings": list(map(safe, grid.headings)), "words": 0, "rows": grid.rows}},
         "axes": [safe(", ".join(names)) for names in axes],
-        "figures": [{"name": x, "label": TOTALS[x].label, "bytes": TOTALS[x].unit is Unit.BYTES} for x in plotted],
+        "figures": [
+            {"name": x, "label": labels[x], "bytes": x.endswith("_bytes") or x == "bytes_moved"} for x in plotted
+        ],
         "points": points,
     }
     title, *facts = map(safe, sweep.facts(result))

@@ -13,7 +13,17 @@ class Verbatim(NamedTuple):
     lines: Sequence[str]
 
 
-Block: TypeAlias = Grid | Verbatim | list[str]
+class Labelled(NamedTuple):
+    """Figures, each after its label."""
+
+    lines: Sequence[tuple[str, str]]
+
+    def as_text(self, width: int | None) -> list[str]:
+        room = max((len(label) for label, _ in self.lines), default=0) + 2
+        return [line for label, value in self.lines for line in wrap(f"{label + ':':<{room}}{safe(value)}", width)]
+
+
+Block: TypeAlias = Grid | Verbatim | Labelled | list[str]
 
 
 def page(blocks: Iterable[Block], form: str, width: int | None) -> str:
@@ -22,6 +32,9 @@ def page(blocks: Iterable[Block], form: str, width: int | None) -> str:
         if isinstance(block, Grid):
             lines = block.markdown() if form == "markdown" else block.fitted(width)
             parts.append(lines if block.rows else [])
+        elif isinstance(block, Labelled):
+            as_table = form == "markdown" and block.lines
+            parts.append(Grid(["Figure", "Value"], block.lines, 2).markdown() if as_table else block.as_text(width))
         elif isinstance(block, Verbatim):
             parts.append(["    " + safe(line) for line in block.lines])
         elif form == "markdown":

@@ -47,7 +47,8 @@ def totals(report: Report, max_depth: int | None = None) -> list[tuple[str, str]
 
 
 def legends(report: Report) -> list[str]:
-    return [section.legend for section in _sections(report) if section.legend and section.columns(report)]
+    of_columns = [section.legend for section in _sections(report) if section.legend and section.columns(report)]
+    return [*of_columns, *(note for section in _sections(report) for note in section.notes(report))]
 
 
 def notes(report: Report) -> list[str]:

@@ -1,13 +1,16 @@
 """A sweep in each format but HTML."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from onnxscan.render.columns import assumption
 from onnxscan.render.formats import to_json
 from onnxscan.render.grid import Grid, to_csv
 from onnxscan.render.page import Block, Verbatim, page
-from onnxscan.render.text import amount
-from onnxscan.report.catalogue import TOTALS, is_bound
+from onnxscan.render.prediction import setting
+from onnxscan.render.text import amount, byte_size, milliseconds
+from onnxscan.report.catalogue import TOTALS, is_bound, value_of
+from onnxscan.report.predict import Predicted
 from onnxscan.report.sizes import ValidSizes
 from onnxscan.report.sweep import Sweep, SweepRow
 
@@ -21,27 +24,81 @@ def render_sweep(sweep: Sweep, form: str, width: int | None) -> str:
     if form == "json":
         return to_json(sweep.to_dict())
     if form == "csv":
-        names = list(sweep.rows[0].dims)
-        rows = [
-            [*row.dims.values(), row.valid, row.complete, *(getattr(row.totals, name, None) for name in SHOWN)]
-            for row in sweep.rows
-        ]
-        return to_csv([*names, "valid", "complete", *SHOWN], rows)
+        return _csv(sweep)
     blocks: list[Block] = [facts(sweep), grid_of_rows(sweep), list(reasons(sweep)), grid_of_sizes(sweep)]
     blocks += [[formula_heading(sweep)], Verbatim(list(formula_lines(sweep))), list(notes(sweep))]
     return page(blocks, form, width)
 
 
+def _csv(sweep: Sweep) -> str:
+    names, further = list(sweep.rows[0].dims), predicted_figures(sweep)
+    rows = [
+        [*row.dims.values(), row.valid, row.complete, *(figure_of(row, name) for name in (*SHOWN, *further))]
+        for row in sweep.rows
+    ]
+    return to_csv([*names, "valid", "complete", *SHOWN, *further], rows)
+
+
+def _prediction(sweep: Sweep) -> Predicted | None:
+    return next((row.predicted for row in sweep.rows if row.predicted), None)
+
+
+def predicted_figures(sweep: Sweep) -> dict[str, str]:
+    """The names of those that the sweep has, with their headings."""
+    if (predicted := _prediction(sweep)) is None:
+        return {}
+    found = {"predicted_peak_bytes": "Memory", "fits": "Fits"}
+    return found if predicted.latency_ms is None else found | {"predicted_latency_ms": "Time", "samples_per_s": "Per s"}
+
+
+def figure_of(row: SweepRow, name: str) -> Any:
+    if name == "samples_per_s":
+        return row.samples_per_s
+    return getattr(row.predicted, "fits", None) if name == "fits" else value_of(row, name)
+
+
 def facts(sweep: Sweep) -> list[str]:
     convention = ", with FLOPs by the rigl convention" if sweep.convention == "rigl" else ""
-    return [f"Sweep of {sweep.model or 'a ModelProto'}{convention}", *assumption(sweep.assumed_dims)]
+    found = [f"Sweep of {sweep.model or 'a ModelProto'}{convention}", *assumption(sweep.assumed_dims)]
+    if predicted := _prediction(sweep):
+        found.append(f"Predicted for {setting(predicted.target, predicted.dtype, predicted.engine, predicted.method)}.")
+        found[-1] += _ranges(sweep)
+    return found
+
+
+def _ranges(sweep: Sweep) -> str:
+    """The widest, as the table has no room for each row's own."""
+    predictions = [row.predicted for row in sweep.rows if row.predicted]
+    ratios = {
+        "memory": [end / x.peak_bytes for x in predictions for end in x.peak_range_bytes if end],
+        "time": [end / x.latency_ms for x in predictions if x.latency_ms for end in x.latency_range_ms or () if end],
+    }
+    ranges = [f"the {name} {min(ends):.1f} to {max(ends):.1f} times" for name, ends in ratios.items() if ends]
+    return f" Expect {', and '.join(ranges)} the figure."
 
 
 def grid_of_rows(sweep: Sweep) -> Grid:
     names = sweep.swept or tuple(sweep.rows[0].dims)
-    cells = [[*(str(row.dims[name]) for name in names), *_figures(row)] for row in sweep.rows]
-    headings = [*names, *(TOTALS[name].heading for name in SHOWN)]
-    return Grid(headings, cells, 0, spare=(TOTALS["dmas"].heading, TOTALS["bytes_moved"].heading))
+    further = predicted_figures(sweep)
+    cells = [
+        [*(str(row.dims[name]) for name in names), *_figures(row), *_predicted_cells(row)[: len(further)]]
+        for row in sweep.rows
+    ]
+    headings = [*names, *(TOTALS[name].heading for name in SHOWN), *further.values()]
+    spare = ("dmas", "bytes_moved", *(["flops", "peak_activation_bytes"] if further else []))
+    return Grid(headings, cells, 0, spare=[TOTALS[name].heading for name in spare])
+
+
+def _predicted_cells(row: SweepRow) -> list[str]:
+    if (predicted := row.predicted) is None:
+        return ["-"] * 4
+    mark = "" if predicted.complete else "≥"
+    return [
+        mark + byte_size(predicted.peak_bytes),
+        {True: "yes", False: "no", None: "?"}[predicted.fits],
+        mark + milliseconds(predicted.latency_ms or 0),
+        "?" if row.samples_per_s is None else f"{row.samples_per_s:,.1f}",
+    ]
 
 
 def _figures(row: SweepRow) -> Iterator[str]:
@@ -102,4 +159,6 @@ def formula_lines(sweep: Sweep) -> Iterator[str]:
 
 
 def notes(sweep: Sweep) -> Iterator[str]:
-    return (f"[{note.code}] {note.message}" for note in sweep.diagnostics)
+    if predicted := _prediction(sweep):
+        yield from predicted.notes
+    yield from (f"[{note.code}] {note.message}" for note in sweep.diagnostics)

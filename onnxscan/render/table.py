@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from onnxscan.render.columns import Column, cost_columns, header
 from onnxscan.render.grid import NARROWEST_NAME, Grid
+from onnxscan.render.page import Labelled
 from onnxscan.render.rows import Row, View, fitted_rows
 from onnxscan.render.sections import analysis_columns, notes, totals
 from onnxscan.render.text import cut, safe, wrap
@@ -42,9 +43,7 @@ def render_table(report: Report, view: View, width: int | None) -> str:
     lines = [line for text in (*header(report), *filter(None, [folded])) for line in wrap(text, width)]
     for table in _tables(report, rows, view, width):
         lines += ["", *table]
-    figures = totals(report, view.max_depth)
-    labels = max(len(label) for label, _ in figures) + 2
-    lines += ["", *(line for label, value in figures for line in wrap(f"{label + ':':<{labels}}{safe(value)}", width))]
+    lines += ["", *Labelled(totals(report, view.max_depth)).as_text(width)]
     if remarks := [line for note in notes(report) for line in wrap(note, width)]:
         lines += ["", *remarks]
     return "\n".join(lines) + "\n"

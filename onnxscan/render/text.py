@@ -56,6 +56,13 @@ def byte_size(count: float) -> str:
     return scaled(count, "B")
 
 
+def milliseconds(time: float) -> str:
+    """To about three digits, in seconds once that reads better."""
+    if time >= 10_000:
+        return f"{time / 1000:,.1f} s"
+    return f"{time:,.0f} ms" if time >= 100 else f"{time:.3g} ms" if time >= 0.001 else f"{time:.6f} ms"
+
+
 def amount(value: float, unit: Unit, gap: str = " ") -> str:
     """A figure in a few characters. `gap` stands between a count and its prefix."""
     match unit:

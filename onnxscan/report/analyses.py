@@ -1,13 +1,13 @@
 """The list of further analyses, and the fields that each adds. In the JSON, those of later bases come first."""
 
-from onnxscan.report import measure, receptive_field, sparsity
+from onnxscan.report import measure, predict, receptive_field, sparsity
 from onnxscan.support.part import part
 
-ANALYSES = (receptive_field.ANALYSIS, sparsity.ANALYSIS, measure.ANALYSIS)
+ANALYSES = (receptive_field.ANALYSIS, sparsity.ANALYSIS, measure.ANALYSIS, predict.ANALYSIS)
 
 
 @part
-class OnRows(measure.OnRows, sparsity.OnRows, receptive_field.OnRows):
+class OnRows(predict.OnRows, measure.OnRows, sparsity.OnRows, receptive_field.OnRows):
     """Of nodes and modules."""
 
 
@@ -17,10 +17,10 @@ class OnTotals(sparsity.OnTotals):
 
 
 @part
-class OnReports(measure.OnModels, receptive_field.OnReports):
+class OnReports(predict.OnModels, measure.OnModels, receptive_field.OnReports):
     pass
 
 
 @part
-class OnAuditRows(measure.OnModels, receptive_field.OnModels):
+class OnAuditRows(predict.OnModels, measure.OnModels, receptive_field.OnModels):
     pass

@@ -13,19 +13,21 @@ TOTALS = {
     item.name: (ROW_FIGURES | figures_of(Totals))[item.name] for item in fields(Totals) if not item.metadata.get("rare")
 }
 
-_HOLDERS = dict.fromkeys(TOTALS, "totals")
+_HOLDERS = {name: ("totals", name) for name in TOTALS}
 MODEL_FIGURES: dict[str, Figure] = dict(TOTALS)
 
 for _item in fields(OnAuditRows):
     if _kind := _item.metadata.get("holding"):
         for _name, _figure in figures_of(_kind).items():
-            _HOLDERS[_name] = _item.name
-            MODEL_FIGURES[_name] = _figure._replace(analysis=_item.metadata["analysis"])
+            _key = _item.metadata["prefix"] + _name
+            _HOLDERS[_key] = _item.name, _name
+            MODEL_FIGURES[_key] = _figure._replace(name=_key, analysis=_item.metadata["analysis"])
 
 
 def value_of(model: object, name: str) -> Any:
     """A figure of a Report or of an AuditRow. None if it is unknown, or was not asked for."""
-    return getattr(getattr(model, _HOLDERS[name]), name, None)
+    holder, field = _HOLDERS[name]
+    return getattr(getattr(model, holder), field, None)
 
 
 def is_bound(name: str, complete: bool, activations_complete: bool) -> bool:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, fields
 
 @dataclass(frozen=True)
 class Change:
-    a: int | None
-    b: int | None
-    change: int | None
+    a: float | None
+    b: float | None
+    change: float | None
     """None if a side is unknown or a lower bound."""
 
 

@@ -52,7 +52,8 @@ class Analysis(NamedTuple):
     """A further analysis. Its name is that of its keyword, of its flag, and of its files."""
 
     name: str
-    help: str
+    help: str | None
+    """Of its flag. None if another option turns it on."""
 
 
 class Figure(NamedTuple):
@@ -94,9 +95,12 @@ def figure(
     return field(metadata={"figure": declared, "rare": rare}, **options)
 
 
-def only_with(analysis: Analysis, holding: type | None = None) -> Any:
-    """A field of an analysis that is no figure. It may be `holding` a dataclass of figures of the whole model."""
-    return field(default=None, metadata={"analysis": analysis.name, "holding": holding})
+def only_with(analysis: Analysis, holding: type | None = None, prefix: str = "") -> Any:
+    """A field of an analysis that is no figure.
+
+    It may be `holding` a dataclass of figures of the whole model, which budgets and CSV name with the `prefix`.
+    """
+    return field(default=None, metadata={"analysis": analysis.name, "holding": holding, "prefix": prefix})
 
 
 def rarely(**default: Any) -> Any:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from onnxscan.report import Diagnostic, Totals
+from onnxscan.report.figure import rarely
+from onnxscan.report.predict import Predicted
 from onnxscan.report.serial import document
 from onnxscan.report.sizes import ValidSizes
 
@@ -19,6 +21,9 @@ class SweepRow:
     """None if the model does not take these sizes."""
     reason: str | None = None
     """Why it does not."""
+    predicted: Predicted | None = rarely(default=None)
+    samples_per_s: float | None = rarely(default=None)
+    """The batch over the predicted time."""
 
 
 @dataclass(frozen=True, kw_only=True)

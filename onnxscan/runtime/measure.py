@@ -58,6 +58,14 @@ def measure(graph: Graph, feeds: Mapping[str, Array], runner: Runner) -> Measure
     return result
 
 
+def measure_totals(graph: Graph, feeds: Mapping[str, Array], runner: Runner) -> Measured:
+    """The first pass alone. Raises RunError."""
+    with Progress("Measuring memory and latency", 1):
+        job = as_it_is(graph) or rebuild(graph, runner.folder / "measured.onnx").job
+        found = runner.run(f"{_TASKS}:totals", {**job, "feeds": save_feeds(feeds, runner.folder)})
+    return _totals(found, runner.device_name)
+
+
 def _totals(found: dict[str, Any], device: str) -> Measured:
     median, p95 = np.percentile(found["seconds"], [50, 95]).tolist()
     return Measured(

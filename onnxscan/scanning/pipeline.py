@@ -20,11 +20,12 @@ from onnxscan.scanning.assemble import assemble
 from onnxscan.scanning.branches import first_guess, other_branches
 from onnxscan.scanning.prepared import Evaluation, Prepared
 from onnxscan.sizing.choose import Request
+from onnxscan.targets.wish import Wish
 
 
 def asked_for(**flags: object) -> tuple[str, ...]:
     """The names of the further analyses whose keywords are true, in the order of their list."""
-    names = [analysis.name for analysis in ANALYSES]
+    names = [analysis.name for analysis in ANALYSES if analysis.help]
     if unknown := sorted(flags.keys() - names):
         raise TypeError(f"got an unexpected keyword argument {unknown[0]!r}")
     return tuple(name for name in names if flags.get(name))
@@ -39,6 +40,7 @@ class Options:
     device: Device = field(default_factory=Device)
     values: InputValues | None = None
     tile: int | None = None
+    wish: Wish | None = None
 
     def __post_init__(self) -> None:
         check_convention(self.convention)
@@ -69,9 +71,10 @@ def _analyse(
 
         graph = as_it_runs(prepared, sizes, static, given, options.device)
     evaluation = prepared.evaluate(graph, options.convention)
-    subject = Subject(graph, evaluation.costs, evaluation.course.holdings, options.device, given)
+    subject = Subject(graph, evaluation.costs, evaluation.course.holdings, options.device, given, options.wish)
+    names = (*options.analyses, "predict") if options.wish else options.analyses
     findings: dict[str, Findings] = {
-        name: import_module(f"onnxscan.analyses.{name}").analyse(subject) for name in options.analyses
+        name: import_module(f"onnxscan.analyses.{name}").analyse(subject) for name in names
     }
     report = assemble(evaluation, findings)
     values = {name: array.reshape(-1).tolist() for name, array in sizes.values.items()}

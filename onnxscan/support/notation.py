@@ -132,3 +132,11 @@ def parse_percent(given: object) -> float:
     if not match or (not match[2] and 0 < float(match[1]) < 1):
         raise UsageError(f"cannot read '{given}' as an increase. Write a percentage, such as 5% or 0.5%")
     return float(match[1])
+
+
+def parse_milliseconds(given: object, what: str) -> float:
+    """`20`, `20 ms`, `0.5 s` or `500 us`."""
+    match = re.fullmatch(r"([0-9]*\.?[0-9]+(?:e[-+]?[0-9]+)?) ?(ms|s|sec|us|µs|)", str(given).strip().lower())
+    if not match or not 0 < float(match[1]) < 1e12:
+        raise UsageError(f"cannot read '{given}' as {what}. Write it like 20 ms or 1.5 s, with a point for decimals")
+    return float(match[1]) * {"": 1, "ms": 1, "s": 1000, "sec": 1000}.get(match[2], 0.001)

@@ -10,12 +10,14 @@ from onnxscan.graph.model import operator_key
 from onnxscan.graph.opening import open_model
 from onnxscan.infer.given import InputValues
 from onnxscan.infer.inputs import InputShapes
+from onnxscan.render.prediction import setting
 from onnxscan.render.text import shape_text
 from onnxscan.report.catalogue import TOTALS, is_bound
 from onnxscan.report.diff import GROUP_FIGURES, Change, Diff, GroupChange
 from onnxscan.report.figure import Unit
 from onnxscan.report.saved import read_saved
 from onnxscan.scanning.pipeline import Options, analyse, asked_for
+from onnxscan.targets.wish import TargetName, wish_for
 
 Document = dict[str, Any]
 """A report as JSON. A saved one may come from any release, so only what a diff needs of it is read."""
@@ -29,16 +31,19 @@ def diff(
     values: InputValues | None,
     sparsity: bool,
     max_depth: int | None,
+    target: TargetName | None = None,
+    dtype: str | None = None,
+    engine: str | None = None,
 ) -> Diff:
     """A model is scanned with the FLOP convention of a saved report beside it."""
     saved = [read_saved(path) if path.suffix.lower() == ".json" else None for path in (a, b)]
     for path, document in zip((a, b), saved, strict=True):
         if document and "models" in document:
             raise UsageError(f"{path} is an audit. Compare with it by: onnxscan audit PATH --baseline {path}")
-    if all(saved) and (inputs or dims or values or sparsity):
-        raise UsageError("both sides are saved reports, so --input, --dim, --value and --sparsity cannot change them")
+    if all(saved) and (inputs or dims or values or sparsity or target):
+        raise UsageError("both sides are saved reports, so options such as --dim and --target cannot change them")
     convention = next((document.get("convention", "standard") for document in saved if document), "standard")
-    options = Options(asked_for(sparsity=sparsity), convention, values=values)
+    options = Options(asked_for(sparsity=sparsity), convention, values=values, wish=wish_for(target, dtype, engine))
     old, new = (
         document or analyse(open_model(path), inputs, dims, options).report.to_dict()
         for path, document in zip((a, b), saved, strict=True)
@@ -58,10 +63,11 @@ def diff(
                 )
                 for name, figure in TOTALS.items()
                 if name in old["totals"] and name in new["totals"] and figure.unit is not Unit.SHARE
-            },
+            }
+            | _predicted_changes(old, new),
             operators=_changes(old, new, lambda node: operator_key(node["op_type"], node["domain"])),
             modules=_changes(old, new, lambda node: ".".join((node["module"] or "").split(".")[:max_depth])),
-            notes=list(_notes(old, new)),
+            notes=[*_notes(old, new), *_prediction_notes(old, new)],
         )
     except (KeyError, TypeError, AttributeError) as error:
         paths = " or ".join(str(path) for path, document in zip((a, b), saved, strict=True) if document)
@@ -70,8 +76,26 @@ def diff(
         ) from None
 
 
-def _change(a: int | None, b: int | None, exact: bool = True) -> Change:
-    return Change(a, b, None if a is None or b is None or not exact else b - a)
+def _change(a: float | None, b: float | None, exact: bool = True) -> Change:
+    return Change(a, b, None if a is None or b is None or not exact else round(b - a, 6))
+
+
+def _predicted_changes(old: Document, new: Document) -> dict[str, Change]:
+    a, b = old.get("predicted"), new.get("predicted")
+    if not (a and b):
+        return {}
+    names = [name for name in ("peak_bytes", "latency_ms") if a[name] is not None and b[name] is not None]
+    return {f"predicted_{name}": _change(a[name], b[name], a["complete"] and b["complete"]) for name in names}
+
+
+def _prediction_notes(old: Document, new: Document) -> Iterator[str]:
+    a, b = old.get("predicted"), new.get("predicted")
+    if a and b:
+        first, second = (setting(x["target"], x["dtype"], x["engine"], x["method"]) for x in (a, b))
+        yield f"Predicted for {first}." if first == second else f"A is predicted for {first}, and B for {second}."
+        yield from b["notes"]
+    elif a or b:
+        yield f"Only {'A' if a else 'B'} has a prediction. Save the other with --target too, to compare them."
 
 
 def _changes(old: Document, new: Document, group: Callable[[Document], str]) -> list[GroupChange]:

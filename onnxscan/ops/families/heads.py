@@ -1,6 +1,7 @@
 """What the families of attention share: the sizes of the heads, and the cost and field that follow from them."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 from onnxscan.graph.ir import Form, Op, Shape, Tensor
@@ -53,7 +54,7 @@ def side_by_side(qkv: Tensor, heads: int, key_heads: int) -> Heads:
     return Heads(batch, heads, key_heads, queries, queries, width, width)
 
 
-def attend(op: Op, h: Heads, *masks: str, pairs: int | None = None) -> Cost:
+def attend(op: Op, h: Heads, *masks: str, pairs: int | None = None) -> DetailedCost:
     """`pairs` counts the pairs of a query and a key in one head, where the sequences differ in length."""
     scores = h.heads * (h.batch * h.queries * h.keys if pairs is None else pairs)
     macs = scores * (h.key_width + h.value_width)
@@ -63,7 +64,7 @@ def attend(op: Op, h: Heads, *masks: str, pairs: int | None = None) -> Cost:
         flops += ROTATION * new_elements
     if "q_norm_weight" in op.signature.places and op.has("q_norm_weight"):
         flops += (ROOT_MEAN_SQUARE + 1) * new_elements
-    return Cost(macs=macs, flops=flops)
+    return DetailedCost(macs=macs, flops=flops, scores=scores)
 
 
 def query_field(op: Op, flow: Flow, index: int, output: int) -> Flow:
@@ -96,11 +97,13 @@ def projected_heads(op: Op, batch: int, length: int) -> Heads:
     return Heads(batch, heads, heads, length, length, key_size // heads, value_size // heads)
 
 
-def with_projection(op: Op, attention: Cost, tokens: int) -> Cost:
+def with_projection(op: Op, attention: DetailedCost, tokens: int) -> Cost:
     projection = tokens * op.inputs[1].size
     flops = (attention.flops or 0) + 2 * projection
     rigl_flops = flops + tokens * op.input("bias").size
-    return DetailedCost(macs=attention.macs + projection, weight_macs=projection, flops=flops, rigl_flops=rigl_flops)
+    return replace(
+        attention, macs=attention.macs + projection, weight_macs=projection, flops=flops, rigl_flops=rigl_flops
+    )
 
 
 def rotary_rows(op: Op, tokens: int) -> dict[Tensor, int]:

@@ -17,29 +17,33 @@ class Reading(NamedTuple):
 
 class HostProbe:
     def __init__(self) -> None:
-        self.baseline = _resident()[0]
+        self.baseline = resident().now
 
     def sample(self) -> None:
         """The operating system keeps the peak."""
 
     def reading(self) -> Reading:
-        return Reading(_resident()[1], self.baseline, "peak resident memory of the process, from the operating system")
+        return Reading(resident().most, self.baseline, "peak resident memory of the process, from the operating system")
 
 
-def _resident() -> tuple[int, int]:
-    """Now and at most."""
+class Resident(NamedTuple):
+    now: int
+    most: int
+
+
+def resident() -> Resident:
     if sys.platform == "linux":  # Not ru_maxrss, which a child inherits from its parent here.
         status = Path("/proc/self/status").read_text("ascii", "replace")
         now, most = (1024 * int(re.findall(rf"{key}:\s*(\d+)", status)[0]) for key in ("VmRSS", "VmHWM"))
-        return now, most
+        return Resident(now, most)
     import psutil
 
     memory = psutil.Process().memory_info()
     if sys.platform == "win32":
-        return memory.rss, memory.peak_wset
+        return Resident(memory.rss, memory.peak_wset)
     import resource
 
-    return memory.rss, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return Resident(memory.rss, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
 
 
 class GpuProbe:

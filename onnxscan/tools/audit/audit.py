@@ -10,6 +10,7 @@ from typing import TypeAlias
 import platformdirs
 
 from onnxscan.analyses.cost import check_convention
+from onnxscan.analyses.predict.notes import notes_on
 from onnxscan.errors import DeviceError, UsageError
 from onnxscan.infer.given import InputValues
 from onnxscan.infer.inputs import InputShapes, by_name
@@ -21,6 +22,7 @@ from onnxscan.runtime.device import Device
 from onnxscan.scanning.pipeline import asked_for
 from onnxscan.support.notation import parse_percent, parse_shape
 from onnxscan.support.progress import Progress
+from onnxscan.targets.wish import TargetName, wish_for
 from onnxscan.tools.audit.budgets import Baseline, judged, read_baseline
 from onnxscan.tools.audit.cache import Cache
 from onnxscan.tools.audit.cluster import on_cluster
@@ -45,6 +47,9 @@ def audit(
     max_increase: str | None = None,
     run: bool = False,
     convention: str = "standard",
+    target: TargetName | None = None,
+    dtype: str | None = None,
+    engine: str | None = None,
     device: str = "auto",
     timeout: float | None = None,
     threads: int | None = None,
@@ -72,6 +77,11 @@ def audit(
         plain_values(values or {}),
     )
     settings = {name: settings_for(name, base, patterns) for name in models}
+    wish = wish_for(target, dtype, engine)
+    if not wish and any(key.startswith("predicted_") for own in settings.values() for key in own.budgets):
+        raise UsageError(f"{config} has a budget on a predicted figure. Add --target, to say for which device")
+    for note in notes_on(wish) if wish else ():
+        _log.info("%s", note)
     work = [
         Job(
             name=name,
@@ -83,6 +93,7 @@ def audit(
             threads=threads,
             analyses=asked_for(**analyses | _needed_by(own.budgets)),
             run=run,
+            wish=wish and wish.to_dict(),
             convention=check_convention(convention),
         )
         for name, own in settings.items()
@@ -91,9 +102,10 @@ def audit(
     return _rows(results, settings, _baseline(baseline, max_increase, models))
 
 
-def _needed_by(budgets: Mapping[str, int]) -> dict[str, bool]:
+def _needed_by(budgets: Mapping[str, float]) -> dict[str, bool]:
     """A budget turns on the analysis that it needs."""
-    return {analysis: True for key in budgets if (analysis := MODEL_FIGURES[key].analysis)}
+    needed = (MODEL_FIGURES[key].analysis for key in budgets)
+    return {analysis: True for analysis in needed if analysis and analysis != "predict"}
 
 
 def _cache_folder(cache: FilePath | bool) -> Path | None:

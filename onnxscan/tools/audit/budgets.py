@@ -11,6 +11,7 @@ from onnxscan.render.text import amount, first_few, shape_text
 from onnxscan.report import Diagnostic
 from onnxscan.report.audit import AuditRow
 from onnxscan.report.catalogue import is_bound, value_of
+from onnxscan.report.figure import Unit
 from onnxscan.report.saved import read_saved
 from onnxscan.tools.audit.settings import BUDGETS
 
@@ -38,7 +39,7 @@ def read_baseline(path: Path, percent: float) -> Baseline:
     raise UsageError(f"{path} is not a saved audit. Make one with: onnxscan audit PATH -o {path.name}")
 
 
-def judged(row: AuditRow, budgets: Mapping[str, int], baseline: Baseline | None) -> AuditRow:
+def judged(row: AuditRow, budgets: Mapping[str, float], baseline: Baseline | None) -> AuditRow:
     if row.totals is None:
         return row
     found = (*_over(row, budgets), *(_against(row, baseline) if baseline else ()))
@@ -47,16 +48,30 @@ def judged(row: AuditRow, budgets: Mapping[str, int], baseline: Baseline | None)
 
 
 def _shown(key: str, value: float) -> str:
-    return f"{amount(value, BUDGETS[key].unit)} ({value:,})"
+    unit = BUDGETS[key].unit
+    return amount(value, unit) if unit is Unit.MILLISECONDS else f"{amount(value, unit)} ({value:,})"
 
 
 def _is_lower_bound(row: AuditRow, key: str) -> bool:
+    if row.predicted and key.startswith("predicted_"):
+        return not row.predicted.complete
     if key in ("params", "weight_bytes"):
         return any(finding.code in ("weights_as_inputs", "generated_weights") for finding in row.findings)
     return row.totals is not None and is_bound(key, row.complete, row.totals.activations_complete)
 
 
-def _over(row: AuditRow, budgets: Mapping[str, int]) -> Iterator[Diagnostic]:
+def _top_of_the_range(row: AuditRow, key: str) -> float:
+    """0 for a figure that has none."""
+    if row.predicted is None:
+        return 0
+    ranges = {
+        "predicted_peak_bytes": row.predicted.peak_range_bytes,
+        "predicted_latency_ms": row.predicted.latency_range_ms,
+    }
+    return (ranges.get(key) or (0, 0))[1] or 0
+
+
+def _over(row: AuditRow, budgets: Mapping[str, float]) -> Iterator[Diagnostic]:
     for key, budget in budgets.items():
         value = value_of(row, key)
         if value is None:
@@ -65,6 +80,8 @@ def _over(row: AuditRow, budgets: Mapping[str, int]) -> Iterator[Diagnostic]:
             problem = f"is {_shown(key, value)}, over"
         elif _is_lower_bound(row, key):
             problem = f"is at least {_shown(key, value)}, and a lower bound cannot pass"
+        elif (top := _top_of_the_range(row, key)) > budget:
+            problem = f"can be {_shown(key, top)} at the top of its range, over"
         elif (most := row.other_branches.get(key, value)) is None:
             problem = "is unknown for another branch, so it cannot pass"
         elif most > budget:

@@ -15,6 +15,7 @@ from onnxscan.runtime.device import Device
 from onnxscan.scanning.pipeline import Options, analyse
 from onnxscan.sizing.hints import config_paths
 from onnxscan.support.files import stamp
+from onnxscan.targets.wish import Wish
 from onnxscan.tools.audit.checks import findings_of
 
 
@@ -29,6 +30,7 @@ class Job(TypedDict):
     analyses: tuple[str, ...]
     run: bool
     convention: str
+    wish: dict[str, Any] | None
 
 
 class Result(TypedDict, total=False):
@@ -66,7 +68,10 @@ def _audited(job: Job) -> Result:
         dims = {name: size for name, size in job["dims"].items() if name in dimension_names(model)[1]}
         values = {name: value for name, value in job["values"].items() if name in model.body.inputs}
         device = Device(job["device"], threads=job["threads"])
-        options = Options(tuple(job["analyses"]), job["convention"], job["run"], device=device, values=values)
+        wish = Wish.from_dict(job["wish"]) if job["wish"] else None
+        options = Options(
+            tuple(job["analyses"]), job["convention"], job["run"], device=device, values=values, wish=wish
+        )
         analysed = analyse(model, job["inputs"] or None, dims, options)
         findings = findings_of(analysed)
     except DeviceError as error:

@@ -12,11 +12,11 @@ from onnxscan.errors import UsageError
 from onnxscan.infer.given import InputValues, as_numbers
 from onnxscan.report.catalogue import MODEL_FIGURES
 from onnxscan.report.figure import Unit
-from onnxscan.support.notation import parse_count, parse_inputs, parse_shape, parse_values
+from onnxscan.support.notation import parse_count, parse_inputs, parse_milliseconds, parse_shape, parse_values
 
 BUDGETS = {
     name: figure
-    for unit in (Unit.COUNT, Unit.BYTES)
+    for unit in (Unit.COUNT, Unit.BYTES, Unit.MILLISECONDS)
     for name, figure in MODEL_FIGURES.items()
     if figure.budget and figure.unit is unit
 }
@@ -27,7 +27,7 @@ class Settings:
     inputs: dict[str, tuple[int, ...]] = field(default_factory=dict)
     dims: dict[str, int] = field(default_factory=dict)
     values: dict[str, Any] = field(default_factory=dict)
-    budgets: dict[str, int] = field(default_factory=dict)
+    budgets: dict[str, float] = field(default_factory=dict)
 
 
 def matches(pattern: str, name: str) -> bool:
@@ -82,14 +82,16 @@ def _table(pattern: str, table: Any) -> Settings:
             _inputs(table.get("inputs", {})),
             {name: parse_count(size, f"the dimension {name}") for name, size in dims.items()},
             _values(table.get("values", {})),
-            {
-                key: parse_count(value, key, BUDGETS[key].unit is Unit.BYTES)
-                for key, value in table.items()
-                if key in BUDGETS
-            },
+            {key: _budget(key, value) for key, value in table.items() if key in BUDGETS},
         )
     except UsageError as error:
         raise UsageError(f'in [models."{pattern}"], {error}') from None
+
+
+def _budget(key: str, value: Any) -> float:
+    if BUDGETS[key].unit is Unit.MILLISECONDS:
+        return parse_milliseconds(value, key)
+    return parse_count(value, key, BUDGETS[key].unit is Unit.BYTES)
 
 
 def _check_keys(table: Iterable[str], known: Iterable[str], otherwise: str) -> None:

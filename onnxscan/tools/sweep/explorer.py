@@ -1,27 +1,39 @@
 """One model at many sizes, starting from some that it takes."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import islice, product
 from typing import TypeAlias
 
+from onnxscan.analyses.predict.predictor import Predictor
 from onnxscan.infer.inference import misfit_of
-from onnxscan.infer.inputs import fixed_batch
-from onnxscan.report import Diagnostic
+from onnxscan.infer.inputs import batch_size, fixed_batch
+from onnxscan.report import Diagnostic, TensorInfo
+from onnxscan.report.predict import Predicted
 from onnxscan.report.sizes import ValidSizes
 from onnxscan.report.sweep import SweepRow
-from onnxscan.scanning.prepared import Prepared
+from onnxscan.scanning.prepared import Evaluation, Prepared
 from onnxscan.sizing.choose import Request, choose, fitting, fixed_axes, with_defaults
 from onnxscan.sizing.hints import open_axes
 from onnxscan.sizing.space import Dims, Space
 from onnxscan.sizing.valid import valid_sizes
+from onnxscan.targets.wish import Wish
 
 Group: TypeAlias = tuple[str, ...]
 """Dimensions that change together."""
 
 
 class Explorer:
-    def __init__(self, prepared: Prepared, request: Request, lists: Mapping[Group, list[int]], convention: str) -> None:
-        self.prepared, self.convention = prepared, convention
+    def __init__(
+        self,
+        prepared: Prepared,
+        request: Request,
+        lists: Mapping[Group, list[int]],
+        convention: str,
+        wish: Wish | None = None,
+    ) -> None:
+        self.prepared, self.convention, self.wish = prepared, convention, wish
+        self._predictor: Predictor | None = None
         chosen = with_defaults(prepared.inference, request)
         self.space = Space(prepared.inference, chosen.sizes)
         self.fits = misfit_of(chosen.graph) is None
@@ -65,8 +77,24 @@ class Explorer:
             self.prepared.inference.note_kept_sizes(graph, self.space.sizes_at(changes))
             for note in (*evaluation.course.diagnostics, *graph.diagnostics, *evaluation.costs.diagnostics):
                 self._notes.setdefault(note.code, note)
-        self._rows[key] = SweepRow(dims=dims, valid=True, complete=evaluation.costs.complete, totals=evaluation.totals)
+        row = SweepRow(dims=dims, valid=True, complete=evaluation.costs.complete, totals=evaluation.totals)
+        self._rows[key] = self._with_prediction(row, evaluation) if explain else row
         return self._rows[key]
+
+    def predicted(self, evaluation: Evaluation) -> Predicted:
+        assert self.wish is not None
+        self._predictor = self._predictor or Predictor(self.wish, evaluation.graph)
+        return self._predictor.predict(evaluation.graph, evaluation.costs).whole
+
+    def _with_prediction(self, row: SweepRow, evaluation: Evaluation) -> SweepRow:
+        if self.wish is None:
+            return row
+        predicted = self.predicted(evaluation)
+        if not (predicted.latency_ms and predicted.complete):
+            return replace(row, predicted=predicted)
+        inputs = [TensorInfo(tensor.name, tensor.form.dims, None) for tensor in evaluation.graph.inputs]
+        rate = 1000 * batch_size(self.prepared.model, inputs) / predicted.latency_ms
+        return replace(row, predicted=predicted, samples_per_s=round(rate, 3))
 
     def _reason(self, changes: Dims) -> str:
         clauses = [

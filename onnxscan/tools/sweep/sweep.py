@@ -19,6 +19,7 @@ from onnxscan.sizing.choose import Request
 from onnxscan.sizing.formulas import Variable, find_formulas
 from onnxscan.sizing.polynomial import Point, as_python
 from onnxscan.support.progress import Progress
+from onnxscan.targets.wish import TargetName, wish_for
 from onnxscan.tools.sweep.explorer import Explorer, Group
 
 SweptDims: TypeAlias = Mapping[str | tuple[str, ...], int | Iterable[int]]
@@ -37,11 +38,16 @@ def sweep(
     *,
     values: InputValues | None = None,
     convention: str = "standard",
+    target: TargetName | None = None,
+    dtype: str | None = None,
+    engine: str | None = None,
 ) -> Sweep:
     """Count a model at every combination of these sizes, and find the sizes that it takes and formulas of its costs.
 
-    A dimension with one size stays at it. If none has several, a few valid sizes are picked.
+    A dimension with one size stays at it. If none has several, a few valid sizes are picked. With a `target`,
+    each row also has the predicted memory and time.
     """
+    wish = wish_for(target, dtype, engine)
     opened = open_model(model)
     lists = {_group(key): _listed(sizes) for key, sizes in (dims or {}).items()}
     _check(lists)
@@ -51,7 +57,7 @@ def sweep(
     held = {name: sizes[0] for group, sizes in lists.items() if len(sizes) == 1 for name in group}
     lists = {group: sizes for group, sizes in lists.items() if len(sizes) > 1}
     with opened.files.unchanged():
-        explorer = Explorer(Prepared(opened), Request(inputs, held, values), lists, check_convention(convention))
+        explorer = Explorer(Prepared(opened), Request(inputs, held, values), lists, check_convention(convention), wish)
         return _swept(explorer, lists, held)
 
 

@@ -1,0 +1,98 @@
+"""What each kernel of a plan asks of the hardware."""
+
+from collections import Counter
+from contextlib import suppress
+from typing import NamedTuple
+
+from onnxscan.analyses.cost import Costs, Work
+from onnxscan.analyses.predict.plan import Plan
+from onnxscan.graph.faults import NO_RESULT
+from onnxscan.graph.ir import Op, Tensor
+from onnxscan.graph.model import Node
+from onnxscan.ops.entry import Kind
+from onnxscan.ops.kernels.draft import Kernel
+from onnxscan.ops.kernels.sorts import Matrix, Sort, matrix_of, sort_of
+from onnxscan.ops.traffic import operands
+
+
+class Demand(NamedTuple):
+    """Over all the times that the kernel runs."""
+
+    node: Node
+    sort: Sort
+    dtype: int
+    macs: int
+    flops: int
+    elements: int
+    """Of its largest activation."""
+    traffic: int
+    weight_traffic: int
+    unavoidable: int
+    """The traffic that no fusion could save: that of weights, and of the model's inputs and outputs."""
+    launches: int
+    matrix: Matrix | None
+
+
+def demands_of(plan: Plan, costs: Costs, on_gpu: bool) -> list[Demand]:
+    """A kernel that is not fully counted is left out, so the result is then a lower bound."""
+    counter, found = _Demands(plan, costs, on_gpu), []
+    for kernel in plan.draft.kernels:
+        if not kernel.is_view and kernel.kind is not Kind.CONTROL_FLOW:
+            with suppress(*NO_RESULT):
+                if demand := counter.demand_of(kernel):
+                    found.append(demand)
+    return found
+
+
+class _Demands:
+    def __init__(self, plan: Plan, costs: Costs, on_gpu: bool) -> None:
+        self.plan, self.costs, self.on_gpu = plan, costs, on_gpu
+        graph = plan.draft.graph
+        self.visits = Counter(op.node for op in graph.ops) if len(graph.ops) > len(graph.last_visits) else {}
+        self.ends = {*graph.inputs, *graph.outputs}
+
+    def _work(self, op: Op) -> Work | None:
+        """A node whose passes through a loop differ has an op for each, which gets an equal part."""
+        work, visits = self.costs.of_nodes.get(op.node, Work()), self.visits.get(op.node, 1)
+        return work if work is None or visits == 1 else Work(*(figure // visits for figure in work))
+
+    def demand_of(self, kernel: Kernel) -> Demand | None:
+        works = [work for op in kernel.ops if (work := self._work(op))]
+        repeat = kernel.lead.repeat
+        if len(works) < len(kernel.ops) or repeat is None:
+            return None
+        macs = sum(work.macs for work in works)
+        moved = {tensor: repeat * self.plan.nbytes(tensor) for tensor in (*kernel.reads, *kernel.writes)}
+        for op, work in zip(kernel.ops, works, strict=True):
+            self._limit_to_what_is_touched(op, work, moved)
+        varying = [*self.plan.draft.varying(kernel), *kernel.writes]
+        weights = sum(moved.values()) - sum(moved[tensor] for tensor in varying)
+        ends = sum(moved[tensor] for tensor in varying if tensor in self.ends)
+        self.ends.difference_update(varying)
+        sort = sort_of(kernel, macs > 0, self.on_gpu)
+        return Demand(
+            node=kernel.lead.node,
+            sort=sort,
+            dtype=self.plan.dtype_of(kernel.lead.inputs[0] if kernel.lead.inputs else kernel.lead.output),
+            macs=macs,
+            flops=sum(work.flops for work in works),
+            elements=repeat * max(tensor.size for tensor in (kernel.writes if sort is Sort.COPY else varying)),
+            traffic=sum(moved.values()),
+            weight_traffic=weights,
+            unavoidable=weights + ends,
+            launches=repeat,
+            matrix=matrix_of(kernel, macs // max(repeat, 1)) if macs else None,
+        )
+
+    def _limit_to_what_is_touched(self, op: Op, work: Work, moved: dict[Tensor, int]) -> None:
+        """A lookup reads a few rows of its table, and attention only the filled part of its cache."""
+        tensors = list(dict.fromkeys((*operands(op), *op.outputs)))
+        repeat = op.repeat or 0
+        untouched = repeat * sum(tensor.nbytes for tensor in tensors) - work.bytes_moved
+        if untouched <= 0 or not work.bytes_moved:
+            return
+        most = max(tensor.nbytes for tensor in tensors)
+        large = [tensor for tensor in tensors if 2 * tensor.nbytes > most and tensor is not op.output]
+        whole = repeat * sum(tensor.nbytes for tensor in large)
+        for tensor in [tensor for tensor in large if tensor in moved]:
+            moved[tensor] = moved[tensor] * max(0, whole - untouched) // whole

@@ -1,0 +1,29 @@
+"""What a reader of a prediction must know of its grounds."""
+
+from collections.abc import Iterator
+
+from onnxscan.targets.wish import Wish
+
+
+def notes_on(wish: Wish) -> Iterator[str]:
+    target = wish.target
+    if wish.remark:
+        yield wish.remark
+    if target.is_gpu:
+        yield (
+            "The predicted memory has not been checked on a real card. "
+            "Its range is wide, to allow for CUDA's overhead and cuDNN's workspaces."
+        )
+    elif wish.dtype not in (None, "float32"):
+        yield f"On a CPU, onnxruntime converts {wish.dtype} to float32, so converting the model saves nothing."
+    if not target.has_rates and target.name == "cpu":
+        yield "For predicted times on this CPU, run onnxscan calibrate once."
+    elif not target.has_rates:
+        yield f"No time is predicted, as the target {target.name} lacks bandwidth_gb_s or fp32_tflops."
+    elif target.is_gpu and not target.measured:
+        yield (
+            "The predicted time rests on PyTorch's published times at large batches on two GeForce cards. "
+            "It is unchecked for onnxruntime, for small batches and for other cards."
+        )
+    elif target.is_gpu:
+        yield "The predicted time rests on a calibration. On a GPU, its error has not been measured."

@@ -1,0 +1,20 @@
+"""onnxscan targets"""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from onnxscan.cli import options
+
+
+@click.command("targets")
+@options.output("table", "json", "csv", "markdown")
+def command(form: str | None, output: Path | None) -> None:
+    """List the devices that --target knows by name."""
+    from onnxscan.render.targets import render_targets
+    from onnxscan.targets.find import all_targets, own_folder
+
+    destination = options.Destination(form, output)
+    targets = [asdict(target) for target in all_targets()]
+    destination.write(render_targets(targets, str(own_folder()), destination.form, destination.width))

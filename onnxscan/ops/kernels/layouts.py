@@ -1,0 +1,150 @@
+"""On the CPU, onnxruntime gives feature maps the layout that its convolutions prefer, and converts at the borders."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+from onnx import TensorProto
+
+from onnxscan.graph.ir import Form, Tensor
+from onnxscan.graph.signature import Role
+from onnxscan.ops.entry import Kind
+from onnxscan.ops.kernels.draft import Draft, Kernel, Layout, copy_of
+
+REORDER = "reorder"
+"""The name of a kernel that changes a layout."""
+
+_ALIGNMENT = 4
+"""Channels that are no multiple of this cannot be put into blocks."""
+
+_BLOCKED_TYPES = (TensorProto.FLOAT, TensorProto.FLOAT16)
+"""The second is converted to the first."""
+
+_ACTIVATIONS = ("Relu", "Sigmoid", "Tanh", "HardSigmoid")
+_COMBINING = ("Add", "Sum", "Mul")
+_POOLS = ("MaxPool", "AveragePool")
+_GLOBAL_POOLS = ("GlobalAveragePool", "GlobalMaxPool")
+
+Reshaper: TypeAlias = Callable[[Form], Form]
+
+
+class _Region:
+    """The kernels that work in another layout, and each tensor that has a copy in it."""
+
+    def __init__(self, draft: Draft, layout: Layout, reshaped: Reshaper) -> None:
+        self.draft, self.layout, self.reshaped = draft, layout, reshaped
+        self.copies: dict[Tensor, Tensor] = {}
+        self.made: dict[Tensor, Kernel] = {}
+        """The results of the region's kernels, as the other kernels know them."""
+
+    def holds_all_inputs(self, kernel: Kernel) -> bool:
+        inputs = self.draft.varying(kernel)
+        return bool(inputs) and all(tensor in self.made for tensor in inputs)
+
+    def take_in(self, kernel: Kernel, converts_inputs: bool = True) -> None:
+        for tensor in self.draft.varying(kernel) if converts_inputs else ():
+            if tensor not in self.copies:
+                self.copies[tensor] = copy_of(tensor, self.reshaped(tensor.form))
+                self.draft.add(REORDER, [], kernel.lead, [tensor], [self.copies[tensor]])
+            self.draft.redirect(kernel, tensor, [self.copies[tensor]])
+        result = kernel.writes[0]
+        kernel.writes[0] = self.copies[result] = copy_of(result, self.reshaped(result.form))
+        kernel.layout = self.layout
+        self.made[result] = self.draft.maker[kernel.writes[0]] = kernel
+
+    def close(self) -> None:
+        for tensor, kernel in self.made.items():
+            del self.draft.maker[tensor]
+            if self.draft.is_needed(tensor):
+                self.draft.add(REORDER, [], kernel.lead, [self.copies[tensor]], [tensor])
+
+
+def _is_feature_map(kernel: Kernel) -> bool:
+    return len(kernel.writes) == 1 and kernel.writes[0].form.known and len(kernel.writes[0].form.dims or ()) == 4
+
+
+def use_channels_last(draft: Draft) -> None:
+    """For quantised convolutions, and the quantised kernels between them."""
+    region = _Region(draft, Layout.CHANNELS_LAST, lambda form: form)
+    for kernel in filter(_is_feature_map, draft.in_order_of_ops()):
+        is_quantised = kernel.on_integers or "QLinear" in kernel.name
+        follows = not kernel.is_heavy and not kernel.is_view and region.holds_all_inputs(kernel)
+        if follows or (is_quantised and kernel.kind is Kind.CONVOLUTION):
+            region.take_in(kernel)
+    region.close()
+
+
+def use_blocked_layout(draft: Draft, block: int) -> None:
+    """For float convolutions in two dimensions, and what can go on in their layout."""
+
+    def padded(form: Form) -> Form:
+        batch, channels, *space = form.dims or (1, 1)
+        return form._replace(dims=(batch, -(-(channels or 0) // block) * block, *space))
+
+    region = _Region(draft, Layout.BLOCKED, padded)
+    for kernel in filter(_is_feature_map, draft.in_order_of_ops()):
+        if kernel not in draft.kernels or kernel.writes[0].dtype not in _BLOCKED_TYPES or kernel.lead.failed:
+            continue
+        if kernel.name == "Conv":
+            if draft.has_constant_weights(kernel) and _has_blocked_kernel(kernel, block):
+                region.take_in(kernel, converts_inputs=not _reads_plain_input(kernel, block))
+        elif kernel.name in _POOLS and kernel.writes[0].shape[1] % block == 0:
+            region.take_in(kernel)
+        elif region.holds_all_inputs(kernel) and _stays_blocked(draft, kernel, block):
+            _go_on_in_blocks(region, kernel)
+    region.close()
+
+
+def _go_on_in_blocks(region: _Region, kernel: Kernel) -> None:
+    """It becomes part of a convolution before it, where one can take it in."""
+    draft, result = region.draft, kernel.writes[0]
+    inputs = draft.varying(kernel)
+    unshared = [tensor for tensor in inputs if not draft.is_needed_by_others(tensor, kernel)]
+    hosts = [region.made[tensor] for tensor in unshared if _takes_in(region.made[tensor], kernel)]
+    region.take_in(kernel)
+    if hosts and draft.only_reader(hosts[0]) is kernel:
+        terms = [tensor for tensor in kernel.reads if tensor not in hosts[0].writes]
+        fused = region.made[result] = draft.merge([hosts[0], kernel])
+        fused.overwrites = terms[0] if terms else hosts[0].overwrites
+
+
+def _weight_shape(kernel: Kernel) -> tuple[int, int, int]:
+    """The output channels, the input channels of a group, and the groups."""
+    outputs, inputs = kernel.lead.given(Role.WEIGHT)[0].shape[:2]
+    return outputs, inputs, kernel.lead.attributes.integer("group", 1)
+
+
+def _has_blocked_kernel(kernel: Kernel, block: int) -> bool:
+    if not all(tensor.form.known for tensor in kernel.reads):
+        return False
+    outputs, inputs, groups = _weight_shape(kernel)
+    if groups == 1:
+        return inputs < block or inputs % _ALIGNMENT == 0
+    if inputs == 1 and outputs == groups:
+        return outputs % _ALIGNMENT == 0
+    return inputs % block == 0 and outputs % (groups * block) == 0
+
+
+def _reads_plain_input(kernel: Kernel, block: int) -> bool:
+    _, inputs, groups = _weight_shape(kernel)
+    return groups == 1 and inputs < block
+
+
+def _stays_blocked(draft: Draft, kernel: Kernel, block: int) -> bool:
+    inputs = draft.varying(kernel)
+    if kernel.name in _COMBINING:
+        return len(inputs) == len(kernel.reads) and len({tensor.form for tensor in inputs}) == 1
+    if kernel.name == "Concat":
+        along_channels = kernel.lead.attributes.integer("axis") == 1
+        return along_channels and all(tensor.shape[1] % block == 0 for tensor in inputs)
+    if kernel.name in ("BatchNormalization", "Resize"):
+        return all(map(draft.is_constant, kernel.reads[1:]))
+    return kernel.name in (*_ACTIVATIONS, *_GLOBAL_POOLS, "Swish", "Gelu", "HardSwish")
+
+
+def _takes_in(host: Kernel, follower: Kernel) -> bool:
+    """A convolution can add its result to another tensor, and then apply one activation."""
+    is_activated = any(op.key in (*_ACTIVATIONS, "Clip", "LeakyRelu") for op in host.ops)
+    if host.name not in ("Conv", "BatchNormalization") or is_activated:
+        return False
+    adds_already = host.overwrites is not None
+    return follower.name in _ACTIVATIONS or (follower.name == "Add" and host.name == "Conv" and not adds_already)

@@ -1,0 +1,124 @@
+"""The fusions of onnxruntime's optimiser that matter to memory or time, at its default level."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from onnxscan.graph.ir import Graph, Tensor
+from onnxscan.graph.signature import Role
+from onnxscan.ops.entry import Kind
+from onnxscan.ops.kernels.chains import Chain, fuse_chains
+from onnxscan.ops.kernels.draft import Draft, Kernel
+from onnxscan.ops.kernels.layouts import use_blocked_layout, use_channels_last
+from onnxscan.ops.kernels.quantised import fuse_packed_weights, fuse_quantisers
+
+
+def _one_input(draft: Draft, kernels: Sequence[Kernel]) -> bool:
+    """Whether all the rest that they read is constant."""
+    made = {tensor for kernel in kernels for tensor in kernel.writes}
+    return len({x for kernel in kernels for x in kernel.reads if x not in made and not draft.is_constant(x)}) == 1
+
+
+def _others(kernel: Kernel, before: Kernel) -> list[Tensor]:
+    return [tensor for tensor in kernel.reads if tensor not in before.writes]
+
+
+def _varies_by_channel(tensor: Tensor) -> bool:
+    return tensor.form.known and tensor.shape[-1:] in ((), (1,))
+
+
+def _folds_into_weights(draft: Draft, kernels: Sequence[Kernel]) -> bool:
+    convolution, step = kernels
+    by_channel = step.name == "BatchNormalization" or all(map(_varies_by_channel, _others(step, convolution)))
+    return by_channel and _one_input(draft, kernels)
+
+
+def _adds_to_a_matrix(draft: Draft, kernels: Sequence[Kernel]) -> bool:
+    """A product of more axes is flattened for this, if the runtime knows their sizes."""
+    is_matrix = len(kernels[0].writes[0].form.dims or ()) == 2
+    return (is_matrix or not draft.has_open_sizes) and _one_input(draft, kernels)
+
+
+def _is_scalar_step(draft: Draft, step: Kernel) -> bool:
+    return any(draft.is_constant(tensor) and tensor.form.known and tensor.size == 1 for tensor in step.reads)
+
+
+def _swaps_last_axes(draft: Draft, kernels: Sequence[Kernel]) -> bool:
+    order = list(kernels[0].lead.attributes.integers("perm"))
+    return len(order) > 1 and order == [*range(len(order) - 2), len(order) - 1, len(order) - 2]
+
+
+def _adds_a_bias(draft: Draft, kernels: Sequence[Kernel]) -> bool:
+    return any(draft.is_constant(tensor) and len(tensor.form.dims or ()) == 1 for tensor in kernels[0].reads)
+
+
+def _adds_a_residual(draft: Draft, kernels: Sequence[Kernel]) -> bool:
+    """The runtime must know that the two have one shape, of three axes."""
+    terms, declared = draft.varying(kernels[0]), draft.graph.model.body.declared
+    is_known = not draft.has_open_sizes or all(tensor.name in declared for tensor in terms)
+    return is_known and len(terms) == 2 and terms[0].form == terms[1].form and len(terms[0].form.dims or ()) == 3
+
+
+_ACTIVATIONS = "Relu|Sigmoid|Tanh|Clip|LeakyRelu|HardSigmoid"
+
+FUNCTIONS = [
+    Chain("LayerNormalization", "ReduceMean Sub Cast? Pow ReduceMean Add Sqrt Div Cast? Mul Add", _one_input),
+    Chain("RMSNormalization", "Pow ReduceMean Add Sqrt Div Mul Cast? Mul?", _one_input),
+    Chain("Gelu", "Div Erf Add Mul Mul", _one_input),
+    Chain("Gelu", "Pow Mul Add Mul Tanh Add Mul", _one_input),
+    Chain("Swish", "Mul Sigmoid Mul", _one_input),
+    Chain("Swish", "Sigmoid Mul", _one_input),
+]
+"""That exporters write out in several operators."""
+
+FOLDED = [
+    Chain(None, "Conv BatchNormalization", _folds_into_weights),
+    Chain(None, "Conv Mul", _folds_into_weights),
+    Chain(None, "Conv Add", _folds_into_weights),
+]
+"""Into the weights of a convolution."""
+
+_EVERYWHERE = [
+    *FOLDED,
+    *FUNCTIONS,
+    Chain("Gemm", "MatMul Add", _adds_to_a_matrix),
+    Chain(None, "com.microsoft.MatMulNBits Add", _one_input),
+    Chain(None, "Mul|Div MatMul", lambda draft, kernels: _is_scalar_step(draft, kernels[0])),
+    Chain(None, "MatMul Mul|Div", lambda draft, kernels: _is_scalar_step(draft, kernels[1])),
+    Chain(None, "Transpose MatMul", _swaps_last_axes),
+    Chain("BiasGelu", "Add Gelu", _adds_a_bias),
+    Chain("LayerNormalization", "Add LayerNormalization", _adds_a_residual),
+]
+_ON_CPUS = [
+    Chain(None, f"Conv|Gemm {_ACTIVATIONS}", lambda draft, kernels: draft.has_constant_weights(kernels[0])),
+    Chain(None, "MatMulInteger Cast Mul Add?"),
+]
+
+
+@dataclass(frozen=True)
+class Provider:
+    on_gpu: bool
+    block: int | None = None
+    """The channels in a block, on a CPU that has kernels for blocked ones."""
+
+
+def as_onnxruntime_runs(graph: Graph, provider: Provider) -> Draft:
+    draft = Draft(graph)
+    fuse_packed_weights(draft)
+    if not provider.on_gpu:  # The CUDA provider runs quantisers as they are written.
+        fuse_quantisers(draft, unsigned_only=provider.block is not None)
+    fuse_chains(draft, _EVERYWHERE)
+    if not provider.on_gpu:
+        fuse_chains(draft, _ON_CPUS)
+        use_channels_last(draft)
+    if provider.block:
+        use_blocked_layout(draft, provider.block)
+    return draft
+
+
+def as_saved_by_onnxruntime(graph: Graph) -> Draft:
+    """For a graph that it has optimised already. A convolution that adds to a tensor writes over it."""
+    draft = Draft(graph)
+    for kernel in draft.kernels:
+        if kernel.kind is Kind.CONVOLUTION and len(terms := kernel.lead.given(Role.DATA)) > 1:
+            kernel.overwrites = terms[-1]
+    return draft

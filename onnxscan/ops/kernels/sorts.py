@@ -1,0 +1,157 @@
+"""Kernels that work alike, and so run at one rate."""
+
+from enum import StrEnum, auto
+from math import prod
+from typing import NamedTuple
+
+from onnxscan.graph import dtypes
+from onnxscan.graph.ir import Op, Tensor
+from onnxscan.graph.signature import Role
+from onnxscan.ops.entry import MS, Kind, entry_of
+from onnxscan.ops.families.activation import FLOPS
+from onnxscan.ops.kernels.compiler import FUSED_ATTENTION
+from onnxscan.ops.kernels.draft import Kernel, Layout
+
+
+class Sort(StrEnum):
+    """Those up to ATTENTION work at a rate of FLOPs, and the others at a rate of elements."""
+
+    MATMUL = auto()
+    BATCHED_MATMUL = auto()
+    """Of two activations, so that neither is packed beforehand."""
+    PACKED_MATMUL = auto()
+    """With weights of 4 or 8 bits that it unpacks."""
+    INTEGER_MATMUL = auto()
+    CONV = auto()
+    POINTWISE_CONV = auto()
+    FIRST_CONV = auto()
+    """With very few input channels."""
+    PLAIN_CONV = auto()
+    """On a CPU, by way of a matrix product."""
+    GROUPED_CONV = auto()
+    DEPTHWISE_CONV = auto()
+    PLAIN_DEPTHWISE_CONV = auto()
+    TRANSPOSED_CONV = auto()
+    ATTENTION = auto()
+
+    ARITHMETIC = auto()
+    CLIP = auto()
+    SIGMOID = auto()
+    GELU = auto()
+    FUNCTION = auto()
+    SOFTMAX = auto()
+    NORM = auto()
+    INSTANCE_NORM = auto()
+    REDUCTION = auto()
+    POOL = auto()
+    PLAIN_POOL = auto()
+    RESIZE = auto()
+    SELECTION = auto()
+    TRANSPOSITION = auto()
+    REORDER = auto()
+    COPY = auto()
+
+
+PRODUCTS = tuple(Sort)[: list(Sort).index(Sort.ATTENTION) + 1]
+
+_BY_NAME = {
+    name: sort
+    for sort, names in {
+        Sort.ARITHMETIC: "Add Sub Mul Div Sum Mean Max Min Neg Abs Cast BatchNormalization",
+        Sort.CLIP: "Relu Clip LeakyRelu PRelu HardSigmoid HardSwish",
+        Sort.SIGMOID: "Sigmoid Tanh Swish",
+        Sort.GELU: "Gelu Erf",
+        Sort.SOFTMAX: "Softmax LogSoftmax",
+        Sort.INSTANCE_NORM: "InstanceNormalization GroupNormalization",
+        Sort.RESIZE: "Resize Upsample GridSample RoiAlign",
+        Sort.SELECTION: "Where",
+        Sort.TRANSPOSITION: "Transpose DepthToSpace SpaceToDepth",
+    }.items()
+    for name in names.split()
+}
+_FEW_CHANNELS = 8
+
+
+def sort_of(kernel: Kernel, has_macs: bool, on_gpu: bool) -> Sort:
+    if not kernel.ops:
+        return Sort.REORDER
+    if has_macs:
+        return _product(kernel, is_plain=not on_gpu and kernel.layout is Layout.PLAIN)
+    name = kernel.name.rpartition(".")[2]
+    if name in _BY_NAME:
+        return _BY_NAME[name]
+    if kernel.kind is Kind.POOL or "Pool" in name:
+        return Sort.POOL if _is_blocked(kernel) or on_gpu else Sort.PLAIN_POOL
+    for word, sort in (("Norm", Sort.NORM), ("Reduce", Sort.REDUCTION), ("Gelu", Sort.GELU), ("Reorder", Sort.REORDER)):
+        if word in name:
+            return sort
+    if entry_of(kernel.lead.node).moves or name in ("Pad", "ConstantOfShape"):
+        return Sort.COPY
+    return Sort.FUNCTION if name in (*FLOPS, "Exp", "Log", "Pow", "Sin", "Cos") else Sort.ARITHMETIC
+
+
+def _is_blocked(kernel: Kernel) -> bool:
+    return kernel.layout is Layout.BLOCKED or kernel.name.startswith(MS + "nchwc.")
+
+
+def _product(kernel: Kernel, is_plain: bool) -> Sort:
+    op = kernel.lead
+    if kernel.kind is Kind.ATTENTION or kernel.name == FUSED_ATTENTION:
+        return Sort.ATTENTION
+    if works_on_integers(kernel) and not _is_depthwise(kernel):
+        return Sort.INTEGER_MATMUL
+    if kernel.kind is Kind.CONVOLUTION:
+        return _convolution(kernel, is_plain and not _is_blocked(kernel))
+    if entry_of(op.node).unpacked_size or any(x.dtype in dtypes.INTEGERS for x in kernel.reads[1:2]):
+        return Sort.PACKED_MATMUL
+    weights = op.given(Role.WEIGHT)
+    return Sort.BATCHED_MATMUL if weights and all(len(x.shape) > 2 for x in weights) else Sort.MATMUL
+
+
+def works_on_integers(kernel: Kernel) -> bool:
+    factors = [kernel.lead.inputs[0], *kernel.lead.given(Role.WEIGHT)]
+    return kernel.on_integers or "DynamicQuantize" in kernel.name or all(x.dtype in dtypes.INTEGERS for x in factors)
+
+
+def _weight(op: Op) -> Tensor:
+    return op.given(Role.WEIGHT)[-1]
+
+
+def _is_depthwise(kernel: Kernel) -> bool:
+    if kernel.kind is not Kind.CONVOLUTION:
+        return False
+    return kernel.lead.attributes.integer("group", 1) > 1 and _weight(kernel.lead).shape[1] == 1
+
+
+def _convolution(kernel: Kernel, is_plain: bool) -> Sort:
+    op = kernel.lead
+    _, inputs, *taps = _weight(op).shape
+    if entry_of(op.node).workspace:
+        return Sort.TRANSPOSED_CONV
+    if _is_depthwise(kernel):
+        return Sort.PLAIN_DEPTHWISE_CONV if is_plain else Sort.DEPTHWISE_CONV
+    if op.attributes.integer("group", 1) > 1 and (is_plain or kernel.layout is Layout.PLAIN):
+        return Sort.GROUPED_CONV
+    if is_plain:
+        return Sort.BATCHED_MATMUL if prod(taps) == 1 else Sort.PLAIN_CONV
+    if prod(taps) == 1:
+        return Sort.POINTWISE_CONV
+    return Sort.FIRST_CONV if inputs < _FEW_CHANNELS else Sort.CONV
+
+
+class Matrix(NamedTuple):
+    """A product as one of matrices. Each result sums over `inner` terms."""
+
+    rows: int
+    columns: int
+    inner: int
+
+
+def matrix_of(kernel: Kernel, macs: int) -> Matrix:
+    """Of one group or head."""
+    op = kernel.lead
+    shape = op.output.shape or (1,)
+    columns = shape[-1]
+    if kernel.kind is Kind.CONVOLUTION and not entry_of(op.node).channels_last:
+        columns = shape[1] // op.attributes.integer("group", 1)
+    return Matrix(op.output.size // max(columns, 1), columns, macs // max(op.output.size, 1))

@@ -1,0 +1,64 @@
+"""The result of `onnxscan fit` in each format."""
+
+from onnxscan.render.columns import assumption
+from onnxscan.render.formats import to_json
+from onnxscan.render.grid import to_csv
+from onnxscan.render.page import Labelled, page
+from onnxscan.render.prediction import prediction_lines
+from onnxscan.render.text import byte_size, milliseconds
+from onnxscan.report.fit import Fit
+
+_WHY_NO_MORE = {
+    "memory": "At the next size, the top of the predicted memory is over the limit.",
+    "latency": "At the next size, the top of the predicted time is over the limit.",
+    "model": "The model takes no larger size.",
+    "unknown": "At the next size, the prediction is only a lower bound.",
+    None: "The memory and time do not grow with it, so the search ended there.",
+}
+_WHY_NOTHING = {
+    "memory": "the top of the predicted memory is over the limit",
+    "latency": "the top of the predicted time is over the limit",
+    "unknown": "the prediction is only a lower bound, which never fits",
+}
+
+
+def render_fit(result: Fit, form: str, width: int | None) -> str:
+    if form == "json":
+        return to_json(result.to_dict())
+    if form == "csv":
+        return _csv(result)
+    lines = list(prediction_lines(result.predicted))
+    if measured := result.measured:
+        peak = "unknown memory" if measured.peak_bytes is None else byte_size(measured.peak_bytes)
+        outcome = "within the limits" if result.verified else "NOT within the limits"
+        lines.append(("Measured", f"{peak} and {milliseconds(measured.latency_ms)} on {measured.device}, {outcome}"))
+    notes = [*result.predicted.notes, *(f"[{note.code}] {note.message}" for note in result.diagnostics)]
+    return page([[answer(result), *assumption(result.assumed_dims)], Labelled(lines), notes], form, width)
+
+
+def answer(result: Fit) -> str:
+    sizes = ", ".join(f"{name}={size}" for name, size in result.predicted_at.items())
+    limits = []
+    if result.memory_limit_bytes is not None:
+        limits.append(byte_size(result.memory_limit_bytes))
+    if result.latency_limit_ms is not None:
+        limits.append(milliseconds(result.latency_limit_ms))
+    room = f"{' and '.join(limits)} on {result.predicted.target}"
+    if result.dims is None:
+        return f"Nothing fits {room}: even at {sizes}, {_WHY_NOTHING[result.limited_by or 'unknown']}."
+    return f"{sizes} is the largest that fits {room}. {_WHY_NO_MORE[result.limited_by]}"
+
+
+def _csv(result: Fit) -> str:
+    predicted, measured = result.predicted, result.measured
+    figures = {
+        "fits": result.dims is not None,
+        "limited_by": result.limited_by,
+        "target": predicted.target,
+        "predicted_peak_bytes": predicted.peak_bytes,
+        "predicted_peak_top_bytes": predicted.peak_range_bytes[1],
+        "predicted_latency_ms": predicted.latency_ms,
+        "measured_peak_bytes": measured and measured.peak_bytes,
+        "measured_latency_ms": measured and measured.latency_ms,
+    }
+    return to_csv([*result.predicted_at, *figures], [[*result.predicted_at.values(), *figures.values()]])

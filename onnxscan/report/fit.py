@@ -1,0 +1,36 @@
+"""The largest size that fits: plain frozen data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from onnxscan.report import Diagnostic
+from onnxscan.report.figure import rarely
+from onnxscan.report.measure import Measured
+from onnxscan.report.predict import Predicted
+from onnxscan.report.serial import document
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fit:
+    model: str | None
+    dims: Mapping[str, int] | None
+    """The largest size of the varied dimensions that fits. None if not even the smallest does."""
+    predicted_at: Mapping[str, int]
+    """That size, or else the smallest."""
+    assumed_dims: Mapping[str, int]
+    memory_limit_bytes: int | None
+    latency_limit_ms: float | None
+    limited_by: str | None
+    """`memory`, `latency`, `model` if it takes no larger size, or `unknown` if the prediction is a lower bound.
+
+    None if nothing limits the size.
+    """
+    predicted: Predicted
+    measured: Measured | None = rarely(default=None)
+    verified: bool | None = rarely(default=None)
+    """Whether the measurement kept to the limits."""
+    diagnostics: tuple[Diagnostic, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        return document(self)

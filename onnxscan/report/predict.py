@@ -1,0 +1,69 @@
+"""Predicted memory and time, as a report holds them."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from onnxscan.report.figure import Analysis, Group, Unit, figure, only_with
+from onnxscan.support.part import Part, part
+
+ANALYSIS = Analysis("predict", help=None)
+
+
+@part
+class Predicted(Part):
+    """For a process that runs the model in onnxruntime with its default settings."""
+
+    target: str
+    method: str
+    """`session` if onnxruntime loaded the model for this, and `static` if only the graph was read."""
+    complete: bool
+    """False if some size or cost is unknown. The figures are then lower bounds, and their ranges have no top."""
+    dtype: str | None
+    engine: str
+    peak_bytes: int = figure(
+        "Predicted memory", Unit.BYTES, heading="Memory", can_be_bound=True, headline=True, budget=True
+    )
+    peak_range_bytes: tuple[int, int | None]
+    causes: Mapping[str, int]
+    """They add up to the peak."""
+    capacity_bytes: int | None
+    fits: bool | None
+    """True if the top of the range fits, and False if the figure does not. None in between, or if it is not known."""
+    latency_ms: float | None = figure(
+        "Predicted time", Unit.MILLISECONDS, heading="Time", can_be_bound=True, headline=True, budget=True
+    )
+    """None if the target has no rates."""
+    latency_range_ms: tuple[float, float | None] | None
+    floor_ms: float | None
+    """The least that the peak rates of the hardware allow."""
+    bounds: Mapping[str, float]
+    """The share of the time in kernels that are bound by `compute`, `memory` and `launch`."""
+    peak_gflops: float | None
+    bandwidth_gb_s: float | None
+    notes: tuple[str, ...]
+
+
+def _time(group: Group, name: str) -> float | None:
+    times = group.known(name)
+    return round(sum(times), 6) if times else None
+
+
+def _bound(group: Group, name: str) -> str | None:
+    """What bounds the most time."""
+    times: Counter[str] = Counter()
+    for row in group.rows:
+        if row.bound:
+            times[row.bound] += row.predicted_ms
+    return times.most_common(1)[0][0] if times else None
+
+
+@part
+class OnRows(Part):
+    predicted_ms: float | None = figure("Predicted ms", Unit.MILLISECONDS, _time, can_be_bound=True, of=ANALYSIS)
+    """The time of a fused kernel stands on its main node, and the others have 0."""
+    bound: str | None = figure("Bound", Unit.PLAIN, _bound, of=ANALYSIS)
+
+
+@part
+class OnModels(Part):
+    predicted: Predicted | None = only_with(ANALYSIS, holding=Predicted, prefix="predicted_")

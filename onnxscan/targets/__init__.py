@@ -1,0 +1,1 @@
+"""The devices that memory and time are predicted for."""

@@ -1,0 +1,92 @@
+"""Targets by name: the bundled ones, the user's own, and this machine's CPU."""
+
+import os
+import platform
+import re
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from onnxscan.errors import UsageError
+from onnxscan.targets.target import Target, read_target
+
+_BUNDLED = Path(__file__).with_name("bundled")
+
+
+class Found(NamedTuple):
+    target: Target
+    remark: str | None = None
+    """What a short name was taken for."""
+
+
+def own_folder() -> Path:
+    """Where the user's own targets and the stored calibration lie."""
+    import platformdirs
+
+    return platformdirs.user_config_path("onnxscan") / "targets"
+
+
+def target_files() -> dict[str, Path]:
+    """By name. One of the user's takes the place of a bundled one."""
+    return {path.stem.lower(): path for folder in (_BUNDLED, own_folder()) for path in sorted(folder.glob("*.toml"))}
+
+
+def all_targets() -> list[Target]:
+    return [this_cpu(), *(_named(name, path) for name, path in target_files().items() if name != "cpu")]
+
+
+def _named(name: str, path: Path) -> Target:
+    return replace(read_target(path), name=name)
+
+
+def find_target(wanted: str | os.PathLike[str]) -> Found:
+    text = os.fspath(wanted).strip()
+    if not isinstance(wanted, str) or text.lower().endswith(".toml") or Path(text).name != text:
+        return Found(read_target(Path(text).expanduser()))
+    if text.lower() == "cpu":
+        return Found(this_cpu())
+    files, words = target_files(), _words(text)
+    exact = [name for name in files if "".join(_words(name)) == "".join(words)]
+    near = exact or [name for name in files if words and set(words) <= set(_words(name))]
+    if not near:
+        raise UsageError(f"there is no target named '{text}'. Give a .toml file, cpu, or one of {', '.join(files)}")
+    targets = [_named(name, files[name]) for name in near]
+    chosen, *others = sorted(targets, key=lambda target: (target.memory_gb or 0, target.bandwidth_gb_s or 0))
+    if exact:
+        return Found(chosen)
+    rest = f", the smallest of its kind. There are also {', '.join(other.name for other in others)}" if others else ""
+    return Found(chosen, f"The target {text} is taken for {chosen.name}{rest}.")
+
+
+def _words(name: str) -> list[str]:
+    """`NVIDIA GeForce RTX4090` as rtx and 4090."""
+    words = re.findall(r"rtx|[a-z0-9]+", name.lower())
+    return [word for word in words if word not in ("nvidia", "geforce", "tesla")]
+
+
+def this_cpu() -> Target:
+    stored = own_folder() / "cpu.toml"
+    if stored.exists():
+        return _named("cpu", stored)
+    return uncalibrated_cpu()
+
+
+def uncalibrated_cpu() -> Target:
+    return Target(name="cpu", kind="cpu", memory_gb=_memory() / 1e9, channel_block=_block(), source="This machine.")
+
+
+def _memory() -> int:
+    if sys.platform == "linux":
+        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    import psutil
+
+    return int(psutil.virtual_memory().total)
+
+
+def _block() -> int | None:
+    from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[import-not-found,unused-ignore]
+
+    if platform.machine().lower() not in ("x86_64", "amd64"):
+        return None
+    return 16 if __cpu_features__.get("AVX512F") else 8

@@ -1,0 +1,142 @@
+"""The largest valid size at which the top of the predicted range keeps to the limits."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
+
+from onnxscan.errors import DeviceError, RunError, UsageError
+from onnxscan.graph.ir import Graph
+from onnxscan.graph.opening import Source, open_model
+from onnxscan.infer.given import InputValues
+from onnxscan.infer.inputs import InputShapes, resolve
+from onnxscan.report import Diagnostic
+from onnxscan.report.fit import Fit
+from onnxscan.report.predict import Predicted
+from onnxscan.report.sizes import ValidSizes
+from onnxscan.runtime.device import Device
+from onnxscan.runtime.feeds import feeds_for
+from onnxscan.runtime.measure import measure_totals
+from onnxscan.runtime.runner import runner_on
+from onnxscan.scanning.prepared import Prepared
+from onnxscan.sizing.choose import Request
+from onnxscan.sizing.valid import largest_that_holds, valid_sizes
+from onnxscan.support.notation import parse_count, parse_milliseconds
+from onnxscan.targets.wish import TargetName, Wish, wish_for
+from onnxscan.tools.sweep.explorer import Explorer, Group
+
+
+class Limits(NamedTuple):
+    memory: int | None
+    latency: float | None
+
+    def broken_by(self, predicted: Predicted) -> str | None:
+        memory, latency = predicted.peak_range_bytes[1], (predicted.latency_range_ms or (0, 0))[1]
+        if memory is None or latency is None:
+            return "unknown"
+        if self.memory is not None and memory > self.memory:
+            return "memory"
+        return "latency" if self.latency is not None and latency > self.latency else None
+
+
+def fit(
+    model: Source,
+    vary: str | Iterable[str],
+    inputs: InputShapes | None = None,
+    dims: Mapping[str, int] | None = None,
+    *,
+    values: InputValues | None = None,
+    target: TargetName = "cpu",
+    dtype: str | None = None,
+    engine: str | None = None,
+    memory: int | str | None = None,
+    latency: float | str | None = None,
+    verify: bool = False,
+    timeout: float | None = None,
+    threads: int | None = None,
+) -> Fit:
+    """Find the largest size of the dimensions in `vary` that fits the target, or `memory`, and takes at most `latency`.
+
+    Several dimensions get one size together. `memory` is bytes or a text such as "8GB", and `latency` milliseconds
+    or a text such as "20 ms". `verify` then measures the model at that size.
+    """
+    group = tuple(dict.fromkeys(name.strip() for name in (vary.split(",") if isinstance(vary, str) else vary)))
+    wish, limits = _wish_and_limits(wish_for(target or "cpu", dtype, engine), memory, latency)
+    device = Device("cuda" if wish.target.is_gpu else "cpu", timeout=timeout, threads=threads)
+    if verify and (wish.dtype or wish.engine != "onnxruntime"):
+        raise UsageError("--verify runs the file as it is, in onnxruntime. Drop it, or drop --dtype and --engine")
+    if both := [name for name in group if name in (dims or {})]:
+        raise UsageError(f"the dimension {both[0]} is both varied and set with --dim. Drop one")
+    opened = open_model(model)
+    resolve(opened, None, dict.fromkeys(group or [""], 1))  # Raises for a name that the model lacks.
+    with opened.files.unchanged():
+        explorer = Explorer(Prepared(opened), Request(inputs, dims, values), {group: []}, "standard", wish)
+        result = _search(explorer, group, limits)
+        graph = explorer.space.graph_at(result.dims) if verify and result.dims else None
+        return _verified(result, graph, explorer, device) if graph else result
+
+
+def _wish_and_limits(wish: Wish | None, memory: object, latency: object) -> tuple[Wish, Limits]:
+    assert wish is not None
+    target = wish.target
+    if memory is not None:
+        limit = parse_count(memory, "the memory", in_bytes=True)
+        if isinstance(memory, str) and not memory.strip()[-1:].isalpha() and limit < 1 << 20:
+            raise UsageError(f"the memory {memory} has no unit. Write it as in {memory}GB")
+        target = replace(target, memory_gb=limit / 1e9)
+    limits = Limits(target.memory_bytes, None if latency is None else parse_milliseconds(latency, "the latency"))
+    if limits.latency is not None and not target.has_rates:
+        raise UsageError(f"no time can be predicted for {target.name}. Run onnxscan calibrate there, or drop --latency")
+    if limits == (None, None):
+        raise UsageError(f"the target {target.name} has no memory_gb. Add it, or give --memory or --latency")
+    return wish._replace(target=target), limits
+
+
+def _search(explorer: Explorer, group: Group, limits: Limits) -> Fit:
+    @cache
+    def predicted_at(size: int) -> Predicted | None:
+        graph = explorer.space.graph_at(dict.fromkeys(group, size))
+        return graph and explorer.predicted(explorer.prepared.evaluate(graph))
+
+    def holds(size: int) -> bool:
+        predicted = predicted_at(size)
+        return predicted is not None and limits.broken_by(predicted) is None
+
+    valid = _valid_sizes(explorer, group)
+    largest, beyond = largest_that_holds(holds, valid)
+    chosen = dict.fromkeys(group, valid.minimum if largest is None else largest)
+    predicted, next_one = explorer.row(chosen).predicted, None if beyond is None else predicted_at(beyond)
+    assert predicted is not None
+    is_unlimited = beyond is None and valid.maximum is None
+    path = explorer.prepared.model.path
+    return Fit(
+        model=path.name if path else None,
+        dims=None if largest is None else chosen,
+        predicted_at=chosen,
+        assumed_dims={name: explorer.base[name] for name in explorer.assumed if name not in group},
+        memory_limit_bytes=limits.memory,
+        latency_limit_ms=limits.latency,
+        limited_by=limits.broken_by(next_one) if next_one else None if is_unlimited else "model",
+        predicted=predicted,
+        diagnostics=tuple(explorer.diagnostics),
+    )
+
+
+def _valid_sizes(explorer: Explorer, group: Group) -> ValidSizes:
+    takes = explorer.space.along(group)
+    known = next((size for name in group if (size := explorer.base.get(name)) is not None and takes(size)), None)
+    if known is None:
+        raise UsageError(f"no size of {','.join(group)} was found that the model takes. See onnxscan sweep")
+    return valid_sizes(takes, known)
+
+
+def _verified(result: Fit, graph: Graph, explorer: Explorer, device: Device) -> Fit:
+    try:
+        with runner_on(device) as runner:
+            measured = measure_totals(graph, feeds_for(graph, explorer.space.sizes_at({}).values), runner)
+    except (RunError, DeviceError) as error:
+        note = Diagnostic(code="measure_failed", message=f"The size could not be verified: {error}.")
+        return replace(result, verified=False, diagnostics=(*result.diagnostics, note))
+    pairs = [(measured.peak_bytes, result.memory_limit_bytes), (measured.compute_ms, result.latency_limit_ms)]
+    keeps = all(limit is None or (value is not None and value <= limit) for value, limit in pairs)
+    return replace(result, measured=measured, verified=keeps)
