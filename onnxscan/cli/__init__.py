@@ -18,6 +18,7 @@ from onnxscan.support.version import __version__
 
 _COMMANDS = (
     "audit",
+    "calibrate",
     "check-deconv",
     "compare",
     "diff",

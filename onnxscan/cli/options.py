@@ -120,11 +120,11 @@ def provider_options() -> Callable[[Command], Command]:
     )
 
 
-def output(*formats: str) -> Callable[[Command], Command]:
+def output(*formats: str, about: str = "Write to this file instead of stdout.") -> Callable[[Command], Command]:
     choice = click.Choice(formats, case_sensitive=False)
     return stack(
         click.option("--format", "form", type=choice, help="The default is a table, or what -o's extension says."),
-        click.option("-o", "--output", type=FILE, metavar="FILE", help="Write to this file instead of stdout."),
+        click.option("-o", "--output", type=FILE, metavar="FILE", help=about),
     )
 
 

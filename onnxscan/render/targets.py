@@ -32,3 +32,13 @@ def render_targets(targets: Sequence[Mapping[str, Any]], folder: str, form: str,
         f"Your own files are listed here if they lie in {folder}",
     ]
     return page([Grid(["Target", *_HEADINGS.values()], rows), notes], form, width)
+
+
+def render_calibration(target: Mapping[str, Any], notes: list[str], form: str, width: int | None) -> str:
+    if form == "json":
+        return to_json({"schema_version": SCHEMA_VERSION, **target, "notes": notes})
+    rates = {key: target[key] for key in _HEADINGS if target[key]} | target["measured"]
+    if form == "csv":
+        return to_csv(["key", "value"], rates.items())
+    shown = [[key, f"{rate:.4g}"] for key, rate in rates.items() if key in _HEADINGS or key == "launch_us"]
+    return page([[target["source"]], Grid(["Key", "Value"], shown), notes], form, width)

@@ -21,6 +21,16 @@ class Runner:
         self.gpu = device.gpu
         self.may_fall_back = device.may_fall_back
         self.why_not_cuda: str | None = None
+        self._kept: Child | None = None
+
+    @contextmanager
+    def one_process(self) -> Iterator[None]:
+        """The jobs inside the block share a process."""
+        with closing(Child(self.folder / "log.txt")) as self._kept:
+            try:
+                yield
+            finally:
+                self._kept = None
 
     @property
     def device_name(self) -> str:
@@ -52,6 +62,8 @@ class Runner:
         options = {key: str(int(v) if isinstance(v, bool) else v) for key, v in self.device.provider_options.items()}
         place = {"gpu": self.gpu, "provider_options": options, "threads": self.device.threads}
         job = {**job, **place, "folder": str(self.folder)}
+        if self._kept:
+            return self._kept.ask(task, job, self.device.timeout)
         with closing(Child(self.folder / "log.txt", environment={**own_environment(), **environment})) as child:
             return child.ask(task, job, self.device.timeout)
 

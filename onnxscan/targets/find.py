@@ -4,12 +4,14 @@ import os
 import platform
 import re
 import sys
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from onnxscan.errors import UsageError
-from onnxscan.targets.target import Target, read_target
+from onnxscan.support.files import write_atomically
+from onnxscan.targets.target import Target, as_toml, read_target
 
 _BUNDLED = Path(__file__).with_name("bundled")
 
@@ -25,6 +27,14 @@ def own_folder() -> Path:
     import platformdirs
 
     return platformdirs.user_config_path("onnxscan") / "targets"
+
+
+def store(target: Target) -> Path:
+    path = own_folder() / f"{target.name}.toml"
+    with suppress(OSError):  # Writing then says why.
+        path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, as_toml(target))
+    return path
 
 
 def target_files() -> dict[str, Path]:
@@ -73,7 +83,9 @@ def this_cpu() -> Target:
 
 
 def uncalibrated_cpu() -> Target:
-    return Target(name="cpu", kind="cpu", memory_gb=_memory() / 1e9, channel_block=_block(), source="This machine.")
+    return Target(
+        name="cpu", kind="cpu", memory_gb=round(_memory() / 1e9, 2), channel_block=_block(), source="This machine."
+    )
 
 
 def _memory() -> int:

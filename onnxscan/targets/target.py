@@ -1,9 +1,10 @@
 """A device, and the TOML file that describes it."""
 
+import json
 import math
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, get_args
 
@@ -49,6 +50,14 @@ class Target:
 
 _TYPES = {item.name: (get_args(item.type) or (item.type,))[0] for item in fields(Target)}
 _WANTED = {str: "text in quotes", bool: "true or false", int: "a whole number above 0", float: "a number above 0"}
+
+
+def as_toml(target: Target) -> str:
+    """Without the name, which is the file's. JSON writes these numbers, flags and strings as TOML does."""
+    keys = {key: value for key, value in asdict(target).items() if value and key not in ("name", "measured")}
+    lines = [f"{key} = {json.dumps(value)}" for key, value in {"version": FORMAT_VERSION, **keys}.items()]
+    lines += ["", "[measured]", *(f"{key} = {rate}" for key, rate in target.measured.items())]
+    return "\n".join(lines) + "\n"
 
 
 def read_target(path: Path) -> Target:

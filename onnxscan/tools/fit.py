@@ -96,7 +96,7 @@ def _search(explorer: Explorer, group: Group, limits: Limits) -> Fit:
     @cache
     def predicted_at(size: int) -> Predicted | None:
         graph = explorer.space.graph_at(dict.fromkeys(group, size))
-        return graph and explorer.predicted(explorer.prepared.evaluate(graph))
+        return None if graph is None else explorer.predicted(explorer.prepared.evaluate(graph))
 
     def holds(size: int) -> bool:
         predicted = predicted_at(size)

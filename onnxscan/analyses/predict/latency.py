@@ -1,7 +1,12 @@
-"""The time of a plan. Each kernel takes its launch, and the longer of its arithmetic and its traffic."""
+"""The time of a plan: a roofline for each kernel, and its launch.
+
+Arithmetic and traffic overlap only in part, so a kernel takes the root of the sum of their squares, and not just the
+longer of the two.
+"""
 
 from collections import Counter
 from collections.abc import Iterable
+from math import hypot
 from typing import NamedTuple
 
 from onnx import TensorProto
@@ -11,7 +16,7 @@ from onnxscan.analyses.predict.demand import Demand, demands_of
 from onnxscan.analyses.predict.plan import Plan
 from onnxscan.analyses.predict.rates import Rates
 from onnxscan.graph.model import Node
-from onnxscan.ops.kernels.sorts import PRODUCTS, Sort
+from onnxscan.ops.kernels.sorts import Sort
 
 BOUNDS = ("compute", "memory", "launch")
 
@@ -38,11 +43,14 @@ def time_of(demand: Demand, rates: Rates) -> Time:
     rate = rates.of(demand.sort, demand.dtype)
     if rate is None:
         compute = demand.flops / rates.plain
+    elif demand.matrix:
+        compute = demand.flops * rates.padding(demand.sort, demand.matrix) / rate
     else:
-        compute = (demand.flops if demand.sort in PRODUCTS else demand.elements) / rate
-    memory, launch = demand.traffic / rates.bandwidth, demand.launches * rates.launch
+        compute = demand.elements / rate
+    memory = rates.seconds_to_move(demand.weight_traffic, demand.traffic - demand.weight_traffic)
+    launch = demand.launches * rates.launch
     parts = dict(zip(BOUNDS, (compute, memory, launch), strict=True))
-    return Time(launch + max(compute, memory), max(parts, key=parts.__getitem__))
+    return Time(launch + hypot(compute, memory), max(parts, key=parts.__getitem__))
 
 
 def timing_of(plan: Plan, costs: Costs, rates: Rates) -> Timing:

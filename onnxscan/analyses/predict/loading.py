@@ -16,12 +16,12 @@ from onnxscan.ops.kernels.draft import Kernel, Layout
 
 MIB = 1 << 20
 
-PROCESS = 48 * MIB
+PROCESS = 45 * MIB
 """Python, numpy and onnxruntime."""
 _EMPTY_SESSION = 9 * MIB
 _FOR_EACH_NODE = 4096
 
-_BLOCKED_COPIES = 0.7
+_BLOCKED_COPIES = 0.8
 """Of the weights that are put into blocks of channels."""
 _PARSED_COPIES = 0.7
 """Of the weights inside the model's file that are packed or put into blocks. External weights are mapped."""
@@ -68,7 +68,7 @@ def _share_inside_the_file(model: Model, weight_bytes: int) -> float:
     if weight_bytes >= _LARGEST_FILE:
         return 0
     if model.why_weights_are_missing:
-        return 2 / 3
+        return 3 / 4
     entries = (entry.key for stored in model.stored() for piece in stored.pieces for entry in piece.external_data)
     keys = set(entries)
     return 0 if "location" in keys and wire.EMBEDDED not in keys else 1

@@ -81,7 +81,8 @@ _HOST_PROCESS = 600 * MIB
 def on_a_gpu(plan: Plan, target: Target) -> Memory:
     """The arena holds the weights too. Where the card is nearly full, it grows by less than it would."""
     steps = steps_of(plan, lambda kernel: scratch_on_a_gpu(kernel, plan.nbytes))
-    weights, inputs = list(map(plan.nbytes, plan.weights)), list(map(plan.nbytes, plan.draft.graph.inputs))
+    weights = sorted(map(plan.nbytes, plan.weights), reverse=True)
+    inputs = list(map(plan.nbytes, plan.draft.graph.inputs))
 
     def overhead_in(case: _Case) -> int:
         if target.overhead_mb is None:
@@ -103,8 +104,8 @@ def on_a_gpu(plan: Plan, target: Target) -> Memory:
         "overhead": overhead_in(_LIKELY),
     }
     causes["arena_slack"] = peak - sum(causes.values())
-    low = total(_LOW, sorted(weights, reverse=True))
-    high = total(_HIGH, sorted(weights))  # The runtime copies the weights in no fixed order.
+    low = total(_LOW, weights)
+    high = total(_HIGH, weights[::-1])  # The runtime copies the weights in an order of its own, which may pack worse.
     return Memory(peak, min(low, peak), max(high, peak), causes, in_use)
 
 

@@ -1,14 +1,13 @@
 """The kernels that a runtime would run, in order, and the tensors between them. Memory and time both read this."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from operator import attrgetter
 
 from onnx import TensorProto
 
 from onnxscan.graph import dtypes
-from onnxscan.graph.ir import Form, Tensor
+from onnxscan.graph.ir import Form, Op, Origin, Tensor
 from onnxscan.ops.kernels.draft import Draft, Kernel
 from onnxscan.ops.kernels.proof import known_shapes
 
@@ -65,18 +64,30 @@ def _is_unknown(form: Form) -> bool:
 
 
 def _execution_order(draft: Draft) -> list[Kernel]:
-    """onnxruntime goes back from the results, depth first, and takes the input that was made last first."""
-    by_number = attrgetter("number")
+    """onnxruntime goes back from the results, depth first, and takes the input that was made last first.
+
+    Arithmetic on shapes has no kernel here, but leads to the tensors whose shapes it reads.
+    """
+
+    def number(step: Kernel | Op) -> int:
+        return step.number if isinstance(step, Kernel) else draft.places.get(step, 0)
+
+    def before(step: Kernel | Op) -> Iterator[Kernel | Op]:
+        for tensor in step.reads if isinstance(step, Kernel) else step.inputs:
+            if tensor in draft.maker:
+                yield draft.maker[tensor]
+            elif tensor.origin is Origin.SHAPE and tensor.producer and draft.has_open_sizes:
+                yield tensor.producer
+
     last = [kernel for kernel in draft.kernels if not any(draft.readers.get(tensor) for tensor in kernel.writes)]
-    pending = [(kernel, False) for kernel in sorted(last, key=by_number)]
+    pending: list[tuple[Kernel | Op, bool]] = [(kernel, False) for kernel in sorted(last, key=number)]
     order, seen = [], set()
     while pending:
-        kernel, is_ready = pending.pop()
-        if is_ready:
-            order.append(kernel)
-        elif kernel not in seen:
-            seen.add(kernel)
-            pending.append((kernel, True))
-            makers = [draft.maker[tensor] for tensor in kernel.reads if tensor in draft.maker]
-            pending += [(maker, False) for maker in sorted(makers, key=by_number) if maker not in seen]
+        step, is_ready = pending.pop()
+        if is_ready and isinstance(step, Kernel):
+            order.append(step)
+        elif step not in seen:
+            seen.add(step)
+            pending.append((step, True))
+            pending += [(earlier, False) for earlier in sorted(before(step), key=number) if earlier not in seen]
     return order

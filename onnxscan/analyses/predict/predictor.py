@@ -11,7 +11,7 @@ from onnxscan.analyses.predict.loading import PROCESS, estimated_loading
 from onnxscan.analyses.predict.memory import Memory, on_a_cpu, on_a_gpu
 from onnxscan.analyses.predict.notes import notes_on
 from onnxscan.analyses.predict.plan import DTYPES, Plan
-from onnxscan.analyses.predict.rates import error_of, rates_of
+from onnxscan.analyses.predict.rates import Rates, error_of
 from onnxscan.graph.ir import Graph
 from onnxscan.ops.kernels.compiler import as_a_compiler_runs
 from onnxscan.ops.kernels.onnxruntime import Provider, as_onnxruntime_runs
@@ -35,7 +35,7 @@ class Predictor:
     def __init__(self, wish: Wish, first: Graph) -> None:
         """A session, if one is started, is of the `first` graph."""
         self.wish, self.target, self._first = wish, wish.target, first
-        self.rates = rates_of(wish.target, wish.engine)
+        self.rates = Rates.of_target(wish.target, wish.engine) if wish.target.has_rates else None
         # On a CPU, onnxruntime converts shorter floats and computes in float32.
         self._dtype = DTYPES.get(wish.dtype or "") if self.target.is_gpu else TensorProto.FLOAT
 

@@ -2,27 +2,36 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from math import ceil
 from typing import NamedTuple
 
 from onnx import TensorProto
 
-from onnxscan.ops.kernels.sorts import PRODUCTS, Sort
+from onnxscan.ops.kernels.sorts import PRODUCTS, Matrix, Sort
 from onnxscan.targets.target import Target
 
 
 class Shares(NamedTuple):
     """The constants for all cards. `benchmarks/fit_gpu.py` fits them to measured times."""
 
-    bandwidth: float = 0.85
+    bandwidth: float = 0.83
     """Of the peak bandwidth, for every kernel."""
-    dense: float = 0.85
+    dense: float = 0.86
     """Of the peak for the type, for matrix products and ordinary convolutions."""
-    grouped: float = 0.25
-    """The same for convolutions in groups, whose small matrices fill the tensor cores badly."""
-    attention: float = 0.5
+    grouped: float = 0.38
+    """The same for convolutions in groups, whose small matrices suit the tensor cores badly."""
+    attention: float = 0.34
     """The same for fused attention."""
-    plain: float = 0.25
+    plain: float = 0.37
     """Of the float32 peak, for what tensor cores cannot do: depthwise convolutions, and all but products."""
+
+
+LAUNCH, BANDWIDTH, STREAMING, CACHE = "launch_us", "bandwidth_gb_s", "streaming_gb_s", "cache_mb"
+"""What a calibration finds besides a rate for each sort. Weights are read at the bandwidth, and large activations
+are read and written at the streaming rate."""
+
+_GPU_TILE = 32, 16
+"""Tensor cores work on so many columns and inner terms at a time, however few a product has."""
 
 
 _LAUNCH_SECONDS = {"onnxruntime": 10e-6, "compiled": 5e-6}
@@ -30,6 +39,7 @@ _LAUNCH_SECONDS = {"onnxruntime": 10e-6, "compiled": 5e-6}
 
 _SHORT_FLOATS = (TensorProto.FLOAT16, TensorProto.BFLOAT16)
 _WITHOUT_TENSOR_CORES = (Sort.DEPTHWISE_CONV, Sort.PLAIN_DEPTHWISE_CONV)
+_WITHOUT_TILES = (*_WITHOUT_TENSOR_CORES, Sort.ATTENTION)
 
 
 @dataclass(frozen=True)
@@ -38,6 +48,12 @@ class Rates:
     launch: float
     """Seconds."""
     shares: Shares = Shares()  # noqa: RUF009
+
+    @classmethod
+    def of_target(cls, target: Target, engine: str) -> "Rates":
+        """The target must have rates."""
+        microseconds = target.measured.get(LAUNCH, None if target.is_gpu else 1)
+        return cls(target, microseconds / 1e6 if microseconds else _LAUNCH_SECONDS[engine])
 
     @property
     def measured(self) -> Mapping[str, float]:
@@ -74,22 +90,26 @@ class Rates:
     def peak_bandwidth(self) -> float:
         return 1e9 * (self.target.bandwidth_gb_s or 0)
 
-    @property
-    def bandwidth(self) -> float:
-        """What a calibration found is reached, and what a data sheet says is not."""
-        return self.peak_bandwidth * (1 if self.measured else self.shares.bandwidth)
+    def padding(self, sort: Sort, matrix: Matrix) -> float:
+        """How many times its own FLOPs a product takes, since the hardware works on whole tiles."""
+        if sort in _WITHOUT_TILES or not (matrix.columns and matrix.inner):
+            return 1
+        columns, inner = _GPU_TILE if self.target.is_gpu else (self.target.channel_block or 1, 1)
+        padded = ceil(matrix.columns / columns) * columns * ceil(matrix.inner / inner) * inner
+        return padded / (matrix.columns * matrix.inner)
+
+    def seconds_to_move(self, weights: int, activations: int) -> float:
+        """A calibrated CPU keeps small activations in its cache."""
+        if not self.measured:
+            return (weights + activations) / (self.shares.bandwidth * self.peak_bandwidth)
+        missed = activations / (activations + 1e6 * self.measured[CACHE]) if CACHE in self.measured else 1
+        streaming = 1e9 * self.measured.get(STREAMING, 0) or self.peak_bandwidth
+        return weights / self.peak_bandwidth + missed * activations / streaming
 
 
 def key_of(sort: Sort) -> str:
     """In the table `measured` of a target."""
     return f"{sort}_gflops" if sort in PRODUCTS else f"{sort}_gelements_s"
-
-
-def rates_of(target: Target, engine: str) -> Rates | None:
-    if not target.has_rates:
-        return None
-    microseconds = target.measured.get("launch_us", None if target.is_gpu else 1)
-    return Rates(target, microseconds / 1e6 if microseconds else _LAUNCH_SECONDS[engine])
 
 
 def error_of(target: Target, engine: str, launch_share: float) -> tuple[float, float]:

@@ -1,7 +1,6 @@
 """What the families of attention share: the sizes of the heads, and the cost and field that follow from them."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import NamedTuple
 
 from onnxscan.graph.ir import Form, Op, Shape, Tensor
@@ -97,13 +96,13 @@ def projected_heads(op: Op, batch: int, length: int) -> Heads:
     return Heads(batch, heads, heads, length, length, key_size // heads, value_size // heads)
 
 
-def with_projection(op: Op, attention: DetailedCost, tokens: int) -> Cost:
+def with_projection(op: Op, attention: Cost, tokens: int) -> Cost:
     projection = tokens * op.inputs[1].size
     flops = (attention.flops or 0) + 2 * projection
     rigl_flops = flops + tokens * op.input("bias").size
-    return replace(
-        attention, macs=attention.macs + projection, weight_macs=projection, flops=flops, rigl_flops=rigl_flops
-    )
+    scores = attention.scores if isinstance(attention, DetailedCost) else 0
+    macs = attention.macs + projection
+    return DetailedCost(macs=macs, weight_macs=projection, flops=flops, rigl_flops=rigl_flops, scores=scores)
 
 
 def rotary_rows(op: Op, tokens: int) -> dict[Tensor, int]:

@@ -2,7 +2,7 @@
 
 from onnxscan.graph.ir import Graph
 from onnxscan.ops.entry import Kind
-from onnxscan.ops.kernels.chains import fuse_chains
+from onnxscan.ops.kernels.chains import Chain, fuse_chains
 from onnxscan.ops.kernels.draft import Draft, Kernel
 from onnxscan.ops.kernels.onnxruntime import FOLDED
 from onnxscan.ops.kernels.quantised import fuse_packed_weights, fuse_quantisers
@@ -13,11 +13,15 @@ _LONGEST = 64
 """The most ops in one kernel."""
 
 
+_BIASES = [Chain(None, "MatMul Add", lambda draft, kernels: len(draft.varying(kernels[1])) == 1)]
+
+
 def as_a_compiler_runs(graph: Graph) -> Draft:
     draft = Draft(graph, at_these_sizes_only=True)
     fuse_packed_weights(draft)
     fuse_quantisers(draft)
-    fuse_chains(draft, FOLDED)
+    fuse_chains(draft, [*FOLDED, *_BIASES])
+    _read_with_strides(draft)
     _fuse_light_kernels(draft)
     _fuse_attention(draft)
     return draft
@@ -27,13 +31,31 @@ def _is_light(kernel: Kernel) -> bool:
     return not kernel.is_heavy and kernel.kind is not Kind.CONTROL_FLOW
 
 
-def _fuse_light_kernels(draft: Draft) -> None:
-    """From the end, each light kernel joins the one that reads it, if all its readers have become one light kernel."""
+def _only_rearranges(draft: Draft, kernel: Kernel) -> bool:
+    """Or picks a part, or scales by one number."""
+    if kernel.name in ("Mul", "Div"):
+        return any(draft.is_constant(tensor) and tensor.form.known and tensor.size == 1 for tensor in kernel.reads)
+    if kernel.name == "Gather":
+        return kernel.lead.input("indices").form.dims == ()
+    return kernel.is_view or kernel.name in ("Transpose", "Slice", "Split")
+
+
+def _read_with_strides(draft: Draft) -> None:
+    """A product reads its factors in any order of axes, so nothing is copied for it."""
     for kernel in reversed(draft.in_order_of_ops()):
-        readers = {reader for tensor in kernel.writes for reader in draft.readers.get(tensor, ())}
-        if _is_light(kernel) and len(readers) == 1 and draft.outputs.isdisjoint(kernel.writes):
-            (reader,) = readers
-            if _is_light(reader) and reader.lead.repeat == kernel.lead.repeat and len(reader.ops) < _LONGEST:
+        readers = [reader for tensor in kernel.writes for reader in draft.readers.get(tensor, ())]
+        if readers and all(reader.kind is Kind.PRODUCT or reader.is_strided for reader in readers):
+            kernel.is_strided = _only_rearranges(draft, kernel) and draft.outputs.isdisjoint(kernel.writes)
+
+
+def _fuse_light_kernels(draft: Draft) -> None:
+    """From the end, each light kernel joins the light one that first reads it. What others need is still written."""
+    for kernel in reversed(draft.in_order_of_ops()):
+        readers = [reader for tensor in kernel.writes for reader in draft.readers.get(tensor, ())]
+        if _is_light(kernel) and readers and not kernel.is_strided:
+            reader = min(readers, key=lambda each: min(map(draft.places.__getitem__, each.ops)))
+            can_take_more = len(reader.ops) < _LONGEST and not reader.is_strided
+            if _is_light(reader) and can_take_more and reader.lead.repeat == kernel.lead.repeat:
                 draft.merge([kernel, reader], lead=kernel if reader.is_view else reader)
 
 

@@ -40,6 +40,8 @@ class Kernel:
     """Whether it works on quantised values, although its ops are written for floats."""
     overwrites: Tensor | None = None
     """The input that it writes over, if nothing else needs that."""
+    is_strided: bool = False
+    """Whether a compiler leaves it out, and has its readers step through its input instead."""
 
     @property
     def kind(self) -> Kind | None:
@@ -60,7 +62,7 @@ class Kernel:
 
     @property
     def is_view(self) -> bool:
-        return all(self.aliased(number) is not None for number in range(len(self.writes)))
+        return self.is_strided or all(self.aliased(number) is not None for number in range(len(self.writes)))
 
 
 class Draft:
@@ -72,7 +74,8 @@ class Draft:
         self.maker: dict[Tensor, Kernel] = {}
         self.readers: dict[Tensor, list[Kernel]] = {}
         self.has_open_sizes = not at_these_sizes_only and bool(open_axes(graph))
-        self._numbers = count()
+        self.places = {op: place for place, op in enumerate(graph.ops)}
+        self._numbers = count(len(graph.ops))
         model = graph.model
         self._replaceable = set(model.body.inputs) if model.proto.ir_version >= 4 and not at_these_sizes_only else ()
         for op in graph.ops:
@@ -90,6 +93,7 @@ class Draft:
     def _add_op(self, op: Op) -> None:
         reads = [tensor for tensor in op.contents_read if tensor is not ABSENT]
         kernel = self.add(op.key, [op], op, reads, [tensor for tensor in op.outputs if tensor is not ABSENT])
+        kernel.number = self.places[op]
         if entry_of(op.node).may_overwrite and reads and op.node.domain != MICROSOFT and op.key != "Gelu":
             kernel.overwrites = reads[0]
 
@@ -140,9 +144,8 @@ class Draft:
 
     def in_order_of_ops(self) -> list[Kernel]:
         """Each after those that it reads, as a fused kernel stands where its last op did."""
-        places = {op: place for place, op in enumerate(self.graph.ops)}
         kernels = [kernel for kernel in self.kernels if kernel.ops]
-        return sorted(kernels, key=lambda kernel: max(map(places.__getitem__, kernel.ops)))
+        return sorted(kernels, key=lambda kernel: max(map(self.places.__getitem__, kernel.ops)))
 
     def is_needed(self, tensor: Tensor) -> bool:
         return bool(self.readers.get(tensor)) or tensor in self.outputs

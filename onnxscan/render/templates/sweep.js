@@ -6,6 +6,7 @@ choices("across", data.axes.length ? data.axes : ["the only size"], (axis) => {
       const others = point.sizes.filter((size, index) => index !== place).join();
       const where = data.axes.map((name, index) => `${name} ${point.sizes[index]}`).join(", ");
       const y = point.figures[figure.name];
+      if (y === null) continue;
       if (!lines.has(others)) lines.set(others, []);
       lines.get(others).push({ x: point.sizes[place] ?? 1, y, tip: `${where}: ${point.complete ? "" : "≥ "}${text(y)}` });
     }

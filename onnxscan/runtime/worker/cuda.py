@@ -40,3 +40,10 @@ def device_uuid(index: int) -> str:
     driver.cuDeviceGet(ctypes.byref(device), index)
     driver.cuDeviceGetUuid_v2(raw, device)
     return f"GPU-{uuid.UUID(bytes=raw.raw)}"
+
+
+def device_name(index: int) -> str:
+    driver, device, name = _driver(), ctypes.c_int(), ctypes.create_string_buffer(256)
+    driver.cuDeviceGet(ctypes.byref(device), index)
+    driver.cuDeviceGetName(name, len(name), device)
+    return name.value.decode("utf-8", "replace")

@@ -58,7 +58,18 @@ def _times(run: Callable[[], object]) -> list[float]:
 
 def _on_device(running: Any, feeds: dict[str, Any], gpu: int) -> list[float] | None:
     """The times without copies to and from the card. None if some input or output cannot be there, as text cannot."""
+    try:
+        return _times(bound_to_device(running, feeds, gpu))
+    except Exception:  # onnxruntime's errors share no base class.
+        return None
+
+
+def bound_to_device(running: Any, feeds: dict[str, Any], gpu: int) -> Callable[[], None]:
+    """A run whose inputs and outputs stay on the card."""
     binding = running.io_binding()
+    for name, array in feeds.items():
+        binding.bind_cpu_input(name, array)  # It is copied once, to the device of the node that reads it.
+    binding.synchronize_inputs()
 
     def run() -> None:
         binding.clear_binding_outputs()  # Else the last outputs are written again, and their sizes may depend on data.
@@ -67,13 +78,7 @@ def _on_device(running: Any, feeds: dict[str, Any], gpu: int) -> list[float] | N
         running.run_with_iobinding(binding)
         binding.synchronize_outputs()
 
-    try:
-        for name, array in feeds.items():
-            binding.bind_cpu_input(name, array)  # It is copied once, to the device of the node that reads it.
-        binding.synchronize_inputs()
-        return _times(run)
-    except Exception:  # onnxruntime's errors share no base class.
-        return None
+    return run
 
 
 def arena(job: Job) -> dict[str, Any]:

@@ -77,6 +77,10 @@ class GpuProbe:
         except self.nvml.NVMLError:
             return None
 
+    def capacity(self) -> int | None:
+        """None with unified memory, or without NVML."""
+        return None if self.before is None else int(self.nvml.nvmlDeviceGetMemoryInfo(self.device).total)
+
     def _listed(self) -> int:
         """The figure is None on Windows, and in some containers 0."""
         try:

@@ -15,6 +15,7 @@ from onnxscan.graph.types import contradicts, declared_dims
 from onnxscan.graph.weights import Stored, WeightsUnavailable
 from onnxscan.render.text import byte_size, first_few
 from onnxscan.report import Diagnostic
+from onnxscan.report.predict import Predicted
 from onnxscan.scanning.pipeline import Analysed
 
 _QUALIFYING = (
@@ -38,6 +39,7 @@ def findings_of(analysed: Analysed) -> tuple[Diagnostic, ...]:
             for n in report.diagnostics
             if n.code in _PASSED_ON
         ),
+        *_too_large(report.predicted),
         *_invalid(graph.model),
         *_stale(graph),
         *_unused(graph.model),
@@ -58,6 +60,12 @@ def findings_of(analysed: Analysed) -> tuple[Diagnostic, ...]:
             for code, (first, *more) in by_code.items()
         ),
     )
+
+
+def _too_large(predicted: Predicted | None) -> Iterator[Diagnostic]:
+    if predicted and predicted.capacity_bytes and predicted.fits is False:
+        sizes = f"{byte_size(predicted.peak_bytes)}, and {predicted.target} has {byte_size(predicted.capacity_bytes)}"
+        yield Diagnostic(code="does_not_fit", message=f"It is predicted to take {sizes}.")
 
 
 def _invalid(model: Model) -> Iterator[Diagnostic]:

@@ -1,0 +1,1 @@
+"""Time small kernels on this machine, and describe it as a target."""

@@ -1,0 +1,149 @@
+"""Time the probes, and find the rates at which their predicted times are the measured ones."""
+
+import math
+import platform
+import statistics
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from onnxscan.analyses.predict.demand import Demand, demands_of
+from onnxscan.analyses.predict.latency import time_of
+from onnxscan.analyses.predict.plan import Plan
+from onnxscan.analyses.predict.rates import BANDWIDTH, LAUNCH, Rates
+from onnxscan.errors import RunError
+from onnxscan.graph.opening import open_model
+from onnxscan.ops.kernels.onnxruntime import Provider, as_onnxruntime_runs
+from onnxscan.runtime.device import Device
+from onnxscan.runtime.runner import Runner, runner_on
+from onnxscan.scanning.prepared import Prepared
+from onnxscan.sizing.choose import Request
+from onnxscan.support.progress import Progress
+from onnxscan.targets.find import uncalibrated_cpu
+from onnxscan.targets.target import Target
+from onnxscan.tools.calibrate.probes import Probe, probes_for
+
+_TASKS = "onnxscan.runtime.worker.calibrate"
+_ROUNDS = 5
+"""The probes take turns, so that a disturbance does not fall on one alone."""
+_SECONDS = 30
+"""No further round starts after this."""
+
+
+class Calibration(NamedTuple):
+    target: Target
+    notes: list[str]
+
+
+class _Timed(NamedTuple):
+    key: str
+    demands: list[Demand]
+    seconds: list[float]
+
+
+def calibrate(device: Device) -> Calibration:
+    """Raises RunError if the device cannot run the simplest probes."""
+    with runner_on(device) as runner:
+        machine = runner.run(f"{_TASKS}:describe", {})
+        target = _described(machine, runner)
+        timed, notes = _time_probes(target, runner)
+    if runner.why_not_cuda:
+        notes.insert(0, f"The CPU was calibrated, since CUDA cannot be used: {runner.why_not_cuda.partition('. ')[0]}.")
+    return Calibration(_with_rates(target, timed), notes)
+
+
+def _described(machine: dict[str, Any], runner: Runner) -> Target:
+    threads = f", {runner.device.threads} threads" if runner.device.threads else ""
+    source = (
+        f"onnxscan calibrate on {machine['name'] or platform.machine()}{threads}, {machine['runtime']}, {date.today()}."
+    )
+    if runner.gpu is None:
+        return replace(uncalibrated_cpu(), source=source)
+    if machine["memory"] is None:  # NVML has no figure for a GPU that shares the machine's memory.
+        return Target(name="cuda", memory_gb=uncalibrated_cpu().memory_gb, unified_memory=True, source=source)
+    return Target(name="cuda", memory_gb=round(machine["memory"] / 1e9, 2), source=source)
+
+
+def _time_probes(target: Target, runner: Runner) -> tuple[list[_Timed], list[str]]:
+    probes, start = list(probes_for(target.is_gpu)), time.monotonic()
+    timed: dict[int, _Timed] = {}
+    failures: dict[str, str] = {}
+    with Progress("Timing kernels", _ROUNDS * len(probes)) as progress, runner.one_process():
+        for round_number in range(_ROUNDS):
+            for place, probe in enumerate(probes):
+                progress.advance()
+                if probe.key in failures or (round_number and time.monotonic() - start > _SECONDS):
+                    continue
+                if place not in timed:
+                    timed[place] = _Timed(probe.key, _written(probe, place, target, runner), [])
+                job = {
+                    "model": str(runner.folder / f"{place}.onnx"),
+                    "feeds": {"x": str(runner.folder / f"{place}.npy")},
+                }
+                try:
+                    timed[place].seconds.append(runner.run(f"{_TASKS}:time_probe", job))
+                except RunError as error:
+                    failures[probe.key] = str(error)
+    for key in (LAUNCH, BANDWIDTH, "matmul_gflops"):
+        if key in failures:
+            raise RunError(f"the calibration failed: {failures[key]}")
+    notes = [f"{key} could not be measured, and is estimated: {reason[:200]}." for key, reason in failures.items()]
+    return [each for each in timed.values() if each.key not in failures], notes
+
+
+def _written(probe: Probe, place: int, target: Target, runner: Runner) -> list[Demand]:
+    """Write the probe and its input for the child, and give what its kernels ask."""
+    model = probe.model()
+    (runner.folder / f"{place}.onnx").write_bytes(model.SerializeToString())
+    values = np.random.default_rng(0).random(probe.shape, np.float32)
+    np.save(runner.folder / f"{place}.npy", values.astype(np.float16) if probe.half else values)
+    prepared = Prepared(open_model(runner.folder / f"{place}.onnx"))
+    graph = prepared.choose(Request(probe.shape)).graph
+    plan = Plan(as_onnxruntime_runs(graph, Provider(target.is_gpu, target.channel_block)))
+    return demands_of(plan, prepared.evaluate(graph).costs, target.is_gpu)
+
+
+def _with_rates(target: Target, timed: Sequence[_Timed]) -> Target:
+    """Each rate is found with the others as they stand. A second pass corrects those that came first."""
+    found = dict.fromkeys((each.key for each in timed), 1e6) | {LAUNCH: 1e-3}
+    for key in [*found, *found, *found]:
+        found[key] = _solved(target, found, key, [each for each in timed if each.key == key])
+    found = {key: float(f"{rate:.4g}") for key, rate in found.items()}
+    return _as_target(target, found)
+
+
+def _as_target(target: Target, found: dict[str, float]) -> Target:
+    """The peaks are the best rates that were seen."""
+
+    def best(prefix: str) -> float | None:
+        rates = [found.get(f"{prefix}{sort}_gflops", 0) for sort in ("matmul", "conv", "pointwise_conv")]
+        return round(max(rates) / 1000, 6) or None
+
+    integers = found.get("integer_matmul_gflops")
+    return replace(
+        target,
+        bandwidth_gb_s=found[BANDWIDTH],
+        fp32_tflops=best(""),
+        fp16_tflops=best("fp16_"),
+        int8_tops=integers and round(integers / 1000, 6),
+        measured={key: rate for key, rate in found.items() if key != BANDWIDTH},
+    )
+
+
+def _solved(target: Target, found: dict[str, float], key: str, timed: Sequence[_Timed]) -> float:
+    """By bisection. A higher rate or a larger cache makes the time shorter, and a longer launch makes it longer."""
+    low, high = 1e-3, 1e6
+    for _ in range(24):
+        middle = math.sqrt(low * high)
+        rates = Rates.of_target(_as_target(target, found | {key: middle}), "onnxruntime")
+        ratios = [
+            sum(time_of(demand, rates).seconds for demand in each.demands) / statistics.median(each.seconds)
+            for each in timed
+        ]
+        is_too_slow = statistics.geometric_mean(ratios) > 1
+        low, high = (low, middle) if is_too_slow == (key == LAUNCH) else (middle, high)
+    return low
