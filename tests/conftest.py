@@ -14,6 +14,14 @@ def private_audit_cache(tmp_path_factory, monkeypatch):
     monkeypatch.setattr(platformdirs, "user_cache_path", lambda name: folder)
 
 
+@pytest.fixture(autouse=True)
+def own_targets(tmp_path_factory, monkeypatch):
+    """The folder of the user's targets, which starts empty in each test."""
+    folder = tmp_path_factory.mktemp("config")
+    monkeypatch.setattr(platformdirs, "user_config_path", lambda name: folder)
+    return folder / "targets"
+
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=150, suppress_health_check=list(HealthCheck)
 )

@@ -1,6 +1,6 @@
 """Reports as one self-contained page. Names reach it only through Jinja's escaping, or as JSON that is set as text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
@@ -11,7 +11,7 @@ from onnxscan.render.columns import Column, bound_mark, diagnostic_lines, header
 from onnxscan.render.rows import Row, View, fitted_rows, rows_of
 from onnxscan.render.sections import all_columns, legends, notes, totals
 from onnxscan.render.table import Layout, grid_of
-from onnxscan.render.text import amount, counted, safe
+from onnxscan.render.text import amount, byte_size, counted, milliseconds, safe
 from onnxscan.report import Report
 from onnxscan.report.audit import AuditRow
 from onnxscan.report.catalogue import MODEL_FIGURES, TOTALS
@@ -43,14 +43,16 @@ def model_page(report: Report) -> str:
     ]
     if report.measured:
         headline.append((f"Latency on {report.measured.device}", f"{report.measured.latency_ms:,.2f} ms"))
+    headline += _predicted_headline(report)
     tree = rows_of(report, View())
     nodes = [row for row in rows_of(report, View("node")) if not is_idle(row.counts)]
     views = {"Modules": tree, "Nodes": nodes, "Operators": rows_of(report, View("op"))}
     data = {
         "tables": {name: _table(rows, all_columns(report)) for name, rows in views.items()},
-        "tree": [[safe(row.name), row.depth, row.counts.macs, row.counts.params, row.counts.time_ms] for row in tree],
+        "tree": list(map(_tile, tree)),
         "nodes": list(map(_point, nodes)),
         "complete": report.complete,
+        "roof": _roof(report),
     }
     title, *facts = header(report)
     template = _environment().get_template("model.html")
@@ -60,6 +62,28 @@ def model_page(report: Report) -> str:
         "legends": legends(report),
     }
     return template.render(title=title, facts=facts, headline=headline, report=report, data=data, **more)
+
+
+def _predicted_headline(report: Report) -> Iterator[tuple[str, str]]:
+    if predicted := report.predicted:
+        mark = "" if predicted.complete else "≥ "
+        yield "Predicted memory", mark + byte_size(predicted.peak_bytes)
+        if predicted.latency_ms is not None:
+            yield "Predicted time", mark + milliseconds(predicted.latency_ms)
+
+
+def _roof(report: Report) -> dict[str, float] | None:
+    """The target's peaks, in FLOPs and in bytes a second."""
+    predicted = report.predicted
+    if not (predicted and predicted.peak_gflops and predicted.bandwidth_gb_s):
+        return None
+    return {"flops": 1e9 * predicted.peak_gflops, "bytes": 1e9 * predicted.bandwidth_gb_s}
+
+
+def _tile(row: Row) -> list[object]:
+    """A module in the icicle, with its figures in the order of the metrics there."""
+    counts = row.counts
+    return [safe(row.name), row.depth, counts.macs, counts.params, counts.time_ms, counts.predicted_ms]
 
 
 def _table(rows: Sequence[Row], columns: Sequence[Column]) -> dict[str, Any]:
@@ -83,6 +107,8 @@ def _point(row: Row) -> dict[str, Any]:
         "field": max(field.size) if field else None,
         "sparsity": counts.sparsity,
         "flops": counts.flops,
+        "predicted_ms": counts.predicted_ms,
+        "limit": counts.bound,
         "intensity": round(counts.flops / counts.bytes_moved, 3) if counts.flops and counts.bytes_moved else None,
     }
     return {key: value for key, value in point.items() if value is not None}

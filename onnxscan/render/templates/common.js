@@ -18,6 +18,7 @@ function withPrefix(value, base, prefixes) {
 }
 const scaled = (value) => withPrefix(value, 1000, ["", "k", "M", "G", "T", "P", "E"]);
 const byteSize = (value) => withPrefix(value, 1024, [" B", " KiB", " MiB", " GiB", " TiB"]);
+const milliseconds = (time) => `${+time.toPrecision(3)} ms`;
 const percent = (share) => `${+(100 * share).toFixed(1)}%`;
 
 function choices(id, names, choose) {

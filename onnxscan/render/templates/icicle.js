@@ -1,13 +1,12 @@
 (() => {
   const ROW = 28, DEEPEST = 7;
-  const milliseconds = (time) => `${+time.toPrecision(3)} ms`;
-  const METRICS = { MACs: [0, scaled], Parameters: [1, scaled], "Measured time": [2, milliseconds] };
+  const METRICS = { MACs: [0, scaled], Parameters: [1, scaled], "Measured time": [2, milliseconds], "Predicted time": [3, milliseconds] };
   const root = { name: "model", children: [] }, open = [root];
   for (const [name, depth, ...values] of data.tree) {
     open[depth] = { name, values, children: [], parent: open[depth - 1] };
     open[depth - 1].children.push(open[depth]);
   }
-  root.values = [0, 1, 2].map((index) => root.children.reduce((sum, child) => sum + (child.values[index] ?? 0), 0));
+  root.values = Object.values(METRICS).map(([index]) => root.children.reduce((sum, child) => sum + (child.values[index] ?? 0), 0));
   let focus = root, metric, text;
   const value = (item) => item.values[metric] ?? 0;
   const zoom = (item) => { focus = item; draw(); };
@@ -21,7 +20,7 @@
       const width = value(item) / value(focus);
       if (!(width > 0.001) || row === DEEPEST) return;
       // A share of the MACs of a partly counted model could be anything.
-      const hasShare = data.complete || metric !== 0;
+      const hasShare = data.complete || metric === 1 || metric === 2;
       const figure = text(value(item)) + (hasShare ? `, ${percent(value(item) / value(root))}` : " counted");
       const style = `left: ${100 * start}%; width: ${100 * width}%; top: ${row * ROW}px; --hue: ${hue}`;
       const caption = width > 0.14 ? `${short(item)} · ${figure}` : width > 0.025 ? short(item) : "";
@@ -41,7 +40,7 @@
     byId("trail").replaceChildren(...trail, focus === root ? " click a module to zoom in" : "");
   }
 
-  choices("metrics", Object.keys(METRICS).filter((name, index) => index < 2 || root.values[2]), (name) => {
+  choices("metrics", Object.keys(METRICS).filter((name, index) => index < 2 || root.values[index]), (name) => {
     [metric, text] = METRICS[name];
     draw();
   });

@@ -20,7 +20,7 @@ class Probe(NamedTuple):
     """The rate that is found from its time."""
     shape: tuple[int, ...]
     layer: str
-    """In ONNX's text syntax, from {x} to {y}. {t} is a tensor on the way, and {w} and {v} are the layer's own weights."""
+    """In ONNX's text syntax, from {x} to {y}. {t} is a tensor on the way, and {w} and {v} are its weights."""
     weights: Mapping[str, tuple[int, ...] | Array] = {}
     """A shape is filled with random numbers."""
     layers: int = 8
