@@ -102,7 +102,8 @@ class Rates:
         """A calibrated CPU keeps small activations in its cache."""
         if not self.measured:
             return (weights + activations) / (self.shares.bandwidth * self.peak_bandwidth)
-        missed = activations / (activations + 1e6 * self.measured[CACHE]) if CACHE in self.measured else 1
+        cache = 1e6 * self.measured.get(CACHE, 0)
+        missed = activations**2 / (activations**2 + cache**2) if activations else 0
         streaming = 1e9 * self.measured.get(STREAMING, 0) or self.peak_bandwidth
         return weights / self.peak_bandwidth + missed * activations / streaming
 

@@ -14,7 +14,7 @@ import numpy as np
 from onnxscan.analyses.predict.demand import Demand, demands_of
 from onnxscan.analyses.predict.latency import time_of
 from onnxscan.analyses.predict.plan import Plan
-from onnxscan.analyses.predict.rates import BANDWIDTH, LAUNCH, Rates
+from onnxscan.analyses.predict.rates import BANDWIDTH, CACHE, LAUNCH, Rates
 from onnxscan.errors import RunError
 from onnxscan.graph.opening import open_model
 from onnxscan.ops.kernels.onnxruntime import Provider, as_onnxruntime_runs
@@ -32,6 +32,9 @@ _ROUNDS = 5
 """The probes take turns, so that a disturbance does not fall on one alone."""
 _SECONDS = 30
 """No further round starts after this."""
+_LEAST = 1e-3
+_LARGEST_CACHE_MB = 100
+"""The probe that streams must miss the cache, or the two could not be told apart."""
 
 
 class Calibration(NamedTuple):
@@ -109,11 +112,15 @@ def _written(probe: Probe, place: int, target: Target, runner: Runner) -> list[D
 
 def _with_rates(target: Target, timed: Sequence[_Timed]) -> Target:
     """Each rate is found with the others as they stand. A second pass corrects those that came first."""
-    found = dict.fromkeys((each.key for each in timed), 1e6) | {LAUNCH: 1e-3}
+    found = {each.key: _most(each.key) for each in timed} | {LAUNCH: _LEAST}
     for key in [*found, *found, *found]:
         found[key] = _solved(target, found, key, [each for each in timed if each.key == key])
     found = {key: float(f"{rate:.4g}") for key, rate in found.items()}
     return _as_target(target, found)
+
+
+def _most(key: str) -> float:
+    return _LARGEST_CACHE_MB if key == CACHE else 1e6
 
 
 def _as_target(target: Target, found: dict[str, float]) -> Target:
@@ -136,7 +143,7 @@ def _as_target(target: Target, found: dict[str, float]) -> Target:
 
 def _solved(target: Target, found: dict[str, float], key: str, timed: Sequence[_Timed]) -> float:
     """By bisection. A higher rate or a larger cache makes the time shorter, and a longer launch makes it longer."""
-    low, high = 1e-3, 1e6
+    low, high = _LEAST, _most(key)
     for _ in range(24):
         middle = math.sqrt(low * high)
         rates = Rates.of_target(_as_target(target, found | {key: middle}), "onnxruntime")

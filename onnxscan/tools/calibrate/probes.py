@@ -30,7 +30,8 @@ class Probe(NamedTuple):
 
     def model(self) -> onnx.ModelProto:
         kind, dtype = ("float16", np.float16) if self.half else ("float", np.float32)
-        lines, stored = [], {}
+        lines = []
+        stored: dict[str, Array] = {}
         for place in range(self.layers):
             names = {letter: f"{letter}{place}" for letter in ("t", "y", *self.weights)}
             lines.append(self.layer.format(x=f"y{place - 1}" if place and self.is_chain else "x", **names))
@@ -51,7 +52,7 @@ def _filled(given: tuple[int, ...] | Array, dtype: type, seed: int) -> Array:
     values = np.random.default_rng(seed).random(given, np.float32)
     if len(given) < 2:
         return (values + 0.5).astype(dtype)
-    return ((values - 0.5) * (12 * min(given[:2]) / values.size) ** 0.5).astype(dtype)
+    return ((values - 0.5) * np.sqrt(12 * min(given[:2]) / values.size)).astype(dtype)  # type: ignore[no-any-return]
 
 
 def _conv(sort: Sort, channels: int, side: int, kernel: int, groups: int = 1, rank: int = 2) -> Probe:
@@ -90,7 +91,7 @@ _LIGHT = [
     _light(Sort.ARITHMETIC, _ADD),
     _light(Sort.ARITHMETIC, "{y} = Add({x}, {w})", _TOKENS, w=(384,)),
     _light(Sort.ARITHMETIC, "{y} = Mul({x}, {w})", (2, 512, 14, 14), w=np.ones((512, 1, 1))),
-    Probe(CACHE, (1, 128, 112, 112), _ADD),
+    Probe(CACHE, (1, 128, 160, 160), _ADD, layers=4),
     _light(Sort.CLIP, "{y} = HardSigmoid({x})"),
     _light(Sort.SIGMOID, "{t} = Sigmoid({x}) {y} = Mul({x}, {t})"),
     _light(Sort.GELU, "{t} = Gelu({x}) {y} = Add({t}, x)", _TOKENS),
@@ -110,7 +111,7 @@ _LIGHT = [
         key_of(Sort.RESIZE),
         (2, 60, 28, 28),
         '{y} = Resize<mode="linear">({x}, "", {w})',
-        {"w": np.float32([1, 1, 2, 2])},
+        {"w": np.array([1.0, 1, 2, 2])},
         1,
     ),
 ]
