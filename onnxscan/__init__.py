@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from onnxscan.tools.audit.audit import audit
     from onnxscan.tools.compare.run import assert_agree, compare
     from onnxscan.tools.fit import fit
+    from onnxscan.tools.llm.llm import llm
     from onnxscan.tools.meter import FlopMeter
     from onnxscan.tools.sweep.sweep import sweep
 
@@ -38,6 +39,7 @@ __all__ = [
     "audit",
     "compare",
     "fit",
+    "llm",
     "rule",
     "scan",
     "summary",
@@ -50,6 +52,7 @@ _HOMES = {
     "tools.compare.run": ("assert_agree", "compare"),
     "errors": ("DeviceError", "ModelError", "OnnxScanError", "RunError", "UsageError"),
     "tools.fit": ("fit",),
+    "tools.llm.llm": ("llm",),
     "tools.meter": ("FlopMeter",),
     "ops.user": ("Op", "rule"),
     "tools.sweep.sweep": ("sweep",),

@@ -23,6 +23,7 @@ _COMMANDS = (
     "compare",
     "diff",
     "fit",
+    "llm",
     "ops",
     "scan",
     "sweep",

@@ -138,6 +138,8 @@ class Operator(Part):
     unpacked_size: Callable[[Op, int], int | None] | None = None
     """The number of weights in the input with this number, if it packs them into bytes."""
     held: Callable[[Op], Held] | None = None
+    experts: Callable[[Op], tuple[int, int]] | None = None
+    """How many of its experts a token is sent to, and how many there are."""
 
     moves: Moves | None = None
     evaluate: Callable[..., Any] | None = None

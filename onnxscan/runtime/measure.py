@@ -52,10 +52,15 @@ def measure(graph: Graph, feeds: Mapping[str, Array], runner: Runner) -> Measure
         return result
     fallen = _fallen(graph, result.nodes) if runner.gpu is not None else ()
     result.whole = replace(result.whole, added_nodes=added, cpu_fallbacks=fallen)
-    if runner.why_not_cuda:
-        message = f"Measured on the CPU, since CUDA cannot be used: {runner.why_not_cuda.partition('. ')[0]}."
-        result.diagnostics.append(Diagnostic(code="cuda_unavailable", message=message))
+    result.diagnostics += fallback_notes(runner)
     return result
+
+
+def fallback_notes(runner: Runner) -> list[Diagnostic]:
+    if not runner.why_not_cuda:
+        return []
+    message = f"Measured on the CPU, since CUDA cannot be used: {runner.why_not_cuda.partition('. ')[0]}."
+    return [Diagnostic(code="cuda_unavailable", message=message)]
 
 
 def measure_totals(graph: Graph, feeds: Mapping[str, Array], runner: Runner) -> Measured:

@@ -52,9 +52,9 @@ def _from_metadata(model: Model) -> Iterator[Hint]:
 
 def _from_files(model: Model, assumed: Mapping[str, int]) -> Iterator[Hint]:
     for path in config_paths(model.path) if model.path else ():
-        config = _read(path)
+        config = read_config(path)
         for key in ("crop_size", "size", "image_size", "vision_config.image_size"):
-            yield Hint(_image(model, _sides(_entry(config, key))), path.name)
+            yield Hint(_image(model, _sides(config_entry(config, key))), path.name)
         yield Hint(_audio(model, _number(config.get("sampling_rate")), surely=True), path.name)
         for key, pattern in (
             ("model.decoder.head_size", r"kv_cache_dim|head_(size|dim)"),
@@ -62,7 +62,7 @@ def _from_files(model: Model, assumed: Mapping[str, int]) -> Iterator[Hint]:
             ("nb_max_frames", r".*frames"),
         ):
             named = [name for name in assumed if re.fullmatch(pattern, name)]
-            yield Hint(dict.fromkeys(named, _number(_entry(config, key))), path.name)
+            yield Hint(dict.fromkeys(named, _number(config_entry(config, key))), path.name)
 
 
 def _from_kind(model: Model) -> Iterator[Hint]:
@@ -70,14 +70,14 @@ def _from_kind(model: Model) -> Iterator[Hint]:
     yield Hint(_audio(model, SAMPLE_RATE, surely=has_rate), "a second of audio at 16 kHz", is_stated=False)
 
 
-def _read(path: Path) -> dict[str, Any]:
+def read_config(path: Path) -> dict[str, Any]:
     with suppress(OSError, ValueError, RecursionError):
         if path.is_file() and isinstance(config := json.loads(path.read_bytes()), dict):
             return config
     return {}
 
 
-def _entry(config: Any, dotted: str) -> Any:
+def config_entry(config: Any, dotted: str) -> Any:
     for key in dotted.split("."):
         config = config.get(key) if isinstance(config, dict) else None
     return config

@@ -4,7 +4,7 @@ A buffer that is no longer needed goes to a later tensor that is known to have t
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Set
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -31,8 +31,9 @@ class Step(NamedTuple):
     released: list[Buffer]
 
 
-def steps_of(plan: Plan, scratch: Callable[[Kernel], list[int]]) -> list[Step]:
-    planner = _Planner(plan)
+def steps_of(plan: Plan, scratch: Callable[[Kernel], list[int]], supplied: Set[Tensor] = frozenset()) -> list[Step]:
+    """The caller has `supplied` the buffers of some outputs."""
+    planner = _Planner(plan, supplied)
     steps = [
         Step(kernel, planner.visit(kernel, place), scratch(kernel), []) for place, kernel in enumerate(plan.kernels)
     ]
@@ -42,8 +43,8 @@ def steps_of(plan: Plan, scratch: Callable[[Kernel], list[int]]) -> list[Step]:
 
 
 class _Planner:
-    def __init__(self, plan: Plan) -> None:
-        self.plan, self.draft = plan, plan.draft
+    def __init__(self, plan: Plan, supplied: Set[Tensor]) -> None:
+        self.plan, self.draft, self.supplied = plan, plan.draft, supplied
         self.behind: dict[Tensor, list[Buffer]] = {}
         self.idle: dict[Hashable, list[Buffer]] = defaultdict(list)
 
@@ -53,7 +54,8 @@ class _Planner:
         for number, tensor in enumerate(kernel.writes):
             buffers = self._existing(kernel, number)
             if buffers is None:
-                buffers = [Buffer(self.plan.nbytes(tensor), self._shape(tensor), tensor in self.draft.outputs, place)]
+                nbytes = 0 if tensor in self.supplied else self.plan.nbytes(tensor)
+                buffers = [Buffer(nbytes, self._shape(tensor), tensor in self.draft.outputs, place)]
                 taken += buffers
             self.behind[tensor] = buffers
             for buffer in buffers:

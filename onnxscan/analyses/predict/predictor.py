@@ -8,7 +8,7 @@ from onnx import TensorProto
 from onnxscan.analyses.cost import Costs
 from onnxscan.analyses.predict.latency import Timing, timing_of
 from onnxscan.analyses.predict.loading import PROCESS, estimated_loading
-from onnxscan.analyses.predict.memory import Memory, on_a_cpu, on_a_gpu
+from onnxscan.analyses.predict.memory import Cache, Memory, on_a_cpu, on_a_gpu
 from onnxscan.analyses.predict.notes import notes_on
 from onnxscan.analyses.predict.plan import DTYPES, Plan
 from onnxscan.analyses.predict.rates import Rates, error_of
@@ -43,13 +43,13 @@ class Predictor:
         provider = Provider(self.target.is_gpu, None if self.target.is_gpu else self.target.channel_block)
         return Plan(as_onnxruntime_runs(graph, provider), self._dtype)
 
-    def memory_of(self, plan: Plan) -> Memory:
+    def memory_of(self, plan: Plan, cache: Cache | None = None) -> Memory:
         if self.target.is_gpu:
-            return on_a_gpu(plan, self.target)
+            return on_a_gpu(plan, self.target, cache)
         if self._session is None:
             process = round(self.target.overhead_mb * 1e6) if self.target.overhead_mb else PROCESS
-            return on_a_cpu(plan, estimated_loading(plan, process))
-        return on_a_cpu(self._session.plan_at(plan.draft.graph) or plan, self._session.loading)
+            return on_a_cpu(plan, estimated_loading(plan, process), cache)
+        return on_a_cpu(self._session.plan_at(plan.draft.graph) or plan, self._session.loading, cache)
 
     def timing_of(self, plan: Plan, costs: Costs) -> Timing | None:
         if self.rates is None:

@@ -15,11 +15,15 @@ from onnxscan.ops.streams import stream_of
 from onnxscan.ops.traffic import reading_only
 
 
+def _experts(op: Op) -> tuple[int, int]:
+    return op.attributes.integer("k", 1), op.input("router_probs").shape[-1]
+
+
 @counted_as("MACs: tokens × k × the weights of one expert; FLOPs: also routing, activation and mixing")
 def _cost(op: Op) -> Cost:
     *tokens, hidden = op.input("input").shape
-    experts = op.input("router_probs").shape[-1]
-    visits = prod(tokens) * op.attributes.integer("k", 1)
+    chosen, experts = _experts(op)
+    visits = prod(tokens) * chosen
     layers = [unpacked_size(tensor, op) // experts for tensor in op.given(Role.WEIGHT) if tensor.size]
     macs, inner = visits * sum(layers), layers[1] // hidden
     per_unit = FLOPS["Relu" if op.attributes.text("activation_type", "relu") == "relu" else "Gelu"]
@@ -70,6 +74,7 @@ _MOE = Operator(
     ),
     shape=unchanged,
     cost=_cost,
+    experts=_experts,
 )
 
 define(MS + "MoE", _MOE)

@@ -14,8 +14,7 @@ from onnxscan.runtime.worker.measure import bound_to_device
 from onnxscan.runtime.worker.probes import GpuProbe
 from onnxscan.runtime.worker.session import Job
 
-_SECONDS = 0.08
-_FEWEST_RUNS = 2
+_SECONDS = 0.02
 
 _sessions: dict[str, Any] = {}
 
@@ -46,9 +45,8 @@ def time_probe(job: Job) -> float:
     running, feeds = _sessions[job["model"]], session.feeds(job)
     run = (lambda: running.run(None, feeds)) if job["gpu"] is None else bound_to_device(running, feeds, job["gpu"])
     run()
-    run()
     seconds: list[float] = []
-    while len(seconds) < _FEWEST_RUNS or sum(seconds) < _SECONDS:
+    while sum(seconds) < _SECONDS:
         start = time.perf_counter()
         run()
         seconds.append(time.perf_counter() - start)

@@ -20,7 +20,7 @@ _WARM_UP = 2
 _FEWEST_RUNS, _MOST_RUNS, _SECONDS = 5, 200, 1.5
 
 
-def _probe(job: Job) -> HostProbe | GpuProbe:
+def probe_for(job: Job) -> HostProbe | GpuProbe:
     session.prepare(job)
     return HostProbe() if job["gpu"] is None else GpuProbe(device_uuid(job["gpu"]))
 
@@ -33,7 +33,7 @@ def totals(job: Job) -> dict[str, Any]:
 
 def timed(job: Job, chosen: Any) -> tuple[Any, dict[str, Any], dict[str, Any]]:
     """The session, its inputs, and its memory and times."""
-    probe = _probe(job)
+    probe = probe_for(job)
     start = time.perf_counter()
     running = session.start(job, chosen)
     load = time.perf_counter() - start
@@ -83,7 +83,7 @@ def bound_to_device(running: Any, feeds: dict[str, Any], gpu: int) -> Callable[[
 
 def arena(job: Job) -> dict[str, Any]:
     """The same under the profiler, which tells how much of that memory is the arena's."""
-    probe = _probe(job)
+    probe = probe_for(job)
     running = session.start(job, session.options(profile=Path(job["folder"], "profile")))
     feeds = session.feeds(job)
     for _ in range(_WARM_UP + 1):

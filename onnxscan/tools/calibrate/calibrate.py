@@ -28,10 +28,10 @@ from onnxscan.targets.target import Target
 from onnxscan.tools.calibrate.probes import Probe, probes_for
 
 _TASKS = "onnxscan.runtime.worker.calibrate"
-_ROUNDS = 5
-"""The probes take turns, so that a disturbance does not fall on one alone."""
-_SECONDS = 30
-"""No further round starts after this."""
+_ROUNDS = 16
+"""The probes take turns, since the speed of a shared machine changes from one second to the next."""
+_SECONDS = 40
+"""Only the first round goes on after this."""
 _LEAST = 1e-3
 _LARGEST_CACHE_MB = 100
 """The probe that streams must miss the cache, or the two could not be told apart."""
@@ -46,6 +46,12 @@ class _Timed(NamedTuple):
     key: str
     demands: list[Demand]
     seconds: list[float]
+
+    @property
+    def usual_seconds(self) -> float:
+        """The mean without the slowest quarter and the fastest. A median would jump between a machine's two speeds."""
+        quarter = len(self.seconds) // 4
+        return statistics.fmean(sorted(self.seconds)[quarter : len(self.seconds) - quarter])
 
 
 def calibrate(device: Device) -> Calibration:
@@ -147,10 +153,7 @@ def _solved(target: Target, found: dict[str, float], key: str, timed: Sequence[_
     for _ in range(24):
         middle = math.sqrt(low * high)
         rates = Rates.of_target(_as_target(target, found | {key: middle}), "onnxruntime")
-        ratios = [
-            sum(time_of(demand, rates).seconds for demand in each.demands) / statistics.median(each.seconds)
-            for each in timed
-        ]
+        ratios = [sum(time_of(demand, rates).seconds for demand in each.demands) / each.usual_seconds for each in timed]
         is_too_slow = statistics.geometric_mean(ratios) > 1
         low, high = (low, middle) if is_too_slow == (key == LAUNCH) else (middle, high)
     return low

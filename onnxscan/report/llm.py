@@ -1,0 +1,101 @@
+"""What a request to a language model costs: plain frozen data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from onnxscan.report import Diagnostic
+from onnxscan.report.figure import rarely
+from onnxscan.report.serial import document
+
+
+@dataclass(frozen=True)
+class Work:
+    macs: int
+    flops: int
+    bytes_moved: int
+
+
+@dataclass(frozen=True)
+class Phase(Work):
+    parts: Mapping[str, Work]
+    """`attention`, `mlp`, `head` and `rest`. They add up to the phase."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictedRequest:
+    """A time is None if the target has no rates, and a figure of the steps if there are none."""
+
+    target: str
+    method: str
+    complete: bool
+    """False if some size or cost is unknown. Times and memory are then lower bounds, and tokens/s an upper one."""
+    dtype: str | None
+    engine: str
+    first_token_ms: float | None
+    first_token_range_ms: tuple[float, float | None] | None
+    first_token_floor_ms: float | None
+    tokens_per_s: float | None
+    tokens_per_s_range: tuple[float | None, float] | None
+    step_floor_ms: float | None
+    """The least that the peak rates of the hardware allow for the mean step."""
+    request_ms: float | None
+    bounds: Mapping[str, str]
+    """For each phase, what bounds most of its time: `compute`, `memory` or `launch`."""
+    peak_bytes: int
+    peak_range_bytes: tuple[int, int | None]
+    causes: Mapping[str, int]
+    peak_set_by: str | None
+    """`logits` or `attention_scores`, if those of the prefill take more than the cache and much of the peak."""
+    capacity_bytes: int | None
+    fits: bool | None
+    max_batch: int | None
+    """For requests of this length. 0 if not even one fits, and None if it is not known."""
+    max_context: int | None
+    """The same for the prompt and the generated tokens together, at this batch."""
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class MeasuredRequest:
+    device: str
+    runtime: str
+    method: str
+    first_token_ms: float
+    tokens_per_s: float | None
+    request_ms: float
+    peak_bytes: int | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Generation:
+    model: str
+    files: tuple[str, ...]
+    prompt: int | None
+    """None if the encoder takes only one length."""
+    generate: int
+    batch: int
+    complete: bool
+    params: int
+    active_params: int
+    weight_bytes: int
+    kv_bytes_per_token: int
+    """What each further token adds to the caches of one sequence."""
+    state_bytes: int
+    """For one sequence, the caches that do not grow: sliding windows, recurrent states, the encoder's keys."""
+    cache_bytes: int
+    """All caches of the whole batch at the end of the request."""
+    caches: tuple[str, ...]
+    """The kinds that there are: `shared`, `sliding`, `paged`, `copied`, `state`, `cross`."""
+    max_context: int | None
+    encoder: Phase | None
+    prefill: Phase
+    decode: Phase | None
+    """The first step after the prefill."""
+    totals: Phase
+    predicted: PredictedRequest | None = rarely(default=None)
+    measured: MeasuredRequest | None = rarely(default=None)
+    diagnostics: tuple[Diagnostic, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        return document(self)

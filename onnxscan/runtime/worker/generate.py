@@ -1,0 +1,112 @@
+"""A greedy generation loop. It does not stop at the end of a text, so that it always makes as many tokens as asked."""
+
+import time
+from typing import Any
+
+import numpy as np
+import onnxruntime as ort
+
+from onnxscan.runtime.ports import IN_PLACE, Content, Keeping, Port, Position
+from onnxscan.runtime.worker import session
+from onnxscan.runtime.worker.measure import probe_for
+from onnxscan.runtime.worker.session import Job
+
+_WARM_UP_TOKENS = 4
+
+
+class _Stage:
+    def __init__(self, job: Job, described: dict[str, Any]) -> None:
+        chosen = session.options()
+        chosen.enable_mem_pattern = False  # Only the warm-up would repeat a shape.
+        self.running = session.start({**job, "model": described["model"]}, chosen)
+        self.ports = [Port(*port) for port in described["ports"]]
+        self.outputs = [output.name for output in self.running.get_outputs()]
+        self.result = "logits" if "logits" in self.outputs else self.outputs[0]
+
+
+class _Loop:
+    """One request. The caches stay on the device, and the logits come to the CPU."""
+
+    def __init__(self, job: Job, later: _Stage, start: Position, steps: int) -> None:
+        self.device = ("cpu", 0) if job["gpu"] is None else ("cuda", job["gpu"])
+        self.random, self.vocabulary = np.random.default_rng(0), job["vocabulary"]
+        self.encoded: Any = None
+        self.tokens: Any = None
+        self.ports = [port for port in later.ports if port.keeping]
+        self.end = start._replace(past=start.new + steps, new=0)
+        self.caches = {
+            port.name: self._zeros(port, self.end if port.keeping in IN_PLACE else start) for port in self.ports
+        }
+
+    def _zeros(self, port: Port, at: Position) -> Any:
+        return ort.OrtValue.ortvalue_from_numpy(np.zeros(port.shape_at(at), port.dtype), *self.device)
+
+    def encode(self, stage: _Stage, at: Position) -> None:
+        outputs = self._run(stage, at)
+        self.encoded = outputs[stage.result]
+        self._renew(outputs, at)
+
+    def decode(self, stage: _Stage, at: Position) -> None:
+        outputs = self._run(stage, at)
+        logits = outputs[stage.result].numpy()
+        self.tokens = logits.reshape(at.batch, -1, logits.shape[-1])[:, -1].argmax(-1)
+        self._renew(outputs, at)
+
+    def _renew(self, outputs: dict[str, Any], at: Position) -> None:
+        """A merged decoder gives empty tensors for the encoder's keys at all but its first pass."""
+        for port in self.ports:
+            name = port.output or port.name.replace("past_key_values", "past").replace("past", "present")
+            if name in outputs and port.keeping not in IN_PLACE and not (port.keeping == Keeping.CROSS and at.past):
+                self.caches[port.name] = outputs[name]
+
+    def _run(self, stage: _Stage, at: Position) -> dict[str, Any]:
+        binding = stage.running.io_binding()
+        for port in stage.ports:
+            if port.keeping or (port.content == Content.ENCODED and self.encoded is not None):
+                binding.bind_ortvalue_input(port.name, self.caches.get(port.name, self.encoded))
+            else:
+                binding.bind_cpu_input(port.name, self._value(port, at))
+        shared = {port.output: self.caches[port.name] for port in stage.ports if port.keeping in IN_PLACE}
+        for name in stage.outputs:
+            if name in shared:
+                binding.bind_ortvalue_output(name, shared[name])
+            else:
+                binding.bind_output(name, *(("cpu", 0) if name == stage.result else self.device))
+        stage.running.run_with_iobinding(binding)
+        binding.synchronize_outputs()
+        return dict(zip(stage.outputs, binding.get_outputs(), strict=True))
+
+    def _value(self, port: Port, at: Position) -> Any:
+        shape = port.shape_at(at)
+        if port.content in (Content.FEATURES, Content.ENCODED):
+            return self.random.random(shape, np.float32).astype(port.dtype)
+        if port.content == Content.TOKENS:
+            tokens = self.tokens if at.past else self.random.integers(0, self.vocabulary, shape)
+            return tokens.reshape(shape).astype(port.dtype)
+        if port.content == Content.BLOCK_TABLE:  # Each sequence keeps its blocks for the whole request.
+            return port.value_at(self.end)
+        return port.value_at(at)
+
+
+def generate(job: Job) -> dict[str, Any]:
+    probe = probe_for(job)
+    encoder = job["encoder"] and _Stage(job, job["encoder"])
+    first = _Stage(job, job["first"])
+    later = first if job["later"] == job["first"] else _Stage(job, job["later"])
+
+    def request(start: Position, steps: int) -> dict[str, float]:
+        loop = _Loop(job, later, start, steps)
+        began = time.perf_counter()
+        if encoder:
+            loop.encode(encoder, start)
+        loop.decode(first, start)
+        has_token = time.perf_counter()
+        for past in range(start.new, start.new + steps):
+            loop.decode(later, start._replace(past=past, new=1))
+        ended = time.perf_counter()
+        probe.sample()
+        return {"first": has_token - began, "steps": ended - has_token}
+
+    start = Position(*job["prefill"])
+    request(start._replace(new=min(start.new, _WARM_UP_TOKENS)), min(job["steps"], _WARM_UP_TOKENS))
+    return {**request(start, job["steps"]), **probe.reading()._asdict(), "runtime": f"onnxruntime {ort.__version__}"}

@@ -1,0 +1,1 @@
+"""What a request to a language model costs."""

@@ -1,0 +1,68 @@
+"""The work of passes, and the sizes of a language model's weights and caches."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from math import prod
+
+import numpy as np
+
+from onnxscan.graph.faults import NO_RESULT
+from onnxscan.graph.ir import CONSTANT, Op, Tensor
+from onnxscan.ops.entry import Kind, entry_of, kind_of
+from onnxscan.ops.traffic import operands
+from onnxscan.report.llm import Phase, Work
+from onnxscan.runtime.ports import Port, Position
+from onnxscan.tools.llm.parts import PARTS, REST, parts_of
+from onnxscan.tools.llm.stage import Pass
+
+_FIGURES = 3
+"""MACs, FLOPs and bytes."""
+
+
+def counts_of(found: Pass, is_decoder: bool = True) -> list[int]:
+    """The figures of one part after those of the other."""
+    parts, sums = parts_of(found, is_decoder), {part: [0] * _FIGURES for part in PARTS}
+    for node, op in found.graph.last_visits.items():
+        if work := found.costs.of_nodes[node]:
+            figures = work.macs, work.flops, work.bytes_moved and work.bytes_moved - _never_unpacked(op)
+            part = parts.get(op, REST)
+            sums[part] = [before + figure for before, figure in zip(sums[part], figures, strict=True)]
+    return [figure for part in PARTS for figure in sums[part]]
+
+
+def _never_unpacked(op: Op) -> int:
+    """A product reads QDQ weights at their stored size, and not as the floats that the graph shows."""
+    saved = 0
+    with suppress(*NO_RESULT):
+        for tensor in operands(op) if kind_of(op) is Kind.PRODUCT else ():
+            if dequantiser := _dequantiser_of(tensor):
+                saved += tensor.nbytes - sum(stored.nbytes for stored in operands(dequantiser))
+    return saved * (op.repeat or 0)
+
+
+def _dequantiser_of(tensor: Tensor) -> Op | None:
+    maker = tensor.producer
+    return maker if maker and tensor.origin is CONSTANT and kind_of(maker) is Kind.DEQUANTISER else None
+
+
+def as_phase(*passes: Sequence[int]) -> Phase:
+    """Of the counts of these passes together."""
+    counts = [sum(column) for column in zip(*passes, strict=True)]
+    parts = {part: Work(*counts[place * _FIGURES :][:_FIGURES]) for place, part in enumerate(PARTS)}
+    macs, flops, bytes_moved = (sum(counts[place::_FIGURES]) for place in range(_FIGURES))
+    return Phase(macs, flops, bytes_moved, parts)
+
+
+def idle_params(found: Pass) -> int:
+    """Those of the experts that one token is not sent to."""
+    idle = 0
+    for held in found.evaluation.course.holdings:
+        if rule := entry_of(held.owner.node).experts:
+            with suppress(*NO_RESULT):
+                chosen, experts = rule(held.owner)
+                idle += held.params * (experts - chosen) // experts
+    return idle
+
+
+def bytes_of(ports: Iterable[Port], at: Position) -> int:
+    return sum(prod(port.shape_at(at)) * np.dtype(port.dtype).itemsize for port in ports)

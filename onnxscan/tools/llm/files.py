@@ -1,0 +1,71 @@
+"""Which files of a folder make up a language model."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from onnxscan.errors import UsageError
+from onnxscan.render.text import first_few
+from onnxscan.sizing.hints import config_entry, config_paths, read_config
+
+_OPTIMUM = re.compile(r"(encoder_model|decoder_model_merged|decoder_with_past_model|decoder_model)(.*)\.onnx")
+"""The role of a file, and its variant such as `_quantized`."""
+
+
+class ModelFiles(NamedTuple):
+    first: Path
+    """The decoder that reads the prompt."""
+    later: Path
+    """The decoder for the steps. It is mostly the same file."""
+    encoder: Path | None = None
+
+    def config(self, *keys: str) -> tuple[Any, str] | None:
+        """The first of these entries that a config file beside the model has, and the name of that file."""
+        for path in config_paths(self.first):
+            config = read_config(path)
+            for key in keys:
+                if (value := config_entry(config, key)) is not None:
+                    return value, path.name
+        return None
+
+
+def find_files(given: str | os.PathLike[str]) -> ModelFiles:
+    if not isinstance(given, str | os.PathLike):
+        raise UsageError(f"a language model is a path to a file or a folder, not a {type(given).__name__}")
+    path = Path(given).expanduser()
+    if not path.is_dir():
+        return _around(path)
+    if named := _named_by_genai(path, "decoder"):
+        return _around(named)
+    models = sorted(path.glob("*.onnx")) or sorted(path.glob("onnx/*.onnx"))
+    choices = list(dict.fromkeys(_around(each) for each in models if not each.name.startswith("encoder_model")))
+    if len(choices) == 1:
+        return choices[0]
+    names = [each.first for each in choices] or sorted(path.rglob("genai_config.json"))
+    if not names:
+        raise UsageError(f"{path} holds no ONNX file of a decoder. Name the folder that does, or the file")
+    listed = first_few([str(each.relative_to(path)).removesuffix(f"{os.sep}genai_config.json") for each in names], 8)
+    raise UsageError(f"{path} is ambiguous. Name one of the models in it: {listed}")
+
+
+def _named_by_genai(folder: Path, role: str) -> Path | None:
+    name = config_entry(read_config(folder / "genai_config.json"), f"model.{role}.filename")
+    return folder / name if name and isinstance(name, str) else None
+
+
+def _around(path: Path) -> ModelFiles:
+    """The files that go with this one."""
+    match = _OPTIMUM.fullmatch(path.name)
+    if not match or not path.exists():
+        return ModelFiles(path, path, _named_by_genai(path.parent, "encoder"))
+
+    def sibling(role: str, variant: str = match[2]) -> Path | None:
+        found = path.with_name(f"{role}{variant}.onnx")
+        return found if found.exists() else None
+
+    encoder = sibling("encoder_model") or sibling("encoder_model", "")
+    if merged := sibling("decoder_model_merged"):
+        return ModelFiles(merged, merged, encoder)
+    first = sibling("decoder_model") or path
+    return ModelFiles(first, sibling("decoder_with_past_model") or first, encoder)

@@ -1,0 +1,155 @@
+"""The files of a language model together, and the passes that a request takes."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+from onnxscan.errors import UsageError
+from onnxscan.infer.inference import misfit_of
+from onnxscan.infer.walk import refusal
+from onnxscan.runtime.ports import Content, Keeping, Position
+from onnxscan.sizing.choose import Request
+from onnxscan.sizing.valid import last_that_holds
+from onnxscan.tools.llm.files import ModelFiles
+from onnxscan.tools.llm.inputs import Inputs, has_cache
+from onnxscan.tools.llm.stage import Pass, Stage
+
+_USUAL_BLOCK = 256
+_FARTHEST = (1 << 20) - 1
+"""A model that takes so many tokens has no limit in its graph."""
+_CONTEXT_KEYS = "model.context_length", "max_target_positions", "max_position_embeddings"
+
+
+class Ask(NamedTuple):
+    """A request."""
+
+    prompt: int
+    generate: int
+    batch: int
+
+
+class Context(NamedTuple):
+    tokens: int
+    source: str
+
+
+class Course(NamedTuple):
+    """The passes of a request."""
+
+    encoder: Pass | None
+    prefill: Position
+    steps: range
+    """The length of the past at each."""
+
+    def step(self, past: int) -> Position:
+        return self.prefill._replace(past=past, new=1)
+
+    @property
+    def length(self) -> int:
+        """The tokens that are in the cache at the end. The last token is never fed back."""
+        return self.steps.stop
+
+
+class LanguageModel:
+    def __init__(self, files: ModelFiles) -> None:
+        self.files = files
+        self.later = Stage(files.later)
+        if not has_cache(self.later.model):
+            raise UsageError(
+                f"{files.later.name} has no cache among its inputs, so it cannot generate step by step. "
+                "Export it with its past (in optimum, a task that ends in -with-past), or scan it for one pass"
+            )
+        self.first = self.later if files.first == files.later else Stage(files.first)
+        for stage in {self.first, self.later}:
+            stage.ports = self._inputs_of(stage).of_a_decoder()
+        self.encoder = Stage(files.encoder) if files.encoder and self.has_source else None
+        if self.encoder:
+            self.encoder.ports = self._inputs_of(self.encoder).of_an_encoder()
+        self._check()
+
+    def _inputs_of(self, stage: Stage) -> Inputs:
+        forms = stage.prepared.choose(Request()).sizes.forms
+        may_share, _ = self.files.config("search.past_present_share_buffer") or (True, "")
+        block = self._stated("engine.dynamic_batching.block_size")
+        usual = {name: form.dims or () for name, form in forms.items()}
+        return Inputs(stage.model, usual, bool(may_share), block.tokens if block else _USUAL_BLOCK)
+
+    def _stated(self, *keys: str) -> Context | None:
+        value, source = self.files.config(*keys) or (None, "")
+        return Context(value, source) if type(value) is int and 0 < value < 1 << 31 else None
+
+    def _check(self) -> None:
+        name, contents = self.first.path.name, {port.content for port in self.first.ports}
+        if contents.isdisjoint((Content.TOKENS, Content.FEATURES)):
+            raise UsageError(f"{name} takes no tokens, so it is no decoder of a language model")
+        if self.has_source and Content.ENCODED not in contents and self.encoder is None:
+            raise UsageError(f"{name} is for the later steps alone. Put decoder_model.onnx beside it")
+        if any(port.keeping is Keeping.STATE and "key" in port.name for port in self.later.caches):
+            raise UsageError(f"the cache of {name} has a fixed length, so every pass costs the same. Scan it for that")
+
+    @property
+    def stages(self) -> list[Stage]:
+        return list(dict.fromkeys(filter(None, (self.encoder, self.first, self.later))))
+
+    @property
+    def has_source(self) -> bool:
+        """Whether the decoder attends to the output of an encoder."""
+        ports = (*self.first.ports, *self.later.ports)
+        return any(port.keeping is Keeping.CROSS or port.content is Content.ENCODED for port in ports)
+
+    @property
+    def takes_a_prompt(self) -> bool:
+        """False for an encoder whose input has a fixed length."""
+        return self.encoder is None or any("source" in port.axes for port in self.encoder.ports)
+
+    @property
+    def takes_a_batch(self) -> bool:
+        return not self._token_axes.isdisjoint(("batch", "listed"))
+
+    @property
+    def _token_axes(self) -> set[int | str]:
+        return next(set(port.axes) for port in self.first.ports if port.content in (Content.TOKENS, Content.FEATURES))
+
+    def course_of(self, ask: Ask) -> Course:
+        start = Position(ask.batch, past=0, new=ask.prompt)
+        encoder = None
+        if self.has_source:
+            start = start._replace(new=1, source=ask.prompt, encoded=ask.prompt)
+        if self.encoder:
+            encoder = self.encoder.pass_at(start)
+            dims = encoder.result.form.dims or ()
+            start = start._replace(encoded=dims[-2] or 0 if len(dims) > 1 else 0)
+        return Course(encoder, start, range(start.new, start.new + ask.generate - 1))
+
+    @cached_property
+    def context(self) -> Context | None:
+        """The most tokens that the decoder takes: what a config file states, unless the graph ends before."""
+        start = self.course_of(Ask(prompt=128, generate=1, batch=1))
+
+        def takes(tokens: int) -> bool:
+            return misfit_of(self.later.graph_at(start.step(tokens - 1))) is None
+
+        stated = self._stated(*_CONTEXT_KEYS)
+        most = stated.tokens if stated else _FARTHEST
+        if takes(most) or not takes(2):
+            return stated
+        return Context(last_that_holds(takes, 2, most), "the graph")
+
+    def check(self, ask: Ask, course: Course) -> None:
+        if self.context and course.length > self.context.tokens:
+            tokens = f"{ask.generate:,} generated tokens"
+            tokens = tokens if self.has_source else f"a prompt of {ask.prompt:,} and {tokens}"
+            raise UsageError(
+                f"{tokens} are beyond the model's context of {self.context.tokens:,}, "
+                f"by {self.context.source}. Lower --prompt or --generate"
+            )
+        if ask.batch > 1 and not self.takes_a_batch:
+            raise UsageError(f"{self.first.path.name} was exported for a fixed batch. Drop --batch")
+        if course.prefill.new > 1 and self._token_axes.isdisjoint(("new", "listed")):
+            raise UsageError(f"{self.first.path.name} takes a fixed number of tokens at a time, and so no prompt")
+
+
+def checked(found: Pass) -> Pass:
+    """Raises UsageError if the model does not take the sizes of this pass."""
+    if misfit := misfit_of(found.graph):
+        raise UsageError(f"{found.stage.path.name} does not take this request. {refusal(misfit)}")
+    return found

@@ -1,0 +1,115 @@
+"""Count, predict and measure one request."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from dataclasses import replace
+from operator import index
+from os import PathLike
+from pathlib import Path
+
+from onnxscan.errors import RunError, UsageError
+from onnxscan.report import Diagnostic
+from onnxscan.report.llm import Generation
+from onnxscan.runtime.device import Device
+from onnxscan.runtime.ports import GROWING, Position
+from onnxscan.targets.wish import TargetName, wish_for
+from onnxscan.tools.llm.counts import as_phase, bytes_of, counts_of, idle_params
+from onnxscan.tools.llm.files import find_files
+from onnxscan.tools.llm.language_model import Ask, LanguageModel
+from onnxscan.tools.llm.passes import Passes
+from onnxscan.tools.llm.predict import predict
+from onnxscan.tools.llm.steps import exact_sum
+
+_LARGEST = {"prompt": 1 << 31, "generate": 1 << 31, "batch": 1 << 20}
+
+
+def llm(
+    model: str | PathLike[str],
+    prompt: int = 128,
+    generate: int = 128,
+    batch: int = 1,
+    *,
+    target: TargetName | None = None,
+    dtype: str | None = None,
+    engine: str | None = None,
+    measure: bool = False,
+    device: str = "auto",
+    provider_options: Mapping[str, object] | None = None,
+    timeout: float | None = None,
+    threads: int | None = None,
+) -> Generation:
+    """Count what it costs to read a prompt and generate so many tokens, for each sequence of a batch.
+
+    `model` is a folder from onnxruntime-genai or optimum, or a decoder's file. `target` adds predicted times and
+    memory, and `measure` those of a real generation loop.
+    """
+    ask = Ask(_whole(prompt, "prompt"), _whole(generate, "generate"), _whole(batch, "batch"))
+    wish, place = wish_for(target, dtype, engine), Device(device, provider_options or {}, timeout, threads)
+    language_model = LanguageModel(find_files(model))
+    with ExitStack() as stack:
+        for stage in language_model.stages:
+            stack.enter_context(stage.model.files.unchanged())
+        passes = Passes(language_model, ask)
+        result = _counted(Path(model).expanduser().absolute().name, passes)
+        if wish:
+            result = replace(result, predicted=predict(passes, wish))
+        return _measured(result, passes, place) if measure else result
+
+
+def _whole(number: int, name: str) -> int:
+    if isinstance(number, bool) or not hasattr(number, "__index__") or not 1 <= index(number) <= _LARGEST[name]:
+        raise UsageError(f"{name} must be a whole number from 1 to {_LARGEST[name]:,}, not {number!r}")
+    return index(number)
+
+
+def _counted(name: str, passes: Passes) -> Generation:
+    model, ask, course = passes.model, passes.ask, passes.course
+    encoder = [counts_of(course.encoder, is_decoder=False)] if course.encoder else []
+    prefill = counts_of(passes.prefill)
+    steps = [exact_sum(passes.counts_at, piece) for piece in passes.pieces]
+    holders = [each for each in (course.encoder, passes.prefill) if each]
+    weights = [each.evaluation.course.weights for each in holders]
+    params = sum(held.params for held in weights)
+    growing = [port for port in model.later.caches if port.keeping in GROWING]
+    fixed = [port for port in model.later.caches if port.keeping not in GROWING]
+    end, block = course.step(course.length), model.later.caches[0].block
+    return Generation(
+        model=name,
+        files=tuple(stage.path.name for stage in model.stages),
+        prompt=ask.prompt if model.takes_a_prompt else None,
+        generate=ask.generate,
+        batch=ask.batch,
+        complete=passes.complete,
+        params=params,
+        active_params=params - sum(map(idle_params, holders)),
+        weight_bytes=sum(held.nbytes for held in weights),
+        kv_bytes_per_token=bytes_of(growing, Position(1, past=block, new=0)) // block,
+        state_bytes=bytes_of(fixed, end._replace(batch=1)),
+        cache_bytes=bytes_of(model.later.caches, end._replace(new=0)),
+        caches=tuple(dict.fromkeys(str(port.keeping) for port in model.later.caches)),
+        max_context=model.context.tokens if model.context else None,
+        encoder=as_phase(*encoder) if encoder else None,
+        prefill=as_phase(prefill),
+        decode=as_phase(passes.counts_at(course.steps[0])) if course.steps else None,
+        totals=as_phase(*encoder, prefill, *steps),
+        diagnostics=tuple(_diagnostics(passes)),
+    )
+
+
+def _diagnostics(passes: Passes) -> Iterable[Diagnostic]:
+    notes = [note for each in passes.seen for note in (*each.graph.diagnostics, *each.costs.diagnostics)]
+    if passes.model.has_source and passes.course.encoder is None:
+        message = "No encoder was found beside the decoder, so it is left out, and its output is as long as the prompt."
+        notes.append(Diagnostic(code="no_encoder", message=message))
+    return {(note.code, note.node): note for note in notes if note.code != "weights_missing"}.values()
+
+
+def _measured(result: Generation, passes: Passes, device: Device) -> Generation:
+    from onnxscan.tools.llm.measure import measure  # It takes a while to import.
+
+    try:
+        measured, notes = measure(passes, device)
+    except RunError as error:
+        failure = Diagnostic(code="measure_failed", message=f"The measurement failed: {error}.")
+        return replace(result, diagnostics=(*result.diagnostics, failure))
+    return replace(result, measured=measured, diagnostics=(*result.diagnostics, *notes))

@@ -1,0 +1,44 @@
+"""Measure a request, by a generation loop in a child process."""
+
+from typing import Any
+
+from onnxscan.errors import RunError
+from onnxscan.report import Diagnostic
+from onnxscan.report.llm import MeasuredRequest
+from onnxscan.runtime.device import Device
+from onnxscan.runtime.measure import fallback_notes
+from onnxscan.runtime.runner import runner_on
+from onnxscan.support.progress import Progress
+from onnxscan.tools.llm.passes import Passes
+from onnxscan.tools.llm.stage import Stage
+
+
+def measure(passes: Passes, device: Device) -> tuple[MeasuredRequest, list[Diagnostic]]:
+    """Raises RunError."""
+    model, course = passes.model, passes.course
+    job = {
+        "encoder": model.encoder and _described(model.encoder),
+        "first": _described(model.first),
+        "later": _described(model.later),
+        "prefill": course.prefill,
+        "steps": len(course.steps),
+        "vocabulary": (passes.prefill.result.form.dims or (1,))[-1] or 1,
+    }
+    with Progress("Generating", 1), runner_on(device) as runner:
+        found = runner.run("onnxscan.runtime.worker.generate:generate", job)
+    measured = MeasuredRequest(
+        device=runner.device_name,
+        runtime=found["runtime"],
+        method=found["method"],
+        first_token_ms=round(1000 * found["first"], 4),
+        tokens_per_s=round(passes.ask.batch * len(course.steps) / found["steps"], 3) if course.steps else None,
+        request_ms=round(1000 * (found["first"] + found["steps"]), 4),
+        peak_bytes=found["peak"],
+    )
+    return measured, fallback_notes(runner)
+
+
+def _described(stage: Stage) -> dict[str, Any]:
+    if reason := stage.model.why_weights_are_missing:
+        raise RunError(f"the weights cannot be read: {reason}")
+    return {"model": str(stage.path.absolute()), "ports": stage.ports}

@@ -1,0 +1,59 @@
+"""Tell the attention, the MLPs and the head of a pass apart, by the graph and not by names."""
+
+from collections.abc import Iterator
+
+from onnxscan.graph.dtypes import FLOATS
+from onnxscan.graph.ir import CONSTANT, DATA, Op, Tensor
+from onnxscan.graph.signature import Role
+from onnxscan.ops.entry import Kind, kind_of
+from onnxscan.tools.llm.stage import Pass
+
+PARTS = ATTENTION, MLP, HEAD, REST = "attention", "mlp", "head", "rest"
+
+
+def parts_of(found: Pass, is_decoder: bool) -> dict[Op, str]:
+    """An op that is left out belongs to the rest."""
+    multiplying, pending = set(found.products), list(mixing_tokens(found))
+    parts = dict.fromkeys(pending, ATTENTION)
+    while pending:  # Up to the product that projects the result.
+        for op in _readers(found, pending.pop()):
+            if op not in parts and op.origin is DATA:
+                parts[op] = ATTENTION
+                if op not in multiplying:
+                    pending.append(op)
+    _spread_back(found, parts, ATTENTION)
+    others = [op for op in found.products if op not in parts]
+    head = others.pop() if others and is_decoder and "hidden" not in found.result.name else None
+    parts |= {op: MLP for op in others if kind_of(op) is not Kind.CONVOLUTION}
+    _spread_back(found, parts, MLP)
+    return parts | ({head: HEAD} if head else {})
+
+
+def mixing_tokens(found: Pass) -> Iterator[Op]:
+    """Attentions, products of two activations, and the recurrences that take their place in a hybrid model."""
+    multiplying = set(found.products)
+    caches = {found.inputs[port.name] for port in found.stage.caches}
+    activations: set[Tensor] = {tensor for tensor in found.graph.inputs if tensor.dtype in FLOATS}
+    for op in found.graph.ops:
+        factors = [tensor for tensor in op.contents_read if tensor in activations]
+        if op in multiplying:
+            has_activation_as_weight = len(factors) > 1 and any(x in activations for x in op.given(Role.WEIGHT))
+            if kind_of(op) is Kind.ATTENTION or has_activation_as_weight or not caches.isdisjoint(factors):
+                yield op
+        if op in multiplying or factors:
+            activations.update(tensor for tensor in op.outputs if tensor.dtype in FLOATS or op in multiplying)
+
+
+def _readers(found: Pass, op: Op) -> list[Op]:
+    """An If only hands on the results of its branch."""
+    readers = [reader for tensor in op.outputs for reader in found.graph.readers.get(tensor, ())]
+    return [reader for reader in readers if kind_of(reader) is not Kind.CONTROL_FLOW]
+
+
+def _spread_back(found: Pass, parts: dict[Op, str], part: str) -> None:
+    """What only this part reads belongs to it. That ends at the residual stream, which the next block reads too."""
+    for op in reversed(found.graph.ops):
+        if op not in parts and op.origin is not CONSTANT:
+            readers = [reader for reader in _readers(found, op) if not reader.free]
+            if readers and all(parts.get(reader) == part for reader in readers):
+                parts[op] = part

@@ -1,0 +1,44 @@
+"""The passes of one request, each evaluated when it is first needed."""
+
+from onnxscan.runtime.ports import Keeping
+from onnxscan.tools.llm.counts import counts_of
+from onnxscan.tools.llm.language_model import Ask, LanguageModel, checked
+from onnxscan.tools.llm.stage import Pass
+from onnxscan.tools.llm.steps import pieces_of
+
+_KEPT = 12
+"""A graph takes much memory, so only the first few steps are kept whole."""
+
+
+class Passes:
+    def __init__(self, model: LanguageModel, ask: Ask) -> None:
+        """Raises UsageError if the model does not take the request."""
+        self.model, self.ask, self.course = model, ask, model.course_of(ask)
+        if self.course.encoder:
+            checked(self.course.encoder)
+        model.check(ask, self.course)
+        self.prefill = checked(model.first.pass_at(self.course.prefill))
+        windows = {port.axes[-2] for port in model.later.caches if port.keeping is Keeping.SLIDING}
+        self.pieces = pieces_of(self.course.steps, (size for size in windows if isinstance(size, int)))
+        self._steps: dict[int, Pass] = {}
+        self._counts: dict[int, list[int]] = {}
+
+    def step_at(self, past: int) -> Pass:
+        found = self._steps.get(past) or checked(self.model.later.pass_at(self.course.step(past)))
+        if len(self._steps) < _KEPT:
+            self._steps[past] = found
+        return found
+
+    def counts_at(self, past: int) -> list[int]:
+        if past not in self._counts:
+            self._counts[past] = counts_of(self.step_at(past))
+        return self._counts[past]
+
+    @property
+    def seen(self) -> list[Pass]:
+        return [*filter(None, [self.course.encoder]), self.prefill, *self._steps.values()]
+
+    @property
+    def complete(self) -> bool:
+        lacks_encoder = self.model.has_source and self.course.encoder is None
+        return not lacks_encoder and all(each.costs.complete for each in self.seen)

@@ -1,0 +1,132 @@
+"""The times and the memory of a request on a target, and the largest request that fits there."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from onnxscan.analyses.predict.latency import BOUNDS
+from onnxscan.analyses.predict.notes import notes_on
+from onnxscan.analyses.predict.predictor import Predictor, fits, in_ms
+from onnxscan.report.llm import PredictedRequest
+from onnxscan.sizing.valid import last_that_holds
+from onnxscan.targets.wish import Wish
+from onnxscan.tools.llm.language_model import Ask
+from onnxscan.tools.llm.memory import peak_of
+from onnxscan.tools.llm.passes import Passes
+from onnxscan.tools.llm.stage import Pass, Stage
+from onnxscan.tools.llm.steps import samples_of
+
+_MOST_SEQUENCES, _MOST_TOKENS = 1 << 16, 1 << 20
+"""Where the searches end."""
+
+Predictors = Mapping[Stage, Predictor]
+
+
+class _Time(NamedTuple):
+    """In seconds."""
+
+    by_bound: dict[str, float]
+    floor: float
+
+    @property
+    def seconds(self) -> float:
+        return sum(self.by_bound.values())
+
+    @property
+    def bound(self) -> str:
+        return max(self.by_bound, key=self.by_bound.__getitem__)
+
+    def range_ms(self, predictor: Predictor, complete: bool) -> tuple[float, float | None]:
+        return predictor.range_of(self.seconds, self.by_bound["launch"] / self.seconds, self.floor, complete)
+
+
+def predict(passes: Passes, wish: Wish) -> PredictedRequest:
+    model, course, ask = passes.model, passes.course, passes.ask
+    examples = [*filter(None, [course.encoder]), passes.prefill]
+    if model.later is not model.first:
+        examples.append(passes.step_at(course.prefill.new))
+    predictors = {each.stage: Predictor(wish, each.graph) for each in examples}
+    memory, set_by, has_all_sizes = peak_of(model, ask, predictors)
+    complete, capacity, predictor = passes.complete and has_all_sizes, wish.target.memory_bytes, predictors[model.first]
+
+    opening = {"encoder": course.encoder, "prefill": passes.prefill}
+    phases = {name: _time_of([(each, 1)], predictors) for name, each in opening.items() if each}
+    first = _one_after_the_other(list(filter(None, phases.values())))
+    samples = [(passes.step_at(past), count) for piece in passes.pieces for past, count in samples_of(piece)]
+    steps = phases["decode"] = _time_of(samples, predictors)
+    tokens = ask.batch * len(course.steps)
+    shortest, longest = steps.range_ms(predictor, complete) if steps else (0, 0)
+
+    def holds(other: Ask) -> bool:
+        return capacity is not None and peak_of(model, other, predictors).memory.high <= capacity
+
+    can_search = complete and capacity is not None
+    return PredictedRequest(
+        target=wish.target.name,
+        method=predictor.method,
+        complete=complete,
+        dtype=wish.dtype,
+        engine=wish.engine,
+        first_token_ms=first and in_ms(first.seconds),
+        first_token_range_ms=first and first.range_ms(predictor, complete),
+        first_token_floor_ms=first and in_ms(first.floor),
+        tokens_per_s=steps and round(tokens / steps.seconds, 3),
+        tokens_per_s_range=steps
+        and (longest and round(1000 * tokens / longest, 3), round(1000 * tokens / shortest, 3)),
+        step_floor_ms=steps and in_ms(steps.floor / len(course.steps)),
+        request_ms=first and in_ms(first.seconds + (steps.seconds if steps else 0)),
+        bounds={name: time.bound for name, time in phases.items() if time},
+        peak_bytes=memory.peak,
+        peak_range_bytes=(memory.low, memory.high if complete else None),
+        causes=memory.causes,
+        peak_set_by=set_by,
+        capacity_bytes=capacity,
+        fits=fits(memory, capacity, complete),
+        max_batch=_largest_batch(passes, holds) if can_search else None,
+        max_context=_longest_context(passes, holds) if can_search else None,
+        notes=tuple(notes_on(wish)),
+    )
+
+
+def _time_of(passes: list[tuple[Pass, float]], predictors: Predictors) -> _Time | None:
+    """Each pass counts so many times. None if there is none, or the target has no rates."""
+    times = []
+    for found, count in passes:
+        predictor = predictors[found.stage]
+        if timing := predictor.timing_of(predictor.plan_of(found.graph), found.costs):
+            by_bound = {bound: count * share * timing.seconds for bound, share in timing.shares.items()}
+            times.append(_Time(by_bound, count * timing.floor))
+    return _one_after_the_other(times)
+
+
+def _one_after_the_other(times: list[_Time]) -> _Time | None:
+    by_bound = {bound: sum(time.by_bound[bound] for time in times) for bound in BOUNDS}
+    return _Time(by_bound, sum(time.floor for time in times)) if any(by_bound.values()) else None
+
+
+def _largest_batch(passes: Passes, holds: Callable[[Ask], bool]) -> int:
+    most = _MOST_SEQUENCES if passes.model.takes_a_batch else 1
+    return _largest(lambda batch: holds(passes.ask._replace(batch=batch)), passes.ask.batch, most)
+
+
+def _longest_context(passes: Passes, holds: Callable[[Ask], bool]) -> int:
+    """The prompt grows, as that takes the most memory. After an encoder, the generated text does."""
+    model, ask = passes.model, passes.ask
+
+    def holds_at(tokens: int) -> bool:
+        if model.has_source:
+            return holds(ask._replace(generate=tokens))
+        generate = min(ask.generate, max(1, tokens - 1))
+        return holds(ask._replace(prompt=max(1, tokens - generate), generate=generate))
+
+    most = model.context.tokens if model.context else _MOST_TOKENS
+    return most if holds_at(most) else _largest(holds_at, min(passes.course.length, most), most)
+
+
+def _largest(holds: Callable[[int], bool], start: int, most: int) -> int:
+    """0 if it holds for no size."""
+    good, bad = 0, start
+    while holds(bad):
+        if bad >= most:
+            return most
+        good, bad = bad, min(4 * bad, most)
+    return last_that_holds(holds, good, bad)
