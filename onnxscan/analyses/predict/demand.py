@@ -24,9 +24,8 @@ class Demand(NamedTuple):
     macs: int
     flops: int
     elements: int
-    """Of its largest activation."""
+    """Of its largest activation. For a pool, those under all its windows."""
     traffic: int
-    weight_traffic: int
     unavoidable: int
     """The traffic that no fusion could save: that of weights, and of the model's inputs and outputs."""
     launches: int
@@ -70,15 +69,16 @@ class _Demands:
         ends = sum(moved[tensor] for tensor in varying if tensor in self.ends)
         self.ends.difference_update(varying)
         sort = sort_of(kernel, macs > 0, self.on_gpu)
+        flops = sum(work.flops for work in works)
+        elements = repeat * max(tensor.size for tensor in (kernel.writes if sort is Sort.COPY else varying))
         return Demand(
             node=kernel.lead.node,
             sort=sort,
             dtype=self.plan.dtype_of(kernel.lead.inputs[0] if kernel.lead.inputs else kernel.lead.output),
             macs=macs,
-            flops=sum(work.flops for work in works),
-            elements=repeat * max(tensor.size for tensor in (kernel.writes if sort is Sort.COPY else varying)),
+            flops=flops,
+            elements=max(flops, elements) if sort in (Sort.POOL, Sort.PLAIN_POOL) else elements,
             traffic=sum(moved.values()),
-            weight_traffic=weights,
             unavoidable=weights + ends,
             launches=repeat,
             matrix=matrix_of(kernel, macs // max(repeat, 1)) if macs else None,

@@ -45,10 +45,11 @@ def time_of(demand: Demand, rates: Rates) -> Time:
         compute = demand.flops / rates.plain
     elif demand.matrix:
         compute = demand.flops * rates.padding(demand.sort, demand.matrix) / rate
+        compute += rates.seconds_to_start(demand.sort, demand.flops / max(demand.matrix.rows, 1))
     else:
         compute = demand.elements / rate
-    memory = rates.seconds_to_move(demand.weight_traffic, demand.traffic - demand.weight_traffic)
-    launch = demand.launches * rates.launch
+    memory = rates.seconds_to_move(demand.unavoidable, demand.traffic - demand.unavoidable)
+    launch = demand.launches * rates.launch_of(demand.sort)
     parts = dict(zip(BOUNDS, (compute, memory, launch), strict=True))
     return Time(launch + hypot(compute, memory), max(parts, key=parts.__getitem__))
 

@@ -26,9 +26,15 @@ class Shares(NamedTuple):
     """Of the float32 peak, for what tensor cores cannot do: depthwise convolutions, and all but products."""
 
 
-LAUNCH, BANDWIDTH, STREAMING, CACHE = "launch_us", "bandwidth_gb_s", "streaming_gb_s", "cache_mb"
+LAUNCH, BANDWIDTH, STREAMING = "launch_us", "bandwidth_gb_s", "streaming_gb_s"
 """What a calibration finds besides a rate for each sort. Weights are read at the bandwidth, and large activations
 are read and written at the streaming rate."""
+
+PRODUCT_LAUNCH = "product_launch_us"
+"""What a product takes besides, to wake the other threads and to start on weights that no cache holds."""
+
+_CACHE_BYTES = 24e6
+"""A kernel with so much traffic finds half of it in the cache. A calibration could not tell this from the rates."""
 
 _GPU_TILE = 32, 16
 """Tensor cores work on so many columns and inner terms at a time, however few a product has."""
@@ -81,6 +87,14 @@ class Rates:
         by_sort = {Sort.GROUPED_CONV: self.shares.grouped, Sort.ATTENTION: self.shares.attention}
         return by_sort.get(sort, self.shares.dense) * self.peak(dtype, sort is Sort.INTEGER_MATMUL)
 
+    def launch_of(self, sort: Sort) -> float:
+        return self.launch + (self.measured.get(PRODUCT_LAUNCH, 0) / 1e6 if sort in PRODUCTS else 0)
+
+    def seconds_to_start(self, sort: Sort, flops_of_a_row: float) -> float:
+        """Unpacking weights, or going through the keys of a cache, takes as long for one row as for many."""
+        rate = self.measured.get(first_row_key(sort))
+        return flops_of_a_row / (1e9 * rate) if rate else 0
+
     @property
     def plain(self) -> float:
         """FLOPs a second without tensor cores."""
@@ -98,19 +112,22 @@ class Rates:
         padded = ceil(matrix.columns / columns) * columns * ceil(matrix.inner / inner) * inner
         return padded / (matrix.columns * matrix.inner)
 
-    def seconds_to_move(self, weights: int, activations: int) -> float:
-        """A calibrated CPU keeps small activations in its cache."""
+    def seconds_to_move(self, stored: int, activations: int) -> float:
+        """Weights and inputs are `stored` in memory. A calibrated CPU keeps small activations in its cache."""
         if not self.measured:
-            return (weights + activations) / (self.shares.bandwidth * self.peak_bandwidth)
-        cache = 1e6 * self.measured.get(CACHE, 0)
-        missed = activations**2 / (activations**2 + cache**2) if activations else 0
+            return (stored + activations) / (self.shares.bandwidth * self.peak_bandwidth)
+        missed = 1 if self.target.is_gpu else activations**2 / (activations**2 + _CACHE_BYTES**2)
         streaming = 1e9 * self.measured.get(STREAMING, 0) or self.peak_bandwidth
-        return weights / self.peak_bandwidth + missed * activations / streaming
+        return stored / self.peak_bandwidth + missed * activations / streaming
 
 
 def key_of(sort: Sort) -> str:
     """In the table `measured` of a target."""
     return f"{sort}_gflops" if sort in PRODUCTS else f"{sort}_gelements_s"
+
+
+def first_row_key(sort: Sort) -> str:
+    return f"{sort}_first_row_gflops"
 
 
 def error_of(target: Target, engine: str, launch_share: float) -> tuple[float, float]:

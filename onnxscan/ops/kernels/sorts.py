@@ -38,6 +38,7 @@ class Sort(StrEnum):
     CLIP = auto()
     SIGMOID = auto()
     GELU = auto()
+    BIAS_GELU = auto()
     FUNCTION = auto()
     SOFTMAX = auto()
     NORM = auto()
@@ -46,8 +47,11 @@ class Sort(StrEnum):
     POOL = auto()
     PLAIN_POOL = auto()
     RESIZE = auto()
+    CUBIC_RESIZE = auto()
     SELECTION = auto()
     TRANSPOSITION = auto()
+    REGROUPING = auto()
+    """A transposition that keeps the last axis, and so copies whole rows."""
     REORDER = auto()
     COPY = auto()
 
@@ -59,8 +63,10 @@ _BY_NAME = {
     for sort, names in {
         Sort.ARITHMETIC: "Add Sub Mul Div Sum Mean Max Min Neg Abs Cast BatchNormalization",
         Sort.CLIP: "Relu Clip LeakyRelu PRelu HardSigmoid HardSwish",
-        Sort.SIGMOID: "Sigmoid Tanh Swish",
+        Sort.SIGMOID: "Sigmoid Tanh Swish QuickGelu",
         Sort.GELU: "Gelu Erf",
+        Sort.BIAS_GELU: "BiasGelu",
+        Sort.REDUCTION: "GlobalAveragePool GlobalMaxPool",
         Sort.SOFTMAX: "Softmax LogSoftmax",
         Sort.INSTANCE_NORM: "InstanceNormalization GroupNormalization",
         Sort.RESIZE: "Resize Upsample GridSample RoiAlign",
@@ -78,16 +84,25 @@ def sort_of(kernel: Kernel, has_macs: bool, on_gpu: bool) -> Sort:
     if has_macs:
         return _product(kernel, is_plain=not on_gpu and kernel.layout is Layout.PLAIN)
     name = kernel.name.rpartition(".")[2]
+    if name == "Transpose" and _keeps_rows(kernel.lead):
+        return Sort.REGROUPING
+    if name == "Resize" and kernel.lead.attributes.text("mode", "nearest") == "cubic":
+        return Sort.CUBIC_RESIZE
     if name in _BY_NAME:
         return _BY_NAME[name]
     if kernel.kind is Kind.POOL or "Pool" in name:
-        return Sort.POOL if _is_blocked(kernel) or on_gpu else Sort.PLAIN_POOL
+        return Sort.POOL if _is_blocked(kernel) or on_gpu or name == "MaxPool" else Sort.PLAIN_POOL
     for word, sort in (("Norm", Sort.NORM), ("Reduce", Sort.REDUCTION), ("Gelu", Sort.GELU), ("Reorder", Sort.REORDER)):
         if word in name:
             return sort
     if entry_of(kernel.lead.node).moves or name in ("Pad", "ConstantOfShape"):
         return Sort.COPY
     return Sort.FUNCTION if name in (*FLOPS, "Exp", "Log", "Pow", "Sin", "Cos") else Sort.ARITHMETIC
+
+
+def _keeps_rows(op: Op) -> bool:
+    order = op.attributes.integers("perm")
+    return bool(order) and order[-1] == len(order) - 1
 
 
 def _is_blocked(kernel: Kernel) -> bool:
@@ -152,6 +167,8 @@ def matrix_of(kernel: Kernel, macs: int) -> Matrix:
     op = kernel.lead
     shape = op.output.shape or (1,)
     columns = shape[-1]
+    if kernel.kind is Kind.ATTENTION and len(shape) > 1:  # Each sequence has keys of its own.
+        return Matrix(shape[-2], columns, macs // max(op.output.size, 1))
     if kernel.kind is Kind.CONVOLUTION and not entry_of(op.node).channels_last:
         columns = shape[1] // op.attributes.integer("group", 1)
     return Matrix(op.output.size // max(columns, 1), columns, macs // max(op.output.size, 1))

@@ -14,7 +14,7 @@ import numpy as np
 from onnxscan.analyses.predict.demand import Demand, demands_of
 from onnxscan.analyses.predict.latency import time_of
 from onnxscan.analyses.predict.plan import Plan
-from onnxscan.analyses.predict.rates import BANDWIDTH, CACHE, LAUNCH, Rates
+from onnxscan.analyses.predict.rates import BANDWIDTH, LAUNCH, Rates
 from onnxscan.errors import RunError
 from onnxscan.graph.opening import open_model
 from onnxscan.ops.kernels.onnxruntime import Provider, as_onnxruntime_runs
@@ -30,11 +30,9 @@ from onnxscan.tools.calibrate.probes import Probe, probes_for
 _TASKS = "onnxscan.runtime.worker.calibrate"
 _ROUNDS = 16
 """The probes take turns, since the speed of a shared machine changes from one second to the next."""
-_SECONDS = 40
+_SECONDS = 35
 """Only the first round goes on after this."""
-_LEAST = 1e-3
-_LARGEST_CACHE_MB = 100
-"""The probe that streams must miss the cache, or the two could not be told apart."""
+_LEAST, _MOST = 1e-3, 1e6
 
 
 class Calibration(NamedTuple):
@@ -118,15 +116,15 @@ def _written(probe: Probe, place: int, target: Target, runner: Runner) -> list[D
 
 def _with_rates(target: Target, timed: Sequence[_Timed]) -> Target:
     """Each rate is found with the others as they stand. A second pass corrects those that came first."""
-    found = {each.key: _most(each.key) for each in timed} | {LAUNCH: _LEAST}
+    found = {each.key: _LEAST if _is_a_time(each.key) else _MOST for each in timed}
     for key in [*found, *found, *found]:
         found[key] = _solved(target, found, key, [each for each in timed if each.key == key])
     found = {key: float(f"{rate:.4g}") for key, rate in found.items()}
     return _as_target(target, found)
 
 
-def _most(key: str) -> float:
-    return _LARGEST_CACHE_MB if key == CACHE else 1e6
+def _is_a_time(key: str) -> bool:
+    return key.endswith("_us")
 
 
 def _as_target(target: Target, found: dict[str, float]) -> Target:
@@ -148,12 +146,12 @@ def _as_target(target: Target, found: dict[str, float]) -> Target:
 
 
 def _solved(target: Target, found: dict[str, float], key: str, timed: Sequence[_Timed]) -> float:
-    """By bisection. A higher rate or a larger cache makes the time shorter, and a longer launch makes it longer."""
-    low, high = _LEAST, _most(key)
+    """By bisection. A higher rate makes the time shorter, and a longer launch makes it longer."""
+    low, high = _LEAST, _MOST
     for _ in range(24):
         middle = math.sqrt(low * high)
         rates = Rates.of_target(_as_target(target, found | {key: middle}), "onnxruntime")
         ratios = [sum(time_of(demand, rates).seconds for demand in each.demands) / each.usual_seconds for each in timed]
         is_too_slow = statistics.geometric_mean(ratios) > 1
-        low, high = (low, middle) if is_too_slow == (key == LAUNCH) else (middle, high)
+        low, high = (low, middle) if is_too_slow == _is_a_time(key) else (middle, high)
     return low

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from onnxscan.analyses.predict.rates import BANDWIDTH, CACHE, LAUNCH, STREAMING, key_of
+from onnxscan.analyses.predict.rates import BANDWIDTH, LAUNCH, PRODUCT_LAUNCH, STREAMING, first_row_key, key_of
 from onnxscan.graph.weights import Array
 from onnxscan.ops.kernels.sorts import Sort
 
@@ -20,7 +20,7 @@ class Probe(NamedTuple):
     """The rate that is found from its time."""
     shape: tuple[int, ...]
     layer: str
-    """In ONNX's text syntax, from {x} to {y}. {t} is a tensor on the way, and {w} and {v} are its weights."""
+    """In ONNX's text syntax, from {x} to {y}. {t} is a tensor on the way, and other names are its weights."""
     weights: Mapping[str, tuple[int, ...] | Array] = {}
     """A shape is filled with random numbers."""
     layers: int = 8
@@ -75,45 +75,69 @@ def _packed(key: str, rows: int, width: int, layers: int) -> Probe:
 
 
 def _light(
-    sort: Sort, layer: str, shape: tuple[int, ...] = (2, 128, 28, 28), **weights: tuple[int, ...] | Array
+    sort: Sort, layer: str, shape: tuple[int, ...] = (4, 128, 32, 32), **weights: tuple[int, ...] | Array
 ) -> Probe:
     return Probe(key_of(sort), shape, layer, weights)
 
 
-_TOKENS = (2, 196, 384)
+def _transposing(sort: Sort, shape: tuple[int, ...], order: list[int]) -> Probe:
+    """Each transposes a tensor of its own, since onnxruntime would merge a chain of them."""
+    layer = f"{{t}} = Add({{x}}, {{w}}) {{y}} = Transpose<perm={order}>({{t}})"
+    return Probe(key_of(sort), shape, layer, {"w": shape[-1:]}, layers=3, is_chain=False)
+
+
+def _resizing(sort: Sort, mode: str, channels: int) -> Probe:
+    layer = f'{{y}} = Resize<mode="{mode}">({{x}}, "", {{w}})'
+    return Probe(key_of(sort), (2, channels, 28, 28), layer, {"w": np.array([1.0, 1, 2, 2])}, layers=1)
+
+
+def _single_tokens() -> list[Probe]:
+    """What a language model does at each step."""
+    attention = (
+        "{y}, {t}, {t}b = com.microsoft.GroupQueryAttention<num_heads=12, kv_num_heads=2>"
+        "({x}, {k}, {k}, {w}, {v}, {last}, {total})"
+    )
+    lengths = {"last": np.array([767], np.int32), "total": np.array(768, np.int32)}
+    cache = {"k": (1, 1, 128), "w": (1, 2, 767, 64), "v": (1, 2, 767, 64)}
+    return [
+        Probe(first_row_key(Sort.ATTENTION), (1, 1, 768), attention, {**cache, **lengths}),
+        _packed(first_row_key(Sort.PACKED_MATMUL), 1, 1024, layers=128),
+    ]
+
+
+_TOKENS = (6, 196, 384)
+"""Like the other tensors here it outgrows a core's own cache, as the work between two layers of a real model does."""
 _ADD = "{y} = Add({x}, x)"
 _TINY = Probe(LAUNCH, (1, 4), "{y} = Abs({x})", layers=300)
 _MEMORY = [
     _matmul(BANDWIDTH, 1, 2048, layers=16),
-    Probe(STREAMING, (1, 64, 512, 512), _ADD, layers=2),
+    Probe(STREAMING, (1, 64, 512, 512), _ADD, layers=4),
 ]
 _LIGHT = [
     _light(Sort.ARITHMETIC, _ADD),
     _light(Sort.ARITHMETIC, "{y} = Add({x}, {w})", _TOKENS, w=(384,)),
-    _light(Sort.ARITHMETIC, "{y} = Mul({x}, {w})", (2, 512, 14, 14), w=np.ones((512, 1, 1))),
-    Probe(CACHE, (1, 128, 160, 160), _ADD, layers=4),
+    _light(Sort.ARITHMETIC, "{y} = Mul({x}, {w})", (4, 512, 14, 14), w=np.ones((512, 1, 1))),
     _light(Sort.CLIP, "{y} = HardSigmoid({x})"),
     _light(Sort.SIGMOID, "{t} = Sigmoid({x}) {y} = Mul({x}, {t})"),
     _light(Sort.GELU, "{t} = Gelu({x}) {y} = Add({t}, x)", _TOKENS),
-    _light(Sort.FUNCTION, "{y} = Sin({x})"),
+    _light(Sort.BIAS_GELU, "{t} = Add({x}, {w}) {y} = Gelu({t})", _TOKENS, w=(384,)),
+    _light(Sort.FUNCTION, "{y} = Sin({x})", (1, 64, 32, 32)),
     _light(Sort.SOFTMAX, "{y} = Softmax({x})", (2, 6, 196, 196)),
+    _light(Sort.SOFTMAX, "{y} = Softmax({x})", (64, 3, 49, 49)),
     _light(Sort.NORM, "{y} = LayerNormalization({x}, {w}, {v})", _TOKENS, w=(384,), v=(384,)),
     _light(Sort.INSTANCE_NORM, "{y} = InstanceNormalization({x}, {w}, {v})", w=(128,), v=(128,)),
     _light(Sort.REDUCTION, "{t} = ReduceMean({x}, {w}) {y} = Sub({x}, {t})", w=np.array([2, 3])),
     _light(Sort.COPY, "{t}, {t}b = Split<axis=1, num_outputs=2>({x}) {y} = Concat<axis=1>({t}b, {t})"),
     _light(Sort.SELECTION, "{t} = IsNaN({x}) {y} = Where({t}, x, {x})"),
-    _light(Sort.TRANSPOSITION, "{t} = Transpose<perm=[0,2,1,3]>({x}) {y} = Softmax({t})", (2, 196, 12, 32)),
-    _light(Sort.TRANSPOSITION, "{t} = Transpose<perm=[0,2,3,1]>({x}) {y} = Softmax({t})", (2, 64, 48, 48)),
-    _light(Sort.PLAIN_POOL, "{y} = AveragePool<kernel_shape=[3,3], pads=[1,1,1,1]>({x})", (2, 60, 28, 28)),
+    _transposing(Sort.REGROUPING, (6, 196, 12, 32), [0, 2, 1, 3]),
+    _transposing(Sort.TRANSPOSITION, (2, 196, 12, 32), [0, 2, 3, 1]),
+    _transposing(Sort.TRANSPOSITION, (1, 96, 56, 56), [0, 2, 3, 1]),
+    _transposing(Sort.TRANSPOSITION, (2, 784, 192), [0, 2, 1]),
+    _light(Sort.PLAIN_POOL, "{y} = AveragePool<kernel_shape=[3,3], pads=[1,1,1,1]>({x})", (1, 60, 28, 28)),
     _light(Sort.POOL, "{y} = MaxPool<kernel_shape=[3,3], pads=[1,1,1,1]>({x})"),
     _light(Sort.REORDER, "{t} = MaxPool<kernel_shape=[1,1]>({x}) {y} = Abs({t})"),
-    Probe(
-        key_of(Sort.RESIZE),
-        (2, 60, 28, 28),
-        '{y} = Resize<mode="linear">({x}, "", {w})',
-        {"w": np.array([1.0, 1, 2, 2])},
-        1,
-    ),
+    _resizing(Sort.RESIZE, "linear", channels=60),
+    _resizing(Sort.CUBIC_RESIZE, "cubic", channels=3),
 ]
 
 
@@ -138,6 +162,7 @@ def _products() -> list[Probe]:
         _conv(Sort.GROUPED_CONV, 192, 14, 3, groups=8),
         _conv(Sort.DEPTHWISE_CONV, 128, 56, 3, groups=128),
         _conv(Sort.DEPTHWISE_CONV, 384, 14, 5, groups=384),
+        _conv(Sort.DEPTHWISE_CONV, 960, 7, 3, groups=960),
         _conv(Sort.PLAIN_DEPTHWISE_CONV, 58, 28, 3, groups=58),
         Probe(key_of(Sort.TRANSPOSED_CONV), (2, 64, 28, 28), transposed, {"w": (64, 64, 2, 2)}),
         Probe(key_of(Sort.ATTENTION), (1, 256, 512), "{y} = com.microsoft.MultiHeadAttention<num_heads=8>({x}, x, x)"),
@@ -156,7 +181,8 @@ def probes_for(on_gpu: bool) -> Iterator[Probe]:
     yield _TINY
     yield from _MEMORY
     if not on_gpu:
-        yield from (*_LIGHT, *_products())
+        yield _matmul(PRODUCT_LAUNCH, 1, 384, layers=256)
+        yield from (*_LIGHT, *_products(), *_single_tokens())
         return
     for probe in _products():
         larger = probe._replace(shape=(probe.shape[0] * _GPU_BATCH, *probe.shape[1:]))
