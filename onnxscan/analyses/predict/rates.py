@@ -26,8 +26,8 @@ class Shares(NamedTuple):
     """Of the float32 peak, for what tensor cores cannot do: depthwise convolutions, and all but products."""
 
 
-LAUNCH, BANDWIDTH, STREAMING = "launch_us", "bandwidth_gb_s", "streaming_gb_s"
-"""What a calibration finds besides a rate for each sort. Weights are read at the bandwidth, and large activations
+LAUNCH, READING, STREAMING = "launch_us", "reading_gb_s", "streaming_gb_s"
+"""What a calibration finds besides a rate for each sort. Weights are read at the reading rate, and large activations
 are read and written at the streaming rate."""
 
 PRODUCT_LAUNCH = "product_launch_us"
@@ -38,14 +38,14 @@ _CACHE_BYTES = 24e6
 
 _GPU_TILE = 32, 16
 """Tensor cores work on so many columns and inner terms at a time, however few a product has."""
-
+_QUERY_TILE = 64
+"""FlashAttention works on at least so many queries at a time, which may be of all heads that have the same keys."""
 
 _LAUNCH_SECONDS = {"onnxruntime": 10e-6, "compiled": 5e-6}
 """For each kernel. These are usual figures and not fitted, as launches do not show at the measured batches."""
 
 _SHORT_FLOATS = (TensorProto.FLOAT16, TensorProto.BFLOAT16)
 _WITHOUT_TENSOR_CORES = (Sort.DEPTHWISE_CONV, Sort.PLAIN_DEPTHWISE_CONV)
-_WITHOUT_TILES = (*_WITHOUT_TENSOR_CORES, Sort.ATTENTION)
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,9 @@ class Rates:
 
     def padding(self, sort: Sort, matrix: Matrix) -> float:
         """How many times its own FLOPs a product takes, since the hardware works on whole tiles."""
-        if sort in _WITHOUT_TILES or not (matrix.columns and matrix.inner):
+        if sort is Sort.ATTENTION:
+            return max(1, _QUERY_TILE / max(1, matrix.rows * matrix.sharing)) if self.target.is_gpu else 1
+        if sort in _WITHOUT_TENSOR_CORES or not (matrix.columns and matrix.inner):
             return 1
         columns, inner = _GPU_TILE if self.target.is_gpu else (self.target.channel_block or 1, 1)
         padded = ceil(matrix.columns / columns) * columns * ceil(matrix.inner / inner) * inner
@@ -117,8 +119,8 @@ class Rates:
         if not self.measured:
             return (stored + activations) / (self.shares.bandwidth * self.peak_bandwidth)
         missed = 1 if self.target.is_gpu else activations**2 / (activations**2 + _CACHE_BYTES**2)
-        streaming = 1e9 * self.measured.get(STREAMING, 0) or self.peak_bandwidth
-        return stored / self.peak_bandwidth + missed * activations / streaming
+        reading, streaming = (1e9 * self.measured.get(key, 0) or self.peak_bandwidth for key in (READING, STREAMING))
+        return stored / reading + missed * activations / streaming
 
 
 def key_of(sort: Sort) -> str:

@@ -160,6 +160,8 @@ class Matrix(NamedTuple):
     rows: int
     columns: int
     inner: int
+    sharing: int = 1
+    """The heads of an attention that have the same keys."""
 
 
 def matrix_of(kernel: Kernel, macs: int) -> Matrix:
@@ -168,7 +170,9 @@ def matrix_of(kernel: Kernel, macs: int) -> Matrix:
     shape = op.output.shape or (1,)
     columns = shape[-1]
     if kernel.kind is Kind.ATTENTION and len(shape) > 1:  # Each sequence has keys of its own.
-        return Matrix(shape[-2], columns, macs // max(op.output.size, 1))
+        heads = op.attributes.integer("num_heads", 0) or op.attributes.integer("q_num_heads", 1)
+        sharing = heads // op.attributes.integer("kv_num_heads", heads)
+        return Matrix(shape[-2], columns, macs // max(op.output.size, 1), max(sharing, 1))
     if kernel.kind is Kind.CONVOLUTION and not entry_of(op.node).channels_last:
         columns = shape[1] // op.attributes.integer("group", 1)
     return Matrix(op.output.size // max(columns, 1), columns, macs // max(op.output.size, 1))

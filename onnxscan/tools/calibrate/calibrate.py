@@ -4,7 +4,7 @@ import math
 import platform
 import statistics
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import date
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ import numpy as np
 from onnxscan.analyses.predict.demand import Demand, demands_of
 from onnxscan.analyses.predict.latency import time_of
 from onnxscan.analyses.predict.plan import Plan
-from onnxscan.analyses.predict.rates import BANDWIDTH, LAUNCH, Rates
+from onnxscan.analyses.predict.rates import LAUNCH, READING, STREAMING, Rates
 from onnxscan.errors import RunError
 from onnxscan.graph.opening import open_model
 from onnxscan.ops.kernels.onnxruntime import Provider, as_onnxruntime_runs
@@ -60,7 +60,7 @@ def calibrate(device: Device) -> Calibration:
         timed, notes = _time_probes(target, runner)
     if runner.why_not_cuda:
         notes.insert(0, f"The CPU was calibrated, since CUDA cannot be used: {runner.why_not_cuda.partition('. ')[0]}.")
-    return Calibration(_with_rates(target, timed), notes)
+    return Calibration(_with_rates(_with_peaks(target, timed), timed), notes)
 
 
 def _described(machine: dict[str, Any], runner: Runner) -> Target:
@@ -95,7 +95,7 @@ def _time_probes(target: Target, runner: Runner) -> tuple[list[_Timed], list[str
                     timed[place].seconds.append(runner.run(f"{_TASKS}:time_probe", job))
                 except RunError as error:
                     failures[probe.key] = str(error)
-    for key in (LAUNCH, BANDWIDTH, "matmul_gflops"):
+    for key in (LAUNCH, READING, "matmul_gflops"):
         if key in failures:
             raise RunError(f"the calibration failed: {failures[key]}")
     notes = [f"{key} could not be measured, and is estimated: {reason[:200]}." for key, reason in failures.items()]
@@ -115,34 +115,39 @@ def _written(probe: Probe, place: int, target: Target, runner: Runner) -> list[D
 
 
 def _with_rates(target: Target, timed: Sequence[_Timed]) -> Target:
-    """Each rate is found with the others as they stand. A second pass corrects those that came first."""
+    """Each rate is found with the others as they stand. Further passes correct those that came first."""
     found = {each.key: _LEAST if _is_a_time(each.key) else _MOST for each in timed}
     for key in [*found, *found, *found]:
         found[key] = _solved(target, found, key, [each for each in timed if each.key == key])
-    found = {key: float(f"{rate:.4g}") for key, rate in found.items()}
-    return _as_target(target, found)
+    return replace(target, measured={key: _rounded(rate) for key, rate in found.items()})
 
 
 def _is_a_time(key: str) -> bool:
     return key.endswith("_us")
 
 
-def _as_target(target: Target, found: dict[str, float]) -> Target:
-    """The peaks are the best rates that were seen."""
+def _with_peaks(target: Target, timed: Sequence[_Timed]) -> Target:
+    """The peaks are the best rates of any single run."""
 
-    def best(prefix: str) -> float | None:
-        rates = [found.get(f"{prefix}{sort}_gflops", 0) for sort in ("matmul", "conv", "pointwise_conv")]
-        return round(max(rates) / 1000, 6) or None
+    def best(figure: Callable[[Demand], int], *keys: str) -> float:
+        own = [each for each in timed if each.key in keys]
+        return max((sum(map(figure, each.demands)) / min(each.seconds) for each in own), default=0)
 
-    integers = found.get("integer_matmul_gflops")
+    def tflops(*sorts: str) -> float | None:
+        return _rounded(best(lambda demand: 2 * demand.macs, *(f"{sort}_gflops" for sort in sorts)) / 1e12) or None
+
+    floats = "matmul", "conv", "pointwise_conv"
     return replace(
         target,
-        bandwidth_gb_s=found[BANDWIDTH],
-        fp32_tflops=best(""),
-        fp16_tflops=best("fp16_"),
-        int8_tops=integers and round(integers / 1000, 6),
-        measured={key: rate for key, rate in found.items() if key != BANDWIDTH},
+        bandwidth_gb_s=_rounded(best(lambda demand: demand.traffic, READING, STREAMING) / 1e9),
+        fp32_tflops=tflops(*floats),
+        fp16_tflops=tflops(*(f"fp16_{sort}" for sort in floats)),
+        int8_tops=tflops("integer_matmul"),
     )
+
+
+def _rounded(rate: float) -> float:
+    return float(f"{rate:.4g}")
 
 
 def _solved(target: Target, found: dict[str, float], key: str, timed: Sequence[_Timed]) -> float:
@@ -150,7 +155,7 @@ def _solved(target: Target, found: dict[str, float], key: str, timed: Sequence[_
     low, high = _LEAST, _MOST
     for _ in range(24):
         middle = math.sqrt(low * high)
-        rates = Rates.of_target(_as_target(target, found | {key: middle}), "onnxruntime")
+        rates = Rates.of_target(replace(target, measured=found | {key: middle}), "onnxruntime")
         ratios = [sum(time_of(demand, rates).seconds for demand in each.demands) / each.usual_seconds for each in timed]
         is_too_slow = statistics.geometric_mean(ratios) > 1
         low, high = (low, middle) if is_too_slow == _is_a_time(key) else (middle, high)

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from onnxscan.analyses.predict.rates import BANDWIDTH, LAUNCH, PRODUCT_LAUNCH, STREAMING, first_row_key, key_of
+from onnxscan.analyses.predict.rates import LAUNCH, PRODUCT_LAUNCH, READING, STREAMING, first_row_key, key_of
 from onnxscan.graph.weights import Array
 from onnxscan.ops.kernels.sorts import Sort
 
@@ -110,7 +110,7 @@ _TOKENS = (6, 196, 384)
 _ADD = "{y} = Add({x}, x)"
 _TINY = Probe(LAUNCH, (1, 4), "{y} = Abs({x})", layers=300)
 _MEMORY = [
-    _matmul(BANDWIDTH, 1, 2048, layers=16),
+    _matmul(READING, 1, 2048, layers=16),
     Probe(STREAMING, (1, 64, 512, 512), _ADD, layers=4),
 ]
 _LIGHT = [
