@@ -94,7 +94,8 @@ class Draft:
         reads = [tensor for tensor in op.contents_read if tensor is not ABSENT]
         kernel = self.add(op.key, [op], op, reads, [tensor for tensor in op.outputs if tensor is not ABSENT])
         kernel.number = self.places[op]
-        if entry_of(op.node).may_overwrite and reads and op.node.domain != MICROSOFT and op.key != "Gelu":
+        is_activation = entry_of(op.node).may_overwrite and op.node.domain != MICROSOFT and op.key != "Gelu"
+        if reads and (is_activation or op.key == "Softmax"):
             kernel.overwrites = reads[0]
 
     def add(self, name: str, ops: list[Op], lead: Op, reads: Iterable[Tensor], writes: list[Tensor]) -> Kernel:

@@ -1,10 +1,13 @@
 """The tensors whose shapes onnxruntime knows before a run. It reuses a buffer only for a tensor of the same shape."""
 
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 
-from onnxscan.graph.ir import Tensor
+from onnxscan.graph.faults import NO_RESULT
+from onnxscan.graph.ir import Op, Tensor
 from onnxscan.graph.signature import Role
 from onnxscan.graph.types import declared_dims
+from onnxscan.ops import values
 from onnxscan.ops.entry import Kind
 from onnxscan.ops.kernels.draft import Draft, Kernel, open_axes
 
@@ -14,12 +17,13 @@ _CALCULATE_SIZES = ("Resize", "Upsample", "Pad", "Slice", "Split", "Concat", "De
 def known_shapes(draft: Draft, order: Sequence[Kernel]) -> dict[Tensor, Hashable]:
     """Its inference passes a named size on, but does not calculate with one."""
     graph = draft.graph
-    only_the_batch_is_open = open_axes(graph) <= {0}
+    axes = open_axes(graph)
+    open_sizes = {size for x in graph.inputs for axis, size in enumerate(x.form.dims or ()) if axis in axes}
     known: dict[Tensor, Hashable] = {tensor: tensor.form.dims for tensor in graph.inputs if _is_named(draft, tensor)}
     for kernel in order:
         follows = all(tensor in known for tensor in draft.varying(kernel))
         if draft.has_open_sizes and follows:
-            follows = _passes_names_on(draft, kernel, only_the_batch_is_open)
+            follows = _passes_names_on(draft, kernel, axes, open_sizes)
         for tensor in kernel.writes:
             if follows or not draft.has_open_sizes or _is_named(draft, tensor):
                 known[tensor] = tensor.form.dims
@@ -33,10 +37,25 @@ def _is_named(draft: Draft, tensor: Tensor) -> bool:
     return dims is not None and None not in dims and not any("unk__" in str(dim) for dim in dims)
 
 
-def _passes_names_on(draft: Draft, kernel: Kernel, only_the_batch_is_open: bool) -> bool:
+def _passes_names_on(draft: Draft, kernel: Kernel, axes: set[int], open_sizes: set[int | None]) -> bool:
+    """A tensor whose shape is known has an open axis only where it has the size of an input's open axis."""
     if not kernel.ops:
         return True
-    if not all(map(draft.is_constant, kernel.lead.given(Role.CONTROL))) or kernel.name == "Reshape":
+    if not all(map(draft.is_constant, kernel.lead.given(Role.CONTROL))):
         return False
-    calculates = kernel.kind in (Kind.CONVOLUTION, Kind.POOL) or kernel.name in _CALCULATE_SIZES
-    return only_the_batch_is_open or not calculates
+    if kernel.name == "Reshape":
+        return _copies_open_axes(kernel.lead, axes)
+    if axes <= {0}:
+        return True
+    if kernel.name in _CALCULATE_SIZES:
+        pairs = zip(kernel.lead.inputs[0].form.dims or (), kernel.lead.output.form.dims or (), strict=False)
+        return not any(before != after and before in open_sizes for before, after in pairs)
+    return kernel.kind not in (Kind.CONVOLUTION, Kind.POOL)
+
+
+def _copies_open_axes(reshape: Op, axes: set[int]) -> bool:
+    """A 0 in the new shape stands for the old size, with its name."""
+    with suppress(*NO_RESULT):
+        wanted = values.integers(reshape.input("shape")) or []
+        return all(wanted[axis : axis + 1] == [0] for axis in axes)
+    return False
