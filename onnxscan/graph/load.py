@@ -36,6 +36,7 @@ _IMPOSTORS = (
     (rb"(?s)^.{4}ORTM", "in onnxruntime's own .ort format. Scan the .onnx file that it was made from"),
     (rb"(?s)^.{4}TFL3|^GGUF|^\x89HDF", "a TFLite, GGUF or Keras model. Convert it to ONNX first"),
 )
+_OF_LANGUAGE_MODELS = "gen*_config.json", "config.json", "decoder*.onnx"
 _TEXT_ERRORS = (json_format.ParseError, text_format.ParseError, onnx.parser.ParseError, ValueError, RecursionError)
 
 
@@ -85,7 +86,9 @@ def _damaged(path: Path) -> ModelError:
 def load(path: Path) -> tuple[onnx.ModelProto, Nodes]:
     """A model, and the nodes of its main graph. Large embedded tensors are replaced by their place in the file."""
     if path.is_dir():
-        raise ModelError(f"{path} is a folder. Name one model in it")
+        is_generative = any(any(path.glob(pattern)) for pattern in _OF_LANGUAGE_MODELS)
+        advice = ", or see what a request costs with onnxscan llm" if is_generative else ""
+        raise ModelError(f"{path} is a folder. Name one model in it{advice}")
     if path.exists() and not path.is_file():
         raise ModelError(f"{path} is a pipe or a device. Save the model to a file first")
     try:

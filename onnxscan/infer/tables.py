@@ -7,6 +7,7 @@ from onnxscan.graph import dtypes
 from onnxscan.graph.faults import NO_RESULT
 from onnxscan.graph.ir import ABSENT, CONSTANT, DATA, Graph, Op, Origin, Tensor
 from onnxscan.graph.signature import Role
+from onnxscan.infer.given import has_given_value
 from onnxscan.ops import values
 from onnxscan.ops.entry import Moves, entry_of
 
@@ -36,6 +37,8 @@ def _looked_up(graph: Graph, op: Op) -> tuple[int, int]:
 
 def _positions(graph: Graph, indices: Tensor) -> int:
     """One more than the highest index, where that follows from the sizes."""
+    if has_given_value(indices):
+        return int(indices.cached.max(initial=-1)) + 1
     if indices.origin is Origin.SHAPE or (indices.origin is CONSTANT and indices.size == 1):
         positions = values.value(indices)
         return max(int(positions.max(initial=-1)) + 1, -int(positions.min(initial=0)))

@@ -9,7 +9,7 @@ import jinja2
 from onnxscan.render import audit, sweep
 from onnxscan.render.columns import Column, bound_mark, diagnostic_lines, header
 from onnxscan.render.rows import Row, View, fitted_rows, rows_of
-from onnxscan.render.sections import all_columns, legends, notes, totals
+from onnxscan.render.sections import advice, all_columns, legends, notes, totals
 from onnxscan.render.table import Layout, grid_of
 from onnxscan.render.text import amount, byte_size, counted, milliseconds, safe
 from onnxscan.report import Report
@@ -58,7 +58,7 @@ def model_page(report: Report) -> str:
     template = _environment().get_template("model.html")
     more = {
         "totals": [(label, safe(value)) for label, value in totals(report)],
-        "notes": list(diagnostic_lines(report)),
+        "notes": [*diagnostic_lines(report), *advice(report)],
         "legends": legends(report),
     }
     return template.render(title=title, facts=facts, headline=headline, report=report, data=data, **more)

@@ -51,8 +51,14 @@ def legends(report: Report) -> list[str]:
     return [*of_columns, *(note for section in _sections(report) for note in section.notes(report))]
 
 
+def advice(report: Report) -> list[str]:
+    if any(tensor.name.startswith("past") and len(tensor.shape or ()) > 2 for tensor in report.inputs):
+        return ["This is one pass of a decoder, whose cache counts twice. For a whole request, use onnxscan llm."]
+    return []
+
+
 def notes(report: Report) -> list[str]:
-    return [*legends(report), *diagnostic_lines(report)]
+    return [*legends(report), *diagnostic_lines(report), *advice(report)]
 
 
 def all_columns(report: Report) -> list[Column]:

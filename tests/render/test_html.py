@@ -73,6 +73,15 @@ def test_a_models_page(browser, tmp_path):
         ] * 4
 
 
+def test_predicted_times_have_a_roofline_and_an_icicle(browser, tmp_path):
+    cli(MODELS / "unet3d.dynamo.onnx", "--target", "t4", "-o", tmp_path / "page.html")
+    with opened(browser, tmp_path / "page.html") as page:
+        page.click("#metrics button:has-text('Predicted time')")
+        assert " ms, " in page.locator("#icicle button[title^='up:']").get_attribute("title")
+        tips = page.locator("#roofline circle:has-text('bound by')").all_text_contents()
+        assert len(tips) == 9, "five convolutions, three activations and a pool"
+
+
 def test_a_model_with_nothing_to_count_in_light_and_dark(browser, tmp_path):
     cli(save(from_nodes([helper.make_node("Odd", ["x"], ["y"])], [1]), tmp_path), "-o", tmp_path / "page.html")
     colours = set()

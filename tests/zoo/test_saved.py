@@ -9,7 +9,7 @@ import pytest
 
 import onnxscan
 from onnxscan.report.saved import revive
-from tests.support import MODELS, ROOT, build, cli, save
+from tests.support import MODELS, ROOT, build, cli, one, save
 
 SAVED = ROOT / "tests" / "zoo" / "saved"
 SCHEMA = json.loads((ROOT / "docs" / "report.schema.json").read_text())
@@ -75,3 +75,11 @@ def test_a_version_1_budget_file():
 def test_a_newer_version_is_refused(tmp_path):
     (tmp_path / "new.json").write_text('{"schema_version": 2}')
     assert "Upgrade onnxscan" in cli("diff", tmp_path / "new.json", tmp_path / "new.json").stderr
+
+
+def test_a_version_1_target_file():
+    """The product takes 2 + 8 µs to start, and its 2 × 1,000³ FLOPs 20 ms. Moving 12 MB at 20 GB/s takes 0.6 ms."""
+    model = one("MatMul(x, w)", (1000, 1000), w=(1000, 1000))
+    predicted = onnxscan.scan(model, target=SAVED / "target-v1.toml").predicted
+    assert (predicted.target, predicted.capacity_bytes) == ("target-v1", 16_500_000_000)
+    assert (predicted.latency_ms, predicted.floor_ms) == pytest.approx((0.01 + (20**2 + 0.6**2) ** 0.5, 10))

@@ -14,7 +14,8 @@ PARTS = ATTENTION, MLP, HEAD, REST = "attention", "mlp", "head", "rest"
 def parts_of(found: Pass, is_decoder: bool) -> dict[Op, str]:
     """An op that is left out belongs to the rest."""
     multiplying, pending = set(found.products), list(mixing_tokens(found))
-    parts = dict.fromkeys(pending, ATTENTION)
+    has_head = is_decoder and "hidden" not in found.result.name
+    parts = dict.fromkeys(found.products[-1:] if has_head else [], HEAD) | dict.fromkeys(pending, ATTENTION)
     while pending:  # Up to the product that projects the result.
         for op in _readers(found, pending.pop()):
             if op not in parts and op.origin is DATA:
@@ -22,11 +23,9 @@ def parts_of(found: Pass, is_decoder: bool) -> dict[Op, str]:
                 if op not in multiplying:
                     pending.append(op)
     _spread_back(found, parts, ATTENTION)
-    others = [op for op in found.products if op not in parts]
-    head = others.pop() if others and is_decoder and "hidden" not in found.result.name else None
-    parts |= {op: MLP for op in others if kind_of(op) is not Kind.CONVOLUTION}
+    parts |= {op: MLP for op in found.products if op not in parts and kind_of(op) is not Kind.CONVOLUTION}
     _spread_back(found, parts, MLP)
-    return parts | ({head: HEAD} if head else {})
+    return parts
 
 
 def mixing_tokens(found: Pass) -> Iterator[Op]:

@@ -28,7 +28,7 @@ class Stage:
     def graph_at(self, at: Position) -> Graph:
         declared = self.model.body.declared
         forms = {port.name: form_of(declared[port.name])._replace(dims=port.shape_at(at)) for port in self.ports}
-        values = {port.name: port.value_at(at) for port in self.ports if _decides(port)}
+        values = {port.name: port.value_at(at) for port in self.ports if _decides(port, at)}
         return self.prepared.graph_at(Sizes(forms, values=values))
 
     def pass_at(self, at: Position) -> "Pass":
@@ -39,7 +39,9 @@ class Stage:
         return [port for port in self.ports if port.keeping]
 
 
-def _decides(port: Port) -> bool:
+def _decides(port: Port, at: Position) -> bool:
+    if port.content is Content.POSITIONS:  # They are held against their table, for which one token is enough.
+        return at.batch == at.new == 1
     return port.content in _DECIDING or (port.content is Content.ONES and not port.axes)
 
 

@@ -1,0 +1,64 @@
+import json
+
+import pytest
+
+import onnxscan
+from tests.support import MODELS, cli, one
+
+RELU = one("Relu(x)", (4,))
+
+
+@pytest.mark.parametrize(
+    ("typed", "name"),
+    [("T4", "t4"), ("NVIDIA GeForce RTX 4090", "rtx-4090"), ("rtx4090", "rtx-4090"), ("a100", "a100-40gb")],
+)
+def test_names_as_people_type_them(typed, name):
+    predicted = onnxscan.scan(RELU, target=typed).predicted
+    assert predicted.target == name
+    assert any("is taken for a100-40gb" in note for note in predicted.notes) == (typed == "a100")
+
+
+def test_the_list_has_sources_and_the_users_own_targets(own_targets):
+    own_targets.mkdir()
+    (own_targets / "Rack.toml").write_text("memory_gb = 3")
+    targets = {each["name"]: each for each in json.loads(cli("targets", "--format", "json").stdout)["targets"]}
+    assert (targets["t4"]["memory_gb"], targets["rack"]["memory_gb"], targets["cpu"]["kind"]) == (16, 3, "cpu")
+    assert [name for name, each in targets.items() if not each["source"]] == ["rack"]
+    predicted = onnxscan.scan(RELU, target="rack").predicted
+    assert (predicted.capacity_bytes, predicted.latency_ms) == (3 * 10**9, None)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("memory = 24", "there is no key memory"),
+        ('memory_gb = "24"', "memory_gb must be a number above 0"),
+        ("memory_gb = 24GB", "in: memory_gb = 24GB"),
+        ("memory_gb = 1\nbandwidth_gb_s = 0", "bandwidth_gb_s must be a number above 0"),
+        ("memory_gb = 1\n[measured]\nconv_gflops = nan", "measured.conv_gflops must be"),
+        ('memory_gb = 1\nkind = "npu"', "kind must be"),
+        ("", "memory_gb is missing"),
+        ("version = 2", "Upgrade onnxscan"),
+    ],
+)
+def test_a_bad_file_names_its_key(tmp_path, text, message):
+    (tmp_path / "own.toml").write_text(text)
+    result = cli(MODELS / "unet3d.ts.onnx", "--target", tmp_path / "own.toml")
+    assert (result.exit_code, message in result.stderr) == (2, True)
+
+
+def test_options_that_need_a_target_and_a_name_that_is_none():
+    for options, message in [({"dtype": "float16"}, "Add --target"), ({"target": "a1000"}, "no target named")]:
+        with pytest.raises(onnxscan.UsageError, match=message):
+            onnxscan.scan(RELU, **options)
+
+
+def test_a_calibration_is_stored_and_gives_times(tmp_path, monkeypatch, own_targets):
+    monkeypatch.setattr("onnxscan.tools.calibrate.calibrate._ROUNDS", 1)
+    before = onnxscan.scan(RELU, target="cpu").predicted
+    assert (before.latency_ms, "onnxscan calibrate" in before.notes[0]) == (None, True)
+    result = cli("calibrate", "--device", "cpu", "-o", tmp_path / "here.toml")
+    assert (result.exit_code, "could not be measured" in result.stdout) == (0, False)
+    assert (tmp_path / "here.toml").read_text() == (own_targets / "cpu.toml").read_text()
+    after = onnxscan.scan(MODELS / "unet3d.ts.onnx", target="cpu").predicted
+    assert 0 < after.floor_ms <= after.latency_range_ms[0] < after.latency_ms < after.latency_range_ms[1]
