@@ -1,6 +1,7 @@
-"""Predicted beside measured memory and time: predictions.py [--target T] [--batches 1,8] FILE_OR_FOLDER...
+"""Predicted beside measured memory and time: predictions.py [--target T] [--batches 1,8] [--rounds N] FILE_OR_FOLDER...
 
 With the default target, run `onnxscan calibrate` first. With a card's name or file, the models are measured on CUDA.
+With several rounds the cases take turns, and the middle time of each counts.
 """
 
 import argparse
@@ -26,14 +27,20 @@ from onnxscan.sizing.choose import Request
 
 
 class Case(NamedTuple):
+    path: Path
+    dims: dict[str, int]
     macs: int
-    measured: Measured
     predicted: Predicted
     weightless: Predicted
+    rounds: list[Measured]
+
+    @property
+    def peak_bytes(self) -> int:
+        return self.rounds[0].peak_bytes
 
     @property
     def milliseconds(self) -> float:
-        return self.measured.compute_ms or self.measured.latency_ms
+        return statistics.median(each.compute_ms or each.latency_ms for each in self.rounds)
 
 
 def cases_of(path: Path, batches: Sequence[int], target: str) -> Iterator[Case]:
@@ -44,11 +51,13 @@ def cases_of(path: Path, batches: Sequence[int], target: str) -> Iterator[Case]:
         has_batch = "batch" in onnxscan.scan(path).assumed_dims
         for dims in [{"batch": batch} for batch in batches] if has_batch else [{}]:
             report, weightless = (onnxscan.scan(file, dims=dims, target=target) for file in (path, bare))
-            case = Case(report.totals.macs, measured(path, dims, target), report.predicted, weightless.predicted)
-            peaks = (f"{each.peak_bytes / 2**20:.0f}" for each in case[1:])
-            times = (f"{time:.2f}" if time else "-" for time in (case.milliseconds, case.predicted.latency_ms))
-            print_row(path.stem, dims.get("batch", "-"), *peaks, *times)
-            yield case
+            yield Case(path, dims, report.totals.macs, report.predicted, weightless.predicted, [])
+
+
+def print_case(case: Case) -> None:
+    peaks = (f"{each.peak_bytes / 2**20:.0f}" for each in (case, case.predicted, case.weightless))
+    times = (f"{time:.2f}" if time else "-" for time in (case.milliseconds, case.predicted.latency_ms))
+    print_row(case.path.stem, case.dims.get("batch", "-"), *peaks, *times)
 
 
 def measured(path: Path, dims: dict[str, int], target: str) -> Measured:
@@ -74,7 +83,7 @@ def print_ranged(method: str, rows: Sequence[tuple[float, float, tuple[float, fl
 def summarise(cases: Sequence[Case]) -> None:
     print_row("Prediction", "Cases", "Median error", "Within 10%", "Within 25%", "Below the range", "Above it")
     for method, place in (("memory, with weights", "predicted"), ("memory, without weights", "weightless")):
-        pairs = [(case.measured.peak_bytes, getattr(case, place)) for case in cases]
+        pairs = [(case.peak_bytes, getattr(case, place)) for case in cases]
         print_ranged(method, [(real, own.peak_bytes, own.peak_range_bytes) for real, own in pairs])
     if all(case.predicted.latency_ms for case in cases):
         print_ranged("time", [(x.milliseconds, x.predicted.latency_ms, x.predicted.latency_range_ms) for x in cases])
@@ -88,7 +97,13 @@ if __name__ == "__main__":
     parser.add_argument("paths", nargs="+", type=Path)
     parser.add_argument("--target", default="cpu")
     parser.add_argument("--batches", default=[1, 8], type=lambda text: list(map(int, text.split(","))))
+    parser.add_argument("--rounds", default=1, type=int)
     asked = parser.parse_args()
     files = [file for path in asked.paths for file in ([path] if path.is_file() else sorted(path.rglob("*.onnx")))]
+    found = [case for file in files for case in cases_of(file, asked.batches, asked.target)]
+    for each in found * asked.rounds:
+        each.rounds.append(measured(each.path, each.dims, asked.target))
     print_row("Model", "Batch", "Measured MiB", "Predicted", "Without weights", "Measured ms", "Predicted")
-    summarise([case for file in files for case in cases_of(file, asked.batches, asked.target)])
+    for each in found:
+        print_case(each)
+    summarise(found)

@@ -10,7 +10,6 @@ from onnxscan.render.text import byte_size, counted, milliseconds, scaled
 from onnxscan.report.llm import Generation, MeasuredRequest, Phase, PredictedRequest, Work
 
 _LISTED = 5
-_PARTS = {"attention": "Attention", "mlp": "MLP", "head": "Head", "rest": "Rest"}
 _CACHES = {
     "shared": "one buffer that all steps share",
     "sliding": "a sliding window in a shared buffer",
@@ -78,7 +77,8 @@ def _grid(result: Generation) -> Grid:
         for name, phase in _phases(result).items()
         for figure, label in (("macs", "MACs"), ("flops", "FLOPs"), ("bytes_moved", "Bytes"))
     ]
-    return Grid(["Phase", "", "Total", *_PARTS.values()], rows, 2, spare=("Rest",))
+    parts = ["MLP" if part == "mlp" else part.capitalize() for part in result.totals.parts]
+    return Grid(["Phase", "", "Total", *parts], rows, 2, spare=("Rest",))
 
 
 def _predicted(predicted: PredictedRequest) -> Iterator[tuple[str, str]]:
