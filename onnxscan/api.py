@@ -2,23 +2,28 @@
 
 import sys
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from onnxscan.graph.opening import Source, open_model
 from onnxscan.infer.given import InputValues
 from onnxscan.infer.inputs import InputShapes
+from onnxscan.render.listing import check_view
 from onnxscan.render.rows import View
 from onnxscan.render.table import render_table, terminal_width
 from onnxscan.report import Report
 from onnxscan.runtime.device import Device
 from onnxscan.runtime.samples import Sample
 from onnxscan.scanning.pipeline import Options, analyse, asked_for
+from onnxscan.support.torch_modules import is_torch_module
 from onnxscan.targets.wish import TargetName, wish_for
+
+if TYPE_CHECKING:
+    import torch
 
 
 def scan(
-    model: Source,
-    inputs: InputShapes | None = None,
+    model: "Source | torch.nn.Module",
+    inputs: InputShapes | Any = None,
     dims: Mapping[str, int] | None = None,
     *,
     values: InputValues | None = None,
@@ -39,9 +44,9 @@ def scan(
 ) -> Report:
     """Count what a model costs.
 
-    `model` is a path or a ModelProto, which is never changed. `inputs` gives input shapes by name, and `dims` the
-    values of symbolic dimensions. `values` holds those of small inputs such as flags. `target` names a device or
-    its file, for which memory and time are predicted.
+    `model` is a path, a ModelProto or a torch.nn.Module, which is never changed. `inputs` gives input shapes by name,
+    or a module's example inputs as tensors or shapes. `dims` holds the values of symbolic dimensions, and `values`
+    those of small inputs such as flags. `target` names a device or its file, for which memory and time are predicted.
     `run` executes the model once on seeded inputs, and `sample` on given ones, to
     settle shapes that depend on data. Bad input raises a subclass of OnnxScanError. A run or measurement that fails
     leaves the static report, with a diagnostic.
@@ -49,20 +54,27 @@ def scan(
     analyses = asked_for(receptive_field=receptive_field or tile, sparsity=sparsity, measure=measure)
     place = Device(device, provider_options or {}, timeout, threads)
     options = Options(analyses, convention, run, sample, place, values, tile, wish_for(target, dtype, engine))
-    return analyse(open_model(model), inputs, dims, options).report
+    if is_torch_module(model):
+        from onnxscan.tools.live.scan import scan_module
+
+        return scan_module(model, inputs, dims, options)
+    return analyse(open_model(model, needs_weights=options.needs_weights), inputs, dims, options).report
 
 
 def summary(
-    model: Source,
-    inputs: InputShapes | None = None,
+    model: "Source | torch.nn.Module",
+    inputs: InputShapes | Any = None,
     dims: Mapping[str, int] | None = None,
     *,
     max_depth: int | None = None,
     by: str = "module",
+    sort: str | None = None,
+    top: int | None = None,
     **options: Any,
 ) -> Report:
     """Scan a model, print its table, and return the report. Further options are those of `scan`."""
-    view = View(by, max_depth)
+    view = View(by, max_depth, sort, top)
+    check_view(view, options)
     report = scan(model, inputs, dims, **options)
     text = render_table(report, view, terminal_width())
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"

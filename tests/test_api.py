@@ -88,6 +88,8 @@ def test_a_users_rule_runs_for_each_node(own_operator):
 
 
 def test_every_analysis_is_a_keyword_of_scan_and_a_misspelt_one_is_refused():
-    assert {analysis.name for analysis in ANALYSES if analysis.help} <= inspect.signature(onnxscan.scan).parameters.keys()
+    assert {analysis.name for analysis in ANALYSES if analysis.help} <= inspect.signature(
+        onnxscan.scan
+    ).parameters.keys()
     with pytest.raises(TypeError, match="sparse"):
         onnxscan.audit(MODELS, sparse=True)

@@ -14,6 +14,8 @@ from onnxscan.render.text import safe
 @options.sizes()
 @click.option("--max-depth", type=click.IntRange(min=0), metavar="N", help="Fold the module tree below this depth.")
 @click.option("--by", type=click.Choice(["module", "op", "node"]), default="module", help="How rows are grouped.")
+@click.option("--sort", metavar="FIGURE", help="Rank the rows by a figure, such as macs, params, time or predicted.")
+@click.option("--top", type=click.IntRange(min=1), metavar="N", help="Show only the N largest rows.")
 @options.analyses()
 @options.target()
 @click.option("--tile", type=click.IntRange(min=1), metavar="N", help="Add the halo and alignment for tiles of N.")
@@ -21,20 +23,21 @@ from onnxscan.render.text import safe
 @options.device()
 @options.provider_options()
 @click.option("--strict", is_flag=True, help="Exit 1 if anything is uncounted, or a size is past a table's limit.")
-@options.output("table", "json", "csv", "markdown", "html")
-def command(
-    model: Path, max_depth: int | None, by: str, strict: bool, form: str | None, output: Path | None, **chosen: Any
-) -> None:
+@options.output("table", "json", "csv", "markdown", "html", "netron", "model-explorer")
+def command(model: Path, strict: bool, form: str | None, output: Path | None, **chosen: Any) -> None:
     """Show the layers of MODEL and what each costs."""
     from onnxscan.api import scan
     from onnxscan.render.columns import header
     from onnxscan.render.formats import render
+    from onnxscan.render.listing import check_view
     from onnxscan.render.rows import View
     from onnxscan.render.sections import notes
 
     destination = options.Destination(form, output, [model, chosen["sample"], options.target_file(chosen["target"])])
+    view = View(*(chosen.pop(name) for name in ("by", "max_depth", "sort", "top")))
+    check_view(view, chosen)
     report = scan(model, **chosen)
-    destination.write(render(report, destination.form, View(by, max_depth), destination.width))
+    destination.write(render(report, destination.form, view, destination.width))
     if destination.form == "csv":  # It has no place for what the figures rest on.
         for line in (*(line for line in header(report) if line.startswith("Assumed")), *notes(report)):
             click.echo(line, err=True)

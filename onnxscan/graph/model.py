@@ -122,6 +122,11 @@ class Model:
             yield from body.initializers.values()
             yield from (node.stored for node in body.nodes if node.stored)
 
+    def weight_files(self) -> set[str]:
+        """The names of those beside the model."""
+        records = (entry for stored in self.stored() for piece in stored.pieces for entry in piece.external_data)
+        return {str(entry.value) for entry in records if entry.key == "location"}
+
     @cached_property
     def why_weights_are_missing(self) -> str | None:
         """None if all stored tensors can be read."""

@@ -15,6 +15,7 @@ from onnxscan.graph.load import Nodes, load, too_deep
 from onnxscan.graph.model import Body, Model, Node, Setup, operator_key
 from onnxscan.graph.order import in_order
 from onnxscan.graph.weights import Files, Stored
+from onnxscan.support.hub import address_of
 
 Source: TypeAlias = str | os.PathLike[str] | onnx.ModelProto
 FunctionKey: TypeAlias = tuple[str, str, str]
@@ -23,7 +24,14 @@ _NO_BODIES: Mapping[str, Body] = {}
 _serialised = AttributeProto.SerializeToString
 
 
-def open_model(source: Source) -> Model:
+def open_model(source: Source, *, needs_weights: bool = True) -> Model:
+    """External weights are fetched from the hub only if the caller `needs_weights`."""
+    if address := address_of(source):
+        if not address.path.suffix:
+            raise UsageError(f"{address} is a repository or a folder. Name a file in it, or use onnxscan audit or llm")
+        model = open_model(address.fetch_with_configs())
+        address.fetch_beside(sorted(model.weight_files()) if needs_weights else [])
+        return model
     if isinstance(source, onnx.ModelProto):
         return _build(source, source.graph.node, Files(None))
     if not isinstance(source, str | os.PathLike):

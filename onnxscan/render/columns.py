@@ -1,5 +1,6 @@
 """The columns of figures in a table, and the lines above and below it."""
 
+import re
 import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -7,11 +8,17 @@ from typing import NamedTuple
 from onnxscan.render.text import amount, byte_size, percent, safe, scaled, shape_text
 from onnxscan.report import Counts, Report, TensorInfo
 from onnxscan.report.catalogue import MODEL_FIGURES, ROW_FIGURES, TOTALS, is_bound
-from onnxscan.report.figure import Unit
+from onnxscan.report.figure import Figure, Unit
 from onnxscan.report.sizes import Suggestion
 
 _LISTED = 6
 """Inputs, outputs and diagnostics of one code beyond this number are only counted. The JSON has them all."""
+
+_ADDING_UP = {
+    *("params", "buffers", "weight_bytes", "macs", "flops", "dmas", "bytes_moved", "time_ms", "predicted_ms"),
+    *("prunable_params", "zeroed_params", "sparse_macs", "sparse_flops"),
+}
+"""The figures of which a row can have a share."""
 
 
 class Column(NamedTuple):
@@ -20,6 +27,8 @@ class Column(NamedTuple):
     """Takes the row's figures, and whether large numbers are to be shortened."""
     marks: Callable[[Counts], bool] | None = None
     """The first leaf row for which this holds gets a star."""
+    is_exact: bool = False
+    """Whether its numbers are shortened only when those of the other columns already are."""
 
 
 class Section(NamedTuple):
@@ -46,22 +55,39 @@ def count_column(name: str) -> Column:
     def cell(counts: Counts, short: bool) -> str:
         return number(getattr(counts, name), counts.complete or not figure.can_be_bound, short)
 
+    return Column(figure.heading, cell, is_exact=name == "params")
+
+
+def cost_columns(report: Report, ranked_by: Figure = ROW_FIGURES["flops"]) -> list[Column]:
+    """With the share of the figure that the rows are ranked by, and that figure itself if it is not among them."""
+    shown = ["params", "macs", "flops", "dmas"]
+    columns = list(map(count_column, shown))
+    if ranked_by.name not in shown:
+        columns.append(_figure_column(ranked_by))
+    return columns + ([_share_column(report, ranked_by)] if ranked_by.name in _ADDING_UP else [])
+
+
+def _figure_column(figure: Figure) -> Column:
+    def cell(counts: Counts, short: bool) -> str:
+        if (value := getattr(counts, figure.name)) is None:
+            return "?" if figure.can_be_bound else "-"
+        text = f"{value:,.3f}" if figure.unit is Unit.MILLISECONDS else amount(value, figure.unit, gap="")
+        return ("≥" if figure.can_be_bound and not counts.complete else "") + text
+
     return Column(figure.heading, cell)
 
 
-def cost_columns(report: Report) -> list[Column]:
+def _share_column(report: Report, figure: Figure) -> Column:
+    whole = getattr(report.modules[0], figure.name) or 0
+
     def share(counts: Counts, short: bool) -> str:
         """What is uncounted may be any part of the whole. It can only make a fully counted row's share smaller."""
-        if not counts.complete:
+        if figure.can_be_bound and not counts.complete:
             return "?"
-        text = percent(counts.flops or 0, report.totals.flops)
-        return text if report.complete or not counts.flops else f"≤{text}"
+        text = percent(part := getattr(counts, figure.name) or 0, whole)
+        return f"≤{text}" if part and figure.can_be_bound and not report.complete else text
 
-    return [
-        Column(ROW_FIGURES["params"].heading, lambda counts, short: f"{counts.params:,}"),
-        *map(count_column, ("macs", "flops", "dmas")),
-        Column("Share", share),
-    ]
+    return Column(f"% {figure.heading.removesuffix(' ms')}", share)
 
 
 def bound_mark(report: Report, name: str) -> str:
@@ -81,10 +107,17 @@ def total_line(report: Report, name: str, unit: str | None = None) -> tuple[str,
     return figure.label, bound_mark(report, name) + text
 
 
-def _tensors(tensors: tuple[TensorInfo, ...]) -> str:
-    listed = [f"{t.name} {shape_text(t.shape)} {t.dtype or ''}".strip() for t in tensors[:_LISTED]]
-    if len(tensors) > _LISTED:
-        listed.append(f"and {len(tensors) - _LISTED} more")
+def tensor_list(tensors: Sequence[TensorInfo]) -> str:
+    """In a long list, tensors that differ only in the numbers in their names are given once."""
+    groups: dict[str, list[str]] = {}
+    for tensor in tensors:
+        form = f"{shape_text(tensor.shape)} {tensor.dtype or ''}"
+        pattern = re.sub(r"[0-9]+", "*", tensor.name) if len(tensors) > _LISTED else tensor.name
+        groups.setdefault(f"{pattern} {form}", []).append(f"{tensor.name} {form}")
+    texts = [own[0] if len(own) == 1 else f"{pattern.strip()} ×{len(own)}" for pattern, own in groups.items()]
+    listed = [text.strip() for text in texts[:_LISTED]]
+    if left := sum(map(len, list(groups.values())[_LISTED:])):
+        listed.append(f"and {left} more")
     return ", ".join(listed) or "none"
 
 
@@ -113,8 +146,8 @@ def header(report: Report) -> Iterator[str]:
         value = f"{name}={','.join(map(str, numbers)).lower()}"
         source = _source(name, report.assumed_from)
         yield safe(f"Assumed {value}{source}. Set another with --value." if source else f"Given {value}.")
-    yield safe(f"Inputs: {_tensors(report.inputs)}")
-    yield safe(f"Outputs: {_tensors(report.outputs)}")
+    yield safe(f"Inputs: {tensor_list(report.inputs)}")
+    yield safe(f"Outputs: {tensor_list(report.outputs)}")
 
 
 def cost_totals(report: Report, max_depth: int | None) -> Iterator[tuple[str, str]]:

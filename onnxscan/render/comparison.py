@@ -7,10 +7,10 @@ from onnxscan.render.columns import assumption
 from onnxscan.render.formats import to_json
 from onnxscan.render.grid import Grid, to_csv
 from onnxscan.render.page import Block, page
-from onnxscan.render.text import shape_text
+from onnxscan.render.text import first_few, shape_text
 from onnxscan.report.comparison import Comparison, Difference, Match, OutputDifference
 
-_STEPS = 12
+_STEPS, _OUTPUTS = 12, 8
 
 
 def render_comparison(comparison: Comparison, form: str, width: int | None) -> str:
@@ -31,9 +31,14 @@ def _blocks(comparison: Comparison) -> Iterator[Block]:
         *_matching("Outputs", outputs),
     ]
     headings = ["Max abs", "Max rel", "Cosine"]
-    rows = [[str(x.name), shape_text(x.shape), *_errors(x), _odd(x), "agree" if x.agree else "DIFFER"] for x in outputs]
+    worst = sorted(outputs, key=lambda x: (x.agree, -(x.max_abs_error or 0)))
+    shown, others = (outputs, []) if len(outputs) <= _OUTPUTS else (worst[:_OUTPUTS], worst[_OUTPUTS:])
+    rows = [[str(x.name), shape_text(x.shape), *_errors(x), _odd(x), "agree" if x.agree else "DIFFER"] for x in shown]
     yield Grid(["Output", "Shape", *headings, "NaN/inf", "Result"], rows, 2)
-    yield [f"{x.name}: {x.reason}{_tolerance(x)}." for x in outputs if x.reason]
+    if others:
+        differing = sum(not x.agree for x in others)
+        yield [f"These are the worst. Of the other {len(others):,}, {differing:,} differ. --format csv lists them all."]
+    yield [f"{x.name}: {x.reason}{_tolerance(x)}." for x in shown if x.reason]
     if steps := comparison.error_growth:
         other = f" ({steps[0].other_node} on the other side)" if steps[0].other_node != steps[0].node else ""
         spread = sorted({round(index * (len(steps) - 1) / (_STEPS - 1)) for index in range(_STEPS)})
@@ -53,7 +58,7 @@ def _blocks(comparison: Comparison) -> Iterator[Block]:
 
 def _matching(what: str, matches: Sequence[Match]) -> Iterator[str]:
     if placed := [f"{pair.name} with {pair.other_name}" for pair in matches if pair.matched_by == "position"]:
-        yield f"{what} matched by position: {', '.join(placed)}."
+        yield f"{what} matched by position: {first_few(placed, 4)}."
     elif any(pair.matched_by for pair in matches):
         yield f"{what} matched by name."
 

@@ -5,10 +5,12 @@ from typing import Any
 
 from onnxscan.render.columns import header
 from onnxscan.render.grid import Grid, to_csv
-from onnxscan.render.rows import View, fitted_rows, rows_of
+from onnxscan.render.listing import listing_of, ranked_rows
+from onnxscan.render.rows import View, rows_of
 from onnxscan.render.sections import all_columns, csv_figures, notes, totals
 from onnxscan.render.table import Layout, grid_of, render_table
 from onnxscan.render.text import markdown_safe
+from onnxscan.render.viewers import for_model_explorer, for_netron
 from onnxscan.report import Report
 
 
@@ -22,6 +24,10 @@ def render(report: Report, form: str, view: View, width: int | None) -> str:
             from onnxscan.render.html import model_page  # Jinja takes a while to import.
 
             return model_page(report)
+        case "netron":
+            return to_json(for_netron(report))
+        case "model-explorer":
+            return to_json(for_model_explorer(report, view.figure))
         case "markdown":
             return _markdown(report, view)
     return render_table(report, view, width)
@@ -44,19 +50,19 @@ def _csv(report: Report, view: View) -> str:
     figures = csv_figures(report)
     rows = [
         [row.name, row.type, row.shape, *(figure(row.counts) for figure in figures.values())]
-        for row in rows_of(report, view)
+        for row in (ranked_rows(report, view)[: view.top] if view.is_ranked else rows_of(report, view))
         if row.leaf
     ]
     return to_csv(["name", "type", "output_shape", *figures], rows)
 
 
 def _markdown(report: Report, view: View) -> str:
-    rows, view, folded = fitted_rows(report, view)
-    title, *facts = map(markdown_safe, (*header(report), *filter(None, [folded])))
+    rows, view, remarks = listing_of(report, view)
+    title, *facts = map(markdown_safe, (*header(report), *remarks))
     blocks = [
         [f"### {title}"],
         [f"- {fact}" for fact in facts],
-        grid_of(rows, view, all_columns(report), Layout()).markdown(),
+        grid_of(rows, view, all_columns(report, view), Layout()).markdown(),
         Grid(["Total", "Value"], totals(report, view.max_depth)).markdown(),
         [f"- {markdown_safe(note)}" for note in notes(report)],
     ]

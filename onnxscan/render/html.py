@@ -8,7 +8,8 @@ import jinja2
 
 from onnxscan.render import audit, sweep
 from onnxscan.render.columns import Column, bound_mark, diagnostic_lines, header
-from onnxscan.render.rows import Row, View, fitted_rows, rows_of
+from onnxscan.render.listing import listing_of
+from onnxscan.render.rows import Row, View, rows_of
 from onnxscan.render.sections import advice, all_columns, legends, notes, totals
 from onnxscan.render.table import Layout, grid_of
 from onnxscan.render.text import amount, byte_size, counted, milliseconds, safe
@@ -29,8 +30,8 @@ def _environment() -> jinja2.Environment:
 
 def notebook_table(report: Report) -> str:
     """With no script and no style sheet, so that it takes the notebook's look."""
-    rows, view, folded = fitted_rows(report, View())
-    grid, facts = grid_of(rows, view, all_columns(report), Layout()), [*header(report), *filter(None, [folded])]
+    rows, view, remarks = listing_of(report, View())
+    grid, facts = grid_of(rows, view, all_columns(report, view), Layout()), [*header(report), *remarks]
     template = _environment().get_template("notebook.html")
     return template.render(facts=facts, grid=grid, totals=totals(report), notes=notes(report))
 
@@ -48,7 +49,7 @@ def model_page(report: Report) -> str:
     nodes = [row for row in rows_of(report, View("node")) if not is_idle(row.counts)]
     views = {"Modules": tree, "Nodes": nodes, "Operators": rows_of(report, View("op"))}
     data = {
-        "tables": {name: _table(rows, all_columns(report)) for name, rows in views.items()},
+        "tables": {name: _table(rows, all_columns(report, View())) for name, rows in views.items()},
         "tree": list(map(_tile, tree)),
         "nodes": list(map(_point, nodes)),
         "complete": report.complete,

@@ -1,5 +1,6 @@
 """Group a report's nodes into rows: by module, by operator or one by one."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,24 +9,38 @@ from typing import NamedTuple
 from onnxscan.errors import UsageError
 from onnxscan.render.text import counted, shape_text
 from onnxscan.report import Counts, ModuleReport, NodeReport, Report, add_up
+from onnxscan.report.catalogue import sort_figure
 from onnxscan.report.costs import is_idle
+from onnxscan.report.figure import Figure
 
 GROUPINGS = ("module", "op", "node")
-
-SCREENFUL = 100
-"""With no depth given, the table is folded to at most this many rows."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class View:
     by: str = "module"
     max_depth: int | None = None
+    sort: str | None = None
+    top: int | None = None
 
     def __post_init__(self) -> None:
         if self.by not in GROUPINGS:
             raise UsageError(f"rows are grouped by one of {', '.join(GROUPINGS)}, not by {self.by!r}")
         if self.max_depth is not None and (not isinstance(self.max_depth, int) or self.max_depth < 0):
             raise UsageError(f"max_depth must be a whole number from 0 up, not {self.max_depth!r}")
+        if self.top is not None and (type(self.top) is not int or self.top < 1):
+            raise UsageError(f"top must be a whole number from 1 up, not {self.top!r}")
+        if self.sort is not None:
+            sort_figure(self.sort)
+
+    @property
+    def figure(self) -> Figure:
+        """What rows are ranked by, and what their share is of."""
+        return sort_figure(self.sort or "flops")
+
+    @property
+    def is_ranked(self) -> bool:
+        return self.sort is not None or self.top is not None
 
 
 class Row(NamedTuple):
@@ -40,27 +55,42 @@ class Row(NamedTuple):
     """The leaves add up to the totals. Any other row is the sum of those below it."""
 
 
+class Branch(NamedTuple):
+    """A row, and those that it is the sum of."""
+
+    row: Row
+    children: list["Branch"]
+    is_module: bool = False
+
+
 def rows_of(report: Report, view: View) -> list[Row]:
     if view.by == "node":
         return [_node_row(node, 1) for node in report.nodes]
     if view.by == "op":
         rows = [_op_row(kind, nodes, report.analyses) for kind, nodes in _by_operator(report.nodes).items()]
         return sorted(rows, key=lambda row: -(row.counts.flops or 0))
-    return _Tree(report).rows(view.max_depth)
+    if view.max_depth == 0:
+        root = report.modules[0]
+        return [Row("(model)", "(model)", 1, root.type, shape_text(root.output_shape), root)]
+    return list(_flattened(branches_of(report), view.max_depth))
 
 
-def fitted_rows(report: Report, view: View) -> tuple[list[Row], View, str | None]:
-    """The rows for a reader, the view that they are in, and a note if it was chosen to keep the table short."""
-    if view.by != "module" or view.max_depth is not None:
-        return rows_of(report, view), view, None
-    tree = _Tree(report)
-    deepest = max(module.depth for module in report.modules if not module.depth or not is_idle(module))
-    for depth in range(max(deepest, 1), 0, -1):
-        if len(rows := tree.rows(depth)) <= SCREENFUL:
-            note = f"Folded to depth {depth} of {deepest}. Use --max-depth for more." if depth < deepest else None
-            return rows, view, note
-    note = f"Grouped by operator, as the top level has {len(rows):,} rows. Use --max-depth 1 to see them."
-    return rows_of(report, View("op")), View("op"), note
+def _flattened(branches: list[Branch], max_depth: int | None) -> Iterator[Row]:
+    for row, children, _ in branches:
+        is_open = bool(children) and (max_depth is None or row.depth < max_depth)
+        yield row._replace(leaf=not is_open)
+        if is_open:
+            yield from _flattened(children, max_depth)
+
+
+def branches_of(report: Report) -> list[Branch]:
+    return _Tree(report).inside(report.modules[0])
+
+
+def merged(rows: Sequence[Row], name: str, kind: str, analyses: tuple[str, ...]) -> Row:
+    """One row for several."""
+    counts = add_up([row.counts for row in rows], analyses, Counts)
+    return Row(name, name, rows[0].depth, kind, rows[-1].shape, counts)
 
 
 def _by_operator(nodes: Sequence[NodeReport]) -> dict[str, list[NodeReport]]:
@@ -87,7 +117,7 @@ def _op_row(name: str, nodes: list[NodeReport], analyses: tuple[str, ...]) -> Ro
 
 class _Tree:
     def __init__(self, report: Report) -> None:
-        self.root, self.analyses = report.modules[0], report.analyses
+        self.analyses = report.analyses
         self.children: dict[str, list[ModuleReport]] = defaultdict(list)
         self.own: dict[str, list[NodeReport]] = defaultdict(list)
         self.start: dict[str, int] = {}
@@ -104,37 +134,22 @@ class _Tree:
                     self.start[path] = index
                     path = path.rpartition(".")[0]
 
-    def rows(self, max_depth: int | None) -> list[Row]:
-        if max_depth == 0:
-            return [Row("(model)", "(model)", 1, self.root.type, shape_text(self.root.output_shape), self.root)]
-        return list(self.inside(self.root, max_depth))
-
-    def inside(self, parent: ModuleReport, max_depth: int | None) -> Iterator[Row]:
+    def inside(self, parent: ModuleReport) -> list[Branch]:
         """The child modules and the parent's own nodes, in the order in which they run."""
-        entries: list[tuple[int, ModuleReport | Row]] = [(self.start[m.path], m) for m in self.children[parent.path]]
-        depth, own = parent.depth + 1, self.own[parent.path]
-        if not parent.depth and not entries:  # A model without modules is a list of its nodes.
-            entries += [(self.position[id(node)], _node_row(node, depth)) for node in own]
-        else:
-            for nodes in _by_operator(own).values():
-                label = f"({nodes[0].op_type})"
-                kind = nodes[0].op_type + (f" ×{len(nodes)}" if len(nodes) > 1 else "")
-                row = Row(
-                    f"{parent.path} {label}".strip(),
-                    label,
-                    depth,
-                    kind,
-                    _shape(nodes[-1]),
-                    add_up(nodes, self.analyses, Counts),
-                )
-                entries.append((self.position[id(nodes[0])], row))
-        for _, entry in sorted(entries, key=lambda entry: entry[0]):
-            if isinstance(entry, Row):
-                yield entry
-                continue
-            opened = bool(self.children[entry.path]) and (max_depth is None or entry.depth < max_depth)
-            parts = entry.path.split(".")
-            short = ".".join(parts[-2:]) if parts[-1].isdigit() and len(parts) == 2 else parts[-1]
-            yield Row(entry.path, short, depth, entry.type, shape_text(entry.output_shape), entry, not opened)
-            if opened:
-                yield from self.inside(entry, max_depth)
+        modules, own = self.children[parent.path], self.own[parent.path]
+        entries = [(self.start.get(module.path, math.inf), self._module(module)) for module in modules]
+        if not parent.depth and not modules:  # A model without modules is a list of its nodes.
+            return [Branch(_node_row(node, 1), []) for node in own]
+        for nodes in _by_operator(own).values():
+            label = f"({nodes[0].op_type})"
+            kind = nodes[0].op_type + (f" ×{len(nodes)}" if len(nodes) > 1 else "")
+            counts = add_up(nodes, self.analyses, Counts)
+            row = Row(f"{parent.path} {label}".strip(), label, parent.depth + 1, kind, _shape(nodes[-1]), counts)
+            entries.append((self.position[id(nodes[0])], Branch(row, [])))
+        return [branch for _, branch in sorted(entries, key=lambda entry: entry[0])]
+
+    def _module(self, module: ModuleReport) -> Branch:
+        parts = module.path.split(".")
+        short = ".".join(parts[-2:]) if parts[-1].isdigit() and len(parts) == 2 else parts[-1]
+        row = Row(module.path, short, module.depth, module.type, shape_text(module.output_shape), module)
+        return Branch(row, self.inside(module) if self.children[module.path] else [], is_module=True)

@@ -5,6 +5,7 @@ from importlib import import_module
 from operator import attrgetter
 
 from onnxscan.render.columns import Column, Section, cost_columns, cost_totals, diagnostic_lines
+from onnxscan.render.rows import View
 from onnxscan.report import Counts, Report
 from onnxscan.report.catalogue import ROW_FIGURES
 from onnxscan.report.figure import Unit
@@ -61,5 +62,13 @@ def notes(report: Report) -> list[str]:
     return [*legends(report), *diagnostic_lines(report), *advice(report)]
 
 
-def all_columns(report: Report) -> list[Column]:
-    return [*cost_columns(report), *(column for group in analysis_columns(report) for column in group)]
+def column_groups(report: Report, view: View) -> list[list[Column]]:
+    """The costs first. The figure that ranks the rows stands among them, and not a second time."""
+    costs = cost_columns(report, view.figure)
+    taken = {column.heading for column in costs}
+    groups = ([column for column in group if column.heading not in taken] for group in analysis_columns(report))
+    return [costs, *filter(None, groups)]
+
+
+def all_columns(report: Report, view: View) -> list[Column]:
+    return [column for group in column_groups(report, view) for column in group]

@@ -5,31 +5,40 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from onnxscan.render.columns import Column, cost_columns, header
+from onnxscan.render.columns import Column, header
 from onnxscan.render.grid import NARROWEST_NAME, Grid
+from onnxscan.render.listing import listing_of
 from onnxscan.render.page import Labelled
-from onnxscan.render.rows import Row, View, fitted_rows
-from onnxscan.render.sections import analysis_columns, notes, totals
+from onnxscan.render.rows import Row, View
+from onnxscan.render.sections import column_groups, notes, totals
 from onnxscan.render.text import cut, safe, wrap
-from onnxscan.report import Report
+from onnxscan.report import UNNAMED, Report
 
 
 class Layout(NamedTuple):
     short_numbers: bool = False
     short_names: bool = False
+    all_numbers_short: bool = False
     type_width: int | None = None
     """0 leaves the column out."""
+    name_width: int | None = None
     shapes: bool = True
     gap: int = 2
 
+
+_TIGHT = Layout(short_numbers=True, short_names=True, gap=1)
+_TIGHTEST = _TIGHT._replace(all_numbers_short=True)
 
 # From the roomiest to the tightest. Numbers are never cut: they are given whole or with an SI prefix.
 _LAYOUTS = (
     Layout(),
     Layout(short_numbers=True),
     Layout(short_numbers=True, short_names=True),
-    *(Layout(short_numbers=True, short_names=True, type_width=width, gap=1) for width in range(20, 6, -1)),
-    Layout(short_numbers=True, short_names=True, type_width=0, gap=1),
+    *(_TIGHT._replace(type_width=width) for width in range(20, 8, -1)),
+    *(_TIGHTEST._replace(type_width=width) for width in range(14, 6, -1)),
+    *(_TIGHTEST._replace(type_width=7, name_width=width) for width in range(40, 19, -1)),
+    _TIGHT._replace(type_width=0),
+    _TIGHTEST._replace(type_width=0),
 )
 
 
@@ -39,8 +48,8 @@ def terminal_width() -> int | None:
 
 
 def render_table(report: Report, view: View, width: int | None) -> str:
-    rows, view, folded = fitted_rows(report, view)
-    lines = [line for text in (*header(report), *filter(None, [folded])) for line in wrap(text, width)]
+    rows, view, remarks = listing_of(report, view)
+    lines = [line for text in (*header(report), *remarks) for line in wrap(text, width)]
     for table in _tables(report, rows, view, width):
         lines += ["", *table]
     lines += ["", *Labelled(totals(report, view.max_depth)).as_text(width)]
@@ -49,18 +58,19 @@ def render_table(report: Report, view: View, width: int | None) -> str:
     return "\n".join(lines) + "\n"
 
 
-def grid_of(
-    rows: Sequence[Row], view: View, columns: Sequence[Column], layout: Layout, room: int | None = None
-) -> Grid:
+def grid_of(rows: Sequence[Row], view: View, columns: Sequence[Column], layout: Layout) -> Grid:
     headings = {"module": ["Layer", "Type"], "op": ["Operator", "Count"], "node": ["Node", "Type"]}[view.by]
     shown = [True, layout.type_width != 0, layout.shapes and view.by != "op"]
     table = [[*headings, "Output shape"]]
     for row in rows:
         indent = " " * (row.depth - 1) * layout.gap
-        name = cut(safe(row.short_name if layout.short_names else row.name), room and room - len(indent), end=False)
-        table.append([indent + name, cut(safe(row.type), layout.type_width, end=True), row.shape])
+        room = layout.name_width and layout.name_width - len(indent)
+        name = cut(safe(row.short_name if layout.short_names else row.name), room, end=False)
+        kind = "" if row.type == UNNAMED else safe(row.type)
+        table.append([indent + name, cut(kind, layout.type_width, end=True), row.shape])
     head, *words = ([cell for cell, keep in zip(line, shown, strict=True) if keep] for line in table)
-    figures = [[column.cell(row.counts, layout.short_numbers) for column in columns] for row in rows]
+    short = [layout.all_numbers_short if column.is_exact else layout.short_numbers for column in columns]
+    figures = [[x.cell(row.counts, is_short) for x, is_short in zip(columns, short, strict=True)] for row in rows]
     for index, column in enumerate(columns):
         marked = (
             line
@@ -75,7 +85,7 @@ def grid_of(
 
 def _tables(report: Report, rows: list[Row], view: View, width: int | None) -> Iterator[list[str]]:
     """One table if all columns fit, else one more for each further analysis."""
-    costs, groups = cost_columns(report), analysis_columns(report)
+    costs, *groups = column_groups(report, view)
     together = [*costs, *(column for group in groups for column in group)]
     if groups and (table := _first_fit(rows, view, together, _LAYOUTS[:3], width)):
         yield table
@@ -103,4 +113,4 @@ def _squeezed(rows: list[Row], view: View, columns: list[Column], layout: Layout
         room = width - grid.width(layout.gap) + grid.widths()[0]
         if room >= NARROWEST_NAME:
             break
-    return grid_of(rows, view, columns, layout, max(room, NARROWEST_NAME)).lines(layout.gap)
+    return grid_of(rows, view, columns, layout._replace(name_width=max(room, NARROWEST_NAME))).lines(layout.gap)

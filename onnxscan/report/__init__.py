@@ -1,7 +1,7 @@
 """The result of a scan: plain frozen data, which `to_dict` turns into the JSON of `--format json`."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, ClassVar, TypeVar
 
@@ -12,6 +12,9 @@ from onnxscan.report.memory import StaticMemory
 from onnxscan.report.serial import document
 from onnxscan.report.sizes import Suggestion, Tiling
 from onnxscan.support.part import part
+
+UNNAMED = "Module"
+"""The type of a module whose class the file does not name, and whose operators are no layer that we know."""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -86,6 +89,9 @@ class Report(OnReports):
     """Where each assumed size or value came from that is not a plain default."""
     suggestions: tuple[Suggestion, ...] = rarely(default=())
     tiling: Tiling | None = rarely(default=None)
+
+    _graph_name: str = field(default="", compare=False)
+    """Only Model Explorer needs it, so it is not in the JSON."""
 
     _as_html: ClassVar[Callable[["Report"], str] | None] = None
     """A report knows nothing of rendering, so `api.py` hands it the function for notebooks."""

@@ -10,6 +10,15 @@ from onnxscan.report.figure import rarely
 from onnxscan.report.serial import plain
 
 
+@dataclass(frozen=True)
+class TopModule:
+    name: str
+    params: int
+    macs: int | None
+    flops: int | None
+    complete: bool
+
+
 @dataclass(frozen=True, kw_only=True)
 class AuditRow(OnAuditRows):
     path: str
@@ -29,6 +38,8 @@ class AuditRow(OnAuditRows):
     analyses: tuple[str, ...] = ()
     values: Mapping[str, list[bool | int | float]] = rarely(default_factory=dict)
     other_branches: Mapping[str, int | None] = rarely(default_factory=dict)
+    top_modules: tuple[TopModule, ...] = rarely(default=())
+    """The few with the most FLOPs."""
 
     def to_dict(self) -> dict[str, Any]:
         row: dict[str, Any] = plain(self, self.analyses)

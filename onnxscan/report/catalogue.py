@@ -3,9 +3,10 @@
 from dataclasses import fields
 from typing import Any
 
+from onnxscan.errors import UsageError
 from onnxscan.report import Counts, Totals
 from onnxscan.report.analyses import OnAuditRows
-from onnxscan.report.figure import Figure, figures_of
+from onnxscan.report.figure import Figure, Unit, figures_of
 
 ROW_FIGURES = figures_of(Counts)
 
@@ -22,6 +23,18 @@ for _item in fields(OnAuditRows):
             _key = _item.metadata["prefix"] + _name
             _HOLDERS[_key] = _item.name, _name
             MODEL_FIGURES[_key] = _figure._replace(name=_key, analysis=_item.metadata["analysis"])
+
+
+_NUMBERS = (Unit.COUNT, Unit.BYTES, Unit.SHARE, Unit.MILLISECONDS)
+_SORT_KEYS = {name: each for name, each in ROW_FIGURES.items() if each.unit in _NUMBERS or name == "gflops_per_s"}
+_SPOKEN = {"time": "time_ms", "predicted": "predicted_ms", "parameters": "params", "size": "weight_bytes"}
+
+
+def sort_figure(key: str) -> Figure:
+    name = str(key).lower().replace("-", "_")
+    if (name := _SPOKEN.get(name, name)) not in _SORT_KEYS:
+        raise UsageError(f"rows cannot be sorted by {key}. The figures are {', '.join(_SORT_KEYS)}")
+    return _SORT_KEYS[name]
 
 
 def value_of(model: object, name: str) -> Any:

@@ -42,6 +42,7 @@ def assemble(evaluation: Evaluation, findings: Mapping[str, Findings]) -> Report
         modules=tuple(modules),
         diagnostics=(*evaluation.course.diagnostics, *graph.diagnostics, *costs.diagnostics, *further_notes),
         analyses=analyses,
+        _graph_name=str(graph.model.proto.graph.name),
         **_fields_of(found.of_model for found in findings.values()),
     )
 

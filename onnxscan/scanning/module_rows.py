@@ -2,9 +2,10 @@
 
 from functools import partial
 
-from onnxscan.analyses.module_tree import Module
-from onnxscan.graph.ir import DATA
-from onnxscan.report import Counts, ModuleReport, NodeReport, add_up
+from onnxscan.analyses.modules.tree import Module
+from onnxscan.graph.ir import DATA, Op
+from onnxscan.ops.layers import layer_of
+from onnxscan.report import UNNAMED, Counts, ModuleReport, NodeReport, add_up
 from onnxscan.report.costs import is_idle
 from onnxscan.scanning.prepared import Evaluation
 
@@ -31,7 +32,7 @@ def module_rows(evaluation: Evaluation, nodes: list[NodeReport], analyses: tuple
         named = partial(
             ModuleReport,
             path=module.path,
-            type=module.class_name or ("Module" if module.children or not module.depth else _kind(own)),
+            type=module.class_name or _kind(module, own, [ops[place] for place in module.own]),
             depth=module.depth,
             output_shape=None if last[module] == _NONE else nodes[last[module]].outputs[0].shape,
         )
@@ -43,11 +44,16 @@ def _inside(module: Module) -> list[int]:
     return [*module.own, *(place for child in module.children for place in _inside(child))]
 
 
-def _kind(nodes: list[NodeReport]) -> str:
-    """Name a module of unknown class by what it does."""
+def _kind(module: Module, nodes: list[NodeReport], ops: list[Op]) -> str:
+    """Name a module of unknown class by what its own nodes do."""
+    busy = [op for op, node in zip(ops, nodes, strict=True) if not is_idle(node)]
+    if module.depth and (layer := layer_of(busy, is_leaf=not module.children)):
+        return layer
+    if module.children or not module.depth:
+        return UNNAMED
     working = [node for node in nodes if not is_idle(node)] or nodes[-1:]
     kinds = {node.op_type: None for node in working}
     if len(kinds) <= 2:
         return "+".join(kinds)
     products = [node.op_type for node in nodes if node.macs]
-    return products[0] if len(products) == 1 else "Module"
+    return products[0] if len(products) == 1 else UNNAMED

@@ -47,6 +47,10 @@ class Options:
         if self.tile is not None and (type(self.tile) is not int or self.tile < 1):
             raise UsageError(f"the size of a tile must be a whole number from 1 up, not {self.tile!r}")
 
+    @property
+    def needs_weights(self) -> bool:
+        return self.run or self.sample is not None or not {"sparsity", "measure"}.isdisjoint(self.analyses)
+
 
 class Analysed(NamedTuple):
     report: Report

@@ -8,7 +8,7 @@ from onnxscan.analyses.cost import Costs, count, price
 from onnxscan.analyses.fed import fed_notes
 from onnxscan.analyses.folded import folded_notes
 from onnxscan.analyses.liveness import Lifetimes, Liveness, lifetimes_of, liveness
-from onnxscan.analyses.module_tree import Module, module_tree
+from onnxscan.analyses.modules.tree import Module, module_tree
 from onnxscan.analyses.parameters import Holding, Weights, add_weights, holdings
 from onnxscan.graph.ir import Graph
 from onnxscan.graph.model import Model

@@ -11,8 +11,7 @@ from onnxscan.graph import dtypes
 from onnxscan.graph.model import Model
 from onnxscan.graph.types import declared_dims, form_of
 from onnxscan.infer.given import SAMPLE_RATE, is_sample_rate
-
-_CONFIG_FILES = ("genai_config.json", "preprocessor_config.json", "config.json")
+from onnxscan.support.hub import CONFIG_FILES
 
 
 class Hint(NamedTuple):
@@ -27,7 +26,7 @@ def config_paths(model_path: Path) -> list[Path]:
     """A hub's repository keeps its exports in a folder `onnx`, below the config files."""
     folder = model_path.absolute().parent
     folders = [folder, folder.parent] if folder.name == "onnx" else [folder]
-    return [each / name for name in _CONFIG_FILES for each in folders]
+    return [each / name for name in CONFIG_FILES for each in folders]
 
 
 def open_axes(model: Model, name: str) -> dict[int, str]:

@@ -45,7 +45,8 @@ def diff(
     convention = next((document.get("convention", "standard") for document in saved if document), "standard")
     options = Options(asked_for(sparsity=sparsity), convention, values=values, wish=wish_for(target, dtype, engine))
     old, new = (
-        document or analyse(open_model(path), inputs, dims, options).report.to_dict()
+        document
+        or analyse(open_model(path, needs_weights=options.needs_weights), inputs, dims, options).report.to_dict()
         for path, document in zip((a, b), saved, strict=True)
     )
     try:

@@ -67,7 +67,7 @@ def fit(
         raise UsageError("--verify runs the file as it is, in onnxruntime. Drop it, or drop --dtype and --engine")
     if both := [name for name in group if name in (dims or {})]:
         raise UsageError(f"the dimension {both[0]} is both varied and set with --dim. Drop one")
-    opened = open_model(model)
+    opened = open_model(model, needs_weights=verify)
     resolve(opened, None, dict.fromkeys(group or [""], 1))  # Raises for a name that the model lacks.
     with opened.files.unchanged():
         explorer = Explorer(Prepared(opened), Request(inputs, dims, values), {group: []}, "standard", wish)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from onnxscan.analyses.cost import Work, check_convention
-from onnxscan.analyses.module_tree import Module
+from onnxscan.analyses.modules.tree import Module
 from onnxscan.analyses.sparsity.survey import survey
 from onnxscan.errors import UsageError
 from onnxscan.graph.opening import Source, open_model

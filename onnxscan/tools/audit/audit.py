@@ -19,7 +19,7 @@ from onnxscan.report.audit import AuditRow
 from onnxscan.report.catalogue import MODEL_FIGURES
 from onnxscan.report.saved import revive
 from onnxscan.runtime.device import Device
-from onnxscan.scanning.pipeline import asked_for
+from onnxscan.scanning.pipeline import Options, asked_for
 from onnxscan.support.notation import parse_percent, parse_shape
 from onnxscan.support.progress import Progress
 from onnxscan.targets.wish import TargetName, wish_for
@@ -66,8 +66,10 @@ def audit(
     Device(device, timeout=timeout, threads=threads)
     if jobs is not None and jobs < 1:
         raise UsageError(f"the number of jobs must be at least 1, not {jobs}")
-    models = find_models([paths] if isinstance(paths, str | os.PathLike) else list(paths))
     patterns = read_settings(Path(config)) if config else {}
+    budgets = {key: most for own in patterns.values() for key, most in own.budgets.items()}
+    needs_weights = Options(asked_for(**analyses | _needed_by(budgets)), run=run).needs_weights
+    models = find_models([paths] if isinstance(paths, str | os.PathLike) else list(paths), needs_weights)
     for pattern in patterns:
         if not any(matches(pattern, name) for name in models):
             _log.warning("The pattern %r of %s matches no model.", pattern, config)

@@ -3,14 +3,39 @@
 import glob
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 
-from onnxscan.errors import UsageError
+from onnxscan.errors import OnnxScanError, UsageError
+from onnxscan.graph.opening import open_model
+from onnxscan.support.hub import Address, address_of
 
 
-def find_models(given: Sequence[str | os.PathLike[str]]) -> dict[str, Path]:
-    """By relative name, sorted. If two folders hold the same name, all names start from the folder above them."""
+def find_models(given: Sequence[str | os.PathLike[str]], needs_weights: bool = False) -> dict[str, Path]:
+    """By relative name, sorted. Models on the hub are fetched, and named by their address if there are others."""
+    found = _on_this_machine([each for each in given if not address_of(each)])
+    for address in filter(None, map(address_of, given)):
+        for each in _on_the_hub(address):
+            below = each.path.name if each == address else str(each.path.relative_to(address.path))
+            found[below if len(given) == 1 else str(each)] = each.fetch_with_configs()
+            if needs_weights:
+                with suppress(OnnxScanError):  # Its own job says why it cannot be read.
+                    open_model(str(each))
+    return dict(sorted(found.items()))
+
+
+def _on_the_hub(address: Address) -> list[Address]:
+    if _is_model(address.path.name):
+        return [address]
+    found = [path for path in address.files() if path.is_relative_to(address.path) and _is_model(path.name)]
+    if not found:
+        raise UsageError(f"{address} holds no .onnx file. Check the path")
+    return list(map(address.at, found))
+
+
+def _on_this_machine(given: Sequence[str | os.PathLike[str]]) -> dict[str, Path]:
+    """If two folders hold the same name, all names start from the folder above them."""
     paths = [Path(os.path.abspath(Path(path).expanduser())) for path in given]
     files = [path for path in paths if os.path.lexists(path) and not path.is_dir()]
     roots = dict.fromkeys(files, _common([path.parent for path in files]))
@@ -26,7 +51,7 @@ def find_models(given: Sequence[str | os.PathLike[str]]) -> dict[str, Path]:
     if len(named) < len(roots):
         above = _common([root or path.parent for path, root in roots.items()])
         named = {_name(path, above): path for path in roots}
-    return dict(sorted(named.items()))
+    return named
 
 
 def _common(folders: list[Path]) -> Path | None:

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from onnxscan.errors import DeviceError, OnnxScanError
-from onnxscan.graph.model import Model
 from onnxscan.graph.opening import open_model
 from onnxscan.infer.inputs import dimension_names
+from onnxscan.render.listing import top_modules
 from onnxscan.report.analyses import OnAuditRows
 from onnxscan.report.audit import AuditRow
 from onnxscan.runtime.device import Device
@@ -64,7 +64,8 @@ def _audited(job: Job) -> Result:
     stamps = {str(path): stamp(path)}  # Before reading, so that a change during the scan shows the next time.
     try:
         model = open_model(path)
-        stamps |= {str(file): stamp(file) for file in (*_weight_files(model, path), *config_paths(path))}
+        beside = (path.parent / name for name in model.weight_files())
+        stamps |= {str(file): stamp(file) for file in (*beside, *config_paths(path))}
         dims = {name: size for name, size in job["dims"].items() if name in dimension_names(model)[1]}
         values = {name: value for name, value in job["values"].items() if name in model.body.inputs}
         device = Device(job["device"], threads=job["threads"])
@@ -95,6 +96,7 @@ def _audited(job: Job) -> Result:
         complete=report.complete,
         totals=report.totals,
         findings=findings,
+        top_modules=top_modules(report),
         analyses=report.analyses,
         **{item.name: getattr(report, item.name) for item in fields(OnAuditRows)},
     )
@@ -106,8 +108,3 @@ def failure(job: Job, error: str) -> Result:
         "row": AuditRow(path=job["name"], status="failed", error=error).to_dict(),
         "names": [*job["dims"], *job["values"]],
     }
-
-
-def _weight_files(model: Model, path: Path) -> set[Path]:
-    records = (entry for stored in model.stored() for piece in stored.pieces for entry in piece.external_data)
-    return {path.parent / name for name in {str(entry.value) for entry in records if entry.key == "location"}}

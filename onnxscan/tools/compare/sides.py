@@ -19,6 +19,7 @@ from onnxscan.runtime.rebuild import rebuild, save_feeds
 from onnxscan.runtime.runner import Runner
 from onnxscan.runtime.samples import read_arrays
 from onnxscan.runtime.worker.precision import without_tf32
+from onnxscan.support.torch_modules import evaluating, is_torch_module
 
 
 @dataclass
@@ -47,15 +48,11 @@ class LiveModule:
         """In this process and in evaluation mode, which is put back afterwards."""
         torch = sys.modules["torch"]
         device = next((parameter.device for parameter in self.module.parameters()), "cpu")
-        modes = {module: module.training for module in self.module.modules()}
         try:
-            with torch.no_grad(), without_tf32(torch):
-                result = self.module.eval()(*(torch.tensor(np.array(array), device=device) for array in feeds.values()))
+            with torch.no_grad(), evaluating(self.module), without_tf32(torch):
+                result = self.module(*(torch.tensor(np.array(array), device=device) for array in feeds.values()))
         except Exception as error:  # It is the user's own code.
             raise RunError(f"it raises {type(error).__name__}: {error}") from error
-        finally:
-            for module, mode in modes.items():
-                module.training = mode
         tensors = dict(_tensors("", result, torch.Tensor))
         return {
             name or "result": (t.float() if t.dtype == torch.bfloat16 else t).numpy(force=True)
@@ -102,8 +99,7 @@ class OnnxSide:
 
 
 def side_of(given: Any) -> OnnxSide | Recorded | LiveModule:
-    torch = sys.modules.get("torch")  # If the caller has a module, torch is loaded already.
-    if torch and isinstance(given, torch.nn.Module):
+    if is_torch_module(given):
         return LiveModule(f"the module {type(given).__name__}", given)
     if isinstance(given, Mapping):
         return Recorded("the given arrays", read_arrays(given))

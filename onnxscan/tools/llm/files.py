@@ -2,12 +2,16 @@
 
 import os
 import re
-from pathlib import Path
+import tempfile
+from functools import cache
+from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 from onnxscan.errors import UsageError
+from onnxscan.graph.opening import open_model
 from onnxscan.render.text import first_few
 from onnxscan.sizing.hints import config_entry, config_paths, read_config
+from onnxscan.support.hub import Address, address_of
 
 _OPTIMUM = re.compile(r"(encoder_model|decoder_model_merged|decoder_with_past_model|decoder_model)(.*)\.onnx")
 """The role of a file, and its variant such as `_quantized`."""
@@ -30,10 +34,39 @@ class ModelFiles(NamedTuple):
         return None
 
 
-def find_files(given: str | os.PathLike[str]) -> ModelFiles:
+def find_files(given: str | os.PathLike[str], needs_weights: bool = False) -> ModelFiles:
     if not isinstance(given, str | os.PathLike):
         raise UsageError(f"a language model is a path to a file or a folder, not a {type(given).__name__}")
-    path = Path(given).expanduser()
+    address = address_of(given)
+    return _fetched(address, needs_weights) if address else _at(Path(given).expanduser())
+
+
+def _fetched(address: Address, needs_weights: bool) -> ModelFiles:
+    """The choice is made among empty stand-ins for the repository's models, so that only the chosen are fetched."""
+    with tempfile.TemporaryDirectory() as name:
+        mirror = Path(name)
+        folder = address.path.parent if address.path.suffix == ".onnx" else address.path
+        for path in address.files():
+            if path.is_relative_to(folder) and ".." not in path.parts:
+                (mirror / path).parent.mkdir(parents=True, exist_ok=True)
+                is_read = path == folder / "genai_config.json"
+                (mirror / path).write_bytes(address.at(path).fetch().read_bytes() if is_read else b"")
+        try:
+            chosen = _at(mirror / address.path)
+        except UsageError as error:
+            raise UsageError(str(error).replace(str(mirror / address.path), str(address))) from None
+
+    @cache
+    def fetched(stand_in: Path) -> Path:
+        own = address.at(PurePosixPath(stand_in.relative_to(mirror).as_posix()))
+        if needs_weights:
+            open_model(str(own))
+        return own.fetch_with_configs()
+
+    return ModelFiles(fetched(chosen.first), fetched(chosen.later), chosen.encoder and fetched(chosen.encoder))
+
+
+def _at(path: Path) -> ModelFiles:
     if not path.is_dir():
         return _around(path)
     if named := _named_by_genai(path, "decoder"):
@@ -51,7 +84,7 @@ def find_files(given: str | os.PathLike[str]) -> ModelFiles:
 
 def _named_by_genai(folder: Path, role: str) -> Path | None:
     name = config_entry(read_config(folder / "genai_config.json"), f"model.{role}.filename")
-    return folder / name if name and isinstance(name, str) else None
+    return folder / name if name and isinstance(name, str) and not Path(name).is_absolute() else None
 
 
 def _around(path: Path) -> ModelFiles:

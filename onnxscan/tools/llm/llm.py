@@ -45,7 +45,7 @@ def llm(
     """
     ask = Ask(_whole(prompt, "prompt"), _whole(generate, "generate"), _whole(batch, "batch"))
     wish, place = wish_for(target, dtype, engine), Device(device, provider_options or {}, timeout, threads)
-    language_model = LanguageModel(find_files(model))
+    language_model = LanguageModel(find_files(model, needs_weights=measure))
     with ExitStack() as stack:
         for stage in language_model.stages:
             stack.enter_context(stage.model.files.unchanged())

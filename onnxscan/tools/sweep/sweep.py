@@ -48,7 +48,7 @@ def sweep(
     each row also has the predicted memory and time.
     """
     wish = wish_for(target, dtype, engine)
-    opened = open_model(model)
+    opened = open_model(model, needs_weights=False)
     lists = {_group(key): _listed(sizes) for key, sizes in (dims or {}).items()}
     _check(lists)
     for group, sizes in lists.items():

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from onnxscan.analyses.modules import ModulePath, recover
+from onnxscan.analyses.modules.names import ModulePath
+from onnxscan.analyses.modules.recover import recover
 from onnxscan.graph.ir import DATA, Graph
 
 

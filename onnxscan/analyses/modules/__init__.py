@@ -1,0 +1,1 @@
+"""The modules or layers that a model was written with."""

@@ -1,0 +1,1 @@
+"""Scan a live PyTorch module, by way of an export."""

@@ -1,0 +1,60 @@
+"""Export a module as it is written: nothing is folded, so that each layer keeps its own nodes and weights."""
+
+import copy
+import io
+import logging
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from onnxscan.errors import ModelError, UsageError
+from onnxscan.support.torch_modules import evaluating
+from onnxscan.tools.live.examples import Example, examples_for
+
+
+def export(module: Any, given: Any, path: Path) -> None:
+    """By torch.export or, for a forward that branches on its data, by tracing. Raises ModelError with the cause."""
+    if not find_spec("onnxscript"):
+        raise UsageError("scanning a module needs onnxscan's extra `torch`: pip install onnxscript")
+    if any(map(torch.nn.parameter.is_lazy, module.parameters())):
+        raise UsageError(f"{type(module).__name__} has lazy layers that have no size yet. Run it once first")
+    examples, errors = list(examples_for(module, given)), []
+    for attempt in (_by_export, _by_tracing):
+        for example in examples:
+            try:
+                with _quietly(), evaluating(module), torch.random.fork_rng([]):
+                    return attempt(module, example, path)
+            except Exception as error:  # It runs the user's own code.
+                errors.append(error)
+    cause = errors[len(examples)]  # Tracing really runs the module, so its error is the plainest.
+    reason = " ".join(re.sub(r"\x1b\[[0-9;]*m", "", str(cause)).split())[:400]
+    raise ModelError(f"{type(module).__name__} cannot be exported: {type(cause).__name__}: {reason}") from cause
+
+
+def _by_export(module: Any, example: Example, path: Path) -> None:
+    options = {"kwargs": example.keywords, "dynamo": True, "optimize": False, "verbose": False}
+    torch.onnx.export(module, example.arguments, **options).save(path, external_data=True)
+
+
+def _by_tracing(module: Any, example: Example, path: Path) -> None:
+    """On a copy, since a real run may change the module."""
+    options = {"kwargs": example.keywords, "dynamo": False, "do_constant_folding": False}
+    torch.onnx.export(copy.deepcopy(module), example.arguments, str(path), **options)
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The exporters print pages about what is none of the caller's concern."""
+    disabled = logging.root.manager.disable
+    logging.disable(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"), redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+            yield
+    finally:
+        logging.disable(disabled)
