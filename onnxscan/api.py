@@ -83,7 +83,7 @@ def summary(
 
 
 def _notebook_table(report: Report) -> str:
-    from onnxscan.render.html import notebook_table  # Jinja takes a while to import.
+    from onnxscan.render.html.model import notebook_table  # Jinja takes a while to import.
 
     return notebook_table(report)
 

@@ -52,7 +52,7 @@ def command(
     with _remarks_on_stderr():
         rows = in_order(list(audit(paths, cache=not no_cache and (cache or True), **chosen)), sort.lower())
     if destination.form == "html":
-        from onnxscan.render.html import zoo_page
+        from onnxscan.render.html.zoo import zoo_page
 
         destination.write(zoo_page(rows))
     else:

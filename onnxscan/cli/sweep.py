@@ -24,7 +24,7 @@ def command(model: Path, strict: bool, form: str | None, output: Path | None, **
     destination = options.Destination(form, output, [model, options.target_file(chosen["target"])])
     result = sweep(model, **chosen)
     if destination.form == "html":
-        from onnxscan.render.html import sweep_page
+        from onnxscan.render.html.sweep import sweep_page
 
         destination.write(sweep_page(result))
     else:

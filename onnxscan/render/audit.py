@@ -13,7 +13,8 @@ from onnxscan.report.catalogue import MODEL_FIGURES, is_bound, value_of
 from onnxscan.report.serial import SCHEMA_VERSION
 
 FIGURES = {name: figure for name, figure in MODEL_FIGURES.items() if figure.headline}
-_FAILING = ("failed", "over_budget", "regression")
+FAILING = ("failed", "over_budget", "regression")
+_SPOILING = ("invalid_graph", "shape_mismatch", "beyond_table", "no_cost_rule", "unknown_shape", "unknown_trip_count")
 _LISTED = 5
 _WORST_FIRST = ("failed", "over_budget", "partial", "ok")
 SORT_KEYS = ("path", "status", *FIGURES)
@@ -56,14 +57,20 @@ def remarks(row: AuditRow) -> Iterator[tuple[str, str]]:
     yield from ((finding.code, finding.message) for finding in row.findings)
 
 
+def severity(code: str) -> int:
+    """Low for what fails an audit, then for what spoils a model or its count."""
+    ranked = (*FAILING, "does_not_fit", *_SPOILING)
+    return ranked.index(code) if code in ranked else len(ranked)
+
+
 def _listed(rows: Sequence[AuditRow]) -> Iterator[str]:
     """All that fails the audit, and of each other finding the first few."""
     by_code: dict[str, list[str]] = {}
     for row in rows:
         for code, message in remarks(row):
             by_code.setdefault(code, []).append(f"[{code}] {row.path}: {message}")
-    for code, lines in sorted(by_code.items(), key=lambda item: item[0] in _FAILING):
-        most = len(lines) if code in _FAILING else _LISTED
+    for code, lines in sorted(by_code.items(), key=lambda item: item[0] in FAILING):
+        most = len(lines) if code in FAILING else _LISTED
         yield from lines[:most]
         if len(lines) > most:
             yield f"[{code}] And {len(lines) - most:,} more, which --format json and html list."

@@ -21,7 +21,7 @@ def render(report: Report, form: str, view: View, width: int | None) -> str:
         case "csv":
             return _csv(report, view)
         case "html":
-            from onnxscan.render.html import model_page  # Jinja takes a while to import.
+            from onnxscan.render.html.model import model_page  # Jinja takes a while to import.
 
             return model_page(report)
         case "netron":

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
@@ -33,22 +33,19 @@ class Address(NamedTuple):
         with _hub(self) as hub:
             return Path(hub.hf_hub_download(self.repo, str(self.path), revision=self.revision))
 
-    def fetch_beside(self, names: Iterable[str], folder: PurePosixPath | None = None) -> None:
-        """Those that exist, from this file's folder or the given one."""
-        for name in names:
-            path = (self.path.parent if folder is None else folder) / name
-            if not path.is_absolute() and ".." not in path.parts:
-                with _hub(self.at(path)) as hub:
-                    try:
-                        hub.hf_hub_download(self.repo, str(path), revision=self.revision)
-                    except hub.errors.EntryNotFoundError:
-                        continue
+    def fetch_beside(self, names: Iterable[str]) -> None:
+        """A name that leads out of this file's folder is passed over, as it would not be read."""
+        for name in map(PurePosixPath, names):
+            if not name.is_absolute() and ".." not in name.parts:
+                self.at(self.path.parent / name).fetch()
 
     def fetch_with_configs(self) -> Path:
-        path = self.fetch()
-        self.fetch_beside(CONFIG_FILES)
-        if self.path.parent.name == "onnx":
-            self.fetch_beside(CONFIG_FILES, self.path.parent.parent)
+        """A repository keeps its exports beside its config files, or in a folder `onnx` below them."""
+        path, folder = self.fetch(), self.path.parent
+        for each in [folder, folder.parent] if folder.name == "onnx" else [folder]:
+            for name in CONFIG_FILES:
+                with suppress(ModelError):  # Most have only some of them.
+                    self.at(each / name).fetch()
         return path
 
 
@@ -67,9 +64,9 @@ def address_of(given: object) -> Address | None:
 def _hub(address: Address) -> Iterator[Any]:
     try:
         import huggingface_hub
+        from huggingface_hub import errors
     except ImportError:
         raise UsageError(f"{address} needs onnxscan's extra `hub`: pip install huggingface_hub") from None
-    errors = huggingface_hub.errors
     try:
         yield huggingface_hub
     except errors.LocalEntryNotFoundError as error:

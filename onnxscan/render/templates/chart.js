@@ -16,21 +16,19 @@ function axis({ log, base = 10, most, tight }, values) {
 }
 
 // `lines` are lists of points. `dots` and `bars` are points. A point has x, y and a tip.
-function chart(id, { x, y, height = 200, lines = [], dots = [], bars = [] }) {
+// `rules` are upright lines, with an x, a tip, and perhaps a caption.
+function chart(id, { x, y, height = 200, lines = [], dots = [], bars = [], rules = [] }) {
   const box = byId(id), points = [...lines.flat(), ...dots, ...bars];
   if (!box) return;
   if (!points.length) return box.append(element("p", { class: "quiet" }, "Nothing to show."));
-  const across = axis(x, points.map((p) => p.x)), up = axis(y, points.map((p) => p.y));
-  const width = Math.max(320, box.clientWidth), left = 62, right = width - 20, top = 22, bottom = height - 36;
+  const across = axis(x, [...points, ...rules].map((p) => p.x)), up = axis(y, points.map((p) => p.y));
+  const width = Math.max(280, box.clientWidth), left = 62, right = width - 20, top = 22, bottom = height - 36;
   const toX = (value) => left + across.share(value) * (right - left), toY = (value) => bottom - up.share(value) * (bottom - top);
   const label = (text, px, py, anchor) => shape("text", { x: px, y: py, "text-anchor": anchor }, text);
   const tip = (point) => shape("title", {}, point.tip);
-  const dot = (p, kind) => shape("circle", { cx: toX(p.x), cy: toY(p.y), r: p.radius ?? 3, class: kind ?? "" }, tip(p));
+  const dot = (p, kind) => shape("circle", { cx: toX(p.x), cy: toY(p.y), r: p.radius ?? 3, class: kind ?? "", onclick: p.onclick ?? (() => {}) }, tip(p));
   const thickness = Math.max(1, Math.min(18, 0.8 * (toX(2) - toX(1))));
-  const named = []; // A dot shows its name where no other name is in the way.
-  for (const p of dots.filter((point) => point.name)) {
-    if (!named.some((q) => Math.abs(toY(q.y) - toY(p.y)) < 13 && Math.abs(toX(q.x) - toX(p.x)) < 240)) named.push(p);
-  }
+  const placed = dots.map((p) => ({ name: p.name, x: toX(p.x), y: toY(p.y) }));
   box.append(shape("svg", { viewBox: `0 0 ${width} ${height}`, role: "img" },
     up.ticks.flatMap((tick) => [
       shape("line", { x1: left, x2: right, y1: toY(tick), y2: toY(tick) }),
@@ -42,8 +40,34 @@ function chart(id, { x, y, height = 200, lines = [], dots = [], bars = [] }) {
     bars.map((p) => shape("rect", { x: toX(p.x) - thickness / 2, y: toY(p.y) - 1, width: thickness, height: bottom - toY(p.y) + 1 }, tip(p))),
     lines.map((line, index) => shape("g", { class: index ? "second" : "" },
       shape("path", { d: line.length === 0 ? "" : `M${line.map((p) => `${toX(p.x).toFixed(1)},${toY(p.y).toFixed(1)}`).join("L")}` }),
-      line.map((p) => dot(p, line.length > 1 ? "target" : "")))),
+      line.map((p) => dot(p, p.kind ?? (line.length > 1 ? "target" : ""))))),
     dots.map((p) => dot(p, p.kind)),
-    named.map((p) => (toX(p.x) < right - 220 ? label(p.name, toX(p.x) + 9, toY(p.y) + 4, "start") : label(p.name, toX(p.x) - 9, toY(p.y) + 4, "end"))),
+    rules.map((p) => shape("g", { class: `rule ${p.kind}` },
+      shape("line", { x1: toX(p.x), x2: toX(p.x), y1: top, y2: bottom }, tip(p)),
+      p.caption ? label(p.caption, toX(p.x), top - 6, toX(p.x) < (left + right) / 2 ? "start" : "end") : "")),
+    labelsFor(placed, left, right).map((p) => label(p.name, p.x, p.y + 4, p.anchor)),
   ));
+}
+
+// A dot gets its name only on a side where no other dot or name is near, so that it cannot be read as another's.
+function labelsFor(dots, left, right) {
+  const GAP = 9, LETTER = 6.2, CLEAR = 14;
+  const spots = []; // Dots that cover each other share a label, which counts the others.
+  for (const dot of dots.filter((each) => each.name)) {
+    const same = spots.find((spot) => Math.hypot(spot.x - dot.x, spot.y - dot.y) < 3);
+    if (same) same.name = `${same.first} +${++same.others}`;
+    else spots.push({ ...dot, first: dot.name, others: 0 });
+  }
+  const taken = spots.map((dot) => ({ dot, from: dot.x, to: dot.x, y: dot.y })), labels = [];
+  for (const dot of spots) {
+    const width = LETTER * dot.name.length;
+    const sides = [{ anchor: "start", x: dot.x + GAP, from: dot.x, to: dot.x + GAP + width }, { anchor: "end", x: dot.x - GAP, from: dot.x - GAP - width, to: dot.x }];
+    const isFree = (side) => side.from >= left && side.to <= right && taken.every((other) =>
+      other.dot === dot || Math.abs(other.y - dot.y) >= CLEAR || other.to < side.from - CLEAR || other.from > side.to + CLEAR);
+    const side = sides.find(isFree);
+    if (!side) continue;
+    taken.push({ ...side, y: dot.y });
+    labels.push({ ...side, name: dot.name, y: dot.y });
+  }
+  return labels;
 }

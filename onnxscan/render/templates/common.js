@@ -21,6 +21,27 @@ const byteSize = (value) => withPrefix(value, 1024, [" B", " KiB", " MiB", " GiB
 const milliseconds = (time) => `${+time.toPrecision(3)} ms`;
 const percent = (share) => `${+(100 * share).toFixed(1)}%`;
 
+const middle = (text, most) => (text.length <= most ? text : `${text.slice(0, Math.floor(most / 2) - 1)}…${text.slice(-Math.ceil(most / 2))}`);
+
+// A module is written `a.b` and its nodes `/a/b`, and a search for either finds both.
+const searchable = (text) => text.toLowerCase().replaceAll("/", ".");
+const queryOf = (id) => searchable(byId(id).value.trim().replace(/^\//, ""));
+
+// The buttons in the box take one tab stop together, and the arrow keys move between them.
+function oneTabStop(box, current) {
+  const buttons = [...box.querySelectorAll("button")];
+  const rest = (chosen) => buttons.forEach((button) => { button.tabIndex = button === chosen ? 0 : -1; });
+  rest(current ?? buttons[0]);
+  box.onkeydown = (event) => {
+    const step = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 }[event.key];
+    const next = step && buttons[buttons.indexOf(event.target) + step];
+    if (!next) return;
+    event.preventDefault();
+    rest(next);
+    next.focus();
+  };
+}
+
 function choices(id, names, choose) {
   const pick = (name) => {
     for (const button of byId(id).children) button.setAttribute("aria-pressed", button.textContent === name);

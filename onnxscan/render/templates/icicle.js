@@ -1,15 +1,15 @@
 (() => {
   const ROW = 28, DEEPEST = 7;
   const METRICS = { MACs: [0, scaled], Parameters: [1, scaled], "Measured time": [2, milliseconds], "Predicted time": [3, milliseconds] };
-  const root = { name: "model", children: [] }, open = [root];
-  for (const [name, depth, ...values] of data.tree) {
-    open[depth] = { name, values, children: [], parent: open[depth - 1] };
+  const root = { name: "model", complete: data.complete, children: [] }, open = [root];
+  for (const [name, depth, complete, ...values] of data.tree) {
+    open[depth] = { name, complete, values, children: [], parent: open[depth - 1] };
     open[depth - 1].children.push(open[depth]);
   }
   root.values = Object.values(METRICS).map(([index]) => root.children.reduce((sum, child) => sum + (child.values[index] ?? 0), 0));
   let focus = root, metric, text;
   const value = (item) => item.values[metric] ?? 0;
-  const zoom = (item) => { focus = item; draw(); };
+  const zoom = (item) => { focus = item; draw(); byId("icicle").firstChild.focus({ preventScroll: true }); };
   const short = (item) => (item.parent && item.name.startsWith(`${item.parent.name}.`) && !/\.\d+$/.test(item.name)
     ? item.name.slice(item.parent.name.length + 1) : item.name.replace(/.*\.(?=[^.]+\.\d+$)|.* (?=\()/, ""));
 
@@ -19,13 +19,14 @@
     (function place(item, start, row, hue) {
       const width = value(item) / value(focus);
       if (!(width > 0.001) || row === DEEPEST) return;
-      // A share of the MACs of a partly counted model could be anything.
-      const hasShare = data.complete || metric === 1 || metric === 2;
-      const figure = text(value(item)) + (hasShare ? `, ${percent(value(item) / value(root))}` : " counted");
+      // Parameters and measured times are known even of nodes that have no cost. Any other share could be anything.
+      const isExact = metric === 1 || metric === 2, isBound = !isExact && !item.complete;
+      const share = isExact || data.complete ? `, ${percent(value(item) / value(root))}` : "";
+      const figure = (isBound ? "≥ " : "") + text(value(item)) + share;
       const style = `left: ${100 * start}%; width: ${100 * width}%; top: ${row * ROW}px; --hue: ${hue}`;
-      const caption = width > 0.14 ? `${short(item)} · ${figure}` : width > 0.025 ? short(item) : "";
+      const caption = width > 0.14 ? `${short(item)} · ${figure}` : width > 0.06 ? short(item) : width > 0.02 ? item.name.split(/[. ]/).pop() : "";
       const onclick = () => zoom(item === focus ? item.parent ?? root : item);
-      tiles.push(element("button", { style, title: `${item.name}: ${figure}`, onclick }, caption));
+      tiles.push(element("button", { style, class: isBound ? "bound" : "", title: `${item.name}: ${figure}`, onclick }, caption));
       rows = Math.max(rows, row + 1);
       const siblings = item.children.filter(value);
       siblings.forEach((child, index) => {
@@ -33,11 +34,13 @@
         start += value(child) / value(focus);
       });
     })(focus, 0, 0, 215);
-    byId("icicle").replaceChildren(...(tiles.length ? tiles : [element("p", { class: "quiet" }, "There is none here.")]));
+    byId("icicle").replaceChildren(...(tiles.length ? tiles : [element("p", { class: "quiet" }, focus.complete ? "There is none here." : "Nothing here could be counted.")]));
+    oneTabStop(byId("icicle"));
     byId("icicle").style.height = `${Math.max(1, rows) * ROW}px`;
     const trail = [];
     for (let item = focus; item; item = item.parent) trail.unshift(element("button", { onclick: () => zoom(item) }, short(item)), "›");
     byId("trail").replaceChildren(...trail, focus === root ? " click a module to zoom in" : "");
+    oneTabStop(byId("trail"));
   }
 
   choices("metrics", Object.keys(METRICS).filter((name, index) => index < 2 || root.values[index]), (name) => {

@@ -1,8 +1,10 @@
-(() => {
+// A page sets `onRow` if a row leads somewhere. `showInTable` searches a view for a name.
+let onRow = null;
+const showInTable = (() => {
   const FIRST_ROWS = 400;
   const UNITS = { k: 1e3, M: 1e6, G: 1e9, T: 1e12, P: 1e15, E: 1e18, KiB: 2 ** 10, MiB: 2 ** 20, GiB: 2 ** 30, TiB: 2 ** 40 };
   const STATUSES = ["partial", "over_budget", "failed"];
-  let table, column, descending, limit;
+  let table, column = null, sortedBy = null, descending, limit;
 
   function amount(text) {
     const match = text.replaceAll(",", "").match(/(-?[\d.]+) ?([KMGT]iB|[kMGTPE](?![a-z]))?/);
@@ -22,38 +24,54 @@
   function sortBy(index) {
     const first = index >= table.words;
     [column, descending] = column !== index ? [index, first] : descending === first ? [index, !first] : [null, false];
+    sortedBy = table.headings[column] ?? null;
     draw();
+    byId("scroll").scrollTop = 0;
   }
 
+  // The headings stay while the rows change, so that the one that was pressed keeps the focus.
   function heading(text, index) {
-    const sort = column !== index ? "none" : descending ? "descending" : "ascending";
-    const attributes = { class: index < table.words ? "word" : "", "aria-sort": sort, onclick: () => sortBy(index) };
-    return element("th", attributes, element("button", {}, text));
+    return element("th", { class: index < table.words ? "word" : "", onclick: () => sortBy(index) }, element("button", {}, text));
   }
 
   function row(index, indented) {
-    const cells = table.rows[index].map((text, place) =>
-      element("td", place < table.words ? { class: place === 1 && STATUSES.includes(text) ? `word ${text}` : "word", title: text } : {}, text));
-    if (indented) cells[0].style.paddingLeft = `${8 + 14 * table.depths[index]}px`;
-    return element("tr", {}, cells);
+    const texts = table.rows[index], room = byId("scroll").clientWidth < 600 ? 20 : 56;
+    const cells = texts.map((text, place) =>
+      element("td", place < table.words ? { class: place === 1 && STATUSES.includes(text) ? `word ${text}` : "word", title: text } : {}, place < table.words ? middle(text, room) : text));
+    if (indented) cells[0].style.paddingLeft = `${8 + (room > 20 ? 14 : 4) * table.depths[index]}px`;
+    if (!onRow) return element("tr", { class: table.uncounted?.includes(index) ? "uncounted" : "" }, cells);
+    cells[0].replaceChildren(element("button", { class: "link" }, cells[0].textContent));
+    return element("tr", { onclick: () => onRow(index) }, cells);
   }
 
   function draw() {
-    const query = byId("search").value.trim().toLowerCase();
-    const matches = (index) => table.rows[index].slice(0, table.words || undefined).some((text) => text.toLowerCase().includes(query));
+    const query = queryOf("search");
+    const matches = (index) => table.rows[index].slice(0, table.words || undefined).some((text) => searchable(text).includes(query));
     const found = [...table.rows.keys()].filter(matches);
     if (column !== null) found.sort(order);
     const shown = found.slice(0, limit).map((index) => row(index, table.depths && column === null && !query));
-    byId("table").tHead.replaceChildren(element("tr", {}, table.headings.map(heading)));
+    [...byId("table").tHead.rows[0].cells].forEach((cell, index) =>
+      cell.setAttribute("aria-sort", column !== index ? "none" : descending ? "descending" : "ascending"));
     byId("table").tBodies[0].replaceWith(element("tbody", {}, shown));
-    byId("count").textContent = `${shown.length} of ${table.rows.length} rows`;
+    oneTabStop(byId("table").tBodies[0]);
+    const count = query ? `${found.length} of ${table.rows.length} rows match` : `${table.rows.length} rows`;
+    byId("count").textContent = shown.length < found.length ? `${count}, and the first ${shown.length} are shown` : count;
     byId("more").hidden = shown.length === found.length;
   }
 
   byId("search").oninput = draw;
-  byId("more").onclick = () => { limit = Infinity; draw(); };
-  choices("views", Object.keys(data.tables), (name) => {
-    [table, column, limit] = [data.tables[name], null, FIRST_ROWS];
+  byId("more").onclick = () => { limit = Infinity; draw(); byId("search").focus({ preventScroll: true }); };
+  addEventListener("DOMContentLoaded", () => choices("views", Object.keys(data.tables), (name) => {
+    [table, limit] = [data.tables[name], FIRST_ROWS];
+    column = table.headings.includes(sortedBy) ? table.headings.indexOf(sortedBy) : null;
+    byId("table").tHead.replaceChildren(element("tr", {}, table.headings.map(heading)));
     draw();
-  });
+    byId("scroll").scrollTop = 0;
+  }));
+
+  return (view, name) => {
+    byId("search").value = name;
+    [...byId("views").children].find((button) => button.textContent === view).click();
+    byId("search").focus();
+  };
 })();

@@ -1,0 +1,54 @@
+"""An audit as a page."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from onnxscan.render import audit
+from onnxscan.render.columns import number, tensor_list
+from onnxscan.render.html.templates import template
+from onnxscan.render.text import counted, safe
+from onnxscan.report.audit import AuditRow
+
+
+def zoo_page(rows: Sequence[AuditRow]) -> str:
+    grid = audit.grid_of_models(rows)
+    cells = [list(map(safe, line)) for line in grid.rows]
+    table = {"headings": grid.headings, "words": grid.text_columns, "rows": cells}
+    data = {
+        "tables": {"Models": table},
+        "models": list(map(_model, rows)),
+        "findings": _grouped_findings(rows),
+        "failing": audit.FAILING,
+    }
+    return template("zoo.html").render(
+        title=f"Audit of {counted(len(rows), 'model')}",
+        facts=list(map(safe, audit.assumptions(rows))),
+        headline=[(status.capitalize(), f"{count:,}") for status, count in audit.tally(rows).items()],
+        data=data,
+    )
+
+
+def _model(row: AuditRow) -> dict[str, Any]:
+    modules = [
+        [safe(x.name), f"{x.params:,}", *(number(count, x.complete, short=True) for count in (x.macs, x.flops))]
+        for x in row.top_modules
+    ]
+    return {
+        "name": safe(row.path),
+        "status": row.status,
+        "complete": row.complete,
+        "params": row.totals and row.totals.params,
+        "macs": row.totals and row.totals.macs,
+        "inputs": safe(f"Inputs: {tensor_list(row.inputs)}") if row.totals else "",
+        "modules": modules,
+    }
+
+
+def _grouped_findings(rows: Sequence[AuditRow]) -> list[dict[str, Any]]:
+    """Each with the places of the models that have it, the worst first."""
+    places: dict[tuple[str, str], dict[int, None]] = {}
+    for place, row in enumerate(rows):
+        for remark in audit.remarks(row):
+            places.setdefault(remark, {})[place] = None
+    ordered = sorted(places, key=lambda remark: (audit.severity(remark[0]), remark[0], -len(places[remark])))
+    return [{"code": code, "message": safe(text), "models": list(places[code, text])} for code, text in ordered]
