@@ -139,6 +139,8 @@ class Stored:
 
     def chunks(self, size: int = 0) -> Iterator[Array]:
         """The values in row-major order, as flat arrays, of about `size` elements where the storage allows."""
+        if not dtypes.can_be_read(self.dtype):
+            raise WeightsUnavailable(f"this onnx cannot read the {dtypes.NAMES[self.dtype]} of {self.name}. Upgrade it")
         count = 0
         try:
             proto, files = self.proto, self.files

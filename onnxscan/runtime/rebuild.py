@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +13,12 @@ import onnx
 from onnx import GraphProto, TensorProto, helper, numpy_helper
 
 from onnxscan.errors import RunError
-from onnxscan.graph import wire
+from onnxscan.graph import dtypes, wire
 from onnxscan.graph.ir import Graph, Tensor
 from onnxscan.graph.load import is_binary
 from onnxscan.graph.model import Body, Node
 from onnxscan.graph.types import contradicts, declared_dims
-from onnxscan.graph.weights import Array, Files, Stored, WeightsUnavailable
+from onnxscan.graph.weights import Array, Files, Place, Stored, WeightsUnavailable
 from onnxscan.ops.entry import Kind, entry_of
 
 _INLINE = 1024
@@ -55,6 +56,12 @@ def as_it_is(graph: Graph) -> dict[str, Any] | None:
         return None
     alone = all(place.path == model.path.resolve() for stored in model.stored() for place in stored.places())
     return {"model": str(model.path.resolve())} if alone else None
+
+
+def _bytes_at(place: Place, tensor: TensorProto) -> bytes:
+    with place.path.open("rb") as file:
+        file.seek(place.offset)
+        return file.read(dtypes.byte_count(tensor.data_type, prod(tensor.dims)))
 
 
 def _is_overridden(graph: Graph, tensor: Tensor) -> bool:
@@ -167,7 +174,12 @@ class _Writer:
             return
         place = stored.files.place(piece)
         if place.length <= _INLINE or any(entry.key == wire.EMBEDDED for entry in piece.external_data):
-            target.CopyFrom(numpy_helper.from_array(Stored(stored.name, piece, stored.files).read()))
+            if place.varint_field:
+                target.CopyFrom(numpy_helper.from_array(Stored(stored.name, piece, stored.files).read()))
+            else:
+                target.CopyFrom(
+                    TensorProto(data_type=piece.data_type, dims=piece.dims, raw_data=_bytes_at(place, piece))
+                )
             return
         target.CopyFrom(piece)
         self.external += [(entry, place.path) for entry in target.external_data if entry.key == "location"]

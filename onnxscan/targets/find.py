@@ -97,8 +97,10 @@ def _memory() -> int:
 
 
 def _block() -> int | None:
-    from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[import-not-found,unused-ignore]
+    import numpy as np
 
     if platform.machine().lower() not in ("x86_64", "amd64"):
         return None
-    return 16 if __cpu_features__.get("AVX512F") else 8
+    extensions = np.show_config(mode="dicts")["SIMD Extensions"]
+    present = {*extensions.get("baseline", ()), *extensions.get("found", ())}
+    return 8 if present.isdisjoint(("AVX512F", "X86_V4")) else 16

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import torch
 from export_torch import Transformer
@@ -61,3 +62,72 @@ def test_a_reused_module_is_one_but_a_numbered_name_is_not(tmp_path, dynamo):
 def test_other_exporters(name, path):
     model = from_nodes([helper.make_node("Relu", ["x"], ["y"], name=name)], [1])
     assert onnxscan.scan(model).nodes[0].module == path
+
+
+def layers_of(nodes, stored, producer=""):
+    """Each node is its operator, name, weights and output."""
+    inputs = ["x", *(node[3] for node in nodes)]
+    made = [
+        helper.make_node(kind, [x, *weights], [y], name=name)
+        for (kind, name, weights, y), x in zip(nodes, inputs, strict=False)
+    ]
+    model = from_nodes(made, [1, 2, 2, 2], dict.fromkeys(stored, np.ones((2, 2, 1, 1), np.float32)))
+    model.producer_name = producer
+    return [node.module for node in onnxscan.scan(model).nodes]
+
+
+def test_layers_of_tf2onnx_come_from_weights_outputs_and_readers():
+    kernel = "net/one/Conv2D/ReadVariableOp:0"
+    nodes = [
+        ("Conv", "Conv__1", [kernel], "Conv__1:0"),
+        ("Conv", "Conv__2", ["const_fold_opt__2"], "net/two/BiasAdd:0"),
+        ("Conv", "Conv__3", ["const_fold_opt__3"], "Conv__3:0"),
+        ("Relu", "net/three/StatefulPartitionedCall/Relu", [], "a"),
+        ("Abs", "net/tf.math.abs_1/Abs", [], "b"),
+    ]
+    found = layers_of(nodes, [kernel, "const_fold_opt__2", "const_fold_opt__3"], "tf2onnx")
+    assert found == ["net.one", "net.two", "net.three", "net.three", "net"]
+
+
+def test_layers_of_keras2onnx_and_paddle2onnx():
+    keras = [("Conv", "stem", ["W"], "a"), ("Relu", "Relu1", [], "act/Relu:0"), ("Conv", "Conv1", ["c/kernel:0"], "b")]
+    assert layers_of(keras, ["W", "c/kernel:0"], "keras2onnx") == ["stem", "act", "c"]
+    paddle = [("Conv", "p2o.Conv.0", ["conv2d_7.w_0"], "p2o.Conv.1"), ("Relu", "p2o.Relu.0", [], "relu_0.tmp_0")]
+    assert layers_of(paddle, ["conv2d_7.w_0"]) == ["conv2d_7", ""]
+
+
+class Borrowing(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.block = nn.Sequential(nn.Conv1d(2, 2, 1), nn.ReLU())
+        self.runner = nn.Sequential()
+        self.runner.add_module("block", self.block)
+
+    def forward(self, x):
+        return self.runner(x)
+
+
+def test_a_module_that_another_calls_keeps_torchs_path(tmp_path):
+    found = modules(export(Borrowing(), torch.zeros(1, 2, 3), tmp_path / "m.onnx"))
+    assert {path: module.flops for path, module in found.items()} == {"": 30, "block": 30, "block.0": 24, "block.1": 6}
+
+
+class RootMeanSquare(nn.Module):
+    def forward(self, x):
+        return x * torch.rsqrt(x.pow(2).mean(-1, keepdim=True) + 1e-6)
+
+
+class Attending(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.project = nn.Linear(4, 4)
+
+    def forward(self, x):
+        return (self.project(x) @ x.transpose(1, 2)).softmax(-1) @ x
+
+
+def test_usual_layers_are_recognised_by_their_operators(tmp_path):
+    layers = nn.LayerNorm(4), RootMeanSquare(), nn.GELU(), nn.GELU("tanh"), Attending(), nn.Sequential(nn.Tanh())
+    found = modules(export(nn.Sequential(*layers), torch.zeros(1, 3, 4), tmp_path / "m.onnx", opset_version=14))
+    expected = ["LayerNorm", "RMSNorm", "GELU", "GELU", "Attention", "Linear", "Module", "Tanh"]
+    assert [module.type for module in found.values()][1:] == expected

@@ -56,9 +56,9 @@ def test_long_names_give_way_to_numbers(tmp_path, columns, view):
 
 
 def test_a_big_model_is_folded_and_says_so(tmp_path):
-    text = cli(chain(tmp_path, [f"/b{i // 20}/n{i}/Relu" for i in range(400)])).stdout
-    assert "Folded to depth 1 of 2" in text
-    assert len(text.splitlines()) < 50
+    text = cli(chain(tmp_path, [f"/b{i // 20}x/n{i}x/Relu" for i in range(400)])).stdout
+    assert "--max-depth shows more" in text
+    assert 60 < len(text.splitlines()) < 100
     assert "Grouped by operator" in cli(chain(tmp_path, [f"n{i}" for i in range(400)])).stdout
 
 

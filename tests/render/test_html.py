@@ -4,6 +4,7 @@ import os
 import shutil
 from contextlib import contextmanager
 
+import netron
 import pytest
 from onnx import helper, load
 from playwright.sync_api import sync_playwright
@@ -101,6 +102,89 @@ def test_a_zoos_page(browser, tmp_path):
         page.click("#table th:has-text('MACs')")
         assert names(page) == ["unet3d.ts.onnx", "transformer.ts.onnx", "lstm.mxnet.onnx", "<b>.onnx"]
         assert (page.locator("#plot circle").count(), "<b>.onnx is empty" in page.inner_text("#findings")) == (3, True)
+
+
+def test_what_is_not_counted_is_marked_and_leads_to_its_node(browser, tmp_path):
+    model = load(MODELS / "unet3d.ts.onnx")
+    next(node for node in model.graph.node if node.name == "/decoder/decoder.2/Relu").domain = "my"
+    model.opset_import.add(domain="my", version=1)
+    cli(save(model, tmp_path), "-o", tmp_path / "page.html")
+    with opened(browser, tmp_path / "page.html") as page:
+        hatched = [tile.get_attribute("title") for tile in page.locator("#icicle .bound").all()]
+        assert hatched == ["model: ≥ 168M", "decoder: ≥ 113M"]
+        assert page.locator("#memory .rule.failed").count() == page.locator("#table .uncounted").count() - 1 == 2
+        assert page.text_content("#memory .peak text").startswith("Peak: ≥ ")
+        page.click("#uncounted button")
+        assert names(page) == ["/decoder/decoder.2/Relu"]
+
+
+def test_the_table_keeps_its_sort_and_focus_and_counts_matches(browser, tmp_path):
+    cli(MODELS / "transformer.ts.onnx", "-o", tmp_path / "page.html")
+    with opened(browser, tmp_path / "page.html", viewport={"width": 390, "height": 700}) as page:
+        page.keyboard.press("Tab")
+        page.keyboard.press("Enter")
+        for key in ["Tab"] * 5 + ["Enter"]:
+            page.keyboard.press(key)
+        assert page.evaluate("document.activeElement.parentNode.ariaSort + document.activeElement.textContent") == (
+            "descendingMACs"
+        )
+        page.evaluate("document.getElementById('scroll').scrollTo(150, 200)")
+        name, frame = (page.locator(x).first.bounding_box()["x"] for x in ("#table tbody td", "#scroll"))
+        assert name == pytest.approx(frame, abs=1)
+        page.keyboard.press("Enter")
+        assert page.evaluate("document.getElementById('scroll').scrollTop") == 0
+        page.click("#views button:has-text('Nodes')")
+        assert page.text_content("#table th[aria-sort=ascending]") == "MACs"
+        for query in ("blocks.1.qkv", "/blocks.1/qkv"):
+            page.fill("#search", query)
+            assert page.text_content("#count").startswith("2 of ")
+        assert page.locator("#icicle button[tabindex='0']").count() == 1
+        page.press("#icicle button[title^='blocks:']", "Enter")
+        assert page.evaluate("document.activeElement.title").startswith("blocks:")
+
+
+def test_a_zoo_leads_to_its_models_and_groups_its_findings(browser, tmp_path):
+    shutil.copy(MODELS / "unet3d.ts.onnx", tmp_path)
+    shutil.copy(MODELS / "transformer.ts.onnx", tmp_path)
+    for name in ("a.onnx", "b.onnx"):
+        save(from_nodes([helper.make_node("Odd", ["x"], ["y"])], [1]), tmp_path, name)
+    (tmp_path / "z.onnx").touch()
+    cli("audit", tmp_path, "-o", tmp_path / "zoo.html")
+    with opened(browser, tmp_path / "zoo.html", viewport={"width": 390, "height": 700}) as page:
+        assert page.locator("#findings code").all_text_contents()[:2] == ["failed", "no_cost_rule"]
+        assert page.locator("#findings p").first.bounding_box()["width"] > 300
+        page.fill("#find", "cost rule")
+        assert page.locator("#findings button").all_text_contents() == ["a.onnx", "b.onnx"]
+        page.click("#findings button:has-text('b.onnx')")
+        assert "no cost rule for Odd" in page.inner_text("#detail")
+        dot = page.locator("#plot circle:has-text('unet3d')")
+        label = page.locator("#plot text:has-text('unet3d')").bounding_box()
+        assert label["y"] == pytest.approx(dot.bounding_box()["y"], abs=4)
+        dot.click()
+        assert page.locator("#detail td:first-child").first.text_content() == "decoder.0"
+        page.click("#table tr:has-text('transformer') td:nth-child(2)")
+        assert "Inputs: input 1x128 int64" in page.inner_text("#detail")
+
+
+def test_netron_shows_the_figures_of_a_node(browser, tmp_path):
+    model = MODELS / "unet3d.ts.onnx"
+    cli(model, "--format", "netron", "-o", tmp_path / "costs.json")
+    host, port = address = netron.start(str(model), address=("127.0.0.1", 0), browse=False)
+    page = browser.new_page()
+    try:
+        page.route(lambda url: not url.startswith(f"http://{host}:{port}"), lambda route: route.abort())
+        page.add_init_script("document.cookie = 'consent=1'")
+        page.clock.set_system_time("2020-01-01")  # A release of Netron refuses to start once it is half a year old.
+        page.goto(f"http://{host}:{port}")
+        page.wait_for_selector(".node-item-type")
+        page.set_input_files("#open-file-dialog", tmp_path / "costs.json")
+        page.wait_for_function("window.__view__.model.attachment.metrics.model(window.__view__.model).length > 0")
+        page.locator(".node-item-type:has-text('ConvTranspose')").dispatch_event("click")
+        shown = page.inner_text("#sidebar").replace(",", "")
+        assert str(16 * 16**3 * 8 * 4**3) in shown
+    finally:
+        page.close()
+        netron.stop(address)
 
 
 def test_a_notebook_gets_an_escaped_table():

@@ -76,7 +76,7 @@ def _classify(slab: Array) -> tuple[Array, int]:
 def _zeros_per_block(is_zero: Array, axis: int) -> Array:
     length = is_zero.shape[axis] // _BLOCK * _BLOCK
     rows = is_zero.reshape(prod(is_zero.shape[:axis]), is_zero.shape[axis], -1)[:, :length]
-    if rows.shape[2] == 1:
-        return np.bitwise_count(np.ascontiguousarray(rows[..., 0]).view(np.uint32))
+    if rows.shape[2] == 1:  # Four flags in a row are one word, and this product sums its bytes into the highest.
+        return (np.ascontiguousarray(rows[..., 0]).view(np.uint32) * np.uint32(0x01010101)) >> 24
     ones = rows.view(np.uint8)
     return ones[:, 0::4] + ones[:, 1::4] + ones[:, 2::4] + ones[:, 3::4]

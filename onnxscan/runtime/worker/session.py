@@ -20,7 +20,8 @@ def prepare(job: Job) -> None:
         return
     if _CUDA not in ort.get_available_providers():
         raise CudaUnusable("this build of onnxruntime has no CUDA provider")
-    ort.preload_dlls()  # Finds pip's NVIDIA libraries. It costs 210 MiB, so the CPU goes without.
+    if hasattr(ort, "preload_dlls"):  # From 1.21 on.
+        ort.preload_dlls()  # Finds pip's NVIDIA libraries. It costs 210 MiB, so the CPU goes without.
 
 
 def options(*, node_by_node: bool = False, profile: Path | None = None) -> Any:
@@ -42,6 +43,7 @@ def start(job: Job, chosen: Any, only_device: bool = False) -> Any:
         folder = os.fsencode(job["weight_folder"])
         chosen.add_session_config_entry("session.model_external_initializers_file_folder_path", folder)
         source = Path(job["model"]).read_bytes()
+        os.chdir(folder)  # Older releases of onnxruntime lack that entry, and look here.
     chosen.intra_op_num_threads = job.get("threads") or 0
     providers: list[Any] = ["CPUExecutionProvider"]
     if job["gpu"] is not None:

@@ -87,8 +87,10 @@ def _transposing(sort: Sort, shape: tuple[int, ...], order: list[int]) -> Probe:
 
 
 def _resizing(sort: Sort, mode: str, channels: int) -> Probe:
-    layer = f'{{y}} = Resize<mode="{mode}">({{x}}, "", {{w}})'
-    return Probe(key_of(sort), (2, channels, 28, 28), layer, {"w": np.array([1.0, 1, 2, 2])}, layers=1)
+    layer = f'{{y}} = Resize<mode="{mode}">({{x}}, {{v}}, {{w}})'
+    return Probe(
+        key_of(sort), (2, channels, 28, 28), layer, {"v": np.zeros(0), "w": np.array([1.0, 1, 2, 2])}, layers=1
+    )
 
 
 def _single_tokens() -> list[Probe]:

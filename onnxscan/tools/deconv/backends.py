@@ -71,7 +71,7 @@ class Backends:
         except (MemoryError, ValueError):
             raise UsageError(f"the case {' '.join(case.options())} is too large for this machine. Shrink it") from None
         allowed = tolerance(arrays["x"], arrays["weight"], expected, case.groups)
-        np.savez(self.folder / "arrays.npz", allow_pickle=False, **arrays)
+        np.savez(self.folder / "arrays.npz", **arrays)  # type: ignore[arg-type]
         verdicts = {}
         for name in names:
             try:

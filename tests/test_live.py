@@ -1,0 +1,71 @@
+import copy
+
+import pytest
+import torch
+from torch import nn
+
+import onnxscan
+from tests.support import torch_macs
+
+
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.stem = nn.Sequential(nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4), nn.ReLU())
+        self.head, self.unused = nn.Linear(4, 2), nn.Linear(5, 5)
+        self.head.bias.requires_grad = False
+
+    def forward(self, x):
+        return self.head(self.stem(x).mean((2, 3)))
+
+
+@pytest.mark.parametrize("example", [(1, 3, 8, 8), (3, 8, 8), torch.ones(1, 3, 8, 8), {"x": [1, 3, 8, 8]}])
+def test_a_module_keeps_its_own_names_classes_and_parameters_and_is_unchanged(example, capfd):
+    net = Net()
+    net.head.eval()
+    before = copy.deepcopy(net)
+    report = onnxscan.scan(net, example)
+    assert {row.path: (row.type, row.params, row.buffers) for row in report.modules} == {
+        "": ("Net", 112 + 8 + 8 + 30, 2),
+        "stem": ("Sequential", 120, 0),
+        "stem.0": ("Conv2d", 112, 0),
+        "stem.1": ("BatchNorm2d", 8, 0),
+        "stem.2": ("ReLU", 0, 0),
+        "head": ("Linear", 8, 2),
+        "unused": ("Linear", 30, 0),
+    }
+    assert [part.training for part in net.modules()] == [part.training for part in before.modules()]
+    assert all(torch.equal(tensor, before.state_dict()[name]) for name, tensor in net.state_dict().items())
+    assert (report.totals.params, report.totals.macs) == (158, torch_macs(net, torch.ones(1, 3, 8, 8)))
+    assert capfd.readouterr() == ("", "")
+
+
+def test_shapes_become_ids_for_an_embedding_and_tied_weights_count_once(capsys):
+    net = nn.Sequential(nn.Embedding(10, 4), nn.Linear(4, 10, bias=False))
+    net[1].weight = net[0].weight
+    report = onnxscan.summary(net, (2, 5))
+    assert (report.totals.params, report.totals.macs, report.inputs[0].dtype) == (40, 10 * 40, "int64")
+    assert "Embedding" in capsys.readouterr().out
+
+
+class Branching(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.fc, self.calls = nn.Linear(3, 3), 0
+
+    def forward(self, x, y):
+        self.calls += 1
+        return self.fc(x) if y.sum() > 0 else x
+
+
+def test_a_forward_that_branches_on_its_data_is_traced():
+    net = Branching()
+    report = onnxscan.scan(net, (torch.ones(2, 3), torch.ones(1)))
+    assert (report.totals.macs, report.modules[1].type, net.calls) == (18, "Linear", 0)
+
+
+def test_a_failed_export_gives_the_cause():
+    with pytest.raises(onnxscan.ModelError, match=r"Net cannot be exported: RuntimeError: .*to have 3 channels"):
+        onnxscan.scan(Net(), (1, 5, 8, 8))
+    with pytest.raises(onnxscan.UsageError, match="needs example inputs"):
+        onnxscan.scan(Net())
