@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tomllib
 
 import pytest
 
@@ -16,8 +17,18 @@ def blocks(page, language):
     return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text("utf-8"))
 
 
-def test_the_readme_shows_real_output():
-    assert blocks(ROOT / "README.md", "text")[0] == cli(ROOT / "models" / "unet3d.dynamo.onnx", columns=80).stdout
+@pytest.mark.parametrize("block", blocks(ROOT / "README.md", "console"), ids=lambda block: block.split()[2])
+def test_the_readme_shows_real_output(block, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    typed, *shown = block.splitlines()
+    printed = cli(*typed.split()[2:], columns=80).stdout.splitlines()
+    assert [line for line in shown if line not in (*printed, "…")] == []
+
+
+def test_the_readme_names_every_dependency_but_the_runtime_for_an_existing_environment():
+    needed = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["dependencies"]
+    names = {re.match(r"[\w-]+", each)[0] for each in needed} - {"numpy", "onnxruntime", "onnxruntime-gpu"}
+    assert set(re.search(r"-c kept.txt (.*)", (ROOT / "README.md").read_text("utf-8"))[1].split()) == names
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)

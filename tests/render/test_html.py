@@ -1,13 +1,14 @@
 """The pages in headless Chromium."""
 
 import os
+import re
 import shutil
 from contextlib import contextmanager
 
 import netron
 import pytest
 from onnx import helper, load
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 import onnxscan
 from tests.support import MODELS, cli, from_nodes, save
@@ -169,19 +170,20 @@ def test_a_zoo_leads_to_its_models_and_groups_its_findings(browser, tmp_path):
 def test_netron_shows_the_figures_of_a_node(browser, tmp_path):
     model = MODELS / "unet3d.ts.onnx"
     cli(model, "--format", "netron", "-o", tmp_path / "costs.json")
-    host, port = address = netron.start(str(model), address=("127.0.0.1", 0), browse=False)
+    host, port = address = netron.start(address=("127.0.0.1", 0), browse=False)
     page = browser.new_page()
     try:
         page.route(lambda url: not url.startswith(f"http://{host}:{port}"), lambda route: route.abort())
         page.add_init_script("document.cookie = 'consent=1'")
         page.clock.set_system_time("2020-01-01")  # A release of Netron refuses to start once it is half a year old.
         page.goto(f"http://{host}:{port}")
+        page.wait_for_selector("#open-file-button")
+        page.set_input_files("#open-file-dialog", model)
         page.wait_for_selector(".node-item-type")
         page.set_input_files("#open-file-dialog", tmp_path / "costs.json")
-        page.wait_for_function("window.__view__.model.attachment.metrics.model(window.__view__.model).length > 0")
-        page.locator(".node-item-type:has-text('ConvTranspose')").dispatch_event("click")
-        shown = page.inner_text("#sidebar").replace(",", "")
-        assert str(16 * 16**3 * 8 * 4**3) in shown
+        page.wait_for_timeout(1000)  # Nothing on the page shows that it has read the file.
+        page.locator(".node-item-type:has-text('ConvTranspose')").click()
+        expect(page.locator("#sidebar")).to_contain_text(re.compile("33,?554,?432"))
     finally:
         page.close()
         netron.stop(address)
