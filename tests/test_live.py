@@ -5,7 +5,7 @@ import torch
 from torch import nn
 
 import onnxscan
-from tests.support import torch_macs
+from tests.support import codes, torch_macs
 
 
 class Net(nn.Module):
@@ -62,6 +62,7 @@ def test_a_forward_that_branches_on_its_data_is_traced():
     net = Branching()
     report = onnxscan.scan(net, (torch.ones(2, 3), torch.ones(1)))
     assert (report.totals.macs, report.modules[1].type, net.calls) == (18, "Linear", 0)
+    assert codes(report) == ["traced"]
 
 
 def test_a_failed_export_gives_the_cause():
@@ -69,3 +70,26 @@ def test_a_failed_export_gives_the_cause():
         onnxscan.scan(Net(), (1, 5, 8, 8))
     with pytest.raises(onnxscan.UsageError, match="needs example inputs"):
         onnxscan.scan(Net())
+    with pytest.raises(onnxscan.ModelError, match="proj_size"):
+        onnxscan.scan(nn.LSTM(8, 16, proj_size=4), (5, 1, 8))
+
+
+class Attending(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.attention, self.frozen = nn.MultiheadAttention(4, 2), nn.Linear(4, 4).requires_grad_(False)
+
+    def forward(self, x):
+        return {"result": self.frozen(self.attention(x, x, x)[0]), "cache": object()}
+
+
+def test_rows_add_up_where_a_parent_uses_its_childs_weights_and_other_objects_are_returned(capsys):
+    net = Attending()
+    report = onnxscan.summary(net, (None, 3, 4))
+    assert [(row.path, row.params, row.buffers) for row in report.modules] == [
+        ("", 80, 20),
+        ("attention", 80, 0),
+        ("frozen", 0, 20),
+    ]
+    assert (sum(node.params for node in report.nodes), net._forward_hooks) == (80, {})
+    assert "Not trained" in capsys.readouterr().out

@@ -61,6 +61,8 @@ def count_column(name: str) -> Column:
 def cost_columns(report: Report, ranked_by: Figure = ROW_FIGURES["flops"]) -> list[Column]:
     """With the share of the figure that the rows are ranked by, and that figure itself if it is not among them."""
     shown = ["params", "macs", "flops", "dmas"]
+    if report.totals.buffers > report.totals.params / 10:  # As where layers are frozen.
+        shown.insert(1, "buffers")
     columns = list(map(count_column, shown))
     if ranked_by.name not in shown:
         columns.append(_figure_column(ranked_by))

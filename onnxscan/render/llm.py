@@ -119,7 +119,7 @@ def _measured(measured: MeasuredRequest) -> tuple[str, str]:
 
 def notes_of(result: Generation) -> Iterator[str]:
     if not result.complete:
-        yield "The counts are lower bounds, as some nodes could not be counted."
+        yield "The counts are lower bounds, as a part of the model could not be counted."
     if result.predicted:
         if result.predicted.peak_set_by:
             yield _PEAKS[result.predicted.peak_set_by]

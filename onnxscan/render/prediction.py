@@ -28,7 +28,8 @@ def prediction_lines(predicted: Predicted) -> Iterator[tuple[str, str]]:
         yield "Fits", verdict(predicted.fits, predicted.complete, predicted.capacity_bytes)
     if predicted.latency_ms is not None and predicted.latency_range_ms and predicted.floor_ms is not None:
         time = time_text(predicted.latency_ms, *predicted.latency_range_ms)
-        yield "Predicted time", f"{time}. The hardware's peaks allow {milliseconds(predicted.floor_ms)}."
+        floor = f" The hardware's peaks allow {milliseconds(predicted.floor_ms)}." if predicted.floor_ms else ""
+        yield "Predicted time", f"{time}.{floor}"
         if predicted.latency_ms:
             bound = max(predicted.bounds, key=predicted.bounds.__getitem__)
             yield "Limit", _LIMITS[bound].format(f"{predicted.bounds[bound]:.0%}")
@@ -47,7 +48,7 @@ def memory_text(figure: int, low: int, high: int | None) -> str:
 
 def time_text(figure: float, low: float, high: float | None) -> str:
     if high is None:
-        return f"≥ {milliseconds(figure)} (a lower bound)"
+        return f"≥ {milliseconds(figure)} (a lower bound)" if figure else "unknown"
     return f"{milliseconds(figure)} (from {milliseconds(low)} to {milliseconds(high)})"
 
 

@@ -38,8 +38,15 @@ def _follows(before: Branch, after: Branch, tolerance: float) -> bool:
     a, b = before.row.counts, after.row.counts
     if (before.row.type, before.row.shape, a.complete) != (after.row.type, after.row.shape, b.complete):
         return False
+    if not _parts(after) <= _parts(before) or (not tolerance and _parts(before) != _parts(after)):
+        return False
     pairs = (a.params + a.buffers, b.params + b.buffers), (a.macs or a.flops or 0, b.macs or b.flops or 0)
     return a.buffers == b.buffers and all(abs(x - y) <= tolerance * y for x, y in pairs)
+
+
+def _parts(branch: Branch) -> set[str]:
+    """The names of its children that hold parameters."""
+    return {child.row.name.removeprefix(branch.row.name) for child in branch.children if child.row.counts.params}
 
 
 def _folded(run: list[Branch], analyses: tuple[str, ...]) -> Branch:

@@ -68,13 +68,13 @@ def facts(sweep: Sweep) -> list[str]:
 
 def _ranges(sweep: Sweep) -> str:
     """The widest, as the table has no room for each row's own."""
-    predictions = [row.predicted for row in sweep.rows if row.predicted]
+    predictions = [row.predicted for row in sweep.rows if row.predicted and row.predicted.complete]
     ratios = {
         "memory": [end / x.peak_bytes for x in predictions for end in x.peak_range_bytes if end],
         "time": [end / x.latency_ms for x in predictions if x.latency_ms for end in x.latency_range_ms or () if end],
     }
     ranges = [f"the {name} {min(ends):.1f} to {max(ends):.1f} times" for name, ends in ratios.items() if ends]
-    return f" Expect {', and '.join(ranges)} the figure."
+    return f" Expect {', and '.join(ranges)} the figure." if ranges else " The figures are lower bounds."
 
 
 def grid_of_rows(sweep: Sweep) -> Grid:

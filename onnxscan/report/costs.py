@@ -31,7 +31,7 @@ class CostRows(Part):
     """The defaults are those of bookkeeping, which most nodes of many exports are."""
 
     params: int = figure("Parameters", Unit.COUNT, summed, heading="Params", headline=True, budget=True, default=0)
-    buffers: int = figure("Non-trainable params", Unit.COUNT, summed, default=0)
+    buffers: int = figure("Non-trainable params", Unit.COUNT, summed, heading="Not trained", default=0)
     weight_bytes: int = figure("Model size", Unit.BYTES, summed, heading="Size", headline=True, budget=True, default=0)
     macs: int | None = figure(
         "MACs", Unit.COUNT, _lower_bound, can_be_bound=True, headline=True, budget=True, default=0

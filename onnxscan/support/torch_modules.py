@@ -1,7 +1,7 @@
 """A caller's PyTorch module, handled without importing torch."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -21,3 +21,15 @@ def evaluating(module: Any) -> Iterator[None]:
     finally:
         for part, mode in modes.items():
             part.training = mode
+
+
+def tensors_in(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
+    """Those of a module's result, each with a name for its place. Other objects are passed over."""
+    if isinstance(value, sys.modules["torch"].Tensor):
+        yield name, value
+    elif isinstance(value, Mapping):
+        for key, item in value.items():
+            yield from tensors_in(item, f"{name}.{key}" if name else str(key))
+    elif isinstance(value, list | tuple):
+        for index, item in enumerate(value):
+            yield from tensors_in(item, f"{name or 'result'}[{index}]")

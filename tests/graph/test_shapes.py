@@ -97,3 +97,8 @@ def test_nodes_in_an_older_form_than_their_opset():
 def test_opset_7(call, shape):
     report = onnxscan.scan(one(call, (1, 2, 6), opset=7))
     assert (report.outputs[0].shape, report.complete) == (shape, True)
+
+
+def test_an_lstm_whose_weights_do_not_fit_its_hidden_size_is_not_counted():
+    report = onnxscan.scan(one("LSTM<hidden_size=4>(x, w, r)", (5, 1, 8), w=(1, 64, 8), r=(1, 64, 4)))
+    assert (report.complete, codes(report)) == (False, ["shape_mismatch"])

@@ -100,12 +100,20 @@ def test_an_encoder_and_its_decoders_against_torch(tmp_path):
     result = onnxscan.llm(optimum_folder(tmp_path, decoder, encoder), 9, 20, 2, measure=True, target="cpu")
     passes = [torch_macs(encoder, source), *generation_in_torch(decoder, source[:, :1], 20, encoder(source))]
     assert [each.macs for each in (result.encoder, result.prefill, result.decode)] == passes[:3]
+    assert result.prefill.parts["mlp"].macs == result.decode.parts["mlp"].macs == 2 * 2 * HEAD * INNER
     assert (result.totals.macs, result.state_bytes) == (sum(passes), 2 * 9 * HEAD * 4)
     assert result.params == sum(each.numel() for module in (encoder, decoder) for each in module.parameters())
     assert result.predicted.peak_bytes == pytest.approx(result.measured.peak_bytes, rel=0.25)
     (tmp_path / "encoder_model.onnx").unlink()
     alone = onnxscan.llm(tmp_path, 9, 20, 2)
     assert (alone.complete, alone.totals.macs, alone.diagnostics[0].code) == (False, sum(passes[1:]), "no_encoder")
+
+
+def test_an_embedding_that_is_tied_and_stored_twice_is_pointed_out(tmp_path):
+    (optimum_folder(tmp_path, Decoder()) / "config.json").write_text('{"model_type": "tiny"}')
+    assert f"2 times, which adds {VOCABULARY * HEAD} parameters" in onnxscan.llm(tmp_path).diagnostics[0].message
+    (tmp_path / "config.json").write_text('{"model_type": "tiny", "tie_word_embeddings": false}')
+    assert onnxscan.llm(tmp_path).diagnostics == ()
 
 
 def test_a_real_loop_on_shared_and_sliding_buffers(tmp_path):

@@ -71,6 +71,13 @@ def test_an_unknown_shape_is_a_lower_bound_that_never_fits(tmp_path):
     assert (result.exit_code, "never fits" in result.stdout) == (1, True)
 
 
+def test_classical_operators_give_only_lower_bounds(tmp_path):
+    model = one("ai.onnx.ml.Scaler<offset=[0.5], scale=[2.0]>(x)", ("n", 3))
+    report = onnxscan.scan(model, target="t4")
+    assert (report.complete, report.predicted.complete, report.predicted.fits) == (True, False, None)
+    assert "The figures are lower bounds." in cli("sweep", save(model, tmp_path), "--target", "t4").stdout
+
+
 def test_fit_gives_the_last_size_whose_range_fits_and_verifies_it():
     result = onnxscan.fit(WIDE, "n", memory="300MiB", verify=True)
     size = result.dims["n"]

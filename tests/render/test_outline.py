@@ -49,6 +49,11 @@ def test_repeats_are_folded_with_a_typical_one_opened_and_the_prefix_is_dropped(
     assert len(rows(cli(path, "--max-depth", 3).stdout)) == 1 + 2 + 5
 
 
+def test_blocks_of_one_cost_but_other_parts_are_not_folded(tmp_path):
+    path = products(tmp_path, dict.fromkeys(["/b.0/own/q", "/b.0/own/k", "/b.1/cross/q", "/b.1/cross/k"], 20))
+    assert "×2" not in cli(path).stdout
+
+
 def test_of_too_many_layers_the_largest_are_shown_and_the_rest_summed(tmp_path):
     path = products(tmp_path, {f"/net/layer{place}x": 100 if place == 150 else 20 for place in range(200)})
     shown = dict(rows(cli(path).stdout))

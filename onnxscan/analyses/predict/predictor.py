@@ -9,7 +9,7 @@ from onnxscan.analyses.cost import Costs
 from onnxscan.analyses.predict.latency import Timing, timing_of
 from onnxscan.analyses.predict.loading import PROCESS, estimated_loading
 from onnxscan.analyses.predict.memory import Cache, Memory, on_a_cpu, on_a_gpu
-from onnxscan.analyses.predict.notes import notes_on
+from onnxscan.analyses.predict.notes import gaps_in, notes_on
 from onnxscan.analyses.predict.plan import DTYPES, Plan
 from onnxscan.analyses.predict.rates import Rates, error_of
 from onnxscan.graph.ir import Graph
@@ -79,7 +79,8 @@ class Predictor:
     def predict(self, graph: Graph, costs: Costs) -> Prediction:
         plan = self.plan_of(graph)
         memory, timing = self.memory_of(plan), self.timing_of(plan, costs)
-        complete = costs.complete and not plan.has_unknown_sizes and not _is_guessed(graph)
+        gaps = list(gaps_in(graph))
+        complete = costs.complete and not plan.has_unknown_sizes and not gaps
         whole = Predicted(
             target=self.target.name,
             method=self.method,
@@ -97,7 +98,7 @@ class Predictor:
             bounds=timing.shares if timing else {},
             peak_gflops=timing and round(timing.peak / 1e9, 3),
             bandwidth_gb_s=self.target.bandwidth_gb_s,
-            notes=tuple(notes_on(self.wish)),
+            notes=(*gaps, *notes_on(self.wish)),
         )
         return Prediction(whole, timing)
 
@@ -108,11 +109,6 @@ class Predictor:
 
 def in_ms(seconds: float) -> float:
     return round(1000 * seconds, 6)
-
-
-def _is_guessed(graph: Graph) -> bool:
-    """Another branch than the one that is counted may take more."""
-    return any(note.code == "worst_case_branch" for note in graph.diagnostics)
 
 
 def fits(memory: Memory, capacity: int | None, complete: bool) -> bool | None:

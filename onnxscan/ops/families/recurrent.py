@@ -59,6 +59,9 @@ def _checked_shape(op: Op) -> list[Form]:
     if x.form.dims is not None:
         agree(len(x.dims), 3, "the input's rank and the one needed")
         agree(x.dims[2], (op.input("W").form.dims or (None,))[-1], "the features of the input and of the weight")
+        if hidden := op.attributes.integer("hidden_size", 0):
+            rows = (op.input("W").form.dims or (None, None))[1]
+            agree(rows, hidden * {"LSTM": 4, "GRU": 3}.get(op.key, 1), "the weight's rows and the gates' units")
         if state := op.input("initial_h").form.dims:
             agree(state[axis], x.dims[axis], "the batches of the state and of the input")
     return by_onnx(op)

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from onnxscan.runtime.rebuild import rebuild, save_feeds
 from onnxscan.runtime.runner import Runner
 from onnxscan.runtime.samples import read_arrays
 from onnxscan.runtime.worker.precision import without_tf32
-from onnxscan.support.torch_modules import evaluating, is_torch_module
+from onnxscan.support.torch_modules import evaluating, is_torch_module, tensors_in
 
 
 @dataclass
@@ -53,22 +53,11 @@ class LiveModule:
                 result = self.module(*(torch.tensor(np.array(array), device=device) for array in feeds.values()))
         except Exception as error:  # It is the user's own code.
             raise RunError(f"it raises {type(error).__name__}: {error}") from error
-        tensors = dict(_tensors("", result, torch.Tensor))
+        tensors = dict(tensors_in(result))
         return {
             name or "result": (t.float() if t.dtype == torch.bfloat16 else t).numpy(force=True)
             for name, t in tensors.items()
         }
-
-
-def _tensors(name: str, value: Any, kind: type) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, kind):
-        yield name, value
-    elif isinstance(value, Mapping):
-        for key, item in value.items():
-            yield from _tensors(f"{name}.{key}" if name else str(key), item, kind)
-    elif isinstance(value, list | tuple):
-        for index, item in enumerate(value):
-            yield from _tensors(f"{name or 'result'}[{index}]", item, kind)
 
 
 @dataclass

@@ -2,30 +2,43 @@
 
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from onnxscan.analyses.parameters import Weights, add_weights
 from onnxscan.graph.opening import open_model
-from onnxscan.report import ModuleReport, NodeReport, Report
+from onnxscan.report import Diagnostic, ModuleReport, NodeReport, Report
 from onnxscan.scanning.pipeline import Analysed, Options, analyse
 from onnxscan.tools.live.export import export
+
+_TRACED = Diagnostic(
+    code="traced",
+    message="torch.export cannot follow this module, so it was traced. "
+    "If it branches on its data, the figures hold only for the branches that the example takes.",
+)
 
 
 def scan_module(module: Any, inputs: Any, dims: Mapping[str, int] | None, options: Options) -> Report:
     with tempfile.TemporaryDirectory(prefix="onnxscan-") as folder:
-        export(module, inputs, path := Path(folder, "module.onnx"))
+        is_traced = export(module, inputs, path := Path(folder, "module.onnx"))
         analysed = analyse(open_model(path), None, dims, options)
-    stored = dict(_stored(module))
-    modules = _modules(analysed.report, module, stored)
+    report, stored = analysed.report, dict(_stored(module))
+    readers = _readers(analysed, stored)
+    by_node, by_module = defaultdict(list), defaultdict(list)
+    for name, weights in stored.items():
+        node = readers.get(name)
+        by_node[node and node.name].append(weights)
+        for around in _around(f"{node.module}.".lstrip(".") if node else name):
+            by_module[around].append(weights)
     return replace(
-        analysed.report,
+        report,
         model=type(module).__name__,
-        totals=replace(analysed.report.totals, **_figures(list(stored.values()))),
-        nodes=tuple(_nodes(analysed, stored)),
-        modules=tuple(modules),
+        totals=replace(report.totals, **_figures(list(stored.values()))),
+        nodes=tuple(replace(node, **_figures(by_node[node.name])) for node in report.nodes),
+        modules=tuple(_modules(report, module, by_module)),
+        diagnostics=(*report.diagnostics, *[_TRACED] * is_traced),
     )
 
 
@@ -43,30 +56,29 @@ def _figures(held: list[Weights]) -> dict[str, Any]:
     return {"params": total.params, "buffers": total.buffers, "weight_bytes": total.nbytes}
 
 
-def _nodes(analysed: Analysed, stored: Mapping[str, Weights]) -> Iterator[NodeReport]:
-    """A tensor stands on the node that reads it, or else on the last one of its module. An unused one has no node."""
-    nodes, holdings = analysed.report.nodes, analysed.evaluation.course.holdings
-    readers = {held.tensor.name: held.owner.node.name for held in holdings if held.tensor}
-    last_of_module = {node.module: node.name for node in nodes}
-    by_node: dict[str | None, list[Weights]] = defaultdict(list)
-    for name, weights in stored.items():
-        by_node[readers.get(name) or last_of_module.get(name.rpartition(".")[0])].append(weights)
-    return (replace(node, **_figures(by_node[node.name])) for node in nodes)
+def _readers(analysed: Analysed, stored: Iterable[str]) -> dict[str, NodeReport | None]:
+    """A tensor stands on a node of its own module or, if that has none, on the node that reads it, if any does."""
+    nodes = {node.name: node for node in analysed.report.nodes}
+    holdings = analysed.evaluation.course.holdings
+    reading = {held.tensor.name: nodes[held.owner.node.name] for held in holdings if held.tensor}
+    last_of_module = {node.module: node for node in nodes.values()}
+
+    def reader_of(name: str) -> NodeReport | None:
+        node, owner = reading.get(name), name.rpartition(".")[0]
+        return node if node and node.module == owner else last_of_module.get(owner, node)
+
+    return {name: reader_of(name) for name in stored}
 
 
-def _modules(report: Report, module: Any, stored: Mapping[str, Weights]) -> Iterator[ModuleReport]:
+def _modules(report: Report, module: Any, inside: dict[str, list[Weights]]) -> Iterator[ModuleReport]:
     """Those that hold parameters but never run come after their siblings."""
-    inside: dict[str, list[Weights]] = defaultdict(list)
-    for name, weights in stored.items():
-        for path in _around(name):
-            inside[path].append(weights)
     rows = {row.path: row for row in report.modules}
     for path in [path for path in inside if path not in rows]:
         rows[path] = ModuleReport(path=path, type="", depth=path.count(".") + 1, output_shape=None)
     places = {path: place for place, path in enumerate(rows)}
     classes = {path: type(part).__name__ for path, part in module.named_modules(remove_duplicate=False)}
     for path in sorted(rows, key=lambda path: [places[each] for each in (*_around(path), path)] if path else []):
-        yield replace(rows[path], type=classes.get(path, rows[path].type), **_figures(inside[path]))
+        yield replace(rows[path], type=classes.get(path, rows[path].type), **_figures(inside.get(path, [])))
 
 
 def _around(name: str) -> list[str]:

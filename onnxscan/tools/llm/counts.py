@@ -64,5 +64,15 @@ def idle_params(found: Pass) -> int:
     return idle
 
 
+def embedding_copies(prefill: Pass, encoder: Pass | None) -> list[int]:
+    """The parameters of each tensor but one that has a row or a column for every token."""
+    vocabulary = (prefill.result.form.dims or (None,))[-1]
+    holdings = [held for each in (prefill, encoder) if each for held in each.evaluation.course.holdings]
+    tables = [
+        x.params for x in holdings if x.tensor and len(dims := x.tensor.form.dims or ()) == 2 and vocabulary in dims
+    ]
+    return [size for size in tables if size == max(tables)][1:]
+
+
 def bytes_of(ports: Iterable[Port], at: Position) -> int:
     return sum(prod(port.shape_at(at)) * np.dtype(port.dtype).itemsize for port in ports)

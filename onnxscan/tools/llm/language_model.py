@@ -134,7 +134,13 @@ class LanguageModel:
             return stated
         return Context(last_that_holds(takes, 2, most), "the graph")
 
+    def _encodes(self, tokens: int) -> bool:
+        return self.encoder is not None and misfit_of(self.encoder.graph_at(Position(1, 0, 1, source=tokens))) is None
+
     def check(self, ask: Ask, course: Course) -> None:
+        if course.encoder and misfit_of(course.encoder.graph) and self._encodes(1) and not self._encodes(ask.prompt):
+            most = last_that_holds(self._encodes, 1, ask.prompt)
+            raise UsageError(f"a prompt of {ask.prompt:,} is beyond the encoder's context of {most:,}. Lower --prompt")
         if self.context and course.length > self.context.tokens:
             tokens = f"{ask.generate:,} generated tokens"
             tokens = tokens if self.has_source else f"a prompt of {ask.prompt:,} and {tokens}"

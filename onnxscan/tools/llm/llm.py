@@ -13,7 +13,7 @@ from onnxscan.report.llm import Generation
 from onnxscan.runtime.device import Device
 from onnxscan.runtime.ports import GROWING, Position
 from onnxscan.targets.wish import TargetName, wish_for
-from onnxscan.tools.llm.counts import as_phase, bytes_of, counts_of, idle_params
+from onnxscan.tools.llm.counts import as_phase, bytes_of, counts_of, embedding_copies, idle_params
 from onnxscan.tools.llm.files import find_files
 from onnxscan.tools.llm.language_model import Ask, LanguageModel
 from onnxscan.tools.llm.passes import Passes
@@ -101,7 +101,19 @@ def _diagnostics(passes: Passes) -> Iterable[Diagnostic]:
     if passes.model.has_source and passes.course.encoder is None:
         message = "No encoder was found beside the decoder, so it is left out, and its output is as long as the prompt."
         notes.append(Diagnostic(code="no_encoder", message=message))
+    notes += _tied_notes(passes)
     return {(note.code, note.node): note for note in notes if note.code != "weights_missing"}.values()
+
+
+def _tied_notes(passes: Passes) -> list[Diagnostic]:
+    """transformers leaves the key out of a config where the weights are tied, as they are by default."""
+    files = passes.model.files
+    is_tied, _ = files.config("tie_word_embeddings") or (files.config("model_type") is not None, "")
+    copies = embedding_copies(passes.prefill, passes.course.encoder) if is_tied else []
+    if not copies:
+        return []
+    message = f"The files store the tied embedding {len(copies) + 1} times, which adds {sum(copies):,} parameters."
+    return [Diagnostic(code="tied_weights", message=message)]
 
 
 def _measured(result: Generation, passes: Passes, device: Device) -> Generation:

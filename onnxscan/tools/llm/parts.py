@@ -1,9 +1,10 @@
 """Tell the attention, the MLPs and the head of a pass apart, by the graph and not by names."""
 
 from collections.abc import Iterator
+from typing import TypeAlias
 
 from onnxscan.graph.dtypes import FLOATS
-from onnxscan.graph.ir import CONSTANT, DATA, Op, Tensor
+from onnxscan.graph.ir import Op, Tensor
 from onnxscan.graph.signature import Role
 from onnxscan.ops.entry import Kind, kind_of
 from onnxscan.tools.llm.stage import Pass
@@ -11,20 +12,24 @@ from onnxscan.tools.llm.stage import Pass
 PARTS = ATTENTION, MLP, HEAD, REST = "attention", "mlp", "head", "rest"
 
 
+Readers: TypeAlias = dict[Op, list[Op]]
+
+
 def parts_of(found: Pass, is_decoder: bool) -> dict[Op, str]:
     """An op that is left out belongs to the rest."""
-    multiplying, pending = set(found.products), list(mixing_tokens(found))
+    multiplying, pending, readers = set(found.products), list(mixing_tokens(found)), _readers(found)
     has_head = is_decoder and "hidden" not in found.result.name
     parts = dict.fromkeys(found.products[-1:] if has_head else [], HEAD) | dict.fromkeys(pending, ATTENTION)
     while pending:  # Up to the product that projects the result.
-        for op in _readers(found, pending.pop()):
-            if op not in parts and op.origin is DATA:
+        for op in readers.get(pending.pop(), ()):
+            if op not in parts:
                 parts[op] = ATTENTION
                 if op not in multiplying:
                     pending.append(op)
-    _spread_back(found, parts, ATTENTION)
+    parts |= {op: ATTENTION for op in found.products if op not in readers}  # It only fills a cache.
+    _spread_back(readers, parts, ATTENTION)
     parts |= {op: MLP for op in found.products if op not in parts and kind_of(op) is not Kind.CONVOLUTION}
-    _spread_back(found, parts, MLP)
+    _spread_back(readers, parts, MLP)
     return parts
 
 
@@ -43,16 +48,21 @@ def mixing_tokens(found: Pass) -> Iterator[Op]:
             activations.update(tensor for tensor in op.outputs if tensor.dtype in FLOATS or op in multiplying)
 
 
-def _readers(found: Pass, op: Op) -> list[Op]:
-    """An If only hands on the results of its branch."""
-    readers = [reader for tensor in op.outputs for reader in found.graph.readers.get(tensor, ())]
-    return [reader for reader in readers if kind_of(reader) is not Kind.CONTROL_FLOW]
-
-
-def _spread_back(found: Pass, parts: dict[Op, str], part: str) -> None:
-    """What only this part reads belongs to it. That ends at the residual stream, which the next block reads too."""
+def _readers(found: Pass) -> Readers:
+    """The ops on the way to the result, the last first, each with those of them that read it."""
+    result = found.result
+    while result.same_as:  # An If only hands on the result of its branch.
+        result = result.same_as
+    readers: Readers = {}
     for op in reversed(found.graph.ops):
-        if op not in parts and op.origin is not CONSTANT:
-            readers = [reader for reader in _readers(found, op) if not reader.free]
-            if readers and all(parts.get(reader) == part for reader in readers):
-                parts[op] = part
+        later = [reader for x in op.outputs for reader in found.graph.readers.get(x, ()) if reader in readers]
+        if not op.free and (later or result in op.outputs):
+            readers[op] = later
+    return readers
+
+
+def _spread_back(readers: Readers, parts: dict[Op, str], part: str) -> None:
+    """What only this part reads belongs to it. That ends at the residual stream, which the next block reads too."""
+    for op, later in readers.items():
+        if op not in parts and later and all(parts.get(reader) == part for reader in later):
+            parts[op] = part

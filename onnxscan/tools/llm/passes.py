@@ -14,9 +14,9 @@ class Passes:
     def __init__(self, model: LanguageModel, ask: Ask) -> None:
         """Raises UsageError if the model does not take the request."""
         self.model, self.ask, self.course = model, ask, model.course_of(ask)
+        model.check(ask, self.course)
         if self.course.encoder:
             checked(self.course.encoder)
-        model.check(ask, self.course)
         self.prefill = checked(model.first.pass_at(self.course.prefill))
         windows = {port.axes[-2] for port in model.later.caches if port.keeping is Keeping.SLIDING}
         self.pieces = pieces_of(self.course.steps, (size for size in windows if isinstance(size, int)))
