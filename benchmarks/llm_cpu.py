@@ -12,11 +12,14 @@ from timing import print_row
 
 import onnxscan
 
-PROMPTS, GENERATE, ROUNDS = (128, 1024), 128, 5
+PROMPTS, GENERATE, ROUNDS = (128, 1024), 128, 3
 
 GENAI = """
-import sys, time, numpy, onnxruntime_genai as genai
-model = genai.Model(sys.argv[1])
+import json, os, sys, time, numpy, onnxruntime_genai as genai
+config = genai.Config(sys.argv[1])
+# By itself it takes half of the cores, where onnxruntime takes all.
+config.overlay(json.dumps({"model": {"decoder": {"session_options": {"intra_op_num_threads": os.cpu_count()}}}}))
+model = genai.Model(config)
 for prompt, generate in ((4, 5), map(int, sys.argv[2:])):
     options = genai.GeneratorParams(model)
     options.set_search_options(max_length=prompt + generate, min_length=prompt + generate, do_sample=False)

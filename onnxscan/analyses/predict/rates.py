@@ -135,6 +135,6 @@ def first_row_key(sort: Sort) -> str:
 def error_of(target: Target, engine: str, launch_share: float) -> tuple[float, float]:
     """The real time over the predicted one, at its least and most. The docs give the measurements behind them."""
     if not target.is_gpu and target.measured:
-        return 0.75, 1.4
+        return 0.7, 1.8
     below, above = (0.75, 1.5) if engine == "compiled" else (0.65, 1.7)
     return below * (1 - launch_share / 2), above * (1 + launch_share / 2)
