@@ -9,7 +9,7 @@ from onnxscan.render.grid import Grid, to_csv
 from onnxscan.render.page import page
 from onnxscan.render.text import amount, counted, first_few
 from onnxscan.report.audit import AuditRow
-from onnxscan.report.catalogue import MODEL_FIGURES, is_bound, value_of
+from onnxscan.report.catalogue import MODEL_FIGURES, is_bound_in, value_of
 from onnxscan.report.serial import SCHEMA_VERSION
 
 FIGURES = {name: figure for name, figure in MODEL_FIGURES.items() if figure.headline}
@@ -23,8 +23,7 @@ SORT_KEYS = ("path", "status", *FIGURES)
 def cell_of(row: AuditRow, name: str) -> str:
     if (value := value_of(row, name)) is None:
         return "-" if row.totals is None or FIGURES[name].analysis not in (None, *row.analyses) else "?"
-    complete = row.predicted.complete if row.predicted and name.startswith("predicted_") else row.complete
-    mark = "≥" if row.totals and is_bound(name, complete, row.totals.activations_complete) else ""
+    mark = "≥" if is_bound_in(row, name) else ""
     return mark + amount(value, FIGURES[name].unit, gap="")
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from onnxscan.render.text import amount, byte_size, percent, safe, scaled, shape_text
 from onnxscan.report import Counts, Report, TensorInfo
-from onnxscan.report.catalogue import MODEL_FIGURES, ROW_FIGURES, TOTALS, is_bound
+from onnxscan.report.catalogue import MODEL_FIGURES, ROW_FIGURES, TOTALS, is_bound_in
 from onnxscan.report.figure import Figure, Unit
 from onnxscan.report.sizes import Suggestion
 
@@ -65,16 +65,24 @@ def cost_columns(report: Report, ranked_by: Figure = ROW_FIGURES["flops"]) -> li
         shown.insert(1, "buffers")
     columns = list(map(count_column, shown))
     if ranked_by.name not in shown:
-        columns.append(_figure_column(ranked_by))
+        columns.append(figure_column(report, ranked_by))
     return columns + ([_share_column(report, ranked_by)] if ranked_by.name in _ADDING_UP else [])
 
 
-def _figure_column(figure: Figure) -> Column:
+def is_bound_in_every_row(report: Report, figure: Figure) -> bool:
+    """Where all is counted and the prediction still is a lower bound, no row is known to be the one at fault."""
+    return figure.name == "predicted_ms" and report.complete and is_bound_in(report, "predicted_latency_ms")
+
+
+def figure_column(report: Report, figure: Figure) -> Column:
+    is_always_bound = is_bound_in_every_row(report, figure)
+
     def cell(counts: Counts, short: bool) -> str:
         if (value := getattr(counts, figure.name)) is None:
             return "?" if figure.can_be_bound else "-"
         text = f"{value:,.3f}" if figure.unit is Unit.MILLISECONDS else amount(value, figure.unit, gap="")
-        return ("≥" if figure.can_be_bound and not counts.complete else "") + text
+        is_bound = is_always_bound or (figure.can_be_bound and not counts.complete)
+        return ("≥" if is_bound else "") + text
 
     return Column(figure.heading, cell)
 
@@ -84,7 +92,7 @@ def _share_column(report: Report, figure: Figure) -> Column:
 
     def share(counts: Counts, short: bool) -> str:
         """What is uncounted may be any part of the whole. It can only make a fully counted row's share smaller."""
-        if figure.can_be_bound and not counts.complete:
+        if (figure.can_be_bound and not counts.complete) or is_bound_in_every_row(report, figure):
             return "?"
         text = percent(part := getattr(counts, figure.name) or 0, whole)
         return f"≤{text}" if part and figure.can_be_bound and not report.complete else text
@@ -93,7 +101,7 @@ def _share_column(report: Report, figure: Figure) -> Column:
 
 
 def bound_mark(report: Report, name: str) -> str:
-    return "≥ " if is_bound(name, report.complete, report.totals.activations_complete) else ""
+    return "≥ " if is_bound_in(report, name) else ""
 
 
 def total_line(report: Report, name: str, unit: str | None = None) -> tuple[str, str]:

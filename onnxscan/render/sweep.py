@@ -9,7 +9,7 @@ from onnxscan.render.grid import Grid, to_csv
 from onnxscan.render.page import Block, Verbatim, page
 from onnxscan.render.prediction import setting
 from onnxscan.render.text import amount, byte_size, milliseconds
-from onnxscan.report.catalogue import TOTALS, is_bound, value_of
+from onnxscan.report.catalogue import TOTALS, is_bound_in, value_of
 from onnxscan.report.predict import Predicted
 from onnxscan.report.sizes import ValidSizes
 from onnxscan.report.sweep import Sweep, SweepRow
@@ -93,10 +93,11 @@ def _predicted_cells(row: SweepRow) -> list[str]:
     if (predicted := row.predicted) is None:
         return ["-"] * 4
     mark = "" if predicted.complete else "≥"
+    has_time = predicted.latency_ms or predicted.complete
     return [
         mark + byte_size(predicted.peak_bytes),
         {True: "yes", False: "no", None: "?"}[predicted.fits],
-        mark + milliseconds(predicted.latency_ms or 0),
+        mark + milliseconds(predicted.latency_ms or 0) if has_time else "?",
         "?" if row.samples_per_s is None else f"{row.samples_per_s:,.1f}",
     ]
 
@@ -106,7 +107,7 @@ def _figures(row: SweepRow) -> Iterator[str]:
         if row.totals is None:
             yield "-" if place else "no fit"
         else:
-            mark = "≥" if is_bound(name, row.complete, row.totals.activations_complete) else ""
+            mark = "≥" if is_bound_in(row, name) else ""
             yield mark + amount(getattr(row.totals, name), TOTALS[name].unit, gap="")
 
 

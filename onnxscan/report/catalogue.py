@@ -48,3 +48,14 @@ def is_bound(name: str, complete: bool, activations_complete: bool) -> bool:
     if name == "peak_activation_bytes" and not activations_complete:
         return True
     return MODEL_FIGURES[name].can_be_bound and not complete
+
+
+def is_predicted(name: str) -> bool:
+    return _HOLDERS[name][0] == "predicted"
+
+
+def is_bound_in(model: Any, name: str) -> bool:
+    """Of a Report, or of a row of an audit or a sweep. A prediction can be a lower bound although all is counted."""
+    if is_predicted(name):
+        return model.predicted is not None and not model.predicted.complete
+    return model.totals is not None and is_bound(name, model.complete, model.totals.activations_complete)

@@ -1,6 +1,7 @@
 import json
 import shutil
 
+import onnx
 import pytest
 import torch
 from hypothesis import given
@@ -131,6 +132,19 @@ def test_the_largest_batch_fits_and_the_next_does_not(tmp_path):
     at, over = (onnxscan.llm(folder, batch=batch, **options).predicted for batch in (most, most + 1))
     assert (at.fits, over.fits, over.max_context < 252) == (True, None, True)
     assert 1000 * most / at.tokens_per_s > at.step_floor_ms > 1000 * most * 126 * 2 * SLOT / 100e9
+
+
+def test_a_request_is_a_lower_bound_where_a_scans_prediction_is(tmp_path):
+    path = genai_folder(tmp_path) / "model.onnx"
+    model = onnx.load(path)
+    model.graph.node[-1].output[0] = "raw"
+    scaling = {"domain": "ai.onnx.ml", "offset": [0.5], "scale": [2.0]}
+    model.graph.node.append(onnx.helper.make_node("Scaler", ["raw"], ["logits"], **scaling))
+    model.opset_import.add(domain="ai.onnx.ml", version=1)
+    onnx.save(model, path)
+    result = onnxscan.llm(tmp_path, 4, 4, target="t4")
+    assert (result.complete, result.predicted.complete, result.predicted.fits) == (True, False, None)
+    assert "lower bounds" in result.predicted.notes[0]
 
 
 def test_scores_that_set_the_peak_are_pointed_out(tmp_path):

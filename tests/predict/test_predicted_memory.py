@@ -76,6 +76,13 @@ def test_classical_operators_give_only_lower_bounds(tmp_path):
     report = onnxscan.scan(model, target="t4")
     assert (report.complete, report.predicted.complete, report.predicted.fits) == (True, False, None)
     assert "The figures are lower bounds." in cli("sweep", save(model, tmp_path), "--target", "t4").stdout
+    assert "≥0.010" in cli(save(model, tmp_path), "--target", "t4", "--by", "node").stdout, "one launch of 10 µs"
+
+
+def test_a_time_of_which_nothing_is_counted_is_unknown_in_a_sweep(tmp_path):
+    path = save(one("my.Thing(x)", ("n", 3)), tmp_path)
+    [row] = [line for line in cli("sweep", path, "--dim", "n=7", "--target", "t4").stdout.splitlines() if "≥" in line]
+    assert row.split()[-2:] == ["?", "?"]
 
 
 def test_fit_gives_the_last_size_whose_range_fits_and_verifies_it():

@@ -11,7 +11,7 @@ from onnx import helper, load
 from playwright.sync_api import expect, sync_playwright
 
 import onnxscan
-from tests.support import MODELS, cli, from_nodes, save
+from tests.support import MODELS, cli, from_nodes, one, save
 
 EVIL = "</script><img src=x onerror=alert(1)>"
 
@@ -82,6 +82,18 @@ def test_predicted_times_have_a_roofline_and_an_icicle(browser, tmp_path):
         assert " ms, " in page.locator("#icicle button[title^='up:']").get_attribute("title")
         tips = page.locator("#roofline circle:has-text('bound by')").all_text_contents()
         assert len(tips) == 9, "five convolutions, three activations and a pool"
+
+
+def test_a_prediction_that_is_a_lower_bound_is_marked_although_all_is_counted(browser, tmp_path):
+    path = save(one("ai.onnx.ml.Scaler<offset=[0.5], scale=[2.0]>(x)", ("n", 3)), tmp_path)
+    cli(path, "--target", "t4", "-o", tmp_path / "page.html")
+    with opened(browser, tmp_path / "page.html") as page:
+        page.click("#metrics button:has-text('Predicted time')")
+        assert page.locator("#icicle button").first.get_attribute("title").startswith("model: ≥ ")
+    cli("sweep", path, "--dim", "n=1,2", "--target", "t4", "-o", tmp_path / "sweep.html")
+    with opened(browser, tmp_path / "sweep.html") as page:
+        marked = [page.locator(f"#{name} circle:has-text('≥')").count() for name in ("flops", "predicted_peak_bytes")]
+        assert marked == [0, 2]
 
 
 def test_a_model_with_nothing_to_count_in_light_and_dark(browser, tmp_path):

@@ -25,7 +25,6 @@ class Buffer:
 
 
 class Step(NamedTuple):
-    kernel: Kernel
     taken: list[Buffer]
     scratch: list[int]
     released: list[Buffer]
@@ -35,7 +34,7 @@ def steps_of(plan: Plan, scratch: Callable[[Kernel], list[int]], supplied: Set[T
     """The caller has `supplied` the buffers of some outputs."""
     planner = _Planner(plan, supplied)
     steps = [
-        Step(kernel, planner.visit(kernel, place), scratch(kernel), []) for place, kernel in enumerate(plan.kernels)
+        Step(planner.visit(kernel, place), scratch(kernel), []) for place, kernel in enumerate(plan.kernels)
     ]
     for buffer in [buffer for step in steps for buffer in step.taken if not buffer.is_output]:
         steps[buffer.last_step].released.append(buffer)

@@ -8,7 +8,7 @@ from onnxscan.analyses.predict.arena import Arena, Full
 from onnxscan.analyses.predict.buffers import Step, steps_of
 from onnxscan.analyses.predict.loading import MIB, Loading
 from onnxscan.analyses.predict.plan import Plan
-from onnxscan.analyses.predict.replay import InUse, most_in_use, replay
+from onnxscan.analyses.predict.replay import most_in_use, replay
 from onnxscan.graph.ir import Tensor
 from onnxscan.ops.kernels.scratch import scratch_on_a_cpu, scratch_on_a_gpu
 from onnxscan.targets.target import Target
@@ -19,7 +19,6 @@ class Memory(NamedTuple):
     low: int
     high: int
     causes: dict[str, int]
-    in_use: InUse
 
 
 class Cache(NamedTuple):
@@ -75,7 +74,7 @@ def on_a_cpu(plan: Plan, loading: Loading, cache: Cache | None = None) -> Memory
     doubt = _WITH_A_SESSION if loading.is_measured else _WITHOUT
     unsure = doubt.arena * arena + doubt.weights * min(weights, _MOST_IN_DOUBT) + _ALWAYS_UNSURE
     high = min(peak + round(unsure), int(peak * doubt.most))
-    return Memory(peak, max(peak - round(unsure), peak // 2), high, causes, in_use)
+    return Memory(peak, max(peak - round(unsure), peak // 2), high, causes)
 
 
 _MOST_IN_DOUBT = 1024 * MIB
@@ -134,7 +133,7 @@ def on_a_gpu(plan: Plan, target: Target, cache: Cache | None = None) -> Memory:
     causes["arena_slack"] = peak - sum(causes.values())
     low = total(_LOW, weights)
     high = total(_HIGH, weights[::-1])  # The runtime copies the weights in an order of its own, which may pack worse.
-    return Memory(peak, min(low, peak), max(high, peak), causes, in_use)
+    return Memory(peak, min(low, peak), max(high, peak), causes)
 
 
 def _scaled(steps: Sequence[Step], case: _Case) -> list[Step]:

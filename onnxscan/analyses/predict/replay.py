@@ -13,15 +13,14 @@ class InUse(NamedTuple):
 
     activations: int
     workspace: int
-    step: Step | None
 
 
 def most_in_use(steps: Sequence[Step]) -> InUse:
-    most, alive = InUse(0, 0, None), 0
+    most, alive = InUse(0, 0), 0
     for step in steps:
         alive += sum(buffer.nbytes for buffer in step.taken)
         if alive + sum(step.scratch) > most.activations + most.workspace:
-            most = InUse(alive, sum(step.scratch), step)
+            most = InUse(alive, sum(step.scratch))
         alive -= sum(buffer.nbytes for buffer in step.released)
     return most
 

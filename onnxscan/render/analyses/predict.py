@@ -2,26 +2,20 @@
 
 from collections.abc import Iterator
 
-from onnxscan.render.columns import Column, Section
+from onnxscan.render.columns import Column, Section, figure_column
 from onnxscan.render.prediction import prediction_lines
 from onnxscan.render.text import byte_size, milliseconds
-from onnxscan.report import Counts, Report
+from onnxscan.report import Report
 from onnxscan.report.catalogue import ROW_FIGURES
 
 _FURTHEST = 3
-
-
-def _time(counts: Counts, short: bool) -> str:
-    if counts.predicted_ms is None:
-        return "?"
-    return f"{'' if counts.complete else '≥'}{counts.predicted_ms:,.3f}"
 
 
 def _columns(report: Report) -> list[list[Column]]:
     if report.predicted is None or report.predicted.latency_ms is None:
         return []
     bound = Column(ROW_FIGURES["bound"].heading, lambda counts, short: counts.bound or "-")
-    return [[Column(ROW_FIGURES["predicted_ms"].heading, _time), bound]]
+    return [[figure_column(report, ROW_FIGURES["predicted_ms"]), bound]]
 
 
 def _totals(report: Report) -> Iterator[tuple[str, str]]:

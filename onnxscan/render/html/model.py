@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from onnxscan.render.columns import Column, bound_mark, diagnostic_lines, header, total_line
+from onnxscan.render.columns import Column, bound_mark, diagnostic_lines, header, is_bound_in_every_row, total_line
 from onnxscan.render.html.templates import template
 from onnxscan.render.listing import listing_of
 from onnxscan.render.prediction import memory_text, time_text
@@ -12,7 +12,7 @@ from onnxscan.render.sections import advice, all_columns, legends, notes, totals
 from onnxscan.render.table import Layout, grid_of
 from onnxscan.render.text import amount, safe
 from onnxscan.report import Report
-from onnxscan.report.catalogue import TOTALS
+from onnxscan.report.catalogue import ROW_FIGURES, TOTALS
 from onnxscan.report.costs import is_idle
 
 
@@ -41,6 +41,7 @@ def model_page(report: Report) -> str:
         "tree": list(map(_tile, tree)),
         "nodes": list(map(_point, nodes)),
         "complete": report.complete,
+        "timesAreBounds": is_bound_in_every_row(report, ROW_FIGURES["predicted_ms"]),
         "peak": total_line(report, "peak_activation_bytes")[1],
         "roof": _roof(report),
     }

@@ -3,7 +3,8 @@
 from onnxscan.render import sweep
 from onnxscan.render.html.templates import template
 from onnxscan.render.text import safe
-from onnxscan.report.catalogue import MODEL_FIGURES
+from onnxscan.report.catalogue import MODEL_FIGURES, is_bound_in
+from onnxscan.report.figure import Unit
 from onnxscan.report.sweep import Sweep
 
 
@@ -15,11 +16,12 @@ def sweep_page(result: Sweep) -> str:
     axes = sorted(together.values(), key=lambda names: -len({row.dims[names[0]] for row in result.rows}))
     labels = {name: MODEL_FIGURES[name].label for name in MODEL_FIGURES}
     labels |= {"samples_per_s": "Samples a second", "predicted_latency_ms": "Predicted time in ms"}
+    in_bytes = {name for name, figure in MODEL_FIGURES.items() if figure.unit is Unit.BYTES}
     plotted = [name for name in (*sweep.SHOWN, *sweep.predicted_figures(result)) if name not in ("dmas", "fits")]
     points = [
         {
             "sizes": [row.dims[names[0]] for names in axes],
-            "complete": row.complete,
+            "bounds": [name for name in plotted if name in MODEL_FIGURES and is_bound_in(row, name)],
             "figures": {name: sweep.figure_of(row, name) for name in plotted},
         }
         for row in result.rows
@@ -28,9 +30,7 @@ def sweep_page(result: Sweep) -> str:
     data = {
         "tables": {"Sizes": {"headings": list(map(safe, grid.headings)), "words": 0, "rows": grid.rows}},
         "axes": [safe(", ".join(names)) for names in axes],
-        "figures": [
-            {"name": x, "label": labels[x], "bytes": x.endswith("_bytes") or x == "bytes_moved"} for x in plotted
-        ],
+        "figures": [{"name": name, "label": labels[name], "bytes": name in in_bytes} for name in plotted],
         "points": points,
     }
     title, *facts = map(safe, sweep.facts(result))

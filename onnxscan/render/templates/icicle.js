@@ -20,8 +20,9 @@
       const width = value(item) / value(focus);
       if (!(width > 0.001) || row === DEEPEST) return;
       // Parameters and measured times are known even of nodes that have no cost. Any other share could be anything.
-      const isExact = metric === 1 || metric === 2, isBound = !isExact && !item.complete;
-      const share = isExact || data.complete ? `, ${percent(value(item) / value(root))}` : "";
+      const isExact = metric === 1 || metric === 2, allAreBounds = metric === 3 && data.timesAreBounds;
+      const isBound = allAreBounds || (!isExact && !item.complete);
+      const share = isExact || (data.complete && !allAreBounds) ? `, ${percent(value(item) / value(root))}` : "";
       const figure = (isBound ? "≥ " : "") + text(value(item)) + share;
       const style = `left: ${100 * start}%; width: ${100 * width}%; top: ${row * ROW}px; --hue: ${hue}`;
       const caption = width > 0.14 ? `${short(item)} · ${figure}` : width > 0.06 ? short(item) : width > 0.02 ? item.name.split(/[. ]/).pop() : "";

@@ -6,9 +6,10 @@ choices("across", data.axes.length ? data.axes : ["the only size"], (axis) => {
       const others = point.sizes.filter((size, index) => index !== place).join();
       const where = data.axes.map((name, index) => `${name} ${point.sizes[index]}`).join(", ");
       const y = point.figures[figure.name];
+      const isBound = point.bounds.includes(figure.name);
       if (y === null) continue;
       if (!lines.has(others)) lines.set(others, []);
-      lines.get(others).push({ x: point.sizes[place] ?? 1, y, tip: `${where}: ${point.complete ? "" : "≥ "}${text(y)}` });
+      lines.get(others).push({ x: point.sizes[place] ?? 1, y, tip: `${where}: ${isBound ? "≥ " : ""}${text(y)}` });
     }
     byId(figure.name).replaceChildren();
     chart(figure.name, {

@@ -16,7 +16,7 @@ from onnxscan.infer.given import InputValues
 from onnxscan.infer.inputs import InputShapes, by_name
 from onnxscan.ops.user import has_user_rules
 from onnxscan.report.audit import AuditRow
-from onnxscan.report.catalogue import MODEL_FIGURES
+from onnxscan.report.catalogue import MODEL_FIGURES, is_predicted
 from onnxscan.report.saved import revive
 from onnxscan.runtime.device import Device
 from onnxscan.scanning.pipeline import Options, asked_for
@@ -80,7 +80,7 @@ def audit(
     )
     settings = {name: settings_for(name, base, patterns) for name in models}
     wish = wish_for(target, dtype, engine)
-    if not wish and any(key.startswith("predicted_") for own in settings.values() for key in own.budgets):
+    if not wish and any(is_predicted(key) for own in settings.values() for key in own.budgets):
         raise UsageError(f"{config} has a budget on a predicted figure. Add --target, to say for which device")
     for note in notes_on(wish) if wish else ():
         _log.info("%s", note)

@@ -10,7 +10,7 @@ from onnxscan.errors import UsageError
 from onnxscan.render.text import amount, first_few, shape_text
 from onnxscan.report import Diagnostic
 from onnxscan.report.audit import AuditRow
-from onnxscan.report.catalogue import is_bound, value_of
+from onnxscan.report.catalogue import is_bound_in, value_of
 from onnxscan.report.figure import Unit
 from onnxscan.report.saved import read_saved
 from onnxscan.tools.audit.settings import BUDGETS
@@ -53,11 +53,9 @@ def _shown(key: str, value: float) -> str:
 
 
 def _is_lower_bound(row: AuditRow, key: str) -> bool:
-    if row.predicted and key.startswith("predicted_"):
-        return not row.predicted.complete
     if key in ("params", "weight_bytes"):
         return any(finding.code in ("weights_as_inputs", "generated_weights") for finding in row.findings)
-    return row.totals is not None and is_bound(key, row.complete, row.totals.activations_complete)
+    return is_bound_in(row, key)
 
 
 def _top_of_the_range(row: AuditRow, key: str) -> float:

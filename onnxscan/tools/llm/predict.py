@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from onnxscan.analyses.predict.latency import BOUNDS
-from onnxscan.analyses.predict.notes import notes_on
+from onnxscan.analyses.predict.notes import gaps_in, notes_on
 from onnxscan.analyses.predict.predictor import Predictor, fits, in_ms
 from onnxscan.report.llm import PredictedRequest
 from onnxscan.sizing.valid import last_that_holds
@@ -46,7 +46,9 @@ def predict(passes: Passes, wish: Wish) -> PredictedRequest:
         examples.append(passes.step_at(course.prefill.new))
     predictors = {each.stage: Predictor(wish, each.graph) for each in examples}
     memory, set_by, has_all_sizes = peak_of(model, ask, predictors)
-    complete, capacity, predictor = passes.complete and has_all_sizes, wish.target.memory_bytes, predictors[model.first]
+    gaps = list(dict.fromkeys(gap for each in examples for gap in gaps_in(each.graph)))
+    complete = passes.complete and has_all_sizes and not gaps
+    capacity, predictor = wish.target.memory_bytes, predictors[model.first]
 
     opening = {"encoder": course.encoder, "prefill": passes.prefill}
     phases = {name: _time_of([(each, 1)], predictors) for name, each in opening.items() if each}
@@ -83,7 +85,7 @@ def predict(passes: Passes, wish: Wish) -> PredictedRequest:
         fits=fits(memory, capacity, complete),
         max_batch=_largest_batch(passes, holds) if can_search else None,
         max_context=_longest_context(passes, holds) if can_search else None,
-        notes=tuple(notes_on(wish)),
+        notes=(*gaps, *notes_on(wish)),
     )
 
 
