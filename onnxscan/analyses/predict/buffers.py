@@ -33,9 +33,7 @@ class Step(NamedTuple):
 def steps_of(plan: Plan, scratch: Callable[[Kernel], list[int]], supplied: Set[Tensor] = frozenset()) -> list[Step]:
     """The caller has `supplied` the buffers of some outputs."""
     planner = _Planner(plan, supplied)
-    steps = [
-        Step(planner.visit(kernel, place), scratch(kernel), []) for place, kernel in enumerate(plan.kernels)
-    ]
+    steps = [Step(planner.visit(kernel, place), scratch(kernel), []) for place, kernel in enumerate(plan.kernels)]
     for buffer in [buffer for step in steps for buffer in step.taken if not buffer.is_output]:
         steps[buffer.last_step].released.append(buffer)
     return steps

@@ -11,6 +11,7 @@ from onnxscan.graph.ir import Op, Tensor
 from onnxscan.graph.model import Node
 from onnxscan.ops.entry import Kind
 from onnxscan.ops.kernels.draft import Kernel
+from onnxscan.ops.kernels.loops import Loop, loops_of
 from onnxscan.ops.kernels.sorts import Matrix, Sort, matrix_of, sort_of
 from onnxscan.ops.traffic import operands
 
@@ -23,8 +24,8 @@ class Demand(NamedTuple):
     dtype: int
     macs: int
     flops: int
-    elements: int
-    """Of its largest activation. For a pool, those under all its windows."""
+    loops: tuple[Loop, ...]
+    """On a CPU, for one launch."""
     traffic: int
     unavoidable: int
     """The traffic that no fusion could save: that of weights, and of the model's inputs and outputs."""
@@ -40,6 +41,10 @@ def demands_of(plan: Plan, costs: Costs, on_gpu: bool) -> list[Demand]:
             with suppress(*NO_RESULT):
                 if demand := counter.demand_of(kernel):
                     found.append(demand)
+    if not on_gpu and not plan.draft.is_compiled:
+        for op in plan.draft.bookkeeping():
+            if op.repeat and costs.of_nodes.get(op.node):
+                found.append(Demand(op.node, Sort.COPY, op.output.dtype, 0, 0, (), 0, 0, op.repeat, None))
     return found
 
 
@@ -70,18 +75,18 @@ class _Demands:
         self.ends.difference_update(varying)
         sort = sort_of(kernel, macs > 0, self.on_gpu)
         flops = sum(work.flops for work in works)
-        elements = repeat * max(tensor.size for tensor in (kernel.writes if sort is Sort.COPY else varying))
+        runs, largest = max(repeat, 1), max(tensor.size for tensor in varying)
         return Demand(
             node=kernel.lead.node,
             sort=sort,
             dtype=self.plan.dtype_of(kernel.lead.inputs[0] if kernel.lead.inputs else kernel.lead.output),
             macs=macs,
             flops=flops,
-            elements=max(flops, elements) if sort in (Sort.POOL, Sort.PLAIN_POOL) else elements,
+            loops=() if self.on_gpu else tuple(loops_of(kernel, sort, macs // runs, flops // runs, largest)),
             traffic=sum(moved.values()),
             unavoidable=weights + ends,
             launches=repeat,
-            matrix=matrix_of(kernel, macs // max(repeat, 1)) if macs else None,
+            matrix=matrix_of(kernel, macs // runs) if macs else None,
         )
 
     def _limit_to_what_is_touched(self, op: Op, work: Work, moved: dict[Tensor, int]) -> None:

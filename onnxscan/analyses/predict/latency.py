@@ -1,7 +1,7 @@
 """The time of a plan: a roofline for each kernel, and its launch.
 
-Arithmetic and traffic overlap only in part, so a kernel takes the root of the sum of their squares, and not just the
-longer of the two.
+On a GPU, arithmetic and traffic overlap in part, so a kernel takes the root of the sum of their squares, and not just
+the longer of the two. A CPU core mostly waits for its data, so there they add up.
 """
 
 from collections import Counter
@@ -40,18 +40,19 @@ class Timing(NamedTuple):
 
 
 def time_of(demand: Demand, rates: Rates) -> Time:
-    rate = rates.of(demand.sort, demand.dtype)
-    if rate is None:
-        compute = demand.flops / rates.plain
-    elif demand.matrix:
-        compute = demand.flops * rates.padding(demand.sort, demand.matrix) / rate
-        compute += rates.seconds_to_start(demand.sort, demand.flops / max(demand.matrix.rows, 1))
-    else:
-        compute = demand.elements / rate
+    compute = _seconds_to_compute(demand, rates)
     memory = rates.seconds_to_move(demand.unavoidable, demand.traffic - demand.unavoidable)
     launch = demand.launches * rates.launch_of(demand.sort)
     parts = dict(zip(BOUNDS, (compute, memory, launch), strict=True))
-    return Time(launch + hypot(compute, memory), max(parts, key=parts.__getitem__))
+    work = hypot(compute, memory) if rates.target.is_gpu else compute + memory
+    return Time(launch + work, max(parts, key=parts.__getitem__))
+
+
+def _seconds_to_compute(demand: Demand, rates: Rates) -> float:
+    in_loops = demand.launches * sum(map(rates.seconds_in, demand.loops))
+    if demand.matrix:
+        return in_loops + rates.seconds_to_multiply(demand.sort, demand.dtype, demand.flops, demand.matrix)
+    return in_loops or demand.flops / rates.plain
 
 
 def timing_of(plan: Plan, costs: Costs, rates: Rates) -> Timing:

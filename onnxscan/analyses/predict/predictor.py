@@ -17,6 +17,7 @@ from onnxscan.ops.kernels.compiler import as_a_compiler_runs
 from onnxscan.ops.kernels.onnxruntime import Provider, as_onnxruntime_runs
 from onnxscan.report.predict import Predicted
 from onnxscan.targets.find import uncalibrated_cpu
+from onnxscan.targets.target import Target
 from onnxscan.targets.wish import Wish
 
 if TYPE_CHECKING:
@@ -36,12 +37,12 @@ class Predictor:
         """A session, if one is started, is of the `first` graph."""
         self.wish, self.target, self._first = wish, wish.target, first
         self.rates = Rates.of_target(wish.target, wish.engine) if wish.target.has_rates else None
+        self._provider = provider_of(self.target)
         # On a CPU, onnxruntime converts shorter floats and computes in float32.
         self._dtype = DTYPES.get(wish.dtype or "") if self.target.is_gpu else TensorProto.FLOAT
 
     def plan_of(self, graph: Graph) -> Plan:
-        provider = Provider(self.target.is_gpu, None if self.target.is_gpu else self.target.channel_block)
-        return Plan(as_onnxruntime_runs(graph, provider), self._dtype)
+        return Plan(as_onnxruntime_runs(graph, self._provider), self._dtype)
 
     def memory_of(self, plan: Plan, cache: Cache | None = None) -> Memory:
         if self.target.is_gpu:
@@ -55,7 +56,7 @@ class Predictor:
         if self.rates is None:
             return None
         if self.wish.engine == "compiled":
-            plan = Plan(as_a_compiler_runs(plan.draft.graph), self._dtype)
+            plan = Plan(as_a_compiler_runs(plan.draft.graph, self._provider.block), self._dtype)
         return timing_of(plan, costs, self.rates)
 
     @cached_property
@@ -105,6 +106,10 @@ class Predictor:
     def range_of(self, seconds: float, launch_share: float, floor: float, complete: bool) -> tuple[float, float | None]:
         below, above = error_of(self.target, self.wish.engine, launch_share)
         return in_ms(max(floor, seconds * below)), in_ms(seconds * above) if complete else None
+
+
+def provider_of(target: Target) -> Provider:
+    return Provider(target.is_gpu, None if target.is_gpu else target.channel_block)
 
 
 def in_ms(seconds: float) -> float:

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from math import ceil
+from math import ceil, inf
 from typing import NamedTuple
 
 from onnx import TensorProto
 
-from onnxscan.ops.kernels.sorts import PRODUCTS, Matrix, Sort
+from onnxscan.ops.kernels.loops import Loop
+from onnxscan.ops.kernels.sorts import PRODUCTS, UNFOLDED, Matrix, Sort
 from onnxscan.targets.target import Target
 
 
@@ -26,9 +27,9 @@ class Shares(NamedTuple):
     """Of the float32 peak, for what tensor cores cannot do: depthwise convolutions, and all but products."""
 
 
-LAUNCH, READING, STREAMING = "launch_us", "reading_gb_s", "streaming_gb_s"
-"""What a calibration finds besides a rate for each sort. Weights are read at the reading rate, and large activations
-are read and written at the streaming rate."""
+LAUNCH, READING, STREAMING, CACHE = "launch_us", "reading_gb_s", "streaming_gb_s", "cache_gb_s"
+"""What a calibration finds besides a rate for each sort. Weights are read at the reading rate. Large activations are
+read and written at the streaming rate, and small ones at that of the cache."""
 
 PRODUCT_LAUNCH = "product_launch_us"
 """What a product takes besides, to wake the other threads and to start on weights that no cache holds."""
@@ -40,6 +41,14 @@ _GPU_TILE = 32, 16
 """Tensor cores work on so many columns and inner terms at a time, however few a product has."""
 _QUERY_TILE = 64
 """FlashAttention works on at least so many queries at a time, which may be of all heads that have the same keys."""
+
+_STAND_INS = {
+    Sort.SOFTPLUS: Sort.FUNCTION,
+    Sort.BATCH_NORM: Sort.ARITHMETIC,
+    Sort.SLOW_REDUCTION: Sort.REDUCTION,
+    Sort.EXPANSION: Sort.COPY,
+}
+"""For the sorts that an older calibration has no rate for."""
 
 _LAUNCH_SECONDS = {"onnxruntime": 10e-6, "compiled": 5e-6}
 """For each kernel. These are usual figures and not fitted, as launches do not show at the measured batches."""
@@ -75,25 +84,34 @@ class Rates:
             peaks.insert(0, target.int8_tops)
         return 1e12 * next(filter(None, peaks))
 
-    def of(self, sort: Sort, dtype: int) -> float | None:
-        """FLOPs a second for a product, else elements a second. None if only the traffic counts."""
+    def _product_rate(self, sort: Sort, dtype: int) -> float:
+        """FLOPs a second."""
         for key in [f"fp16_{key_of(sort)}"] * (dtype in _SHORT_FLOATS) + [key_of(sort)]:
             if key in self.measured:
                 return 1e9 * self.measured[key]
-        if sort not in PRODUCTS:
-            return None
         if sort in _WITHOUT_TENSOR_CORES:
             return self.plain
         by_sort = {Sort.GROUPED_CONV: self.shares.grouped, Sort.ATTENTION: self.shares.attention}
         return by_sort.get(sort, self.shares.dense) * self.peak(dtype, sort is Sort.INTEGER_MATMUL)
 
-    def launch_of(self, sort: Sort) -> float:
-        return self.launch + (self.measured.get(PRODUCT_LAUNCH, 0) / 1e6 if sort in PRODUCTS else 0)
+    def seconds_to_multiply(self, sort: Sort, dtype: int, flops: int, matrix: Matrix) -> float:
+        """The first row may have a rate of its own, as it unpacks the weights, or fetches the keys, for all rows."""
+        seconds = flops * self._padding(sort, matrix) / self._product_rate(sort, dtype)
+        first_rate, rows = self.measured.get(first_row_key(sort)), max(matrix.rows, 1)
+        if first_rate is None:
+            return seconds
+        return flops / rows / (1e9 * first_rate) + seconds * (rows - 1) / rows
 
-    def seconds_to_start(self, sort: Sort, flops_of_a_row: float) -> float:
-        """Unpacking weights, or going through the keys of a cache, takes as long for one row as for many."""
-        rate = self.measured.get(first_row_key(sort))
-        return flops_of_a_row / (1e9 * rate) if rate else 0
+    def seconds_in(self, loop: Loop) -> float:
+        """0 without a calibration."""
+        nanoseconds = loop.rows * self.measured.get(row_key(loop.sort), 0)
+        rate = self.measured.get(key_of(loop.sort)) or self.measured.get(key_of(_STAND_INS.get(loop.sort, loop.sort)))
+        return (nanoseconds + (loop.elements / rate if rate else 0)) / 1e9
+
+    def launch_of(self, sort: Sort) -> float:
+        if sort not in PRODUCTS:
+            return self.launch
+        return self.launch + self.measured.get(launch_key(sort), self.measured.get(PRODUCT_LAUNCH, 0)) / 1e6
 
     @property
     def plain(self) -> float:
@@ -104,15 +122,24 @@ class Rates:
     def peak_bandwidth(self) -> float:
         return 1e9 * (self.target.bandwidth_gb_s or 0)
 
-    def padding(self, sort: Sort, matrix: Matrix) -> float:
+    def _padding(self, sort: Sort, matrix: Matrix) -> float:
         """How many times its own FLOPs a product takes, since the hardware works on whole tiles."""
         if sort is Sort.ATTENTION:
             return max(1, _QUERY_TILE / max(1, matrix.rows * matrix.sharing)) if self.target.is_gpu else 1
         if sort in _WITHOUT_TENSOR_CORES or not (matrix.columns and matrix.inner):
             return 1
-        columns, inner = _GPU_TILE if self.target.is_gpu else (self.target.channel_block or 1, 1)
+        columns, inner = self._tile(sort, matrix)
         padded = ceil(matrix.columns / columns) * columns * ceil(matrix.inner / inner) * inner
         return padded / (matrix.columns * matrix.inner)
+
+    def _tile(self, sort: Sort, matrix: Matrix) -> tuple[int, int]:
+        """Its columns and inner terms."""
+        if self.target.is_gpu:
+            return _GPU_TILE
+        block = self.target.channel_block or 1
+        if sort in UNFOLDED:
+            return 1, 1
+        return block, block * matrix.taps if sort in (Sort.CONV, Sort.POINTWISE_CONV) else 1
 
     def seconds_to_move(self, stored: int, activations: int) -> float:
         """Weights and inputs are `stored` in memory. A calibrated CPU keeps small activations in its cache."""
@@ -120,7 +147,8 @@ class Rates:
             return (stored + activations) / (self.shares.bandwidth * self.peak_bandwidth)
         missed = 1 if self.target.is_gpu else activations**2 / (activations**2 + _CACHE_BYTES**2)
         reading, streaming = (1e9 * self.measured.get(key, 0) or self.peak_bandwidth for key in (READING, STREAMING))
-        return stored / reading + missed * activations / streaming
+        in_the_cache = (1 - missed) * activations / (1e9 * self.measured.get(CACHE, inf))
+        return stored / reading + missed * activations / streaming + in_the_cache
 
 
 def key_of(sort: Sort) -> str:
@@ -130,6 +158,15 @@ def key_of(sort: Sort) -> str:
 
 def first_row_key(sort: Sort) -> str:
     return f"{sort}_first_row_gflops"
+
+
+def row_key(sort: Sort) -> str:
+    return f"{sort}_row_ns"
+
+
+def launch_key(sort: Sort) -> str:
+    """For a product that takes longer to start than the others."""
+    return f"{sort}_launch_us"
 
 
 def error_of(target: Target, engine: str, launch_share: float) -> tuple[float, float]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import count
 
-from onnxscan.graph.ir import ABSENT, CONSTANT, DATA, Form, Graph, Op, Tensor
+from onnxscan.graph.ir import ABSENT, CONSTANT, DATA, Form, Graph, Op, Origin, Tensor
 from onnxscan.graph.signature import Role
 from onnxscan.graph.types import declared_dims
 from onnxscan.ops.entry import MICROSOFT, Kind, entry_of, kind_of
@@ -66,18 +66,18 @@ class Kernel:
 
 
 class Draft:
-    def __init__(self, graph: Graph, at_these_sizes_only: bool = False) -> None:
-        """A compiler works `at_these_sizes_only`, and so computes beforehand all that follows from the shapes."""
-        self.graph = graph
+    def __init__(self, graph: Graph, is_compiled: bool = False) -> None:
+        """A compiler works at these sizes only, and so computes beforehand all that follows from the shapes."""
+        self.graph, self.is_compiled = graph, is_compiled
         self.outputs = set(graph.outputs)
         self.kernels: dict[Kernel, None] = {}
         self.maker: dict[Tensor, Kernel] = {}
         self.readers: dict[Tensor, list[Kernel]] = {}
-        self.has_open_sizes = not at_these_sizes_only and bool(open_axes(graph))
+        self.has_open_sizes = not is_compiled and bool(open_axes(graph))
         self.places = {op: place for place, op in enumerate(graph.ops)}
         self._numbers = count(len(graph.ops))
         model = graph.model
-        self._replaceable = set(model.body.inputs) if model.proto.ir_version >= 4 and not at_these_sizes_only else ()
+        self._replaceable = set(model.body.inputs) if model.proto.ir_version >= 4 and not is_compiled else ()
         for op in graph.ops:
             if op.origin is DATA or self._runs_each_time(op):
                 self._add_op(op)
@@ -147,6 +147,13 @@ class Draft:
         """Each after those that it reads, as a fused kernel stands where its last op did."""
         kernels = [kernel for kernel in self.kernels if kernel.ops]
         return sorted(kernels, key=lambda kernel: max(map(self.places.__getitem__, kernel.ops)))
+
+    def bookkeeping(self) -> list[Op]:
+        """The views and the arithmetic on shapes, which move no data but are started like any kernel."""
+        views = [kernel.lead for kernel in self.kernels if kernel.is_view]
+        in_kernels = {op for kernel in self.kernels for op in kernel.ops}
+        on_shapes = [op for op in self.graph.ops if op.origin is Origin.SHAPE and op not in in_kernels]
+        return views + on_shapes if self.has_open_sizes else views
 
     def is_needed(self, tensor: Tensor) -> bool:
         return bool(self.readers.get(tensor)) or tensor in self.outputs

@@ -94,6 +94,13 @@ def use_blocked_layout(draft: Draft, block: int) -> None:
     region.close()
 
 
+def block_convolutions(draft: Draft, block: int) -> None:
+    """For a compiler, which changes layouts inside the kernels that it fuses."""
+    for kernel in filter(_is_feature_map, draft.named("Conv")):
+        if not kernel.lead.failed and _has_blocked_kernel(kernel, block):
+            kernel.layout = Layout.BLOCKED
+
+
 def _go_on_in_blocks(region: _Region, kernel: Kernel) -> None:
     """It becomes part of a convolution before it, where one can take it in."""
     draft, result = region.draft, kernel.writes[0]

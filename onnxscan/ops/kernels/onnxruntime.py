@@ -38,7 +38,7 @@ def _adds_to_a_matrix(draft: Draft, kernels: Sequence[Kernel]) -> bool:
     return (is_matrix or not draft.has_open_sizes) and _one_input(draft, kernels)
 
 
-def _is_scalar_step(draft: Draft, step: Kernel) -> bool:
+def is_scalar_step(draft: Draft, step: Kernel) -> bool:
     return any(draft.is_constant(tensor) and tensor.form.known and tensor.size == 1 for tensor in step.reads)
 
 
@@ -82,8 +82,8 @@ _EVERYWHERE = [
     *FUNCTIONS,
     Chain("Gemm", "MatMul Add", _adds_to_a_matrix),
     Chain(None, "com.microsoft.MatMulNBits Add", _one_input),
-    Chain(None, "Mul|Div MatMul", lambda draft, kernels: _is_scalar_step(draft, kernels[0])),
-    Chain(None, "MatMul Mul|Div", lambda draft, kernels: _is_scalar_step(draft, kernels[1])),
+    Chain(None, "Mul|Div MatMul", lambda draft, kernels: is_scalar_step(draft, kernels[0])),
+    Chain(None, "MatMul Mul|Div", lambda draft, kernels: is_scalar_step(draft, kernels[1])),
     Chain(None, "Transpose MatMul", _swaps_last_axes),
     Chain("BiasGelu", "Add Gelu", _adds_a_bias),
     Chain("LayerNormalization", "Add LayerNormalization", _adds_a_residual),

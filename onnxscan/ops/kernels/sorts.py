@@ -1,12 +1,14 @@
 """Kernels that work alike, and so run at one rate."""
 
+from collections.abc import Sequence
 from enum import StrEnum, auto
 from math import prod
 from typing import NamedTuple
 
 from onnxscan.graph import dtypes
-from onnxscan.graph.ir import Op, Tensor
+from onnxscan.graph.ir import Op, Shape, Tensor
 from onnxscan.graph.signature import Role
+from onnxscan.ops import values
 from onnxscan.ops.entry import MS, Kind, entry_of
 from onnxscan.ops.families.activation import FLOPS
 from onnxscan.ops.kernels.compiler import FUSED_ATTENTION
@@ -39,70 +41,107 @@ class Sort(StrEnum):
     SIGMOID = auto()
     GELU = auto()
     BIAS_GELU = auto()
+    SOFTPLUS = auto()
     FUNCTION = auto()
     SOFTMAX = auto()
     NORM = auto()
     INSTANCE_NORM = auto()
+    BATCH_NORM = auto()
     REDUCTION = auto()
+    """A sum, a mean or an extreme over the last axes."""
+    SLOW_REDUCTION = auto()
+    """Any other, which is not vectorised."""
     POOL = auto()
     PLAIN_POOL = auto()
     RESIZE = auto()
     CUBIC_RESIZE = auto()
     SELECTION = auto()
     TRANSPOSITION = auto()
+    """Of one axis to or from the end, which goes tile by tile."""
     REGROUPING = auto()
-    """A transposition that keeps the last axis, and so copies whole rows."""
+    """A copy that works out where each row comes from, as a slice does. A row may be a single element."""
+    EXPANSION = auto()
+    UNFOLDING = auto()
+    """Of the windows of a convolution into a matrix."""
     REORDER = auto()
     COPY = auto()
 
 
 PRODUCTS = tuple(Sort)[: list(Sort).index(Sort.ATTENTION) + 1]
+UNFOLDED = (Sort.PLAIN_CONV, Sort.GROUPED_CONV)
+"""The convolutions that a CPU turns into matrix products."""
 
 _BY_NAME = {
     name: sort
     for sort, names in {
-        Sort.ARITHMETIC: "Add Sub Mul Div Sum Mean Max Min Neg Abs Cast BatchNormalization",
+        Sort.ARITHMETIC: "Add Sub Mul Div Sum Mean Max Min Neg Abs Cast",
         Sort.CLIP: "Relu Clip LeakyRelu PRelu HardSigmoid HardSwish",
-        Sort.SIGMOID: "Sigmoid Tanh Swish QuickGelu",
+        Sort.SIGMOID: "Sigmoid Tanh Exp Swish QuickGelu",
         Sort.GELU: "Gelu Erf",
         Sort.BIAS_GELU: "BiasGelu",
+        Sort.SOFTPLUS: "Softplus Mish",
         Sort.REDUCTION: "GlobalAveragePool GlobalMaxPool",
         Sort.SOFTMAX: "Softmax LogSoftmax",
         Sort.INSTANCE_NORM: "InstanceNormalization GroupNormalization",
         Sort.RESIZE: "Resize Upsample GridSample RoiAlign",
         Sort.SELECTION: "Where",
-        Sort.TRANSPOSITION: "Transpose DepthToSpace SpaceToDepth",
+        Sort.TRANSPOSITION: "DepthToSpace SpaceToDepth",
+        Sort.REGROUPING: "Slice Pad Gather GatherElements",
+        Sort.EXPANSION: "Expand",
     }.items()
     for name in names.split()
 }
 _FEW_CHANNELS = 8
+_VECTORISED_REDUCTIONS = ("ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin")
 
 
 def sort_of(kernel: Kernel, has_macs: bool, on_gpu: bool) -> Sort:
     if not kernel.ops:
         return Sort.REORDER
+    is_plain = not on_gpu and kernel.layout is Layout.PLAIN and not _is_blocked(kernel)
     if has_macs:
-        return _product(kernel, is_plain=not on_gpu and kernel.layout is Layout.PLAIN)
+        return _product(kernel, is_plain)
     name = kernel.name.rpartition(".")[2]
-    if name == "Transpose" and _keeps_rows(kernel.lead):
-        return Sort.REGROUPING
-    if name == "Resize" and kernel.lead.attributes.text("mode", "nearest") == "cubic":
-        return Sort.CUBIC_RESIZE
-    if name in _BY_NAME:
-        return _BY_NAME[name]
+    if sort := _by_its_arguments(name, kernel.lead) or _BY_NAME.get(name):
+        return sort
+    if name == "BatchNormalization":
+        return Sort.BATCH_NORM if is_plain else Sort.ARITHMETIC
     if kernel.kind is Kind.POOL or "Pool" in name:
         return Sort.POOL if _is_blocked(kernel) or on_gpu or name == "MaxPool" else Sort.PLAIN_POOL
-    for word, sort in (("Norm", Sort.NORM), ("Reduce", Sort.REDUCTION), ("Gelu", Sort.GELU), ("Reorder", Sort.REORDER)):
+    words = {"Norm": Sort.NORM, "Reduce": Sort.SLOW_REDUCTION, "Gelu": Sort.GELU, "Reorder": Sort.REORDER}
+    for word, sort in words.items():
         if word in name:
             return sort
-    if entry_of(kernel.lead.node).moves or name in ("Pad", "ConstantOfShape"):
+    if entry_of(kernel.lead.node).moves or name == "ConstantOfShape":
         return Sort.COPY
-    return Sort.FUNCTION if name in (*FLOPS, "Exp", "Log", "Pow", "Sin", "Cos") else Sort.ARITHMETIC
+    return Sort.FUNCTION if name in (*FLOPS, "Log", "Pow", "Sin", "Cos") else Sort.ARITHMETIC
 
 
-def _keeps_rows(op: Op) -> bool:
-    order = op.attributes.integers("perm")
-    return bool(order) and order[-1] == len(order) - 1
+def _by_its_arguments(name: str, op: Op) -> Sort | None:
+    if name == "Transpose":
+        return sort_of_transposition(op.inputs[0].shape, order_of(op))
+    if name == "Resize" and op.attributes.text("mode", "nearest") == "cubic":
+        return Sort.CUBIC_RESIZE
+    if name == "Pow" and values.scalar(op.inputs[1]) in (2, 3):  # It multiplies, one element at a time.
+        return Sort.BATCH_NORM
+    if name in _VECTORISED_REDUCTIONS:
+        source, result = ([size for size in tensor.shape if size != 1] for tensor in (op.inputs[0], op.output))
+        return Sort.REDUCTION if source[: len(result)] == result else None
+    return None
+
+
+def order_of(transposition: Op) -> Sequence[int]:
+    return transposition.attributes.integers("perm") or range(len(transposition.output.shape))[::-1]
+
+
+def sort_of_transposition(shape: Shape, order: Sequence[int]) -> Sort:
+    def is_in_order(axes: list[int]) -> bool:
+        return axes == sorted(axes)
+
+    if is_in_order([axis for axis in order if shape[axis] != 1]):
+        return Sort.COPY
+    moves_one_axis = any(is_in_order([axis for axis in order if axis != moved]) for moved in order)
+    return Sort.TRANSPOSITION if moves_one_axis and order[-1] != len(order) - 1 else Sort.REGROUPING
 
 
 def _is_blocked(kernel: Kernel) -> bool:
@@ -116,7 +155,7 @@ def _product(kernel: Kernel, is_plain: bool) -> Sort:
     if works_on_integers(kernel) and not _is_depthwise(kernel):
         return Sort.INTEGER_MATMUL
     if kernel.kind is Kind.CONVOLUTION:
-        return _convolution(kernel, is_plain and not _is_blocked(kernel))
+        return _convolution(kernel, is_plain)
     if entry_of(op.node).unpacked_size or any(x.dtype in dtypes.INTEGERS for x in kernel.reads[1:2]):
         return Sort.PACKED_MATMUL
     weights = op.given(Role.WEIGHT)
@@ -145,7 +184,7 @@ def _convolution(kernel: Kernel, is_plain: bool) -> Sort:
         return Sort.TRANSPOSED_CONV
     if _is_depthwise(kernel):
         return Sort.PLAIN_DEPTHWISE_CONV if is_plain else Sort.DEPTHWISE_CONV
-    if op.attributes.integer("group", 1) > 1 and (is_plain or kernel.layout is Layout.PLAIN):
+    if op.attributes.integer("group", 1) > 1 and not _is_blocked(kernel):
         return Sort.GROUPED_CONV
     if is_plain:
         return Sort.BATCHED_MATMUL if prod(taps) == 1 else Sort.PLAIN_CONV
@@ -162,6 +201,8 @@ class Matrix(NamedTuple):
     inner: int
     sharing: int = 1
     """The heads of an attention that have the same keys."""
+    taps: int = 1
+    """The inner terms that each input channel of a convolution gives."""
 
 
 def matrix_of(kernel: Kernel, macs: int) -> Matrix:
@@ -173,6 +214,7 @@ def matrix_of(kernel: Kernel, macs: int) -> Matrix:
         heads = op.attributes.integer("num_heads", 0) or op.attributes.integer("q_num_heads", 1)
         sharing = heads // op.attributes.integer("kv_num_heads", heads)
         return Matrix(shape[-2], columns, macs // max(op.output.size, 1), max(sharing, 1))
+    taps = 1
     if kernel.kind is Kind.CONVOLUTION and not entry_of(op.node).channels_last:
-        columns = shape[1] // op.attributes.integer("group", 1)
-    return Matrix(op.output.size // max(columns, 1), columns, macs // max(op.output.size, 1))
+        columns, taps = shape[1] // op.attributes.integer("group", 1), prod(_weight(op).shape[2:])
+    return Matrix(op.output.size // max(columns, 1), columns, macs // max(op.output.size, 1), taps=taps)

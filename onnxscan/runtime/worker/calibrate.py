@@ -2,9 +2,11 @@
 
 import statistics
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnxruntime as ort
 from onnxruntime.datasets import get_example
 
@@ -16,7 +18,7 @@ from onnxscan.runtime.worker.session import Job
 
 _SECONDS = 0.02
 
-_sessions: dict[str, Any] = {}
+_runs: dict[str, Callable[[], object]] = {}
 
 
 def describe(job: Job) -> dict[str, Any]:
@@ -35,19 +37,44 @@ def _cpu_name() -> str:
 
 
 def time_probe(job: Job) -> float:
-    """The median of the seconds of a few runs."""
-    if not _sessions:
+    """The mean of the seconds of a few runs. A median would leave out the pauses that a long model cannot avoid."""
+    if not _runs:
         session.prepare(job)
-    if job["model"] not in _sessions:
-        chosen = session.options()
-        chosen.add_session_config_entry("session.force_spinning_stop", "1")  # Else it disturbs the next probe.
-        _sessions[job["model"]] = session.start(job, chosen, only_device=True)
-    running, feeds = _sessions[job["model"]], session.feeds(job)
-    run = (lambda: running.run(None, feeds)) if job["gpu"] is None else bound_to_device(running, feeds, job["gpu"])
+    if job["model"] not in _runs:
+        _runs[job["model"]] = _prepared(job)
+    run = _runs[job["model"]]
     run()
     seconds: list[float] = []
     while sum(seconds) < _SECONDS:
         start = time.perf_counter()
         run()
         seconds.append(time.perf_counter() - start)
-    return statistics.median(seconds)
+    return statistics.fmean(seconds)
+
+
+def _prepared(job: Job) -> Callable[[], object]:
+    chosen = session.options()
+    chosen.add_session_config_entry("session.force_spinning_stop", "1")  # Else it disturbs the next probe.
+    running, feeds = session.start(job, chosen, only_device=True), session.feeds(job)
+    if job["gpu"] is not None:
+        return bound_to_device(running, feeds, job["gpu"])
+    if len(running.get_inputs()) > 1:
+        return _WithCaches(running, feeds["x"])
+    return lambda: running.run(None, feeds)
+
+
+class _WithCaches:
+    """A run that writes each cache in place, as a generation loop does. Otherwise every head would copy it."""
+
+    def __init__(self, running: Any, x: Any) -> None:
+        self.running, self.binding = running, running.io_binding()
+        self.values = {"x": ort.OrtValue.ortvalue_from_numpy(x)}  # The binding does not keep their arrays alive.
+        self.binding.bind_output(running.get_outputs()[0].name)
+        for cache in running.get_inputs()[1:]:
+            self.values[cache.name] = ort.OrtValue.ortvalue_from_numpy(np.full(cache.shape, 0.1, np.float32))
+            self.binding.bind_ortvalue_output(f"{cache.name}_new", self.values[cache.name])
+        for name, value in self.values.items():
+            self.binding.bind_ortvalue_input(name, value)
+
+    def __call__(self) -> None:
+        self.running.run_with_iobinding(self.binding)

@@ -1,0 +1,116 @@
+"""The loops that onnxruntime's CPU kernels run besides their products.
+
+A loop pays for each element, and again for each row: a stretch of memory that it works on in one go. Where the rows
+are short, starting them takes many times as long as the elements do.
+"""
+
+from collections.abc import Sequence
+from math import prod
+from typing import NamedTuple
+
+from onnxscan.graph.ir import Op, Shape
+from onnxscan.graph.signature import Role
+from onnxscan.ops.families.norm import softmax_axes
+from onnxscan.ops.kernels.draft import Kernel
+from onnxscan.ops.kernels.sorts import PRODUCTS, UNFOLDED, Sort, order_of, sort_of_transposition
+
+
+class Loop(NamedTuple):
+    sort: Sort
+    elements: int
+    rows: int
+
+
+def loops_of(kernel: Kernel, sort: Sort, macs: int, flops: int, largest: int) -> list[Loop]:
+    """For one run of the kernel, whose `largest` activation has so many elements."""
+    op = kernel.lead
+    if sort in UNFOLDED:
+        return [_unfolding(op, macs)]
+    if sort is Sort.DEPTHWISE_CONV:
+        return [Loop(sort, 0, _rows(op.output.size, op.output.shape[-1]))]
+    if sort in PRODUCTS:
+        return []
+    if sort in (Sort.POOL, Sort.PLAIN_POOL):  # They go through the elements under all their windows.
+        return [Loop(sort, max(flops, largest), 0)]
+    if sort is Sort.SOFTMAX:
+        return _softmax(op)
+    if sort in (Sort.COPY, Sort.REGROUPING, Sort.EXPANSION, Sort.RESIZE, Sort.CUBIC_RESIZE):
+        largest = max(tensor.size for tensor in kernel.writes)
+    return [Loop(sort, largest, _rows_of(op, sort))]
+
+
+def _rows(elements: int, length: int) -> int:
+    return elements // max(length, 1)
+
+
+def _rows_of(op: Op, sort: Sort) -> int:
+    if sort is Sort.ARITHMETIC and op.key in ("Add", "Sub", "Mul", "Div"):
+        return _rows(op.output.size, _broadcast_row(op.output.shape, [tensor.shape for tensor in op.inputs]))
+    if sort is Sort.NORM:
+        return prod(op.inputs[0].shape[:-1])
+    if sort is Sort.REDUCTION:
+        return op.output.size
+    if sort is Sort.REGROUPING:
+        return _rows(op.output.size, _copied_row(op))
+    if sort is Sort.EXPANSION:
+        source = op.inputs[0]
+        return _rows(source.size, prod(_common_end(source.shape, op.output.shape)))
+    return 0
+
+
+def _broadcast_row(result: Shape, terms: Sequence[Shape]) -> int:
+    """Along a row, each term either goes on with the result or stays at one value."""
+    length, first = 1, None
+    for axis in range(-1, -len(result) - 1, -1):
+        if result[axis] == 1:
+            continue
+        going_on = [len(term) >= -axis and term[axis] != 1 for term in terms]
+        if first not in (None, going_on):
+            break
+        length, first = length * result[axis], going_on
+    return length
+
+
+def _common_end(one: Shape, other: Shape) -> Shape:
+    count = 0
+    while count < min(len(one), len(other)) and one[-count - 1] == other[-count - 1]:
+        count += 1
+    return one[len(one) - count :]
+
+
+def _copied_row(op: Op) -> int:
+    source, result = op.inputs[0].shape, op.output.shape
+    if op.key == "Transpose":
+        return _row_left_in_place(source, order_of(op))
+    if op.key == "Gather":
+        return prod(source[op.attributes.integer("axis", 0) % len(source) + 1 :])
+    if op.key == "GatherElements":
+        return 1
+    whole_axes = len(_common_end(source, result))  # A slice or a padding also copies along the axis that it changes.
+    return prod(result[-whole_axes - 1 :])
+
+
+def _row_left_in_place(shape: Shape, order: Sequence[int]) -> int:
+    last_moved = max((place for place, axis in enumerate(order) if axis != place), default=-1)
+    return prod(shape[last_moved + 1 :])
+
+
+def _softmax(op: Op) -> list[Loop]:
+    """Any axis but the last is swapped with the last, and afterwards swapped back."""
+    shape, size = op.output.shape, op.output.size
+    axes = softmax_axes(op, len(shape))
+    own = Loop(Sort.SOFTMAX, size, _rows(size, prod(shape[axis] for axis in axes)))
+    order = list(range(len(shape)))
+    order[axes[-1]], order[-1] = order[-1], order[axes[-1]]
+    if order == sorted(order):
+        return [own]
+    sort = sort_of_transposition(shape, order)
+    swap = Loop(sort, size, size if sort is Sort.REGROUPING else 0)
+    return [swap, own, swap]
+
+
+def _unfolding(op: Op, macs: int) -> Loop:
+    """The windows of a convolution are copied into a matrix, a row of the feature map at a time."""
+    channels = op.given(Role.WEIGHT)[-1].shape[0] // op.attributes.integer("group", 1)
+    elements = _rows(macs, channels)
+    return Loop(Sort.UNFOLDING, elements, _rows(elements, op.output.shape[-1]))
