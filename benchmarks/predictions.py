@@ -80,6 +80,12 @@ def print_ranged(method: str, rows: Sequence[tuple[float, float, tuple[float, fl
     print_errors(method, [figure / real for real, figure, _ in rows], str(below), str(above))
 
 
+def by_macs(speeds: Sequence[float]) -> list[float]:
+    """From the MACs a millisecond of each case, the ratios that the best single factor leaves."""
+    best = min(speeds, key=lambda usual: statistics.median(abs(speed / usual - 1) for speed in speeds))
+    return [speed / best for speed in speeds]
+
+
 def summarise(cases: Sequence[Case]) -> None:
     print_row("Prediction", "Cases", "Median error", "Within 10%", "Within 25%", "Below the range", "Above it")
     for method, place in (("memory, with weights", "predicted"), ("memory, without weights", "weightless")):
@@ -87,9 +93,7 @@ def summarise(cases: Sequence[Case]) -> None:
         print_ranged(method, [(real, own.peak_bytes, own.peak_range_bytes) for real, own in pairs])
     if all(case.predicted.latency_ms for case in cases):
         print_ranged("time", [(x.milliseconds, x.predicted.latency_ms, x.predicted.latency_range_ms) for x in cases])
-    speeds = [case.macs / case.milliseconds for case in cases]
-    best = min(speeds, key=lambda usual: statistics.median(abs(speed / usual - 1) for speed in speeds))
-    print_errors("time, as MACs × the best factor", [speed / best for speed in speeds], "-", "-")
+    print_errors("time, as MACs × the best factor", by_macs([x.macs / x.milliseconds for x in cases]), "-", "-")
 
 
 if __name__ == "__main__":

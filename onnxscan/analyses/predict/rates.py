@@ -54,7 +54,7 @@ _LAUNCH_SECONDS = {"onnxruntime": 10e-6, "compiled": 5e-6}
 """For each kernel. These are usual figures and not fitted, as launches do not show at the measured batches."""
 
 _SHORT_FLOATS = (TensorProto.FLOAT16, TensorProto.BFLOAT16)
-_WITHOUT_TENSOR_CORES = (Sort.DEPTHWISE_CONV, Sort.PLAIN_DEPTHWISE_CONV)
+_WITHOUT_TENSOR_CORES = (Sort.DEPTHWISE_CONV, Sort.PLAIN_DEPTHWISE_CONV, Sort.INTEGER_DEPTHWISE_CONV)
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,9 @@ def loops_of(kernel: Kernel, sort: Sort, macs: int, flops: int, largest: int) ->
         return [_unfolding(op, macs)]
     if sort is Sort.DEPTHWISE_CONV:
         return [Loop(sort, 0, _rows(op.output.size, op.output.shape[-1]))]
+    if sort is Sort.INTEGER_MATMUL and (groups := op.attributes.integer("group", 1)) > 1:
+        outputs, _, *taps = op.given(Role.WEIGHT)[-1].shape  # The channels of a group are gathered for each tap.
+        return [Loop(Sort.REGROUPING, 0, _rows(op.output.size, outputs) * groups * prod(taps))]
     if sort in PRODUCTS:
         return []
     if sort in (Sort.POOL, Sort.PLAIN_POOL):  # They go through the elements under all their windows.

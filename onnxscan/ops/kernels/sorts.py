@@ -33,7 +33,10 @@ class Sort(StrEnum):
     GROUPED_CONV = auto()
     DEPTHWISE_CONV = auto()
     PLAIN_DEPTHWISE_CONV = auto()
+    INTEGER_DEPTHWISE_CONV = auto()
     TRANSPOSED_CONV = auto()
+    RECURRENT = auto()
+    """On a CPU. It goes through its weights once for each step."""
     ATTENTION = auto()
 
     ARITHMETIC = auto()
@@ -100,7 +103,7 @@ def sort_of(kernel: Kernel, has_macs: bool, on_gpu: bool) -> Sort:
         return Sort.REORDER
     is_plain = not on_gpu and kernel.layout is Layout.PLAIN and not _is_blocked(kernel)
     if has_macs:
-        return _product(kernel, is_plain)
+        return _product(kernel, is_plain) if on_gpu else _product_on_a_cpu(kernel, is_plain)
     name = kernel.name.rpartition(".")[2]
     if sort := _by_its_arguments(name, kernel.lead) or _BY_NAME.get(name):
         return sort
@@ -146,6 +149,14 @@ def sort_of_transposition(shape: Shape, order: Sequence[int]) -> Sort:
 
 def _is_blocked(kernel: Kernel) -> bool:
     return kernel.layout is Layout.BLOCKED or kernel.name.startswith(MS + "nchwc.")
+
+
+def _product_on_a_cpu(kernel: Kernel, is_plain: bool) -> Sort:
+    if kernel.kind is Kind.RECURRENT:
+        return Sort.RECURRENT
+    if works_on_integers(kernel) and _is_depthwise(kernel):
+        return Sort.INTEGER_DEPTHWISE_CONV
+    return _product(kernel, is_plain)
 
 
 def _product(kernel: Kernel, is_plain: bool) -> Sort:
@@ -214,6 +225,9 @@ def matrix_of(kernel: Kernel, macs: int) -> Matrix:
         heads = op.attributes.integer("num_heads", 0) or op.attributes.integer("q_num_heads", 1)
         sharing = heads // op.attributes.integer("kv_num_heads", heads)
         return Matrix(shape[-2], columns, macs // max(op.output.size, 1), max(sharing, 1))
+    if kernel.kind is Kind.RECURRENT:  # Only the sequences of a batch can take a step together.
+        batch = op.inputs[0].shape[0 if op.attributes.flag("layout") else 1]
+        return Matrix(batch, columns, macs // max(op.output.size, 1))
     taps = 1
     if kernel.kind is Kind.CONVOLUTION and not entry_of(op.node).channels_last:
         columns, taps = shape[1] // op.attributes.integer("group", 1), prod(_weight(op).shape[2:])

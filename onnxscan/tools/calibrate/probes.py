@@ -17,6 +17,7 @@ from onnxscan.analyses.predict.rates import (
 )
 from onnxscan.graph.weights import Array
 from onnxscan.ops.kernels.sorts import Sort
+from onnxscan.tools.calibrate import products
 from onnxscan.tools.calibrate.probe import Probe
 
 _GPU_BATCH = 32
@@ -26,46 +27,6 @@ _MAP, _TOKENS = (4, 128, 32, 32), (6, 196, 384)
 """They outgrow a core's own cache, as the work between two layers of a real model does."""
 _SHORT_ROWS = (8, 2048, 16)
 _ADD = "{y} = Add({x}, x)"
-
-
-def _conv(key: str, channels: int, side: int, kernel: int, groups: int = 1, rank: int = 2, layers: int = 6) -> Probe:
-    layer = f"{{y}} = Conv<pads={[kernel // 2] * 2 * rank}, group={groups}>({{x}}, {{w}})"
-    weight = (channels, channels // groups, *[kernel] * rank)
-    return Probe(key, (2, channels, *[side] * rank), layer, {"w": weight}, layers)
-
-
-def _bottleneck(channels: int, side: int, layers: int) -> Probe:
-    layer = "{t} = Conv({x}, {w}) {u} = Relu({t}) {v} = Conv({u}, {z}) {y} = Add({v}, {x})"
-    weights = {"w": (4 * channels, channels, 1, 1), "z": (channels, 4 * channels, 1, 1)}
-    return Probe(key_of(Sort.POINTWISE_CONV), (3, channels, side, side), layer, weights, layers)
-
-
-def _matmul(key: str, rows: int, width: int, layers: int = 8) -> Probe:
-    return Probe(key, (1, rows, width), "{y} = MatMul({x}, {w})", {"w": (width, width)}, layers)
-
-
-def _attending(heads: int, tokens: int, width: int) -> Probe:
-    layer = "{t} = Transpose<perm=[0,2,1]>({x}) {u} = MatMul({x}, {t}) {v} = Softmax({u}) {y} = MatMul({v}, x)"
-    return Probe(key_of(Sort.BATCHED_MATMUL), (heads, tokens, width), layer, layers=4)
-
-
-def _packed(key: str, rows: int, width: int, layers: int) -> Probe:
-    attributes = f"K={width}, N={width}, bits=4, block_size=32, accuracy_level=4"
-    random = np.random.default_rng(0)
-    codes = random.integers(0, 256, (width, width // 32, 16), np.uint8)
-    scales = random.uniform(0.19, 0.21, width * width // 32) / width**0.5
-    layer = f"{{y}} = com.microsoft.MatMulNBits<{attributes}>({{x}}, {{w}}, {{v}})"
-    return Probe(key, (1, rows, width), layer, {"w": codes, "v": scales}, layers)
-
-
-def _decoding(key: str, tokens: int, layers: int) -> Probe:
-    layer = (
-        "{y}, {k}_new, {v}_new = com.microsoft.GroupQueryAttention<num_heads=16, kv_num_heads=4>"
-        "({x}, {w}, {w}, {k}, {v}, {last}, {total})"
-    )
-    lengths = {"last": np.array([tokens - 1], np.int32), "total": np.array(tokens, np.int32)}
-    caches = dict.fromkeys("kv", (1, 4, tokens, 64))
-    return Probe(key, (1, 1, 1024), layer, {"w": (1, 1, 256), **lengths}, layers, caches)
 
 
 def _light(sort: Sort, layer: str, shape: tuple[int, ...] = _MAP, **weights: tuple[int, ...] | Array) -> Probe:
@@ -89,13 +50,13 @@ def _resizing(sort: Sort, mode: str, channels: int, side: int, scale: float) -> 
 
 
 def _memory() -> Iterator[Probe]:
-    yield _matmul(READING, 1, 2048, layers=16)
+    yield products.matmul(READING, 1, 2048, layers=16)
     yield Probe(STREAMING, (1, 64, 512, 512), _ADD, layers=4)
 
 
 def _launches() -> Iterator[Probe]:
     """Between two products, a kernel starts several times slower than in a row of its like: its code is not cached."""
-    product = _matmul(PRODUCT_LAUNCH, 1, 384, layers=128)
+    product = products.matmul(PRODUCT_LAUNCH, 1, 384, layers=128)
     between = (
         "{a} = MatMul({x}, {w}) {b} = Neg({a}) {c} = Tanh({b}) {d} = Mul({c}, x) {e} = LayerNormalization({d}, {v}) "
         "{f}, {g} = Split<axis=2, num_outputs=2>({e}) {h} = Concat<axis=2>({g}, {f}) {i} = Relu({h}) {y} = Add({i}, x)"
@@ -156,47 +117,50 @@ def _copies() -> Iterator[Probe]:
 def _products() -> Iterator[Probe]:
     first = "{y} = Conv<strides=[2,2]>({x}, {w})"
     transposed = "{t} = ConvTranspose<strides=[2,2]>({x}, {w}) {y} = MaxPool<kernel_shape=[1,1], strides=[2,2]>({t})"
-    yield _matmul(key_of(Sort.MATMUL), 392, 768, layers=4)
-    yield _matmul(key_of(Sort.MATMUL), 196, 384, layers=16)
-    yield _matmul(key_of(Sort.MATMUL), 1568, 192)
-    yield _attending(12, 196, 64)
-    yield _attending(96, 49, 32)
-    yield _conv(key_of(Sort.CONV), 64, 56, 3)
-    yield _conv(key_of(Sort.CONV), 256, 14, 3)
-    yield _conv(key_of(Sort.CONV), 256, 7, 3)
-    yield _bottleneck(64, 56, layers=2)
-    yield _bottleneck(128, 28, layers=2)
-    yield _bottleneck(192, 14, layers=4)
-    yield _bottleneck(384, 7, layers=4)
+    yield products.matmul(key_of(Sort.MATMUL), 392, 768, layers=4)
+    yield products.matmul(key_of(Sort.MATMUL), 196, 384, layers=16)
+    yield products.matmul(key_of(Sort.MATMUL), 1568, 192)
+    yield products.attending(12, 196, 64)
+    yield products.attending(96, 49, 32)
+    yield products.conv(key_of(Sort.CONV), 64, 56, 3)
+    yield products.conv(key_of(Sort.CONV), 256, 14, 3)
+    yield products.conv(key_of(Sort.CONV), 256, 7, 3)
+    yield products.bottleneck(64, 56, layers=2)
+    yield products.bottleneck(128, 28, layers=2)
+    yield products.bottleneck(192, 14, layers=4)
+    yield products.bottleneck(384, 7, layers=4)
     yield Probe(key_of(Sort.FIRST_CONV), (2, 3, 224, 224), first, {"w": (32, 3, 5, 5)}, layers=1)
-    yield _conv(key_of(Sort.GROUPED_CONV), 192, 28, 3, groups=8, layers=4)
-    yield _conv(key_of(Sort.DEPTHWISE_CONV), 128, 56, 3, groups=128)
-    yield _conv(key_of(Sort.DEPTHWISE_CONV), 96, 56, 7, groups=96)
+    yield products.conv(key_of(Sort.GROUPED_CONV), 192, 28, 3, groups=8, layers=4)
+    yield products.conv(key_of(Sort.DEPTHWISE_CONV), 128, 56, 3, groups=128)
+    yield products.conv(key_of(Sort.DEPTHWISE_CONV), 96, 56, 7, groups=96)
     yield Probe(key_of(Sort.TRANSPOSED_CONV), (2, 64, 28, 28), transposed, {"w": (64, 64, 2, 2)})
     yield Probe(key_of(Sort.ATTENTION), (1, 256, 512), "{y} = com.microsoft.MultiHeadAttention<num_heads=8>({x}, x, x)")
-    yield _packed(key_of(Sort.PACKED_MATMUL), 256, 1024, layers=4)
+    yield products.packed(key_of(Sort.PACKED_MATMUL), 256, 1024, layers=4)
 
 
 def _products_of_cpus() -> Iterator[Probe]:
     """Their channels fit no blocks, or their feature maps are so small that the rows count."""
-    yield _conv(key_of(Sort.UNFOLDING), 64, 56, 3, groups=16, layers=4)
-    yield _conv(row_key(Sort.UNFOLDING), 512, 7, 3, groups=64, layers=4)
-    yield _conv(key_of(Sort.PLAIN_CONV), 32, 16, 3, rank=3, layers=2)
-    yield _conv(key_of(Sort.PLAIN_CONV), 90, 28, 3, layers=4)
-    yield _conv(key_of(Sort.PLAIN_DEPTHWISE_CONV), 58, 28, 3, groups=58)
-    yield _conv(row_key(Sort.DEPTHWISE_CONV), 384, 14, 5, groups=384, layers=12)
-    yield _conv(row_key(Sort.DEPTHWISE_CONV), 960, 7, 3, groups=960, layers=12)
+    yield products.conv(key_of(Sort.UNFOLDING), 64, 56, 3, groups=16, layers=4)
+    yield products.conv(row_key(Sort.UNFOLDING), 512, 7, 3, groups=64, layers=4)
+    yield products.conv(key_of(Sort.PLAIN_CONV), 32, 16, 3, rank=3, layers=2)
+    yield products.conv(key_of(Sort.PLAIN_CONV), 90, 28, 3, layers=4)
+    yield products.conv(key_of(Sort.PLAIN_DEPTHWISE_CONV), 58, 28, 3, groups=58)
+    yield products.conv(row_key(Sort.DEPTHWISE_CONV), 384, 14, 5, groups=384, layers=12)
+    yield products.conv(row_key(Sort.DEPTHWISE_CONV), 960, 7, 3, groups=960, layers=12)
     codes = np.random.default_rng(0).integers(-64, 65, (512, 512), np.int8)
     layer = "{y} = com.microsoft.DynamicQuantizeMatMul({x}, {w}, {v})"
     yield Probe(key_of(Sort.INTEGER_MATMUL), (1, 512, 512), layer, {"w": codes, "v": np.array(1 / 840)})
+    yield products.integer_depthwise(channels=192, side=28)
+    yield products.recurrent(key_of(Sort.RECURRENT), batch=16, width=192)
+    yield products.recurrent(first_row_key(Sort.RECURRENT), batch=1, width=192)
 
 
 def _single_tokens() -> Iterator[Probe]:
     """What a language model does at each step."""
-    yield _decoding(first_row_key(Sort.ATTENTION), tokens=768, layers=24)
-    yield _decoding(launch_key(Sort.ATTENTION), tokens=8, layers=64)
-    yield _packed(first_row_key(Sort.PACKED_MATMUL), 1, 2048, layers=32)
-    yield _packed(launch_key(Sort.PACKED_MATMUL), 1, 512, layers=400)
+    yield products.decoding(first_row_key(Sort.ATTENTION), tokens=768, layers=24)
+    yield products.decoding(launch_key(Sort.ATTENTION), tokens=8, layers=64)
+    yield products.packed(first_row_key(Sort.PACKED_MATMUL), 1, 2048, layers=32)
+    yield products.packed(launch_key(Sort.PACKED_MATMUL), 1, 512, layers=400)
 
 
 def probes_for(on_gpu: bool) -> Iterator[Probe]:
