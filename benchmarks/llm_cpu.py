@@ -1,18 +1,23 @@
 """`onnxscan llm` on the CPU, beside onnxruntime-genai's own loop: llm_cpu.py PYTHON_WITH_GENAI FOLDER...
 
-Run `onnxscan calibrate` first. The two loops take turns, and the middle figure of the rounds counts.
+Each round calibrates, and then runs both loops on every model. The middle figure of the rounds counts.
 """
 
 import statistics
 import subprocess
 import sys
+import tempfile
+from collections import defaultdict
 from pathlib import Path
 
 from timing import print_row
 
 import onnxscan
+from onnxscan.runtime.device import Device
+from onnxscan.targets.target import as_toml
+from onnxscan.tools.calibrate.calibrate import calibrate
 
-PROMPTS, GENERATE, ROUNDS = (128, 1024), 128, 3
+PROMPTS, GENERATE, ROUNDS = (128, 1024), 128, 5
 
 GENAI = """
 import json, os, sys, time, numpy, onnxruntime_genai as genai
@@ -32,16 +37,26 @@ for prompt, generate in ((4, 5), map(int, sys.argv[2:])):
 print((generate - 1) / (time.perf_counter() - start))
 """
 
+
+def figures(python: str, folder: str, prompt: int, target: Path) -> list[float]:
+    """The three speeds, and the two peaks in MiB."""
+    theirs = float(subprocess.check_output([python, "-c", GENAI, folder, str(prompt), str(GENERATE)]))
+    ours = onnxscan.llm(folder, prompt, GENERATE, measure=True, device="cpu", target=target)
+    peaks = [each.peak_bytes / 2**20 for each in (ours.measured, ours.predicted)]
+    return [theirs, ours.measured.tokens_per_s, ours.predicted.tokens_per_s, *peaks]
+
+
 if __name__ == "__main__":
     python, *folders = sys.argv[1:]
-    print_row("Model", "Prompt", "genai", "Measured", "Predicted", "Measured MiB", "Predicted")
-    for folder in folders:
-        for prompt in PROMPTS:
-            theirs, ours = [], []
-            for _ in range(ROUNDS):
-                theirs.append(float(subprocess.check_output([python, "-c", GENAI, folder, str(prompt), str(GENERATE)])))
-                ours.append(onnxscan.llm(folder, prompt, GENERATE, measure=True, device="cpu").measured)
-            predicted = onnxscan.llm(folder, prompt, GENERATE, target="cpu").predicted
-            speeds = statistics.median(theirs), statistics.median(x.tokens_per_s for x in ours), predicted.tokens_per_s
-            peaks = (f"{each.peak_bytes / 2**20:.0f}" for each in (ours[0], predicted))
-            print_row(Path(folder).name, prompt, *(f"{speed:.1f}" for speed in speeds), *peaks)
+    rounds = defaultdict(list)
+    with tempfile.TemporaryDirectory() as temporary:
+        target = Path(temporary, "cpu.toml")
+        for _ in range(ROUNDS):
+            target.write_text(as_toml(calibrate(Device("cpu")).target), "utf-8")
+            for folder in folders:
+                for prompt in PROMPTS:
+                    rounds[Path(folder).name, prompt].append(figures(python, folder, prompt, target))
+    print_row("Model", "Prompt", "genai", "Measured", "Predicted", "Measured MiB", "Predicted", "Errors of the rounds")
+    for case, own in rounds.items():
+        middles = (f"{statistics.median(column):.1f}" for column in zip(*own, strict=True))
+        print_row(*case, *middles, ", ".join(f"{predicted / theirs - 1:+.0%}" for theirs, _, predicted, *_ in own))

@@ -59,7 +59,7 @@ def measure(graph: Graph, feeds: Mapping[str, Array], runner: Runner) -> Measure
 def fallback_notes(runner: Runner) -> list[Diagnostic]:
     if not runner.why_not_cuda:
         return []
-    message = f"Measured on the CPU, since CUDA cannot be used: {runner.why_not_cuda.partition('. ')[0]}."
+    message = f"Measured on the CPU, since CUDA cannot be used: {runner.why_not_cuda}."
     return [Diagnostic(code="cuda_unavailable", message=message)]
 
 

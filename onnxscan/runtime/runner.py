@@ -21,6 +21,7 @@ class Runner:
         self.gpu = device.gpu
         self.may_fall_back = device.may_fall_back
         self.why_not_cuda: str | None = None
+        """The first sentence of the reason, once a task has fallen back to the CPU."""
         self._kept: Child | None = None
 
     @contextmanager
@@ -44,7 +45,7 @@ class Runner:
         except NoCuda as missing:
             if not may_fall_back:
                 raise DeviceError(f"{self.device_name} cannot be used: {missing}, or use the CPU") from None
-            self.gpu, self.why_not_cuda = None, str(missing)
+            self.gpu, self.why_not_cuda = None, str(missing).partition(". ")[0]
             return self.run(task, job, environment)
         except TimedOut:
             limit = f"{self.device.timeout:g} s"

@@ -45,7 +45,7 @@ def tune(path: Path, request: Request, sample: Path | None, device: Device) -> T
             best = search.run()
         except RunError as error:
             raise RunError(rebuilt.with_real_names(str(error))) from None
-    notes = [f"CUDA cannot be used: {runner.why_not_cuda.partition('. ')[0]}."] if runner.why_not_cuda else []
+    notes = [f"CUDA cannot be used: {runner.why_not_cuda}."] if runner.why_not_cuda else []
     if search.is_approximate:
         notes.append("The peaks are approximate: they are the rise in the whole GPU's memory.")
     return Tuning(

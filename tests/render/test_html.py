@@ -92,8 +92,8 @@ def test_a_prediction_that_is_a_lower_bound_is_marked_although_all_is_counted(br
         assert page.locator("#icicle button").first.get_attribute("title").startswith("model: ≥ ")
     cli("sweep", path, "--dim", "n=1,2", "--target", "t4", "-o", tmp_path / "sweep.html")
     with opened(browser, tmp_path / "sweep.html") as page:
-        marked = [page.locator(f"#{name} circle:has-text('≥')").count() for name in ("flops", "predicted_peak_bytes")]
-        assert marked == [0, 2]
+        for name, is_marked in (("flops", False), ("predicted_peak_bytes", True)):
+            assert {"≥" in tip for tip in page.locator(f"#{name} circle").all_text_contents()} == {is_marked}
 
 
 def test_a_model_with_nothing_to_count_in_light_and_dark(browser, tmp_path):

@@ -1,7 +1,7 @@
 """The time of a plan: a roofline for each kernel, and its launch.
 
 On a GPU, arithmetic and traffic overlap in part, so a kernel takes the root of the sum of their squares, and not just
-the longer of the two. A CPU core mostly waits for its data, so there they add up.
+the longer of the two. A CPU core mostly waits for its data, so with its calibration the two add up.
 """
 
 from collections import Counter
@@ -44,7 +44,7 @@ def time_of(demand: Demand, rates: Rates) -> Time:
     memory = rates.seconds_to_move(demand.unavoidable, demand.traffic - demand.unavoidable)
     launch = demand.launches * rates.launch_of(demand.sort)
     parts = dict(zip(BOUNDS, (compute, memory, launch), strict=True))
-    work = hypot(compute, memory) if rates.target.is_gpu else compute + memory
+    work = compute + memory if rates.are_for_sums else hypot(compute, memory)
     return Time(launch + work, max(parts, key=parts.__getitem__))
 
 

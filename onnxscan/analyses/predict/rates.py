@@ -74,6 +74,11 @@ class Rates:
     def measured(self) -> Mapping[str, float]:
         return self.target.measured
 
+    @property
+    def are_for_sums(self) -> bool:
+        """Whether they were found with arithmetic and traffic added up. Those of a CPU before 0.2.1 were not."""
+        return CACHE in self.measured
+
     def peak(self, dtype: int, on_integers: bool) -> float:
         """Operations a second of a matrix product. A card without the type falls back on the next wider one."""
         target = self.target
@@ -137,7 +142,7 @@ class Rates:
         if self.target.is_gpu:
             return _GPU_TILE
         block = self.target.channel_block or 1
-        if sort in UNFOLDED:
+        if sort in UNFOLDED and key_of(Sort.UNFOLDING) in self.measured:  # Else the padding stands for the unfolding.
             return 1, 1
         return block, block * matrix.taps if sort in (Sort.CONV, Sort.POINTWISE_CONV) else 1
 

@@ -45,7 +45,7 @@ def calibrate(device: Device) -> Calibration:
         target = _described(machine, runner)
         timed, notes = _time_probes(target, runner)
     if runner.why_not_cuda:
-        notes.insert(0, f"The CPU was calibrated, since CUDA cannot be used: {runner.why_not_cuda.partition('. ')[0]}.")
+        notes.insert(0, f"The CPU was calibrated, since CUDA cannot be used: {runner.why_not_cuda}.")
     return Calibration(with_rates(with_peaks(target, timed), timed), notes)
 
 

@@ -35,7 +35,8 @@ class Probe(NamedTuple):
         for place in range(self.layers):
             names = {letter: f"{letter}{place}" for letter in letters} | {"x": f"y{place - 1}" if place else "x"}
             lines.append(self.layer.format(**names))
-            stored |= {names[letter]: _filled(given, dtype, place) for letter, given in self.weights.items()}
+            for letter, given in self.weights.items():
+                stored[names[letter]] = _filled(given, dtype, seed=len(stored))
         header = '<ir_version: 10, opset_import: ["" : 20, "com.microsoft" : 1]>'
         sizes = ",".join(["batch", *map(str, self.shape[1:])])
         model = onnx.parser.parse_model(f"{header} probe ({kind}[{sizes}] x) => () {{ {' '.join(lines)} }}")
@@ -48,11 +49,11 @@ class Probe(NamedTuple):
         return model
 
 
-def _filled(given: tuple[int, ...] | Array, dtype: type, place: int) -> Array:
-    """No two layers get equal weights, since onnxruntime would keep them once, and the cache would then hold them."""
+def _filled(given: tuple[int, ...] | Array, dtype: type, seed: int) -> Array:
+    """No two weights are equal, since onnxruntime would keep them once, and the cache would then hold them."""
     if isinstance(given, tuple):
-        return _random(given, place).astype(dtype)
-    own = np.roll(given, place) if given.size > _LARGEST_SETTING else given
+        return _random(given, seed).astype(dtype)
+    own = np.roll(given, seed) if given.size > _LARGEST_SETTING else given
     return own.astype(dtype) if own.dtype.kind == "f" else own
 
 

@@ -39,10 +39,21 @@ class Timed:
 
 def with_rates(target: Target, timed: Sequence[Timed]) -> Target:
     """Each rate is found with the others as they stand. Further passes settle those that depend on each other."""
+    timed = [each for each in timed if _shows_its_rate(target, each)]
     found = {each.key: _LEAST if _is_a_time(each.key) else _MOST for each in timed}
     for key in list(found) * _PASSES:
         found[key] = _solved(target, found, key, [each for each in timed if each.key == key])
     return replace(target, measured={key: _rounded(rate) for key, rate in found.items()})
+
+
+def _shows_its_rate(target: Target, timed: Timed) -> bool:
+    """A probe may run as another sort of kernel on this machine, as convolutions do where there are no blocks."""
+    one, other = (timed.predicted_seconds(_rates(target, {timed.key: rate})) for rate in (_LEAST, _MOST))
+    return one != other
+
+
+def _rates(target: Target, measured: dict[str, float]) -> Rates:
+    return Rates.of_target(replace(target, measured=measured), "onnxruntime")
 
 
 def _is_a_time(key: str) -> bool:
@@ -54,7 +65,7 @@ def _solved(target: Target, found: dict[str, float], key: str, timed: Sequence[T
     low, high = _LEAST, _MOST
     for _ in range(18):
         middle = math.sqrt(low * high)
-        rates = Rates.of_target(replace(target, measured=found | {key: middle}), "onnxruntime")
+        rates = _rates(target, found | {key: middle})
         is_too_slow = statistics.geometric_mean(x.predicted_seconds(rates) / x.usual_seconds for x in timed) > 1
         low, high = (low, middle) if is_too_slow == _is_a_time(key) else (middle, high)
     return low

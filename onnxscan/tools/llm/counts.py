@@ -14,6 +14,7 @@ from onnxscan.report.llm import Phase, Work
 from onnxscan.runtime.ports import Port, Position
 from onnxscan.tools.llm.parts import PARTS, REST, parts_of
 from onnxscan.tools.llm.stage import Pass
+from onnxscan.tools.llm.steps import added
 
 _FIGURES = 3
 """MACs, FLOPs and bytes."""
@@ -47,7 +48,7 @@ def _dequantiser_of(tensor: Tensor) -> Op | None:
 
 def as_phase(*passes: Sequence[int]) -> Phase:
     """Of the counts of these passes together."""
-    counts = [sum(column) for column in zip(*passes, strict=True)]
+    counts = added(passes)
     parts = {part: Work(*counts[place * _FIGURES :][:_FIGURES]) for place, part in enumerate(PARTS)}
     macs, flops, bytes_moved = (sum(counts[place::_FIGURES]) for place in range(_FIGURES))
     return Phase(macs, flops, bytes_moved, parts)

@@ -19,13 +19,13 @@ def pieces_of(steps: range, breaks: Iterable[int]) -> list[range]:
 def exact_sum(counts_at: Callable[[int], Sequence[int]], steps: range) -> list[int]:
     """A polynomial through the first steps must also give the middle and the last one, or the range is halved."""
     if len(steps) <= 4:
-        return _added(map(counts_at, steps))
+        return added(map(counts_at, steps))
     for degree in _DEGREES:
         differences = _differences([counts_at(step) for step in steps[: degree + 1]])
         if all(_combined(differences, place, 0) == list(counts_at(steps[place])) for place in _checked(steps)):
             return _combined(differences, len(steps), 1)
     half = len(steps) // 2
-    return _added([exact_sum(counts_at, steps[:half]), exact_sum(counts_at, steps[half:])])
+    return added([exact_sum(counts_at, steps[:half]), exact_sum(counts_at, steps[half:])])
 
 
 def samples_of(steps: range) -> list[tuple[int, float]]:
@@ -40,7 +40,7 @@ def _checked(steps: range) -> tuple[int, int]:
     return len(steps) // 2, len(steps) - 1
 
 
-def _added(rows: Iterable[Sequence[int]]) -> list[int]:
+def added(rows: Iterable[Sequence[int]]) -> list[int]:
     return [sum(column) for column in zip(*rows, strict=True)]
 
 
@@ -55,4 +55,4 @@ def _differences(rows: Sequence[Sequence[int]]) -> list[Sequence[int]]:
 
 def _combined(differences: list[Sequence[int]], count: int, summed: int) -> list[int]:
     """The value `count` steps on or, if `summed` is 1, the sum of the first `count` values."""
-    return _added([comb(count, order + summed) * each for each in row] for order, row in enumerate(differences))
+    return added([comb(count, order + summed) * each for each in row] for order, row in enumerate(differences))

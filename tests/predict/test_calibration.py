@@ -1,0 +1,55 @@
+"""The probes, and the rates that follow from their times."""
+
+from dataclasses import replace
+from math import hypot
+
+import pytest
+
+import onnxscan
+from onnxscan.analyses.predict.demand import Demand
+from onnxscan.ops.kernels.loops import Loop
+from onnxscan.ops.kernels.sorts import Sort
+from onnxscan.targets.target import Target
+from onnxscan.tools.calibrate.probes import probes_for
+from onnxscan.tools.calibrate.solve import Timed, with_rates
+from tests.support import MODELS, one
+
+CPU = Target(name="cpu", kind="cpu", bandwidth_gb_s=1, fp32_tflops=1)
+
+
+def timed_softmax(key, rows, microseconds):
+    """Of a million elements. Without a calibrated launch, a CPU takes one microsecond to start it."""
+    demand = Demand(None, Sort.SOFTMAX, 1, 0, 0, (Loop(Sort.SOFTMAX, 10**6, rows),), 0, 0, 1, None)
+    return Timed(key, [demand], [(1 + microseconds) / 1e6])
+
+
+def test_two_rates_that_depend_on_each_other_are_told_apart():
+    long_rows = timed_softmax("softmax_gelements_s", 10_000, 500 + 200)
+    short_rows = timed_softmax("softmax_row_ns", 50_000, 500 + 1000)
+    found = with_rates(CPU, [long_rows, short_rows]).measured
+    assert found == pytest.approx({"softmax_gelements_s": 2, "softmax_row_ns": 20}, rel=0.01)
+
+
+def test_a_rate_that_its_probe_does_not_show_is_left_out():
+    """As that of a change of layout is, on a CPU without blocked kernels."""
+    shown, hidden = timed_softmax("softmax_gelements_s", 0, 500), timed_softmax("reorder_gelements_s", 0, 600)
+    assert list(with_rates(CPU, [shown, hidden]).measured) == ["softmax_gelements_s"]
+
+
+def test_the_slowest_and_the_fastest_times_do_not_count():
+    assert replace(timed_softmax("", 0, 0), seconds=[9, 2, 1, 4]).usual_seconds == 3
+
+
+def test_no_two_layers_of_a_probe_have_equal_weights():
+    for probe in probes_for(on_gpu=False):
+        stored = probe._replace(layers=min(probe.layers, 2)).model().graph.initializer
+        large = [tensor.raw_data for tensor in stored if len(tensor.raw_data) > 4096]
+        assert len(set(large)) == len(large), probe.key
+
+
+def test_a_calibration_of_the_first_release_still_gives_times_and_asks_for_a_new_one():
+    saved = MODELS.parent / "tests" / "zoo" / "saved" / "target-v1.toml"
+    predicted = onnxscan.scan(one("BatchNormalization(x, w, w, w, w)", (1, 5, 1000), w=(5,)), target=saved).predicted
+    launch, arithmetic, reading = 2, 5000 / 5000, (2 * 5000 + 5) * 4 / 20_000
+    assert predicted.latency_ms == pytest.approx((launch + hypot(arithmetic, reading)) / 1000, rel=1e-3)
+    assert "calibrate again" in predicted.notes[0]
