@@ -37,7 +37,8 @@ def test_a_rate_that_its_probe_does_not_show_is_left_out():
 
 
 def test_the_slowest_and_the_fastest_times_do_not_count():
-    assert replace(timed_softmax("", 0, 0), seconds=[9, 2, 1, 4]).usual_seconds == 3
+    timed = replace(timed_softmax("", 0, 0), seconds=[9, 2, 1, 4])
+    assert (timed.usual_seconds, timed.spread) == (3, 2)
 
 
 def test_no_two_layers_of_a_probe_have_equal_weights():

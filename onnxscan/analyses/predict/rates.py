@@ -177,6 +177,6 @@ def launch_key(sort: Sort) -> str:
 def error_of(target: Target, engine: str, launch_share: float) -> tuple[float, float]:
     """The real time over the predicted one, at its least and most. The docs give the measurements behind them."""
     if not target.is_gpu and target.measured:
-        return 0.7, 1.8
+        return 0.7, 1.6 if CACHE in target.measured else 1.8  # Calibrations from before 0.2.1 were further off.
     below, above = (0.75, 1.5) if engine == "compiled" else (0.65, 1.7)
     return below * (1 - launch_share / 2), above * (1 + launch_share / 2)

@@ -1,6 +1,7 @@
 """Describe this machine, and time the probes on it."""
 
 import platform
+import statistics
 import time
 from dataclasses import replace
 from datetime import date
@@ -31,6 +32,7 @@ _ROUNDS = 16
 """The probes take turns, since the speed of a shared machine changes from one second to the next."""
 _SECONDS = 42
 """Only the first round goes on after this."""
+_MOST_SPREAD = 1.25
 
 
 class Calibration(NamedTuple):
@@ -46,6 +48,11 @@ def calibrate(device: Device) -> Calibration:
         timed, notes = _time_probes(target, runner)
     if runner.why_not_cuda:
         notes.insert(0, f"The CPU was calibrated, since CUDA cannot be used: {runner.why_not_cuda}.")
+    if (spread := statistics.median(each.spread for each in timed)) > _MOST_SPREAD:
+        notes.append(
+            f"The speed of this machine varied by {spread - 1:.0%} meanwhile, and predicted times may be off by as "
+            "much. If other work was running, calibrate again without it."
+        )
     return Calibration(with_rates(with_peaks(target, timed), timed), notes)
 
 

@@ -22,11 +22,20 @@ class Timed:
     demands: list[Demand]
     seconds: list[float]
 
+    @property
+    def _middle_half(self) -> list[float]:
+        quarter = len(self.seconds) // 4
+        return sorted(self.seconds)[quarter : len(self.seconds) - quarter]
+
     @cached_property
     def usual_seconds(self) -> float:
         """The mean without the slowest quarter and the fastest. A median would jump between a machine's two speeds."""
-        quarter = len(self.seconds) // 4
-        return statistics.fmean(sorted(self.seconds)[quarter : len(self.seconds) - quarter])
+        return statistics.fmean(self._middle_half)
+
+    @property
+    def spread(self) -> float:
+        """The longest of the times that count, over the shortest."""
+        return self._middle_half[-1] / self._middle_half[0]
 
     @cached_property
     def _distinct_demands(self) -> Counter[Demand]:

@@ -7,9 +7,9 @@ from onnxscan.analyses.predict.latency import BOUNDS
 from onnxscan.analyses.predict.notes import gaps_in, notes_on
 from onnxscan.analyses.predict.predictor import Predictor, fits, in_ms
 from onnxscan.report.llm import PredictedRequest
-from onnxscan.sizing.valid import last_that_holds
 from onnxscan.targets.wish import Wish
 from onnxscan.tools.llm.language_model import Ask
+from onnxscan.tools.llm.largest import largest_within
 from onnxscan.tools.llm.memory import peak_of
 from onnxscan.tools.llm.passes import Passes
 from onnxscan.tools.llm.stage import Pass, Stage
@@ -58,10 +58,9 @@ def predict(passes: Passes, wish: Wish) -> PredictedRequest:
     tokens = ask.batch * len(course.steps)
     shortest, longest = steps.range_ms(predictor, complete) if steps else (0, 0)
 
-    def holds(other: Ask) -> bool:
-        return capacity is not None and peak_of(model, other, predictors).memory.high <= capacity
+    def most_bytes(other: Ask) -> int:
+        return memory.high if other == ask else peak_of(model, other, predictors).memory.high
 
-    can_search = complete and capacity is not None
     return PredictedRequest(
         target=wish.target.name,
         method=predictor.method,
@@ -83,8 +82,8 @@ def predict(passes: Passes, wish: Wish) -> PredictedRequest:
         peak_set_by=set_by,
         capacity_bytes=capacity,
         fits=fits(memory, capacity, complete),
-        max_batch=_largest_batch(passes, holds) if can_search else None,
-        max_context=_longest_context(passes, holds) if can_search else None,
+        max_batch=_largest_batch(passes, capacity, most_bytes) if complete and capacity is not None else None,
+        max_context=_longest_context(passes, capacity, most_bytes) if complete and capacity is not None else None,
         notes=(*gaps, *notes_on(wish)),
     )
 
@@ -105,30 +104,20 @@ def _one_after_the_other(times: list[_Time]) -> _Time | None:
     return _Time(by_bound, sum(time.floor for time in times)) if any(by_bound.values()) else None
 
 
-def _largest_batch(passes: Passes, holds: Callable[[Ask], bool]) -> int:
-    most = _MOST_SEQUENCES if passes.model.takes_a_batch else 1
-    return _largest(lambda batch: holds(passes.ask._replace(batch=batch)), passes.ask.batch, most)
+def _largest_batch(passes: Passes, capacity: int, most_bytes: Callable[[Ask], int]) -> int:
+    ask, most = passes.ask, _MOST_SEQUENCES if passes.model.takes_a_batch else 1
+    return largest_within(capacity, lambda batch: most_bytes(ask._replace(batch=batch)), ask.batch, most)
 
 
-def _longest_context(passes: Passes, holds: Callable[[Ask], bool]) -> int:
+def _longest_context(passes: Passes, capacity: int, most_bytes: Callable[[Ask], int]) -> int:
     """The prompt grows, as that takes the most memory. After an encoder, the generated text does."""
     model, ask = passes.model, passes.ask
 
-    def holds_at(tokens: int) -> bool:
+    def bytes_at(tokens: int) -> int:
         if model.has_source:
-            return holds(ask._replace(generate=tokens))
+            return most_bytes(ask._replace(generate=tokens))
         generate = min(ask.generate, max(1, tokens - 1))
-        return holds(ask._replace(prompt=max(1, tokens - generate), generate=generate))
+        return most_bytes(ask._replace(prompt=max(1, tokens - generate), generate=generate))
 
     most = model.context.tokens if model.context else _MOST_TOKENS
-    return most if holds_at(most) else _largest(holds_at, min(passes.course.length, most), most)
-
-
-def _largest(holds: Callable[[int], bool], start: int, most: int) -> int:
-    """0 if it holds for no size."""
-    good, bad = 0, start
-    while holds(bad):
-        if bad >= most:
-            return most
-        good, bad = bad, min(4 * bad, most)
-    return last_that_holds(holds, good, bad)
+    return most if bytes_at(most) <= capacity else largest_within(capacity, bytes_at, passes.course.length, most)
