@@ -18,7 +18,8 @@ def microseconds(tmp_path):
         (tmp_path / "cpu.toml").write_text("\n".join(lines))
         # With a dtype, no session is started.
         report = onnxscan.scan(model, target=tmp_path / "cpu.toml", dtype="float32", **options)
-        assert sum(node.predicted_ms for node in report.nodes) == pytest.approx(report.predicted.latency_ms, abs=1e-5)
+        shown = [node.predicted_ms for node in report.nodes if node.dmas]
+        assert sum(shown) == pytest.approx(report.predicted.latency_ms, abs=1e-5)
         return pytest.approx(1000 * report.predicted.latency_ms, abs=0.01)
 
     return predict
@@ -31,6 +32,7 @@ def microseconds(tmp_path):
         ("Add(x, w)", {"w": (7,)}, 2 * 3 * 5),
         ("Mul(x, w)", {"w": (3, 1, 1)}, 2 * 3),
         ("LayerNormalization(x, w)", {"w": (7,)}, 2 * 3 * 5),
+        ("LayerNormalization<axis=1>(x, w)", {"w": (3, 5, 7)}, 2),
         ("Softmax(x)", {}, 2 * 3 * 5),
         ("Softmax<axis=2>(x)", {}, 2 * 3 * 7),
         ("Softmax<axis=1>(x)", {}, 2 * 5 * 7 + 2 * 210),
@@ -55,6 +57,7 @@ def test_a_loop_pays_for_each_row(microseconds, call, stored, rows):
     [
         ("ReduceSum(x, a)", {"a": [3]}, "reduction"),
         ("ReduceSum(x, a)", {"a": [1]}, "slow_reduction"),
+        ("ReduceSum(x, a)", {"a": [2]}, "slow_reduction"),
         ("ReduceL2(x, a)", {"a": [3]}, "slow_reduction"),
         ("Transpose<perm=[1,0,2,3]>(x)", {}, "copy"),
         ("Transpose<perm=[0,3,1,2]>(x)", {}, "transposition"),
@@ -81,7 +84,9 @@ def test_small_activations_move_at_the_rate_of_the_cache(microseconds):
 
 @pytest.mark.parametrize(("batch", "engine", "launches"), [("n", None, 3), (2, None, 2), ("n", "compiled", 1)])
 def test_views_and_arithmetic_on_open_shapes_are_started_too(microseconds, batch, engine, launches):
-    model = build(f"(float[{batch},4] x) => (float[] y) {{ s = Shape(x) a = Abs(x) y = Reshape(a, s) }}")
+    model = build(
+        f"(float[{batch},4] x) => (float[] y) {{ s = Shape(x) i = Identity(x) a = Abs(i) y = Reshape(a, s) }}"
+    )
     assert microseconds(model, {"launch_us": 1}, engine=engine) == launches
 
 
@@ -104,3 +109,11 @@ def test_a_recurrent_cell_pays_for_its_first_row_at_every_step(microseconds, bat
     flops_of_a_sequence = onnxscan.scan(model).totals.flops / batch
     rates = {"recurrent_first_row_gflops": 1, "recurrent_gflops": 10}
     assert microseconds(model, rates) == flops_of_a_sequence * (1 + (batch - 1) / 10) / 1000
+
+
+def test_a_cell_that_gives_only_its_last_state_takes_as_long(microseconds):
+    call, stored = "RNN<hidden_size=16>(x, w, r)", {"w": (1, 16, 16), "r": (1, 16, 16)}
+    whole, last = (one(call, (10, 2, 16), outputs=outputs, **stored) for outputs in ("y", '"", y'))
+    flops = onnxscan.scan(whole).totals.flops
+    assert microseconds(last, {"recurrent_gflops": 1}) == flops / 1000
+    assert onnxscan.scan(last, target="t4").predicted.latency_ms > 0.01, "its launch"

@@ -1,6 +1,8 @@
 """What each kernel of a plan asks of the hardware."""
 
+from bisect import bisect
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -10,7 +12,7 @@ from onnxscan.graph.faults import NO_RESULT
 from onnxscan.graph.ir import Op, Tensor
 from onnxscan.graph.model import Node
 from onnxscan.ops.entry import Kind
-from onnxscan.ops.kernels.draft import Kernel
+from onnxscan.ops.kernels.draft import Draft, Kernel
 from onnxscan.ops.kernels.loops import Loop, loops_of
 from onnxscan.ops.kernels.sorts import Matrix, Sort, matrix_of, sort_of
 from onnxscan.ops.traffic import operands
@@ -42,10 +44,22 @@ def demands_of(plan: Plan, costs: Costs, on_gpu: bool) -> list[Demand]:
                 if demand := counter.demand_of(kernel):
                     found.append(demand)
     if not on_gpu and not plan.draft.is_compiled:
-        for op in plan.draft.bookkeeping():
-            if op.repeat and costs.of_nodes.get(op.node):
-                found.append(Demand(op.node, Sort.COPY, op.output.dtype, 0, 0, (), 0, 0, op.repeat, None))
+        found += _bookkeeping(plan.draft, {demand.node for demand in found})
     return found
+
+
+def _bookkeeping(draft: Draft, working: set[Node]) -> Iterator[Demand]:
+    """Its nodes have no rows in a table, so each launch stands on the next node that works, or else on the last."""
+    hosts = [op for op in draft.graph.ops if op.node in working]
+    places = [draft.places[op] for op in hosts]
+    launches: Counter[Node] = Counter()
+    for op in draft.bookkeeping():
+        host = hosts[min(bisect(places, draft.places[op]), len(hosts) - 1)] if hosts else op
+        launches[host.node] += op.repeat or 0
+    for node, count in launches.items():
+        yield Demand(
+            node, Sort.COPY, 0, macs=0, flops=0, loops=(), traffic=0, unavoidable=0, launches=count, matrix=None
+        )
 
 
 class _Demands:
@@ -73,21 +87,32 @@ class _Demands:
         weights = sum(moved.values()) - sum(moved[tensor] for tensor in varying)
         ends = sum(moved[tensor] for tensor in varying if tensor in self.ends)
         self.ends.difference_update(varying)
-        sort = sort_of(kernel, macs > 0, self.on_gpu)
         flops = sum(work.flops for work in works)
-        runs, largest = max(repeat, 1), max(tensor.size for tensor in varying)
+        runs, largest = max(repeat, 1), max((tensor.size for tensor in varying), default=0)
+        sort, loops, matrix = self._way_of_working(kernel, macs // runs, flops // runs, largest)
         return Demand(
             node=kernel.lead.node,
             sort=sort,
             dtype=self.plan.dtype_of(kernel.lead.inputs[0] if kernel.lead.inputs else kernel.lead.output),
             macs=macs,
             flops=flops,
-            loops=() if self.on_gpu else tuple(loops_of(kernel, sort, macs // runs, flops // runs, largest)),
+            loops=loops,
             traffic=sum(moved.values()),
             unavoidable=weights + ends,
             launches=repeat,
-            matrix=matrix_of(kernel, macs // runs) if macs else None,
+            matrix=matrix,
         )
+
+    def _way_of_working(
+        self, kernel: Kernel, macs: int, flops: int, largest: int
+    ) -> tuple[Sort, tuple[Loop, ...], Matrix | None]:
+        """A kernel that fits none of the rules is still priced, by its FLOPs and its traffic."""
+        try:
+            sort = sort_of(kernel, macs > 0, self.on_gpu)
+            loops = () if self.on_gpu else tuple(loops_of(kernel, sort, macs, flops, largest))
+            return sort, loops, matrix_of(kernel, macs) if macs else None
+        except NO_RESULT:
+            return Sort.ARITHMETIC, (), None
 
     def _limit_to_what_is_touched(self, op: Op, work: Work, moved: dict[Tensor, int]) -> None:
         """A lookup reads a few rows of its table, and attention only the filled part of its cache."""

@@ -43,6 +43,8 @@ _QUERY_TILE = 64
 """FlashAttention works on at least so many queries at a time, which may be of all heads that have the same keys."""
 
 _STAND_INS = {
+    Sort.INTEGER_DEPTHWISE_CONV: Sort.DEPTHWISE_CONV,
+    Sort.RECURRENT: Sort.BATCHED_MATMUL,
     Sort.SOFTPLUS: Sort.FUNCTION,
     Sort.BATCH_NORM: Sort.ARITHMETIC,
     Sort.SLOW_REDUCTION: Sort.REDUCTION,
@@ -89,11 +91,14 @@ class Rates:
             peaks.insert(0, target.int8_tops)
         return 1e12 * next(filter(None, peaks))
 
+    def _measured_rate(self, sort: Sort) -> float | None:
+        return self.measured.get(key_of(sort)) or self.measured.get(key_of(_STAND_INS.get(sort, sort)))
+
     def _product_rate(self, sort: Sort, dtype: int) -> float:
         """FLOPs a second."""
-        for key in [f"fp16_{key_of(sort)}"] * (dtype in _SHORT_FLOATS) + [key_of(sort)]:
-            if key in self.measured:
-                return 1e9 * self.measured[key]
+        in_half = self.measured.get(f"fp16_{key_of(sort)}") if dtype in _SHORT_FLOATS else None
+        if rate := in_half or self._measured_rate(sort):
+            return 1e9 * rate
         if sort in _WITHOUT_TENSOR_CORES:
             return self.plain
         by_sort = {Sort.GROUPED_CONV: self.shares.grouped, Sort.ATTENTION: self.shares.attention}
@@ -105,12 +110,13 @@ class Rates:
         first_rate, rows = self.measured.get(first_row_key(sort)), max(matrix.rows, 1)
         if first_rate is None:
             return seconds
-        return flops / rows / (1e9 * first_rate) + seconds * (rows - 1) / rows
+        other_rows = rows - 1 if self.are_for_sums else rows  # Older rates are for what the first row takes besides.
+        return flops / rows / (1e9 * first_rate) + seconds * other_rows / rows
 
     def seconds_in(self, loop: Loop) -> float:
         """0 without a calibration."""
         nanoseconds = loop.rows * self.measured.get(row_key(loop.sort), 0)
-        rate = self.measured.get(key_of(loop.sort)) or self.measured.get(key_of(_STAND_INS.get(loop.sort, loop.sort)))
+        rate = self._measured_rate(loop.sort)
         return (nanoseconds + (loop.elements / rate if rate else 0)) / 1e9
 
     def launch_of(self, sort: Sort) -> float:

@@ -5,13 +5,16 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import count
 
-from onnxscan.graph.ir import ABSENT, CONSTANT, DATA, Form, Graph, Op, Origin, Tensor
+from onnxscan.graph.ir import ABSENT, BIND, CONSTANT, DATA, Form, Graph, Op, Origin, Tensor
 from onnxscan.graph.signature import Role
 from onnxscan.graph.types import declared_dims
 from onnxscan.ops.entry import MICROSOFT, Kind, entry_of, kind_of
 
 _BOOKKEEPING_BYTES = 1024
 """Arithmetic on shapes with no larger result than this is left out."""
+
+_REMOVED = ("Identity", "Dropout", BIND)
+"""They are gone by the time that a session runs."""
 
 _HEAVY = (Kind.CONVOLUTION, Kind.PRODUCT, Kind.ATTENTION, Kind.RECURRENT)
 
@@ -153,7 +156,7 @@ class Draft:
         views = [kernel.lead for kernel in self.kernels if kernel.is_view]
         in_kernels = {op for kernel in self.kernels for op in kernel.ops}
         on_shapes = [op for op in self.graph.ops if op.origin is Origin.SHAPE and op not in in_kernels]
-        return views + on_shapes if self.has_open_sizes else views
+        return [op for op in (views + on_shapes if self.has_open_sizes else views) if op.key not in _REMOVED]
 
     def is_needed(self, tensor: Tensor) -> bool:
         return bool(self.readers.get(tensor)) or tensor in self.outputs

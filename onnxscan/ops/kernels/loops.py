@@ -39,18 +39,19 @@ def loops_of(kernel: Kernel, sort: Sort, macs: int, flops: int, largest: int) ->
         return _softmax(op)
     if sort in (Sort.COPY, Sort.REGROUPING, Sort.EXPANSION, Sort.RESIZE, Sort.CUBIC_RESIZE):
         largest = max(tensor.size for tensor in kernel.writes)
-    return [Loop(sort, largest, _rows_of(op, sort))]
+    return [Loop(sort, largest, _rows_of(kernel, sort))]
 
 
 def _rows(elements: int, length: int) -> int:
     return elements // max(length, 1)
 
 
-def _rows_of(op: Op, sort: Sort) -> int:
+def _rows_of(kernel: Kernel, sort: Sort) -> int:
+    op = kernel.lead
     if sort is Sort.ARITHMETIC and op.key in ("Add", "Sub", "Mul", "Div"):
         return _rows(op.output.size, _broadcast_row(op.output.shape, [tensor.shape for tensor in op.inputs]))
     if sort is Sort.NORM:
-        return prod(op.inputs[0].shape[:-1])
+        return prod(kernel.writes[0].shape[: op.attributes.integer("axis", -1)])
     if sort is Sort.REDUCTION:
         return op.output.size
     if sort is Sort.REGROUPING:

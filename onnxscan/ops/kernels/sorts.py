@@ -11,6 +11,7 @@ from onnxscan.graph.signature import Role
 from onnxscan.ops import values
 from onnxscan.ops.entry import MS, Kind, entry_of
 from onnxscan.ops.families.activation import FLOPS
+from onnxscan.ops.feature_maps import channels_last
 from onnxscan.ops.kernels.compiler import FUSED_ATTENTION
 from onnxscan.ops.kernels.draft import Kernel, Layout
 
@@ -128,9 +129,15 @@ def _by_its_arguments(name: str, op: Op) -> Sort | None:
     if name == "Pow" and values.scalar(op.inputs[1]) in (2, 3):  # It multiplies, one element at a time.
         return Sort.BATCH_NORM
     if name in _VECTORISED_REDUCTIONS:
-        source, result = ([size for size in tensor.shape if size != 1] for tensor in (op.inputs[0], op.output))
-        return Sort.REDUCTION if source[: len(result)] == result else None
+        return Sort.REDUCTION if _reduces_last_axes(op) else None
     return None
+
+
+def _reduces_last_axes(op: Op) -> bool:
+    shape = op.inputs[0].shape
+    axes = {axis % len(shape) for axis in values.operand(op, "axes")}
+    is_reduced = [axis in axes for axis, size in enumerate(shape) if size != 1]
+    return is_reduced == sorted(is_reduced)
 
 
 def order_of(transposition: Op) -> Sequence[int]:
@@ -219,16 +226,22 @@ class Matrix(NamedTuple):
 def matrix_of(kernel: Kernel, macs: int) -> Matrix:
     """Of one group or head."""
     op = kernel.lead
+    if kernel.kind is Kind.RECURRENT:
+        return _matrix_of_a_step(kernel, macs)
     shape = op.output.shape or (1,)
     columns = shape[-1]
     if kernel.kind is Kind.ATTENTION and len(shape) > 1:  # Each sequence has keys of its own.
         heads = op.attributes.integer("num_heads", 0) or op.attributes.integer("q_num_heads", 1)
         sharing = heads // op.attributes.integer("kv_num_heads", heads)
         return Matrix(shape[-2], columns, macs // max(op.output.size, 1), max(sharing, 1))
-    if kernel.kind is Kind.RECURRENT:  # Only the sequences of a batch can take a step together.
-        batch = op.inputs[0].shape[0 if op.attributes.flag("layout") else 1]
-        return Matrix(batch, columns, macs // max(op.output.size, 1))
     taps = 1
-    if kernel.kind is Kind.CONVOLUTION and not entry_of(op.node).channels_last:
+    if kernel.kind is Kind.CONVOLUTION and not channels_last(op):
         columns, taps = shape[1] // op.attributes.integer("group", 1), prod(_weight(op).shape[2:])
     return Matrix(op.output.size // max(columns, 1), columns, macs // max(op.output.size, 1), taps=taps)
+
+
+def _matrix_of_a_step(kernel: Kernel, macs: int) -> Matrix:
+    """Only the sequences of a batch can take a step together. Any of the cell's outputs may be left out."""
+    x, units = kernel.lead.inputs[0].shape, kernel.writes[0].shape[-1]
+    batch = x[0 if kernel.lead.attributes.flag("layout") else 1]
+    return Matrix(batch, units, macs // (prod(x[:2]) * units))
