@@ -14,7 +14,7 @@ from onnx import TensorProto
 from onnxscan.analyses.cost import Costs
 from onnxscan.analyses.predict.demand import Demand, demands_of
 from onnxscan.analyses.predict.plan import Plan
-from onnxscan.analyses.predict.rates import Rates
+from onnxscan.analyses.predict.rates import Rates, has_all_cpu_rates
 from onnxscan.graph.model import Node
 from onnxscan.ops.kernels.sorts import Sort
 
@@ -44,7 +44,7 @@ def time_of(demand: Demand, rates: Rates) -> Time:
     memory = rates.seconds_to_move(demand.unavoidable, demand.traffic - demand.unavoidable)
     launch = demand.launches * rates.launch_of(demand.sort)
     parts = dict(zip(BOUNDS, (compute, memory, launch), strict=True))
-    work = compute + memory if rates.are_for_sums else hypot(compute, memory)
+    work = compute + memory if has_all_cpu_rates(rates.target) else hypot(compute, memory)
     return Time(launch + work, max(parts, key=parts.__getitem__))
 
 

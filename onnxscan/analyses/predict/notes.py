@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from onnx import TensorProto
 
-from onnxscan.analyses.predict.rates import CACHE
+from onnxscan.analyses.predict.rates import has_all_cpu_rates
 from onnxscan.graph.ir import Graph
 from onnxscan.ops.entry import ML
 from onnxscan.targets.wish import Wish
@@ -32,7 +32,7 @@ def notes_on(wish: Wish) -> Iterator[str]:
         )
     elif target.is_gpu:
         yield "The predicted time rests on a calibration. On a GPU, its error has not been measured."
-    elif target.measured and CACHE not in target.measured:
+    elif target.measured and not has_all_cpu_rates(target):
         yield "This calibration lacks some rates that are in use now. For closer times, run onnxscan calibrate again."
     elif not target.measured:
         yield "The predicted time rests on the target's peak rates alone, which is unchecked for a CPU."

@@ -76,11 +76,6 @@ class Rates:
     def measured(self) -> Mapping[str, float]:
         return self.target.measured
 
-    @property
-    def are_for_sums(self) -> bool:
-        """Whether they were found with arithmetic and traffic added up. Those of a CPU before 0.2.1 were not."""
-        return CACHE in self.measured
-
     def peak(self, dtype: int, on_integers: bool) -> float:
         """Operations a second of a matrix product. A card without the type falls back on the next wider one."""
         target = self.target
@@ -110,7 +105,7 @@ class Rates:
         first_rate, rows = self.measured.get(first_row_key(sort)), max(matrix.rows, 1)
         if first_rate is None:
             return seconds
-        other_rows = rows - 1 if self.are_for_sums else rows  # Older rates are for what the first row takes besides.
+        other_rows = rows - 1 if has_all_cpu_rates(self.target) else rows  # Older rates came on top of all rows.
         return flops / rows / (1e9 * first_rate) + seconds * other_rows / rows
 
     def seconds_in(self, loop: Loop) -> float:
@@ -162,6 +157,11 @@ class Rates:
         return stored / reading + missed * activations / streaming + in_the_cache
 
 
+def has_all_cpu_rates(target: Target) -> bool:
+    """A calibration from before 0.2.1 lacks some, and its others were found with arithmetic and traffic overlapping."""
+    return CACHE in target.measured
+
+
 def key_of(sort: Sort) -> str:
     """In the table `measured` of a target."""
     return f"{sort}_gflops" if sort in PRODUCTS else f"{sort}_gelements_s"
@@ -183,6 +183,6 @@ def launch_key(sort: Sort) -> str:
 def error_of(target: Target, engine: str, launch_share: float) -> tuple[float, float]:
     """The real time over the predicted one, at its least and most. The docs give the measurements behind them."""
     if not target.is_gpu and target.measured:
-        return 0.7, 1.6 if CACHE in target.measured else 1.8  # Calibrations from before 0.2.1 were further off.
+        return 0.7, 1.6 if has_all_cpu_rates(target) else 1.8  # Older calibrations were further off.
     below, above = (0.75, 1.5) if engine == "compiled" else (0.65, 1.7)
     return below * (1 - launch_share / 2), above * (1 + launch_share / 2)

@@ -153,10 +153,11 @@ class Draft:
 
     def bookkeeping(self) -> list[Op]:
         """The views and the arithmetic on shapes, which move no data but are started like any kernel."""
-        views = [kernel.lead for kernel in self.kernels if kernel.is_view]
-        in_kernels = {op for kernel in self.kernels for op in kernel.ops}
-        on_shapes = [op for op in self.graph.ops if op.origin is Origin.SHAPE and op not in in_kernels]
-        return [op for op in (views + on_shapes if self.has_open_sizes else views) if op.key not in _REMOVED]
+        ops = [kernel.lead for kernel in self.kernels if kernel.is_view]
+        if self.has_open_sizes:
+            in_kernels = {op for kernel in self.kernels for op in kernel.ops}
+            ops += [op for op in self.graph.ops if op.origin is Origin.SHAPE and op not in in_kernels]
+        return [op for op in ops if op.key not in _REMOVED]
 
     def is_needed(self, tensor: Tensor) -> bool:
         return bool(self.readers.get(tensor)) or tensor in self.outputs

@@ -9,10 +9,9 @@ from math import prod
 from typing import NamedTuple
 
 from onnxscan.graph.ir import Op, Shape
-from onnxscan.graph.signature import Role
 from onnxscan.ops.families.norm import softmax_axes
 from onnxscan.ops.kernels.draft import Kernel
-from onnxscan.ops.kernels.sorts import PRODUCTS, UNFOLDED, Sort, order_of, sort_of_transposition
+from onnxscan.ops.kernels.sorts import PRODUCTS, UNFOLDED, Sort, order_of, sort_of_transposition, weight_of
 
 
 class Loop(NamedTuple):
@@ -29,7 +28,7 @@ def loops_of(kernel: Kernel, sort: Sort, macs: int, flops: int, largest: int) ->
     if sort is Sort.DEPTHWISE_CONV:
         return [Loop(sort, 0, _rows(op.output.size, op.output.shape[-1]))]
     if sort is Sort.INTEGER_MATMUL and (groups := op.attributes.integer("group", 1)) > 1:
-        outputs, _, *taps = op.given(Role.WEIGHT)[-1].shape  # The channels of a group are gathered for each tap.
+        outputs, _, *taps = weight_of(op).shape  # The channels of a group are gathered for each tap.
         return [Loop(Sort.REGROUPING, 0, _rows(op.output.size, outputs) * groups * prod(taps))]
     if sort in PRODUCTS:
         return []
@@ -115,6 +114,6 @@ def _softmax(op: Op) -> list[Loop]:
 
 def _unfolding(op: Op, macs: int) -> Loop:
     """The windows of a convolution are copied into a matrix, a row of the feature map at a time."""
-    channels = op.given(Role.WEIGHT)[-1].shape[0] // op.attributes.integer("group", 1)
+    channels = weight_of(op).shape[0] // op.attributes.integer("group", 1)
     elements = _rows(macs, channels)
     return Loop(Sort.UNFOLDING, elements, _rows(elements, op.output.shape[-1]))

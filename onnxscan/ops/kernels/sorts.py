@@ -185,19 +185,19 @@ def works_on_integers(kernel: Kernel) -> bool:
     return kernel.on_integers or "DynamicQuantize" in kernel.name or all(x.dtype in dtypes.INTEGERS for x in factors)
 
 
-def _weight(op: Op) -> Tensor:
+def weight_of(op: Op) -> Tensor:
     return op.given(Role.WEIGHT)[-1]
 
 
 def _is_depthwise(kernel: Kernel) -> bool:
     if kernel.kind is not Kind.CONVOLUTION:
         return False
-    return kernel.lead.attributes.integer("group", 1) > 1 and _weight(kernel.lead).shape[1] == 1
+    return kernel.lead.attributes.integer("group", 1) > 1 and weight_of(kernel.lead).shape[1] == 1
 
 
 def _convolution(kernel: Kernel, is_plain: bool) -> Sort:
     op = kernel.lead
-    _, inputs, *taps = _weight(op).shape
+    _, inputs, *taps = weight_of(op).shape
     if entry_of(op.node).workspace:
         return Sort.TRANSPOSED_CONV
     if _is_depthwise(kernel):
@@ -236,7 +236,7 @@ def matrix_of(kernel: Kernel, macs: int) -> Matrix:
         return Matrix(shape[-2], columns, macs // max(op.output.size, 1), max(sharing, 1))
     taps = 1
     if kernel.kind is Kind.CONVOLUTION and not channels_last(op):
-        columns, taps = shape[1] // op.attributes.integer("group", 1), prod(_weight(op).shape[2:])
+        columns, taps = shape[1] // op.attributes.integer("group", 1), prod(weight_of(op).shape[2:])
     return Matrix(op.output.size // max(columns, 1), columns, macs // max(op.output.size, 1), taps=taps)
 
 
