@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 
 import onnxscan
-from onnxscan.analyses.predict.rates import Shares
 from tests.support import build, cli, one, save
 
-SHARES, LAUNCH_MS = Shares(), 0.01
+LAUNCH_MS = 0.01
+DENSE_SHARE, BANDWIDTH_SHARE = 0.86, 0.83
+"""Of the peaks, which a matmul and any traffic reach."""
 
 
 @pytest.fixture
@@ -24,7 +25,7 @@ def card(tmp_path):
 def test_a_large_product_is_bound_by_the_peak_of_its_type(card, dtype, width, peak):
     report = onnxscan.scan(one("MatMul(x, w)", (1024, 1024), w=(1024, 1024)), target=card, dtype=dtype)
     compute, memory = 1000 * 2 * 1024**3 / peak, 1000 * 3 * width * 1024**2 / 100e9
-    expected = LAUNCH_MS + hypot(compute / SHARES.dense, memory / SHARES.bandwidth)
+    expected = LAUNCH_MS + hypot(compute / DENSE_SHARE, memory / BANDWIDTH_SHARE)
     assert (report.predicted.latency_ms, report.predicted.floor_ms) == pytest.approx((expected, compute), rel=1e-4)
     assert (report.nodes[0].bound, report.modules[0].predicted_ms) == ("compute", report.predicted.latency_ms)
 
@@ -55,7 +56,7 @@ def test_sweep_diff_and_fit_use_the_time(card, tmp_path):
     rows = onnxscan.sweep(narrow, dims={"batch": [1, 64]}, target=card).rows
     assert rows[1].samples_per_s == pytest.approx(64_000 / rows[1].predicted.latency_ms, rel=1e-3)
     change = json.loads(cli("diff", narrow, wide, "--target", card, "--format", "json").stdout)["totals"]
-    more_weights_ms = 1000 * 4 * 512**2 / (SHARES.bandwidth * 100e9)
+    more_weights_ms = 1000 * 4 * 512**2 / (BANDWIDTH_SHARE * 100e9)
     assert change["predicted_latency_ms"]["change"] == pytest.approx(more_weights_ms, rel=0.01)
     result = onnxscan.fit(narrow, "batch", target=card, latency="2ms")
     assert (result.limited_by, result.predicted.latency_range_ms[1]) == ("latency", pytest.approx(1.999, abs=0.001))
