@@ -1,0 +1,63 @@
+"""The size that `fit` chooses, and the measurement that checks it."""
+
+import json
+
+import onnxscan
+from tests.predict.made_up import ROUND, target_file
+from tests.support import build, cli, one, save
+
+NEGATION = one("Neg(x)", ("n", 262144))
+"""The input and the output each take 1 MiB a sample."""
+
+
+def test_a_size_that_takes_more_memory_than_predicted_is_not_verified(tmp_path):
+    """Python and onnxruntime alone take more than 30 MB. No CPU has blocks of 4, so no session finds that out."""
+    target = target_file(tmp_path, kind="cpu", channel_block=4, memory_gb=0.03, overhead_mb=0.001)
+    result = cli("fit", save(NEGATION, tmp_path), "--vary", "n", "--target", target, "--verify", "--format", "json")
+    found = json.loads(result.stdout)
+    assert found["measured"]["peak_bytes"] > 30_000_000
+    assert found["verified"] is False
+    assert result.exit_code == 1
+
+
+def test_a_size_that_takes_longer_than_predicted_is_not_verified(tmp_path):
+    """At 100 TB/s some 50 MB move in a microsecond, which no real CPU comes near."""
+    target = target_file(tmp_path, kind="cpu", bandwidth_gb_s=1e5, fp32_tflops=1e9, measured={"launch_us": 1e-6})
+    options = "--target", target, "--latency", "0.001ms", "--verify"
+    result = cli("fit", save(NEGATION, tmp_path), "--vary", "n", *options)
+    assert "NOT within the limits" in result.stdout
+    assert result.exit_code == 1
+
+
+def test_a_model_that_the_runtime_refuses_is_not_verified():
+    model = one("Neg(x)", ("n", 262144))
+    model.ir_version = 99
+    result = onnxscan.fit(model, "n", memory="300MiB", verify=True)
+    assert result.verified is False
+    assert "measure_failed" in [note.code for note in result.diagnostics]
+
+
+def test_the_top_of_the_times_range_keeps_to_the_limit(tmp_path):
+    """A sample moves 2 MiB at 83 GB/s, in 0.025267 ms. With the launch, (10 / 1.7 − 0.01) / 0.025267 = 232.4."""
+    target = target_file(tmp_path, **ROUND | {"fp32_tflops": 1e9})
+    result = onnxscan.fit(NEGATION, "n", target=target, latency="10ms")
+    assert result.dims == {"n": 232}
+    assert result.limited_by == "latency"
+
+
+def test_a_table_in_the_model_can_be_the_limit():
+    body = "length = Shape(x) places = Slice(table, zero, length) y = Add(x, places)"
+    result = onnxscan.fit(build(f"(float[n] x) => (float[] y) {{ {body} }}", table=(100,), zero=[0]), "n", target="t4")
+    assert result.dims == {"n": 100}
+    assert result.limited_by == "model"
+
+
+def test_nothing_fits_where_the_overhead_alone_may_not(tmp_path):
+    """CUDA may take 900 MiB, although the likely 450 MiB would leave room."""
+    options = "--target", "t4", "--memory", "800MiB", "--format", "json"
+    result = cli("fit", save(NEGATION, tmp_path), "--vary", "n", *options)
+    found = json.loads(result.stdout)
+    assert found["dims"] is None
+    assert found["predicted_at"] == {"n": 1}
+    assert found["limited_by"] == "memory"
+    assert result.exit_code == 1
