@@ -40,14 +40,18 @@ def own_operator():
 
 def test_a_users_rule(own_operator):
     report = onnxscan.scan(own_operator)
-    assert (report.complete, report.nodes[0].macs, report.modules[0].macs) == (False, None, None)
+    assert report.complete is False
+    assert report.nodes[0].macs is None
+    assert report.modules[0].macs is None
 
     @onnxscan.rule("Repeat", domain="my", shapes=lambda op: [(op.attributes["times"], *op.inputs[0].shape)])
     def repeat(op):
         return onnxscan.Cost(macs=op.output.size)
 
     report = onnxscan.scan(own_operator)
-    assert (report.complete, report.totals.macs, report.totals.flops) == (True, 24, 48 + 24)
+    assert report.complete is True
+    assert report.totals.macs == 24
+    assert report.totals.flops == 48 + 24
     assert report.nodes[0].dmas == 8 + 24
     with pytest.raises(onnxscan.UsageError, match="already has a cost rule"):
         onnxscan.rule("Conv")(repeat)

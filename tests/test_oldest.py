@@ -25,7 +25,9 @@ def test_external_weights_are_read_and_run(tmp_path):
     model = one("Gemm<transB=1>(x, w)", (1, 64), w=pruned)
     path = save(model, tmp_path, save_as_external_data=True, location="weights")
     report = onnxscan.scan(path, sparsity=True, measure=True, device="cpu")
-    assert (report.totals.sparsity, report.nodes[0].weight_structure.two_of_four, report.diagnostics) == (0.5, True, ())
+    assert report.totals.sparsity == 0.5
+    assert report.nodes[0].weight_structure.two_of_four is True
+    assert report.diagnostics == ()
 
 
 def test_a_type_that_numpy_lacks_is_read_rightly_or_not_at_all():

@@ -29,7 +29,8 @@ def test_both_exporters_agree():
 @pytest.mark.parametrize("other", ["unet3d.ts.onnx", "unet3d.dynamo.onnx"])
 def test_a_flipped_kernel_is_traced_to_its_node(other):
     comparison = onnxscan.compare(MODELS / "unet3d.ts.onnx", flipped(other, "up.weight"), inputs=SMALL)
-    assert (comparison.agree, comparison.first_divergence) == (False, "/up/ConvTranspose")
+    assert comparison.agree is False
+    assert comparison.first_divergence == "/up/ConvTranspose"
     assert [step.op_type for step in comparison.error_growth] == ["ConvTranspose", "Concat", "Conv", "Relu", "Conv"]
     assert comparison.notes == ()
 
@@ -59,7 +60,8 @@ def test_a_relu_that_the_quantiser_dropped_is_no_divergence():
 def test_nodes_without_a_counterpart_may_hold_the_cause():
     a = build("(float[8] x) => (float[] y) { [first] h = Neg(x) [last] y = Exp(h) }")
     comparison = onnxscan.compare(a, one("Exp(x)", (8,)))
-    assert (comparison.first_divergence, "from Neg node first on" in comparison.notes[0]) == ("last", True)
+    assert comparison.first_divergence == "last"
+    assert "from Neg node first on" in comparison.notes[0]
 
 
 def test_the_figures_by_hand():
@@ -107,14 +109,17 @@ def test_large_integers_are_compared_exactly():
 def test_against_recorded_arrays(tmp_path, arrays, code, said):
     np.savez(tmp_path / "r.npz", **arrays)
     result = cli("compare", save(one("Relu(x)", (2,)), tmp_path), tmp_path / "r.npz")
-    assert (result.exit_code, said in result.output) == (code, True)
+    assert result.exit_code == code
+    assert said in result.output
 
 
 def test_a_model_that_does_not_run_fails_with_the_cause(tmp_path):
     broken = save(build("(float[2,3] x) => (float[] y) { [view] y = Reshape(x, s) }", s=[4, 4]), tmp_path, "bad.onnx")
     result = cli("compare", save(one("Relu(x)", (2, 3)), tmp_path), broken, "--format", "json")
     document = json.loads(result.stdout)
-    assert (result.exit_code, document["agree"], "view" in document["error"]) == (1, False, True)
+    assert result.exit_code == 1
+    assert document["agree"] is False
+    assert "view" in document["error"]
 
 
 def test_two_devices():

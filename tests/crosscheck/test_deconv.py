@@ -106,7 +106,9 @@ def test_it_finds_mxnets_stride_with_dilation_and_the_command_repeats_it(monkeyp
     )
     assert [small[name] for name in ("size", "kernel", "stride", "dilation", "groups")] == [[2], [2], [2], [2], 1]
     again = cli(*arguments)
-    assert (setting, again.exit_code, "mxnet differs" in again.stdout) == ("MXNET_MKLDNN_ENABLED=0", 1, True)
+    assert setting == "MXNET_MKLDNN_ENABLED=0"
+    assert again.exit_code == 1
+    assert "mxnet differs" in again.stdout
 
 
 def test_it_finds_mxnets_target_shape_shift():
@@ -149,7 +151,8 @@ def test_a_models_own_weights_are_used_and_unavailable_is_not_agreeing(tmp_path)
 )
 def test_wrong_usage(arguments, message):
     result = cli("check-deconv", *arguments)
-    assert (result.exit_code, message in result.stderr) == (2, True)
+    assert result.exit_code == 2
+    assert message in result.stderr
 
 
 def test_a_case_that_no_backend_runs_is_not_called_a_pass(tmp_path):

@@ -13,7 +13,8 @@ WEIGHTS = {"small": (6, 2), "wide": (6, 10), "back": (10, 2)}
 def test_an_unknown_condition_costs_the_dearer_branch():
     report = onnxscan.scan(build(f"(float[3,6] x, bool c) => (float y) {{ {BRANCHES} }}", **WEIGHTS))
     assert (report.totals.macs, report.totals.params, report.outputs[0].shape) == (180 + 60, 12 + 60 + 20, (3, 2))
-    assert (report.complete, codes(report)) == (True, ["worst_case_branch"])
+    assert report.complete is True
+    assert codes(report) == ["worst_case_branch"]
 
 
 @pytest.mark.parametrize(("batch", "macs"), [(1, 12), (3, 240)])
@@ -26,7 +27,8 @@ def test_a_condition_on_a_shape_costs_its_branch(batch, macs):
 def test_an_uncounted_branch_may_be_the_dearer():
     graph = "(float[3,6] x, bool c) => (float y) { " + BRANCHES.replace("MatMul(x, small)", "my.Odd(x)") + " }"
     report = onnxscan.scan(build(graph, **WEIGHTS))
-    assert (report.complete, report.totals.macs) == (False, 240)
+    assert report.complete is False
+    assert report.totals.macs == 240
 
 
 def loop(body, inputs="", limit="n", **stored):
@@ -47,7 +49,9 @@ def loop(body, inputs="", limit="n", **stored):
 )
 def test_loops_cost_their_passes(model, macs):
     report = onnxscan.scan(model)
-    assert (report.totals.macs, report.totals.params, report.complete) == (macs, 16, True)
+    assert report.totals.macs == macs
+    assert report.totals.params == 16
+    assert report.complete is True
     assert real_shapes(model).items() <= shapes(report).items()
     assert sum(node.macs for node in report.nodes) == macs
 
@@ -62,10 +66,14 @@ def test_a_long_loop_is_multiplied_and_an_endless_one_is_uncounted():
 def test_a_trip_count_from_data_is_uncounted_until_it_is_run():
     model = loop("on = Identity(go) next = MatMul(s, w)", inputs=", int64 n")
     report = onnxscan.scan(model)
-    assert (report.complete, codes(report), report.totals.params) == (False, ["unknown_trip_count"], 16)
+    assert report.complete is False
+    assert codes(report) == ["unknown_trip_count"]
+    assert report.totals.params == 16
     assert (report.outputs[1].shape, report.nodes[-1].macs) == ((None, 2, 4), None)
     report = onnxscan.scan(model, sample={"x": np.ones((2, 4)), "n": np.array(7)})
-    assert (report.complete, report.totals.macs, report.outputs[1].shape) == (True, 7 * 32, (7, 2, 4))
+    assert report.complete is True
+    assert report.totals.macs == 7 * 32
+    assert report.outputs[1].shape == (7, 2, 4)
 
 
 def test_a_run_shows_the_branch():
@@ -87,7 +95,9 @@ def test_an_inner_trip_count_that_is_the_outer_index():
     inner = """on = Identity(go) next = Loop<body = c (int64 j, bool g, float[2,4] u) => (bool h, float[2,4] v) {
         h = Identity(g) v = MatMul(u, w) }>(i, yes, s)"""
     report = onnxscan.scan(loop(inner, n=4))
-    assert (report.totals.macs, report.complete, codes(report)) == ((0 + 1 + 2 + 3) * 32, True, [])
+    assert report.totals.macs == (0 + 1 + 2 + 3) * 32
+    assert report.complete is True
+    assert codes(report) == []
 
 
 CHOICE = """on = Identity(go) next = If<then_branch = a () => (float[2,4] t) { t = MatMul(s, w) },
@@ -102,7 +112,8 @@ def test_a_branch_that_the_index_chooses():
 def test_a_branch_in_a_loop_that_the_data_chooses():
     assert onnxscan.scan(loop(CHOICE, inputs=", bool c", n=10**12)).totals.macs == 32 * 10**12
     report = onnxscan.scan(loop(CHOICE, inputs=", bool c", n=5), sample={"x": np.ones((2, 4)), "c": np.array(False)})
-    assert (report.totals.macs, "worst_case_branch" in codes(report)) == (0, False)
+    assert report.totals.macs == 0
+    assert "worst_case_branch" not in codes(report)
 
 
 def test_a_long_loop_with_a_branch_leaves_room_to_follow_a_later_one():
@@ -112,4 +123,5 @@ def test_a_long_loop_with_a_branch_leaves_room_to_follow_a_later_one():
         z = Loop<body = d (int64 j, bool g, float[?,?] u) => (bool h, float[?,?] v) {{
             h = Identity(g) m = MatMul(u, w) v = Concat<axis=0>(m, x) }}>(two, yes, y) }}"""
     report = onnxscan.scan(build(graph, yes=True, w=(4, 4), n=50_000, two=2))
-    assert (report.totals.macs, report.complete) == (50_000 * 32 + (2 + 4) * 16, True)
+    assert report.totals.macs == 50_000 * 32 + (2 + 4) * 16
+    assert report.complete is True

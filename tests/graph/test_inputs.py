@@ -63,7 +63,8 @@ def test_a_size_that_cannot_work_names_the_node(graph, message):
 def test_a_node_that_is_broken_anyway_does_not_end_the_scan():
     model = build("(float[n,4] x) => (float y) { a = MatMul(x, v) b = MatMul(a, w) y = Relu(b) }", v=(4, 3), w=(7, 5))
     report = onnxscan.scan(model, dims={"n": 2})
-    assert (report.complete, codes(report)) == (False, ["shape_mismatch"])
+    assert report.complete is False
+    assert codes(report) == ["shape_mismatch"]
     assert [node.macs for node in report.nodes] == [24, None, None]
 
 
@@ -88,7 +89,8 @@ def test_a_resize_to_the_exported_size_is_named():
     model = one('Resize(x, "", "", sizes)', (1, 2, 4, 4), sizes=[1, 2, 8, 8])
     assert codes(onnxscan.scan(model)) == []
     (note,) = onnxscan.scan(model, (1, 2, 6, 6)).diagnostics
-    assert (note.code, "turns 1x2x6x6 into 1x2x8x8" in note.message) == ("fixed_size", True)
+    assert note.code == "fixed_size"
+    assert "turns 1x2x6x6 into 1x2x8x8" in note.message
     with pytest.raises(onnxscan.UsageError, match="turns 3x2x6x6 into 1x2x8x8"):
         onnxscan.scan(model, (3, 2, 6, 6))
 

@@ -79,7 +79,9 @@ def test_absent_weights_scan_with_a_note(tmp_path):
     path = save(one("MatMul(x, w)", (2, 40), w=(40, 50)), tmp_path, save_as_external_data=True, location="w.bin")
     (tmp_path / "w.bin").unlink()
     report = onnxscan.scan(path)
-    assert (report.complete, report.totals.macs, report.totals.params) == (True, 4000, 2000)
+    assert report.complete is True
+    assert report.totals.macs == 4000
+    assert report.totals.params == 2000
     assert codes(report) == ["weights_missing"]
 
 

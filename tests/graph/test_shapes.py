@@ -34,7 +34,8 @@ def test_every_tensor_of_the_real_exports(path):
 def test_shape_arithmetic(graph):
     model = build(f"(float[5,7] x) => (float y) {{ {graph} }}", minus=[-2], two=2, last=-1, zero=[0], flat=[-1, 7])
     report = onnxscan.scan(model)
-    assert (shapes(report), report.complete) == (real_shapes(model), True)
+    assert shapes(report) == real_shapes(model)
+    assert report.complete is True
 
 
 def test_a_data_dependent_shape_is_reported_once_and_known_sizes_carry_on():
@@ -96,9 +97,11 @@ def test_nodes_in_an_older_form_than_their_opset():
 )
 def test_opset_7(call, shape):
     report = onnxscan.scan(one(call, (1, 2, 6), opset=7))
-    assert (report.outputs[0].shape, report.complete) == (shape, True)
+    assert report.outputs[0].shape == shape
+    assert report.complete is True
 
 
 def test_an_lstm_whose_weights_do_not_fit_its_hidden_size_is_not_counted():
     report = onnxscan.scan(one("LSTM<hidden_size=4>(x, w, r)", (5, 1, 8), w=(1, 64, 8), r=(1, 64, 4)))
-    assert (report.complete, codes(report)) == (False, ["shape_mismatch"])
+    assert report.complete is False
+    assert codes(report) == ["shape_mismatch"]

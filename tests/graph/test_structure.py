@@ -22,7 +22,9 @@ def test_a_cycle_names_a_node_on_it():
 
 def test_a_missing_tensor_is_a_diagnostic():
     report = onnxscan.scan(build("(float[2] x) => (float y) { a = Relu(x) y = Add(a, ghost) }"))
-    assert (codes(report), report.complete, report.totals.flops) == (["invalid_graph"], False, 2)
+    assert codes(report) == ["invalid_graph"]
+    assert report.complete is False
+    assert report.totals.flops == 2
 
 
 def test_functions_are_costed_through_their_bodies_and_give_modules():

@@ -71,7 +71,8 @@ def test_paged_attention_by_hand(tmp_path):
     result = onnxscan.llm(paged_file(tmp_path), prompt=250, generate=20, batch=70)
     assert result.totals.parts["attention"].macs == 70 * PER_KEY * (250 * 250 + sum(range(251, 270)))
     assert (result.kv_bytes_per_token, result.cache_bytes) == (SLOT // 2, 70 * 2 * 256 * SLOT // 2)
-    assert (result.complete, result.max_context) == (True, None)
+    assert result.complete is True
+    assert result.max_context is None
 
 
 def generation_in_torch(decoder, start, generate, encoded=None):
@@ -95,7 +96,9 @@ def test_a_copied_cache_against_torch_and_the_context_from_the_graph(tmp_path):
         "head": 2 * HEAD * VOCABULARY,
         "rest": 0,
     }
-    assert (result.caches, result.max_context, result.measured.tokens_per_s > 0) == (("copied",), CONTEXT, True)
+    assert result.caches == ("copied",)
+    assert result.max_context == CONTEXT
+    assert result.measured.tokens_per_s > 0
 
 
 def test_an_encoder_and_its_decoders_against_torch(tmp_path):
@@ -109,7 +112,9 @@ def test_an_encoder_and_its_decoders_against_torch(tmp_path):
     assert result.predicted.peak_bytes == pytest.approx(result.measured.peak_bytes, rel=0.25)
     (tmp_path / "encoder_model.onnx").unlink()
     alone = onnxscan.llm(tmp_path, 9, 20, 2)
-    assert (alone.complete, alone.totals.macs, alone.diagnostics[0].code) == (False, sum(passes[1:]), "no_encoder")
+    assert alone.complete is False
+    assert alone.totals.macs == sum(passes[1:])
+    assert alone.diagnostics[0].code == "no_encoder"
 
 
 def test_an_embedding_that_is_tied_and_stored_twice_is_pointed_out(tmp_path):
@@ -132,7 +137,9 @@ def test_the_largest_batch_fits_and_the_next_does_not(tmp_path):
     folder, options = genai_folder(tmp_path), {"prompt": 2, "generate": 250, "target": tmp_path / "small.toml"}
     most = onnxscan.llm(folder, **options).predicted.max_batch
     at, over = (onnxscan.llm(folder, batch=batch, **options).predicted for batch in (most, most + 1))
-    assert (at.fits, over.fits, over.max_context < 252) == (True, None, True)
+    assert at.fits is True
+    assert over.fits is None
+    assert over.max_context < 252
     assert 1000 * most / at.tokens_per_s > at.step_floor_ms > 1000 * most * 126 * 2 * SLOT / 100e9
 
 
@@ -154,13 +161,16 @@ def test_a_request_is_a_lower_bound_where_a_scans_prediction_is(tmp_path):
     model.opset_import.add(domain="ai.onnx.ml", version=1)
     onnx.save(model, path)
     result = onnxscan.llm(tmp_path, 4, 4, target="t4")
-    assert (result.complete, result.predicted.complete, result.predicted.fits) == (True, False, None)
+    assert result.complete is True
+    assert result.predicted.complete is False
+    assert result.predicted.fits is None
     assert "lower bounds" in result.predicted.notes[0]
 
 
 def test_scores_that_set_the_peak_are_pointed_out(tmp_path):
     result = cli("llm", genai_folder(tmp_path), "--prompt", 250, "--generate", 1, "--batch", 64, "--target", "cpu")
-    assert ("attention scores set the peak" in result.stdout, "Decode step" in result.stdout) == (True, False)
+    assert "attention scores set the peak" in result.stdout
+    assert "Decode step" not in result.stdout
 
 
 def test_what_is_refused_and_what_points_here(tmp_path):

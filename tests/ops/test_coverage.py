@@ -65,7 +65,8 @@ def test_onnx_operator_cases():
 def test_an_operator_newer_than_the_rules_is_costed_through_its_body(monkeypatch, call, key, flops):
     monkeypatch.delitem(OPERATORS, key)
     report = onnxscan.scan(one(call, (2, 3)))
-    assert (report.complete, report.totals.flops) == (True, flops)
+    assert report.complete is True
+    assert report.totals.flops == flops
 
 
 def test_the_docs_table_is_what_ops_prints():

@@ -42,7 +42,8 @@ def test_named_inputs_take_all_that_the_schemas_allow():
 )
 def test_an_invalid_node_is_named_with_its_fault(call, cause):
     report = onnxscan.scan(one(call, (1, 2, 4)))
-    assert (report.complete, codes(report)) == (False, ["invalid_graph"])
+    assert report.complete is False
+    assert codes(report) == ["invalid_graph"]
     assert report.diagnostics[0].message.endswith(f"node y is invalid: {cause}.")
 
 

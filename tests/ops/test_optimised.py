@@ -88,7 +88,8 @@ def pruned():
 def assert_pruned(model):
     (node,) = [node for node in onnxscan.scan(model, sparsity=True).nodes if node.macs]
     assert node.zeroed_params == (3 * 32 + 29 * 16) * 9
-    assert (node.weight_structure.two_of_four, node.weight_structure.zero_channels) == (True, 3)
+    assert node.weight_structure.two_of_four is True
+    assert node.weight_structure.zero_channels == 3
 
 
 def test_the_pattern_of_zeros_survives_saving(tmp_path):

@@ -59,7 +59,9 @@ def test_numbers_in_attributes_are_parameters_and_size(version, call, outputs, p
     model = one(ML + call, (5, 2), outputs=outputs)
     model.opset_import[2].version = version
     report = onnxscan.scan(model)
-    assert (report.complete, report.totals.params, report.totals.weight_bytes) == (True, params, size)
+    assert report.complete is True
+    assert report.totals.params == params
+    assert report.totals.weight_bytes == size
     assert shapes(report) == real_shapes(model)
 
 

@@ -31,7 +31,8 @@ def test_the_causes_add_up_and_half_precision_halves_them():
     for report, width in ((full, 4), (half, 2)):
         causes = report.predicted.causes
         assert [causes[name] // width for name in ("weights", "inputs", "activations")] == [2**19, 2**18, 2**17]
-        assert (sum(causes.values()), report.predicted.fits) == (report.predicted.peak_bytes, True)
+        assert sum(causes.values()) == report.predicted.peak_bytes
+        assert report.predicted.fits is True
     assert full.totals == half.totals
 
 
@@ -51,7 +52,9 @@ def test_without_the_weights_the_graph_alone_is_read(tmp_path):
     path = save(model, tmp_path, save_as_external_data=True, location="weights")
     (tmp_path / "weights").unlink()
     predicted = onnxscan.scan(path, target="cpu").predicted
-    assert (predicted.method, predicted.causes["weights"], predicted.complete) == ("static", MIB, True)
+    assert predicted.method == "static"
+    assert predicted.causes["weights"] == MIB
+    assert predicted.complete is True
 
 
 def test_a_qdq_model_keeps_its_activations_as_bytes(tmp_path):
@@ -68,13 +71,16 @@ def test_an_unknown_shape_is_a_lower_bound_that_never_fits(tmp_path):
     predicted = onnxscan.scan(model, target="h100-sxm").predicted
     assert (predicted.fits, predicted.peak_range_bytes[1], predicted.latency_range_ms[1]) == (None, None, None)
     result = cli("fit", save(model, tmp_path), "--vary", "n", "--target", "h100-sxm")
-    assert (result.exit_code, "never fits" in result.stdout) == (1, True)
+    assert result.exit_code == 1
+    assert "never fits" in result.stdout
 
 
 def test_classical_operators_give_only_lower_bounds(tmp_path):
     model = one("ai.onnx.ml.Scaler<offset=[0.5], scale=[2.0]>(x)", ("n", 3))
     report = onnxscan.scan(model, target="t4")
-    assert (report.complete, report.predicted.complete, report.predicted.fits) == (True, False, None)
+    assert report.complete is True
+    assert report.predicted.complete is False
+    assert report.predicted.fits is None
     assert "The figures are lower bounds." in cli("sweep", save(model, tmp_path), "--target", "t4").stdout
     assert "≥0.010" in cli(save(model, tmp_path), "--target", "t4", "--by", "node").stdout, "one launch of 10 µs"
 
@@ -89,7 +95,9 @@ def test_fit_gives_the_last_size_whose_range_fits_and_verifies_it():
     result = onnxscan.fit(WIDE, "n", memory="300MiB", verify=True)
     size = result.dims["n"]
     tops = [onnxscan.scan(WIDE, dims={"n": n}, target="cpu").predicted.peak_range_bytes[1] for n in (size, size + 1)]
-    assert (tops[0] <= 300 * MIB < tops[1], result.limited_by, result.verified) == (True, "memory", True)
+    assert tops[0] <= 300 * MIB < tops[1]
+    assert result.limited_by == "memory"
+    assert result.verified is True
     assert 3 * size * MIB < result.measured.peak_bytes <= 300 * MIB
 
 

@@ -44,7 +44,8 @@ def test_the_list_has_sources_and_the_users_own_targets(own_targets):
 def test_a_bad_file_names_its_key(tmp_path, text, message):
     (tmp_path / "own.toml").write_text(text)
     result = cli(MODELS / "unet3d.ts.onnx", "--target", tmp_path / "own.toml")
-    assert (result.exit_code, message in result.stderr) == (2, True)
+    assert result.exit_code == 2
+    assert message in result.stderr
 
 
 def test_options_that_need_a_target_and_a_name_that_is_none():
@@ -56,9 +57,11 @@ def test_options_that_need_a_target_and_a_name_that_is_none():
 def test_a_calibration_is_stored_and_gives_times(tmp_path, monkeypatch, own_targets):
     monkeypatch.setattr("onnxscan.tools.calibrate.calibrate._ROUNDS", 1)
     before = onnxscan.scan(RELU, target="cpu").predicted
-    assert (before.latency_ms, "onnxscan calibrate" in before.notes[0]) == (None, True)
+    assert before.latency_ms is None
+    assert "onnxscan calibrate" in before.notes[0]
     result = cli("calibrate", "--device", "cpu", "-o", tmp_path / "here.toml")
-    assert (result.exit_code, "could not be measured" in result.stdout) == (0, False)
+    assert result.exit_code == 0
+    assert "could not be measured" not in result.stdout
     assert (tmp_path / "here.toml").read_text() == (own_targets / "cpu.toml").read_text()
     after = onnxscan.scan(MODELS / "unet3d.ts.onnx", target="cpu").predicted
     assert 0 < after.floor_ms <= after.latency_range_ms[0] < after.latency_ms < after.latency_range_ms[1]

@@ -68,7 +68,8 @@ def test_phases_do_not_add_up():
 )
 def test_mixing_sets_global_and_keeps_the_local_figure(graph, size):
     report = scan(f"a = {CONV}(x, w) {graph} y = {CONV}(m, w)", b=(2,), rows=[0, 2, -1])
-    assert (report.receptive_field.size, report.receptive_field.global_) == ((size, size), True)
+    assert report.receptive_field.size == (size, size)
+    assert report.receptive_field.global_ is True
     assert not report.nodes[0].receptive_field.global_
 
 
@@ -118,7 +119,8 @@ def test_a_skip_across_align_corners_has_no_period():
 def test_an_unknown_window_is_never_guessed():
     report = scan(f"a = {CONV}(x, w) [warp] g = GridSample(a, grid) y = {CONV}(g, w)", grid=(1, 4, 4, 2))
     assert [node.receptive_field and node.receptive_field.size for node in report.nodes] == [(3, 3), None, None]
-    assert (report.receptive_field, report.complete) == (None, True)
+    assert report.receptive_field is None
+    assert report.complete is True
     assert [(note.code, note.node) for note in report.diagnostics] == [("unknown_receptive_field", "warp")]
 
 

@@ -43,4 +43,5 @@ def test_a_weight_of_too_many_steps():
     graph = f"(float[1,2] x) => (float[] y) {{ {steps} [near] a = MatMul(x, w200) [far] y = MatMul(a, w201) }}"
     report = onnxscan.scan(build(graph, w0=np.eye(2, dtype=np.float32)), sparsity=True)
     [note] = [note for note in report.diagnostics if note.code == "unknown_sparsity"]
-    assert (note.node, "more than 200 steps" in note.message) == ("far", True)
+    assert note.node == "far"
+    assert "more than 200 steps" in note.message

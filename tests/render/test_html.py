@@ -114,7 +114,8 @@ def test_a_zoos_page(browser, tmp_path):
     with opened(browser, tmp_path / "zoo.html") as page:
         page.click("#table th:has-text('MACs')")
         assert names(page) == ["unet3d.ts.onnx", "transformer.ts.onnx", "lstm.mxnet.onnx", "<b>.onnx"]
-        assert (page.locator("#plot circle").count(), "<b>.onnx is empty" in page.inner_text("#findings")) == (3, True)
+        assert page.locator("#plot circle").count() == 3
+        assert "<b>.onnx is empty" in page.inner_text("#findings")
 
 
 def test_what_is_not_counted_is_marked_and_leads_to_its_node(browser, tmp_path):
@@ -203,4 +204,7 @@ def test_netron_shows_the_figures_of_a_node(browser, tmp_path):
 
 def test_a_notebook_gets_an_escaped_table():
     html = onnxscan.scan(from_nodes([helper.make_node("Relu", ["x"], ["y"], name="<i>")], [7]))._repr_html_()
-    assert ("<table>" in html, "&lt;i&gt;" in html, "<i>" in html, "<script" in html) == (True, True, False, False)
+    assert "<table>" in html
+    assert "&lt;i&gt;" in html
+    assert "<i>" not in html
+    assert "<script" not in html

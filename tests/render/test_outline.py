@@ -74,7 +74,8 @@ def test_rows_are_ranked_and_the_share_is_of_that_figure(capsys):
     onnxscan.summary(UNET, sort="params", top=2)
     text = capsys.readouterr().out
     assert rows(text) == [("up", "8,200"), ("middle.0", "3,472"), ("(8 more)", "3,706")]
-    assert ("% Params" in text, f"{8200 / 15378:.1%}" in text) == (True, True)
+    assert "% Params" in text
+    assert f"{8200 / 15378:.1%}" in text
     lines = cli(UNET, "--by", "op", "--top", 1, "--format", "csv").stdout.splitlines()
     assert [line.split(",")[0] for line in lines] == ["name", "Conv"]
 
@@ -92,7 +93,8 @@ def test_rows_are_ranked_and_the_share_is_of_that_figure(capsys):
 )
 def test_any_figure_ranks(options, code, text):
     result = cli(UNET, *options)
-    assert (result.exit_code, text in result.output) == (code, True)
+    assert result.exit_code == code
+    assert text in result.output
 
 
 def test_viewers_get_figures_by_node_and_no_zero_for_an_unknown(tmp_path):

@@ -40,7 +40,8 @@ def reading(monkeypatch, before, after, uuid="GPU-1", whole=lambda device: devic
 @pytest.mark.parametrize("card", [{}, {"uuid": "MIG-1"}, {"whole": refuse}], ids=["plain", "MIG", "unified memory"])
 def test_the_figure_of_the_process(monkeypatch, card):
     found = reading(monkeypatch, {OTHER: 1000}, {OTHER: 1100, ME: 500}, **card)
-    assert (found.peak, found.approximate) == (500, False)
+    assert found.peak == 500
+    assert found.approximate is False
 
 
 @pytest.mark.parametrize(
@@ -50,7 +51,9 @@ def test_the_figure_of_the_process(monkeypatch, card):
 )
 def test_without_one_the_whole_card_is_used_and_labelled(monkeypatch, before, after):
     found = reading(monkeypatch, before, after)
-    assert (found.peak, found.approximate, found.method.startswith("approximate")) == (600, True, True)
+    assert found.peak == 600
+    assert found.approximate is True
+    assert found.method.startswith("approximate")
 
 
 def test_without_nvml_the_memory_is_unknown(monkeypatch):
@@ -119,7 +122,8 @@ def test_a_live_module_runs_without_tf32_and_gets_it_back():
             return x.relu()
 
     assert compare(one("Relu(x)", (2, 3)), Looking(), threads=1).agree
-    assert (seen, torch.backends.cudnn.allow_tf32) == ([(False, False)], True)
+    assert seen == [(False, False)]
+    assert torch.backends.cudnn.allow_tf32 is True
 
 
 def test_on_the_cpu_nothing_is_copied():
@@ -130,5 +134,6 @@ def test_on_the_cpu_nothing_is_copied():
 def test_require_fails_if_nothing_was_checked(tmp_path):
     path = save(one("Relu(x)", (2, 3)), tmp_path)
     result = cli("check-deconv", path, "--require", "torch-cuda")
-    assert (result.exit_code, "nothing was checked" in result.stdout) == (1, True)
+    assert result.exit_code == 1
+    assert "nothing was checked" in result.stdout
     assert cli("check-deconv", path, "--threads", 1).exit_code == 0

@@ -113,7 +113,9 @@ def test_a_killed_child_leaves_the_static_report(measuring, sent, cause):
     parent, child, _ = measuring
     child.send_signal(sent)
     table, errors = parent.communicate(timeout=60)
-    assert (parent.returncode, "FLOPs:" in table, cause in errors) == (1, True, True)
+    assert parent.returncode == 1
+    assert "FLOPs:" in table
+    assert cause in errors
 
 
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM])
@@ -121,4 +123,6 @@ def test_an_interrupt_leaves_no_process_or_file(measuring, sent):
     parent, child, temporary = measuring
     parent.send_signal(sent)
     assert "Traceback" not in parent.communicate(timeout=60)[1]
-    assert (parent.returncode, child.is_running(), list(temporary.iterdir())) == (128 + sent, False, [])
+    assert parent.returncode == 128 + sent
+    assert child.is_running() is False
+    assert list(temporary.iterdir()) == []

@@ -18,7 +18,9 @@ def test_a_sample_settles_data_dependent_shapes(tmp_path):
     np.savez(tmp_path / "sample.npz", np.array([1.0, 0, 2, 0, 3]))
     before = sorted(tmp_path.iterdir())
     report = onnxscan.scan(path, sample=tmp_path / "sample.npz")
-    assert (report.complete, report.totals.macs, report.inputs[0].shape) == (True, 3 * 500, (5,))
+    assert report.complete is True
+    assert report.totals.macs == 3 * 500
+    assert report.inputs[0].shape == (5,)
     assert (codes(report), sorted(tmp_path.iterdir())) == (["from_run"], before)
 
 

@@ -31,9 +31,11 @@ def test_the_lines_of_python_start_the_same_model(tmp_path, monkeypatch):
 def test_settings_with_other_outputs_are_never_the_best(tmp_path):
     path = save(one("RandomNormalLike(x)", (4, 4)), tmp_path)
     text = cli("tune", path, "--device", "cpu", columns=80).stdout
-    assert (text.count("differ"), "No setting was seen to save memory" in text) == (len(SETTINGS), True)
+    assert text.count("differ") == len(SETTINGS)
+    assert "No setting was seen to save memory" in text
 
 
 def test_a_model_that_does_not_run(tmp_path):
     result = cli("tune", save(one("my.Odd(x)", (2,)), tmp_path), "--device", "cpu")
-    assert (result.exit_code, "onnxruntime cannot run the model" in result.stderr) == (1, True)
+    assert result.exit_code == 1
+    assert "onnxruntime cannot run the model" in result.stderr

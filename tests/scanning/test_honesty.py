@@ -35,7 +35,8 @@ def test_shares_of_a_partly_counted_model_are_bounds_or_unknown(tmp_path):
 def test_a_live_tensor_of_unknown_size_is_marked(tmp_path):
     model = build("(float[2] x, float[] other) => (float[] y) { y = Neg(x) }")
     report = onnxscan.scan(model)
-    assert (report.complete, report.nodes[0].activation_bytes) == (True, 16)
+    assert report.complete is True
+    assert report.nodes[0].activation_bytes == 16
     assert {report.to_dict()[key][0]["activations_complete"] for key in ("nodes", "modules")} == {False}
     assert "Peak activations:     ≥ 16 B" in cli(save(model, tmp_path)).stdout
     assert audited(tmp_path, model, 'peak_activation_bytes = "1 MB"') == "over_budget"
@@ -54,7 +55,8 @@ def test_weights_that_the_file_lacks_are_named_and_pass_no_size_budget(tmp_path)
     assert "24 weights" in onnxscan.scan(filled).diagnostics[0].message
     assert [audited(tmp_path, model, "params = 5") for model in (filled, fed)] == ["over_budget"] * 2
     result = cli("training-cost", f"{save(fed, tmp_path)}:10")
-    assert (result.exit_code, "is a graph input" in result.stderr) == (2, True)
+    assert result.exit_code == 2
+    assert "is a graph input" in result.stderr
 
 
 def test_products_on_constants_are_said_to_be_left_out():
@@ -100,7 +102,9 @@ def test_a_full_disk_is_exit_2_and_one_line(tmp_path, unbuffered, target):
             text=True,
             env={**os.environ, "PYTHONUNBUFFERED": unbuffered, "PYTHONDONTWRITEBYTECODE": "1"},
         )
-    assert (done.returncode, done.stderr.count("\n"), "cannot write to stdout" in done.stderr) == (2, 1, True)
+    assert done.returncode == 2
+    assert done.stderr.count("\n") == 1
+    assert "cannot write to stdout" in done.stderr
 
 
 def test_compare_claims_nothing_of_a_side_that_never_ran(tmp_path):

@@ -40,7 +40,9 @@ def test_values_decide_shapes_and_trip_counts():
         body = b (int64 j, bool c, float[12] v) => (bool d, float[12] w) { d = Identity(c) w = Neg(v) }> }"""
     report = onnxscan.scan(build(graph, zero=[0]), values={"size": [2, 3, 2], "n": 5})
     assert [output.shape for output in report.outputs] == [(2, 3, 2), (5,), (12,)]
-    assert (report.complete, report.totals.flops, report.values["n"]) == (True, 12 * 3 + 5 * 12, [5])
+    assert report.complete is True
+    assert report.totals.flops == 12 * 3 + 5 * 12
+    assert report.values["n"] == [5]
 
 
 @pytest.mark.parametrize(
@@ -56,7 +58,8 @@ def test_values_decide_shapes_and_trip_counts():
 )
 def test_wrong_values(tmp_path, value, message):
     result = cli(save(RATED, tmp_path), "--value", value)
-    assert (result.exit_code, message in result.stderr) == (2, True)
+    assert result.exit_code == 2
+    assert message in result.stderr
 
 
 def test_values_as_people_type_them():
@@ -67,7 +70,10 @@ def test_values_as_people_type_them():
 def test_a_run_says_which_value_it_seeded(options):
     report = onnxscan.scan(RATED, **options)
     (note,) = [note.message for note in report.diagnostics if note.code == "seeded_value"]
-    assert (report.totals.macs, report.other_branches["macs"], "sr" in note, "as 16000" in note) == (8, 36, True, True)
+    assert report.totals.macs == 8
+    assert report.other_branches["macs"] == 36
+    assert "sr" in note
+    assert "as 16000" in note
 
 
 def test_a_sample_may_hold_only_the_flag():
@@ -130,18 +136,18 @@ def test_a_budget_holds_for_every_branch(tmp_path, budget, status):
 def test_with_too_many_choices_only_the_macs_are_known():
     ifs = " ".join(f"y{i} = If(c) {BRANCHES}" for i in range(7))
     report = onnxscan.scan(build(f"(float[1,4] x, bool c) => (float[] y6) {{ {ifs} }}", **WEIGHTS))
-    assert (report.totals.macs, "macs" in report.other_branches, report.other_branches["flops"]) == (
-        7 * 36,
-        False,
-        None,
-    )
+    assert report.totals.macs == 7 * 36
+    assert "macs" not in report.other_branches
+    assert report.other_branches["flops"] is None
 
 
 def test_a_long_loop_is_counted_without_recording_each_pass():
     graph = """(float[2] x, int64 n) => (float[] y) { y = Loop(n, "", x) <
         body = b (int64 j, bool c, float[2] v) => (bool d, float[2] w) { d = Identity(c) w = Neg(v) }> }"""
     report = onnxscan.scan(build(graph), sample={"n": 300_000})
-    assert (report.complete, report.totals.flops, codes(report)) == (True, 600_000, ["from_run"])
+    assert report.complete is True
+    assert report.totals.flops == 600_000
+    assert codes(report) == ["from_run"]
     assert "only the numbers of passes" in report.diagnostics[0].message
 
 

@@ -32,7 +32,8 @@ def positions(rows):
 
 def test_a_default_that_fails_becomes_the_nearest_that_fits():
     report = onnxscan.scan(skip_over(48))
-    assert (report.complete, report.assumed_dims) == (True, {"batch": 1, "height": 240, "width": 240})
+    assert report.complete is True
+    assert report.assumed_dims == {"batch": 1, "height": 240, "width": 240}
     assert report.assumed_from == dict.fromkeys(["height", "width"], "the nearest that fits")
 
 
@@ -82,7 +83,8 @@ def test_a_recurrent_state_takes_the_batch(batch):
     body = 't = Transpose<perm=[1,0,2]>(x) y = GRU<hidden_size=2>(t, w, r, "", "", state)'
     model = build(f"(float[batch,7,3] x, float[1,?,2] state) => (float[] y) {{ {body} }}", w=(1, 6, 3), r=(1, 6, 2))
     report, size = onnxscan.scan(model, dims=batch), batch.get("batch", 1)
-    assert (report.complete, report.inputs[1].shape) == (True, (1, size, 2))
+    assert report.complete is True
+    assert report.inputs[1].shape == (1, size, 2)
     feeds = {each.name: np.ones(each.shape, np.float32) for each in report.inputs}
     assert real_shapes(model, **feeds)["y"] == report.outputs[0].shape
 

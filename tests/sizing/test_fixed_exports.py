@@ -59,7 +59,8 @@ class Recurrent(nn.Module):
 def test_a_fixed_batch_is_counted_as_an_export_at_the_new_one(tmp_path, module, old, new):
     paths = [export(module(), torch.ones(size, 3, 8, 8), tmp_path / f"{size}.onnx") for size in (old, new)]
     overridden, real = onnxscan.scan(paths[0], (new, 3, 8, 8)), onnxscan.scan(paths[1])
-    assert (overridden.complete, codes(overridden)) == (True, ["batch_overridden"])
+    assert overridden.complete is True
+    assert codes(overridden) == ["batch_overridden"]
     assert (overridden.totals.macs, overridden.totals.flops) == (real.totals.macs, real.totals.flops)
     assert overridden.outputs[0].shape == real.outputs[0].shape
 

@@ -128,7 +128,8 @@ def test_names_stay_text(tmp_path):
 )
 def test_wrong_lists(path, lists, message):
     result = cli("sweep", path, *(word for each in lists for word in ("--dim", each)))
-    assert (result.exit_code, message in result.stderr) == (2, True)
+    assert result.exit_code == 2
+    assert message in result.stderr
 
 
 def test_a_scan_takes_one_size_for_several_names_and_points_to_sweep(path):

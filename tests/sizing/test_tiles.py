@@ -14,7 +14,10 @@ def test_the_halo_is_the_reach_rounded_up_to_the_total_stride():
     conv = "Conv<strides=[2,2], pads=[1,1,1,1]>"
     tiling = onnxscan.scan(chain(f"a = {conv}(x, w) y = {conv}(a, w)"), tile=30).tiling
     # Output 0 stands for inputs 0 to 3 and reads −3 to 3.
-    assert (tiling.tile, tiling.halo, tiling.align, tiling.exact) == ((32, 32), (4, 4), (4, 4), True)
+    assert tiling.tile == (32, 32)
+    assert tiling.halo == (4, 4)
+    assert tiling.align == (4, 4)
+    assert tiling.exact is True
 
 
 @pytest.mark.parametrize(
@@ -26,7 +29,8 @@ def test_the_halo_is_the_reach_rounded_up_to_the_total_stride():
 )
 def test_a_global_operator_makes_tiles_inexact(body, culprit):
     tiling = onnxscan.scan(chain(f"a = Conv<pads=[1,1,1,1]>(x, w) {body}"), tile=16).tiling
-    assert (tiling.exact, culprit in tiling.reason) == (False, True)
+    assert tiling.exact is False
+    assert culprit in tiling.reason
 
 
 @pytest.mark.parametrize(
@@ -50,7 +54,8 @@ def test_what_depends_on_the_size_of_the_whole_input(body, exact):
 
 def test_an_unknown_field_gives_no_halo():
     report = onnxscan.scan(chain("a = Conv(x, w) y = GridSample(a, g)"), tile=16)
-    assert (report.tiling, "unknown_tiling" in codes(report)) == (None, True)
+    assert report.tiling is None
+    assert "unknown_tiling" in codes(report)
 
 
 def test_the_command():

@@ -28,7 +28,9 @@ def test_the_meter_follows_shapes_switches_and_checkpoints(tmp_path):
     meter.load_weights(path)
     meter.add(dims={"n": 3})
     assert (meter.passes, meter.totals.flops, meter.totals.sparse_flops) == (6, 13 * 27, 10 * 27 + 3 * 9)
-    assert (meter.modules["fc"].sparse_macs, meter.modules["act"].flops, meter.complete) == (120 + 9, 39, True)
+    assert meter.modules["fc"].sparse_macs == 120 + 9
+    assert meter.modules["act"].flops == 39
+    assert meter.complete is True
     meter.reset()
     assert (meter.passes, meter.totals.flops) == (0, 0)
 
@@ -46,7 +48,8 @@ def test_a_wrapped_session_is_counted_and_a_known_shape_is_not_inferred_again(mo
 def test_the_meter_admits_what_it_cannot_count():
     meter = onnxscan.FlopMeter(build("(float[2] x) => (float[] y) { a = Relu(x) y = my.Odd(a) }"))
     meter.add()
-    assert (meter.complete, meter.totals.flops) == (False, 2)
+    assert meter.complete is False
+    assert meter.totals.flops == 2
 
 
 @pytest.mark.parametrize("batch", ["n", 8])
@@ -73,7 +76,8 @@ def test_training_cost_refuses_what_it_cannot_know(tmp_path):
         (f"{path}:5", "w.bin is not beside"),
     ):
         result = cli("training-cost", argument)
-        assert (result.exit_code, message in result.stderr) == (2, True)
+        assert result.exit_code == 2
+        assert message in result.stderr
 
 
 @pytest.mark.parametrize(

@@ -49,13 +49,15 @@ def test_rows_are_relative_sorted_and_the_same_for_scripts(zoo):
         ("partial.onnx", "partial", 8),
         ("small.onnx", "ok", 100),
     ]
-    assert (code, rows["broken.onnx"]["error"].startswith("broken.onnx is an HTML page")) == (1, True)
+    assert code == 1
+    assert rows["broken.onnx"]["error"].startswith("broken.onnx is an HTML page")
     assert [row.to_dict() for row in onnxscan.audit(zoo, cache=False)] == list(rows.values())
     assert list(audit(zoo, "--sort", "macs")[1]) == ["deep/er/big.onnx", "small.onnx", "partial.onnx", "broken.onnx"]
     lines = list(csv.DictReader(io.StringIO(cli("audit", zoo, "--format", "csv").stdout)))
     assert [(line["macs"], line["findings"]) for line in lines[::2]] == [("", ""), ("8", "no_cost_rule unknown_shape")]
     table = cli("audit", zoo, "--sparsity", "--receptive-field", columns=80).stdout
-    assert (max(map(len, table.splitlines())) <= 80, "4 models: 2 ok, 1 partial, 1 failed." in table) == (True, True)
+    assert max(map(len, table.splitlines())) <= 80
+    assert "4 models: 2 ok, 1 partial, 1 failed." in table
 
 
 def test_files_globs_and_clashing_names(zoo):
@@ -143,12 +145,15 @@ def test_a_lower_bound_never_passes_a_budget(tmp_path):
 )
 def test_wrong_budget_files(zoo, text, message):
     result = cli("audit", zoo, *config(zoo, text))
-    assert (result.exit_code, result.stdout, message in result.stderr) == (2, "", True)
+    assert result.exit_code == 2
+    assert result.stdout == ""
+    assert message in result.stderr
 
 
 def test_settings_that_touch_nothing_are_pointed_out(zoo):
     said = cli("audit", zoo, "--dim", "batch=2", *config(zoo, '[models."resent*"]\nmacs = 1')).stderr
-    assert ("'resent*'" in said, "named 'batch'" in said) == (True, True)
+    assert "'resent*'" in said
+    assert "named 'batch'" in said
 
 
 def test_a_baseline_travels_and_catches_regressions(zoo, tmp_path):

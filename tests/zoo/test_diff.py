@@ -37,7 +37,8 @@ def test_changes_come_biggest_first_from_models_or_reports(tmp_path):
 def test_an_uncounted_node_is_no_saving(tmp_path):
     paths = save(net(10), tmp_path, "old.onnx"), save(net(10, "my.Odd"), tmp_path, "new.onnx")
     result = json.loads(cli("diff", *paths, "--format", "json").stdout)
-    assert (result["complete"], result["modules"][0]["flops"]) == (False, {"a": 2, "b": None, "change": None})
+    assert result["complete"] is False
+    assert result["modules"][0]["flops"] == {"a": 2, "b": None, "change": None}
     assert (result["totals"]["flops"], result["totals"]["params"]["change"]) == (
         {"a": 122, "b": 120, "change": None},
         0,
@@ -58,4 +59,5 @@ def test_an_uncounted_node_is_no_saving(tmp_path):
 def test_wrong_reports(tmp_path, text, message):
     (tmp_path / "a.json").write_text(text)
     result = cli("diff", tmp_path / "a.json", save(net(1), tmp_path))
-    assert (result.exit_code, message in result.stderr) == (2, True)
+    assert result.exit_code == 2
+    assert message in result.stderr
