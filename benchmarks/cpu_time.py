@@ -19,10 +19,10 @@ from onnxscan.analyses.predict.rates import error_of
 from onnxscan.graph.ir import Graph
 from onnxscan.graph.opening import open_model
 from onnxscan.runtime.device import Device
-from onnxscan.scanning.prepared import Prepared
+from onnxscan.scanning.prepared import PreparedModel
 from onnxscan.sizing.choose import Request
+from onnxscan.targets.options import PredictionOptions
 from onnxscan.targets.target import Target
-from onnxscan.targets.wish import Wish
 from onnxscan.tools.calibrate.calibrate import calibrate
 
 BATCHES, CASES_FOR_A_CALIBRATION = (1, 8), 14
@@ -41,13 +41,13 @@ class Case(NamedTuple):
         return statistics.median(time for _, time in self.rounds)
 
     def predicted_by(self, target: Target) -> float:
-        predictor = Predictor(Wish(target), self.graph)
+        predictor = Predictor(PredictionOptions(target), self.graph)
         return 1000 * predictor.timing_of(predictor.plan_of(self.graph), self.costs).seconds
 
 
 def cases_in(folder: Path) -> Iterator[Case]:
     for path in sorted(folder.glob("*.onnx")):
-        prepared = Prepared(open_model(path))
+        prepared = PreparedModel(open_model(path))
         for batch in BATCHES:
             graph = prepared.choose(Request(dims={"batch": batch})).graph
             yield Case(path, batch, graph, prepared.evaluate(graph).costs, [])

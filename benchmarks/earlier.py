@@ -17,7 +17,7 @@ from timing import BIG, print_row, side_by_side
 from onnxscan.graph.opening import open_model
 from onnxscan.infer.inputs import resolve
 from onnxscan.scanning.assemble import assemble
-from onnxscan.scanning.prepared import Prepared
+from onnxscan.scanning.prepared import PreparedModel
 
 ROOT = Path(__file__).parents[1]
 COMMAND = "import sys; sys.path.insert(0, sys.argv.pop(1)); from onnxscan.cli import run; run()"
@@ -31,7 +31,7 @@ def unpack(commit: str, folder: Path) -> None:
 def first_and_second(path: Path) -> tuple[float, float]:
     """The seconds from the file to a whole report, and then to the totals at another batch size."""
     start = time.perf_counter()
-    prepared = Prepared(open_model(path))
+    prepared = PreparedModel(open_model(path))
     report = assemble(prepared.evaluate(prepared.graph_at(resolve(prepared.model, None, None))), {})
     middle = time.perf_counter()
     totals = prepared.evaluate(prepared.graph_at(resolve(prepared.model, None, {"batch": 2}))).totals

@@ -23,7 +23,7 @@ from onnxscan.analyses.predict.plan import DTYPES, Plan
 from onnxscan.analyses.predict.rates import Rates, Shares, error_of
 from onnxscan.graph.opening import open_model
 from onnxscan.ops.kernels.compiler import as_a_compiler_runs
-from onnxscan.scanning.prepared import Prepared
+from onnxscan.scanning.prepared import PreparedModel
 from onnxscan.sizing.choose import Request
 from onnxscan.targets.find import find_target
 
@@ -50,7 +50,7 @@ def cases_in(folder: Path) -> Iterator[Case]:
                 opened.extractall(unpacked, filter="data")
         paths = {path.stem: path for home in (folder, Path(unpacked)) for path in home.glob("*.onnx")}
         for row in [row for row in csv.DictReader(file) if row["mode"] == "compiled"]:
-            prepared, side = Prepared(open_model(paths[row["model"]])), int(row["size"])
+            prepared, side = PreparedModel(open_model(paths[row["model"]])), int(row["size"])
             graph = prepared.choose(Request({"input": (int(row["batch"]), 3, side, side)})).graph
             plan = Plan(as_a_compiler_runs(graph), DTYPES["float16"])
             demands = demands_of(plan, prepared.evaluate(graph).costs, on_gpu=True)

@@ -1,6 +1,6 @@
 """Predicted beside measured memory and time: predictions.py [--target T] [--batches 1,8] [--rounds N] FILE_OR_FOLDER...
 
-With the default target, run `onnxscan calibrate` first. With a card's name or file, the models are measured on CUDA.
+With the default target, run `onnxscan calibrate` first. With a GPU's name or file, the models are measured on CUDA.
 With several rounds the cases take turns, and the middle time of each counts.
 """
 
@@ -22,7 +22,7 @@ from onnxscan.runtime.device import Device
 from onnxscan.runtime.feeds import feeds_for
 from onnxscan.runtime.measure import measure_totals
 from onnxscan.runtime.runner import runner_on
-from onnxscan.scanning.prepared import Prepared
+from onnxscan.scanning.prepared import PreparedModel
 from onnxscan.sizing.choose import Request
 
 
@@ -62,7 +62,7 @@ def print_case(case: Case) -> None:
 
 def measured(path: Path, dims: dict[str, int], target: str) -> Measured:
     """As --measure, without the passes for the arena and the nodes."""
-    graph = Prepared(open_model(path)).choose(Request(dims=dims)).graph
+    graph = PreparedModel(open_model(path)).choose(Request(dims=dims)).graph
     with runner_on(Device("cpu" if target == "cpu" else "cuda")) as runner:
         return measure_totals(graph, feeds_for(graph, {}), runner)
 

@@ -15,7 +15,7 @@ from onnxscan.runtime.device import Device
 from onnxscan.runtime.samples import Sample
 from onnxscan.scanning.pipeline import Options, analyse, asked_for
 from onnxscan.support.torch_modules import is_torch_module
-from onnxscan.targets.wish import TargetName, wish_for
+from onnxscan.targets.options import TargetName, prediction_options
 
 if TYPE_CHECKING:
     import torch
@@ -53,7 +53,7 @@ def scan(
     """
     analyses = asked_for(receptive_field=receptive_field or tile, sparsity=sparsity, measure=measure)
     place = Device(device, provider_options or {}, timeout, threads)
-    options = Options(analyses, convention, run, sample, place, values, tile, wish_for(target, dtype, engine))
+    options = Options(analyses, convention, run, sample, place, values, tile, prediction_options(target, dtype, engine))
     if is_torch_module(model):
         from onnxscan.tools.live.scan import scan_module
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from onnxscan.errors import UsageError
 from onnxscan.graph.faults import BAD_NUMBERS, NO_RESULT, Invalid, Mismatch, Unknown
-from onnxscan.graph.ir import BIND, CONSTANT, Graph, Op
+from onnxscan.graph.ir import BIND, CONSTANT, Graph, Operation
 from onnxscan.graph.model import Node
 from onnxscan.infer.control import Price
 from onnxscan.infer.walk import expand
@@ -63,12 +63,12 @@ def count(graph: Graph, convention: str, in_place: Set[int]) -> Costs:
         if node in of_nodes:
             earlier = of_nodes[node]
             work = _sum([earlier, work]) if earlier and work else None
-        if node.setup.key != BIND:
+        if node.config.key != BIND:
             of_nodes[node] = work
     return Costs(of_nodes, counter.diagnostics(), convention)
 
 
-def price(ops: list[Op]) -> Price:
+def price(ops: list[Operation]) -> Price:
     """What a branch of an If costs."""
     known = []
     for op in ops:
@@ -87,9 +87,9 @@ class _Counter:
         self.known: dict[Hashable, Work] = {}
         self.notes: list[Diagnostic] = []
         self.without_rule: dict[str, dict[Node, None]] = {}
-        self.at_full_length: list[Op] = []
+        self.at_full_length: list[Operation] = []
 
-    def work_of(self, op: Op, in_place: bool) -> Work | None:
+    def work_of(self, op: Operation, in_place: bool) -> Work | None:
         try:
             once = self.known.get((op.likeness, in_place))
             if once is None:
@@ -130,7 +130,7 @@ def _sum(parts: Iterable[Work]) -> Work:
     return Work(*map(sum, zip(*parts, strict=True)))
 
 
-def _repeated(op: Op, once: Work) -> Work:
+def _repeated(op: Operation, once: Work) -> Work:
     if once == FREE:
         return once
     if op.repeat is None:
@@ -138,7 +138,9 @@ def _repeated(op: Op, once: Work) -> Work:
     return Work(*(figure * op.repeat for figure in once))
 
 
-def _once(op: Op, convention: str, in_place: bool = False, at_full_length: list[Op] | None = None) -> Work:
+def _once(
+    op: Operation, convention: str, in_place: bool = False, at_full_length: list[Operation] | None = None
+) -> Work:
     """The op is added to `at_full_length` if its rule had to assume the lengths of its sequences."""
     if op.free or op.key == BIND:
         return FREE

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from onnxscan.graph.ir import Graph, Op, Origin, Tensor
+from onnxscan.graph.ir import Graph, Operation, Origin, Tensor
 from onnxscan.graph.signature import Role
 from onnxscan.ops.idioms import before_preparation
 from onnxscan.report import Diagnostic
 
 
-def fed_weights(graph: Graph, op: Op, wanted: tuple[Role, ...] = (Role.WEIGHT,)) -> Iterator[Tensor]:
-    """A kernel is always a weight. A table or a factor of a product may be real data, so there the name tells."""
+def fed_weights(graph: Graph, op: Operation, wanted: tuple[Role, ...] = (Role.WEIGHT,)) -> Iterator[Tensor]:
+    """A kernel is always a weight. A table or a factor of a matmul may be real data, so there the name tells."""
     for tensor, role in zip(op.inputs, op.roles, strict=True):
         if role in wanted and tensor.origin is Origin.DATA:
             source = before_preparation(tensor)
@@ -20,7 +20,7 @@ def fed_weights(graph: Graph, op: Op, wanted: tuple[Role, ...] = (Role.WEIGHT,))
 
 
 def fed_notes(graph: Graph) -> Iterator[Diagnostic]:
-    fed: dict[str, Op] = {}
+    fed: dict[str, Operation] = {}
     from_inputs = set(graph.inputs)
     for op in graph.ops:
         if op.failed or from_inputs.isdisjoint(op.inputs):

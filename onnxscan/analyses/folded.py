@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from onnxscan.graph.faults import NO_RESULT
-from onnxscan.graph.ir import CONSTANT, Graph, Op
+from onnxscan.graph.ir import CONSTANT, Graph, Operation
 from onnxscan.graph.signature import Role
 from onnxscan.ops.entry import entry_of
 from onnxscan.ops.idioms import is_filled_in
@@ -13,20 +13,20 @@ from onnxscan.report import Diagnostic
 
 def folded_notes(graph: Graph) -> Iterator[Diagnostic]:
     layers = graph.ops_where(lambda node: Role.WEIGHT in (each.role for each in entry_of(node).inputs.inputs))
-    products = {op.node: macs for op in layers if op.origin is CONSTANT and (macs := _macs(op))}
-    if products:
-        first = next(iter(products))
-        which = f"Node {first.name} multiplies" if len(products) == 1 else f"{len(products):,} nodes multiply"
+    matmuls = {op.node: macs for op in layers if op.origin is CONSTANT and (macs := _macs(op))}
+    if matmuls:
+        first = next(iter(matmuls))
+        which = f"Node {first.name} multiplies" if len(matmuls) == 1 else f"{len(matmuls):,} nodes multiply"
         message = (
             f"{which} only stored values, which a runtime does once while loading. "
-            f"Those {sum(products.values()):,} MACs are left out."
+            f"Those {sum(matmuls.values()):,} MACs are left out."
         )
         yield Diagnostic(code="constant_products", node=first.name, message=message)
     filled = {
         tensor: op
         for op in layers
         for tensor in op.inputs[1:]
-        if tensor.producer and is_filled_in(tensor) and tensor.form.known and tensor in op.given(Role.WEIGHT)
+        if tensor.producer and is_filled_in(tensor) and tensor.type.known and tensor in op.given(Role.WEIGHT)
     }
     if filled:
         message = (
@@ -36,7 +36,7 @@ def folded_notes(graph: Graph) -> Iterator[Diagnostic]:
         yield Diagnostic(code="generated_weights", node=next(iter(filled.values())).node.name, message=message)
 
 
-def _macs(op: Op) -> int:
+def _macs(op: Operation) -> int:
     rule = entry_of(op.node).cost
     if rule and not op.failed:
         with suppress(*NO_RESULT):

@@ -10,7 +10,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from onnxscan.graph.faults import NO_RESULT, Unknown
-from onnxscan.graph.ir import ABSENT, CONSTANT, Form, Graph, Op, Tensor
+from onnxscan.graph.ir import ABSENT, CONSTANT, Graph, Operation, Tensor, TensorType
 from onnxscan.ops.entry import entry_of
 
 _GRAPH_INPUT = -1
@@ -89,7 +89,9 @@ def lifetimes_of(graph: Graph) -> Lifetimes:
     return Lifetimes(own, {buffer.born for buffer in taken_over}, working, with_workspace)
 
 
-def _overwrite(ops: list[Op], places: list[int], behind: dict[Tensor, tuple[_Buffer, ...]]) -> dict[_Buffer, _Buffer]:
+def _overwrite(
+    ops: list[Operation], places: list[int], behind: dict[Tensor, tuple[_Buffer, ...]]
+) -> dict[_Buffer, _Buffer]:
     """Let each of these ops work in place if it is the last to need its input. Gives the buffers that this saves."""
     taken_over: dict[_Buffer, _Buffer] = {}
     for place in places:
@@ -100,7 +102,7 @@ def _overwrite(ops: list[Op], places: list[int], behind: dict[Tensor, tuple[_Buf
     return taken_over
 
 
-def _loop_ends(ops: list[Op], working: list[int]) -> dict[int, int]:
+def _loop_ends(ops: list[Operation], working: list[int]) -> dict[int, int]:
     """For each op that is repeated, the place of the loop itself, which comes after its body."""
     ends, end = {}, len(ops)
     for place in reversed(working):
@@ -112,12 +114,12 @@ def _loop_ends(ops: list[Op], working: list[int]) -> dict[int, int]:
 
 
 def liveness(graph: Graph, lifetimes: Lifetimes) -> Liveness:
-    sizes: dict[Form, int | None] = {}
+    sizes: dict[TensorType, int | None] = {}
     changes, unknown = [0] * (len(graph.ops) + 2), [0] * (len(graph.ops) + 2)
     for buffer in lifetimes.buffers:
         tensor = buffer.tensor_in(graph)
-        if (size := sizes.get(tensor.form)) is None:
-            size = sizes[tensor.form] = _size(tensor)
+        if (size := sizes.get(tensor.type)) is None:
+            size = sizes[tensor.type] = _size(tensor)
         counts, amount = (unknown, 1) if size is None else (changes, size)
         counts[0 if buffer.born == _GRAPH_INPUT else buffer.born] += amount
         counts[buffer.dies + 1] -= amount
@@ -142,7 +144,7 @@ def _size(tensor: Tensor) -> int | None:
         return None
 
 
-def _workspace(op: Op) -> int:
+def _workspace(op: Operation) -> int:
     rule = entry_of(op.node).workspace
     if rule and not op.failed:
         with suppress(*NO_RESULT):

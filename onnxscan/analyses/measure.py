@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from onnxscan.analyses.subject import Findings, Subject
+from onnxscan.analyses.context import AnalysisContext, AnalysisResult
 from onnxscan.errors import RunError
 from onnxscan.report import Diagnostic
 from onnxscan.report.measure import OnModels, gflops_per_s
@@ -11,15 +11,17 @@ from onnxscan.runtime.measure import measure
 from onnxscan.runtime.runner import runner_on
 
 
-def analyse(subject: Subject) -> Findings:
+def analyse(context: AnalysisContext) -> AnalysisResult:
     try:
-        feeds = feeds_for(subject.graph, subject.given)
+        feeds = feeds_for(context.graph, context.given)
     except RunError as error:
-        return Findings({}, diagnostics=[Diagnostic(code="measure_failed", message=f"Nothing was measured: {error}.")])
-    with runner_on(subject.device) as runner:
-        found = measure(subject.graph, feeds, runner)
+        return AnalysisResult(
+            {}, diagnostics=[Diagnostic(code="measure_failed", message=f"Nothing was measured: {error}.")]
+        )
+    with runner_on(context.device) as runner:
+        found = measure(context.graph, feeds, runner)
     rows = {}
-    for node, work in subject.costs.of_nodes.items():
+    for node, work in context.costs.of_nodes.items():
         if row := found.nodes.get(node):
             rows[node] = replace(row, gflops_per_s=gflops_per_s(work.flops if work else None, row.time_ms or 0))
-    return Findings(rows, OnModels(measured=found.whole), found.diagnostics)
+    return AnalysisResult(rows, OnModels(measured=found.whole), found.diagnostics)

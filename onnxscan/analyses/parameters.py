@@ -11,7 +11,7 @@ from onnx import TensorProto
 from onnxscan.analyses.uses import Use, trace_uses
 from onnxscan.graph import dtypes
 from onnxscan.graph.faults import NO_RESULT, Unknown
-from onnxscan.graph.ir import Graph, Op, Tensor
+from onnxscan.graph.ir import Graph, Operation, Tensor
 from onnxscan.graph.model import Model
 from onnxscan.graph.weights import Stored
 from onnxscan.ops import idioms, values
@@ -24,12 +24,12 @@ _TORCH_CONSTANT = re.compile(r"/Constant(_\d+)?_output_0$")
 _TORCH_NAME = re.compile(r"val_\d+$|/.*_output_0$")
 
 
-class Holding(NamedTuple):
+class OwnedWeight(NamedTuple):
     """A stored tensor that adds to the model's size."""
 
     tensor: Tensor | None
     """None for the numbers that a node keeps in attributes."""
-    owner: Op
+    owner: Operation
     params: int
     buffers: int
     nbytes: int
@@ -41,15 +41,15 @@ class Weights(NamedTuple):
     nbytes: int = 0
 
 
-def add_weights(held: Sequence[Holding | Weights]) -> Weights:
+def add_weights(held: Sequence[OwnedWeight | Weights]) -> Weights:
     return Weights(sum(x.params for x in held), sum(x.buffers for x in held), sum(x.nbytes for x in held))
 
 
-def holdings(graph: Graph) -> list[Holding]:
+def owned_weights(graph: Graph) -> list[OwnedWeight]:
     uses, users = trace_uses(graph)
     from_torch = _is_from_torch(graph.model)
     packed = _packed(graph)
-    found: dict[object, Holding] = {}
+    found: dict[object, OwnedWeight] = {}
     for tensor, use in uses.items():
         stored = tensor.stored or idioms.stored_behind(tensor)
         if stored is None or stored.dtype not in dtypes.BITS or (stored.shape and min(stored.shape) < 0):
@@ -64,12 +64,12 @@ def holdings(graph: Graph) -> list[Holding]:
             continue
         # A loop's body may be walked many times, and its tensors count once.
         identity = tensor.producer.node if tensor.producer and not tensor.stored else stored
-        found[identity] = Holding(tensor, graph.host_of(user), params, buffers, stored.nbytes)
+        found[identity] = OwnedWeight(tensor, graph.host_of(user), params, buffers, stored.nbytes)
     for op in graph.ops_where(lambda node: entry_of(node).held):
         if rule := entry_of(op.node).held:
             with suppress(*NO_RESULT):
                 held = rule(op)
-                found[op.node] = Holding(None, graph.host_of(op), held.params, 0, held.nbytes)
+                found[op.node] = OwnedWeight(None, graph.host_of(op), held.params, 0, held.nbytes)
     return list(found.values())
 
 
@@ -78,12 +78,12 @@ def _packed(graph: Graph) -> dict[Tensor, int]:
     found: dict[Tensor, int] = {}
     for reader in graph.ops_where(lambda node: entry_of(node).unpacked_size):
         for given in reader.inputs:
-            if given.dtype not in PACKED_TYPES or not given.form.known or not given.size:
+            if given.dtype not in PACKED_TYPES or not given.type.known or not given.size:
                 continue
             weights, pending, seen = unpacked_size(given, reader), [given], {given}
             while pending:
                 tensor = pending.pop()
-                if tensor.dtype == given.dtype and tensor.form.known:
+                if tensor.dtype == given.dtype and tensor.type.known:
                     found[tensor] = max(found.get(tensor, 0), tensor.size * weights // given.size)
                     if tensor.producer and entry_of(tensor.producer.node).moves:
                         pending += [source for source in tensor.producer.inputs if source not in seen]
@@ -102,7 +102,7 @@ def _is_from_torch(model: Model) -> bool:
     )
 
 
-def _is_learned(graph: Graph, tensor: Tensor, stored: Stored, use: Use, user: Op, from_torch: bool) -> bool:
+def _is_learned(graph: Graph, tensor: Tensor, stored: Stored, use: Use, user: Operation, from_torch: bool) -> bool:
     if not stored.shape:
         return False
     if use is Use.WEIGHT:  # An int64 that is worked on before it is multiplied is a position or an index.

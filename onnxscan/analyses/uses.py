@@ -3,7 +3,7 @@
 from enum import IntEnum
 from typing import NamedTuple
 
-from onnxscan.graph.ir import BIND, CONSTANT, DATA, Graph, Op, Origin, Tensor
+from onnxscan.graph.ir import BIND, CONSTANT, DATA, Graph, Operation, Origin, Tensor
 from onnxscan.graph.model import Node
 from onnxscan.graph.signature import Role
 from onnxscan.ops import idioms
@@ -35,7 +35,7 @@ _USES = {
 
 class Uses(NamedTuple):
     uses: dict[Tensor, Use]
-    users: dict[Tensor, Op]
+    users: dict[Tensor, Operation]
     """The first op that uses the values on data."""
 
 
@@ -71,11 +71,11 @@ def _hands_on(node: Node) -> bool:
     return entry_of(node).kind in (Kind.CONTROL_FLOW, Kind.DEQUANTISER) or node.key == BIND
 
 
-def _prepares(op: Op) -> bool:
+def _prepares(op: Operation) -> bool:
     return op.origin is CONSTANT or op.key == BIND
 
 
-def _use(op: Op, index: int, onward: Use, dequantised: set[Tensor]) -> Use:
+def _use(op: Operation, index: int, onward: Use, dequantised: set[Tensor]) -> Use:
     """What the op does with one input, given what is done with its outputs."""
     tensor, role, kind = op.inputs[index], op.roles[index], kind_of(op)
     use = _USES.get(role, Use.NONE)

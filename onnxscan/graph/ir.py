@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 from onnxscan.graph import dtypes
 from onnxscan.graph.attributes import Attributes
 from onnxscan.graph.faults import Unknown
-from onnxscan.graph.model import Model, Node, Setup
+from onnxscan.graph.model import Model, Node, NodeConfig
 from onnxscan.graph.signature import Role, Signature
 from onnxscan.graph.weights import Stored
 from onnxscan.report import Diagnostic
@@ -34,7 +34,7 @@ CONSTANT, DATA = Origin.CONSTANT, Origin.DATA
 """For the loops over every node. Looking up a member on its enum takes several times as long."""
 
 
-class Form(NamedTuple):
+class TensorType(NamedTuple):
     """All that is known of a value without its contents."""
 
     dtype: int = 0
@@ -42,7 +42,7 @@ class Form(NamedTuple):
     """For a sequence, what its items have in common."""
     kind: str = "tensor"
     """`tensor`, `sequence`, `map`, or `absent` for an empty optional. A full optional is its content."""
-    items: tuple["Form", ...] | None = None
+    items: tuple["TensorType", ...] | None = None
 
     @property
     def known(self) -> bool:
@@ -51,16 +51,16 @@ class Form(NamedTuple):
         return self.kind != "tensor" or (self.dims is not None and None not in self.dims)
 
 
-def common(forms: Iterable[Form]) -> Form:
-    """What is true of each of the forms."""
-    first, *others = list(dict.fromkeys(forms)) or [Form()]
+def common(types: Iterable[TensorType]) -> TensorType:
+    """What is true of each of the types."""
+    first, *others = list(dict.fromkeys(types)) or [TensorType()]
     if not others:
         return first
-    shapes = [form.dims for form in (first, *others) if form.dims is not None]
+    shapes = [tensor_type.dims for tensor_type in (first, *others) if tensor_type.dims is not None]
     if len(shapes) <= len(others) or len(set(map(len, shapes))) > 1:
-        return Form(first.dtype, None, first.kind)
+        return TensorType(first.dtype, None, first.kind)
     dims = tuple(axis[0] if len(set(axis)) == 1 else None for axis in zip(*shapes, strict=True))
-    return Form(first.dtype, dims, first.kind)
+    return TensorType(first.dtype, dims, first.kind)
 
 
 def show(dims: Dims | None) -> str:
@@ -73,10 +73,10 @@ def show(dims: Dims | None) -> str:
 @dataclass(eq=False, repr=False, slots=True)
 class Tensor:
     name: str
-    form: Form
+    type: TensorType
     origin: Origin
-    producer: "Op | None" = None
-    fact: Hashable = None
+    producer: "Operation | None" = None
+    key: Hashable = None
     """The same object for all tensors that no rule can tell apart. See `infer/memo.py`."""
     cached: Any = None
     """The values, once they have been computed."""
@@ -88,14 +88,14 @@ class Tensor:
 
     @property
     def dtype(self) -> int:
-        return self.form.dtype
+        return self.type.dtype
 
     @property
     def dims(self) -> Dims:
         """The shape with None for unknown sizes. Raises Unknown if even the rank is."""
-        if self.form.dims is None or self.form.kind != "tensor":
+        if self.type.dims is None or self.type.kind != "tensor":
             raise Unknown
-        return self.form.dims
+        return self.type.dims
 
     @property
     def shape(self) -> Shape:
@@ -107,14 +107,14 @@ class Tensor:
 
     @property
     def size(self) -> int:
-        form = self.form
-        if form.kind == "tensor":
+        tensor_type = self.type
+        if tensor_type.kind == "tensor":
             return prod(self.shape)
-        if form.kind == "absent":
+        if tensor_type.kind == "absent":
             return 0
-        if form.items is None:
+        if tensor_type.items is None:
             raise Unknown
-        return sum(Tensor("", item, self.origin).size for item in form.items)
+        return sum(Tensor("", item, self.origin).size for item in tensor_type.items)
 
     @property
     def nbytes(self) -> int:
@@ -126,13 +126,13 @@ class Tensor:
         return dtypes.byte_count(self.dtype, elements) if elements else 0
 
 
-ABSENT = Tensor("", Form(kind="absent"), Origin.CONSTANT, fact="absent")
+ABSENT = Tensor("", TensorType(kind="absent"), Origin.CONSTANT, key="absent")
 """Stands for an optional input or output that a node leaves out."""
 
 
 @dataclass(eq=False, repr=False, slots=True)
-class Op:
-    """One visit to a node. A node in a loop whose passes differ has one Op for each pass."""
+class Operation:
+    """One visit to a node. A node in a loop whose passes differ has one Operation for each pass."""
 
     node: Node
     signature: Signature
@@ -157,11 +157,11 @@ class Op:
 
     @property
     def key(self) -> str:
-        return self.node.setup.key
+        return self.node.config.key
 
     @property
     def attributes(self) -> Attributes:
-        return self.node.setup.attributes
+        return self.node.config.attributes
 
     @property
     def output(self) -> Tensor:
@@ -191,7 +191,7 @@ class Op:
         if not self.signature.looks_only:
             return self.inputs
         pairs = zip(self.inputs, self.roles, strict=True)
-        return tuple([tensor for tensor, role in pairs if role not in (Role.FORM, Role.TYPE)])
+        return tuple([tensor for tensor, role in pairs if role not in (Role.SHAPE, Role.TYPE)])
 
     @property
     def free(self) -> bool:
@@ -206,22 +206,22 @@ class Graph:
     model: Model
     inputs: list[Tensor]
     outputs: list[Tensor]
-    ops: list[Op]
+    ops: list[Operation]
     """In execution order. The ops of a branch or loop body come just before the If or Loop itself."""
-    idle: dict[Op, list[Op]]
+    idle: dict[Operation, list[Operation]]
     """For an If or a loop, the ops that are not run. They cost nothing, but their weights are in the model."""
     assumed_dims: dict[str, int]
     diagnostics: list[Diagnostic]
 
     @cached_property
-    def last_visits(self) -> dict[Node, Op]:
+    def last_visits(self) -> dict[Node, Operation]:
         """The nodes that run, in the order in which they first do, each with its last op."""
-        return {op.node: op for op in self.ops if op.node.setup.key != BIND}
+        return {op.node: op for op in self.ops if op.node.config.key != BIND}
 
     @cached_property
-    def readers(self) -> dict[Tensor, list[Op]]:
+    def readers(self) -> dict[Tensor, list[Operation]]:
         """The ops that run and read a tensor's values. A tensor that none reads is left out."""
-        found: dict[Tensor, list[Op]] = {}
+        found: dict[Tensor, list[Operation]] = {}
         for op in self.ops:
             for tensor in dict.fromkeys(op.contents_read):
                 found.setdefault(tensor, []).append(op)
@@ -229,26 +229,26 @@ class Graph:
         return found
 
     @cached_property
-    def every_op(self) -> list[Op]:
+    def every_op(self) -> list[Operation]:
         """In order, run or not."""
         return self._with_idle(self.ops) if self.idle else self.ops
 
-    def ops_where(self, test: Callable[[Node], object]) -> list[Op]:
-        """Run or not. The test may look only at a node's setup, and is made once for each."""
-        passing = {setup for setup, node in self._setups.items() if test(node)}
-        return [op for op in self.every_op if op.node.setup in passing] if passing else []
+    def ops_where(self, test: Callable[[Node], object]) -> list[Operation]:
+        """Run or not. The test may look only at a node's config, and is made once for each."""
+        passing = {config for config, node in self._configs.items() if test(node)}
+        return [op for op in self.every_op if op.node.config in passing] if passing else []
 
     @cached_property
-    def _setups(self) -> dict[Setup, Node]:
-        return {op.node.setup: op.node for op in self.every_op}
+    def _configs(self) -> dict[NodeConfig, Node]:
+        return {op.node.config: op.node for op in self.every_op}
 
-    def host_of(self, op: Op) -> Op:
+    def host_of(self, op: Operation) -> Operation:
         """The op that this one is reported on: itself or, if it is not run, the If or loop around it."""
         return self._hosts.get(op, op) if self.idle else op
 
     @cached_property
-    def _hosts(self) -> dict[Op, Op]:
+    def _hosts(self) -> dict[Operation, Operation]:
         return {idle: op for op in self.ops if op in self.idle for idle in self._with_idle(self.idle[op])}
 
-    def _with_idle(self, ops: list[Op]) -> list[Op]:
+    def _with_idle(self, ops: list[Operation]) -> list[Operation]:
         return [each for op in ops for each in (*self._with_idle(self.idle.get(op, [])), op)]

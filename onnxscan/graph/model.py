@@ -13,7 +13,7 @@ from onnxscan.graph.weights import Files, Stored, WeightsUnavailable
 
 
 @dataclass(eq=False, repr=False, slots=True)
-class Setup:
+class NodeConfig:
     """An operator with its attributes. Nodes that differ only in their names share one."""
 
     op_type: str
@@ -37,7 +37,7 @@ class Setup:
 class Node:
     name: str
     """Unique in the model: an unnamed node takes its first output's name, and a repeat gets `#2`."""
-    setup: Setup
+    config: NodeConfig
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     label: str
@@ -51,23 +51,23 @@ class Node:
 
     @property
     def op_type(self) -> str:
-        return self.setup.op_type
+        return self.config.op_type
 
     @property
     def domain(self) -> str:
-        return self.setup.domain
+        return self.config.domain
 
     @property
     def key(self) -> str:
-        return self.setup.key
+        return self.config.key
 
     @property
     def opset(self) -> int:
-        return self.setup.opset
+        return self.config.opset
 
     @property
     def attributes(self) -> Attributes:
-        return self.setup.attributes
+        return self.config.attributes
 
     @property
     def reads(self) -> tuple[str, ...]:

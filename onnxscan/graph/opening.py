@@ -12,7 +12,7 @@ from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, TensorPro
 from onnxscan.errors import ModelError, UsageError
 from onnxscan.graph.limits import MAX_CALL_DEPTH, MAX_GRAPH_DEPTH, MAX_NODES
 from onnxscan.graph.load import Nodes, load, too_deep
-from onnxscan.graph.model import Body, Model, Node, Setup, operator_key
+from onnxscan.graph.model import Body, Model, Node, NodeConfig, operator_key
 from onnxscan.graph.order import in_order
 from onnxscan.graph.weights import Files, Stored
 from onnxscan.support.hub import address_of
@@ -59,7 +59,7 @@ def function_body(function: FunctionProto, call: Node) -> list[Node]:
     """The nodes of an operator's own function, reading and writing the names of `call`."""
     builder = _Builder(Files(None), {})
     return list(
-        builder.expand(function, call.setup.proto, call.inputs, call.outputs, _Frame({"": 1, call.domain: call.opset}))
+        builder.expand(function, call.config.proto, call.inputs, call.outputs, _Frame({"": 1, call.domain: call.opset}))
     )
 
 
@@ -89,7 +89,7 @@ class _Builder:
         self.sizes: dict[FunctionKey, int] = {}
         self.repeats: dict[str, int] = {}
         self.shared: dict[tuple[str, ...], Stored] = {}
-        self.setups: dict[Hashable, dict[Hashable, Setup]] = {}
+        self.configs: dict[Hashable, dict[Hashable, NodeConfig]] = {}
 
     def count(self, nodes: Nodes, callers: tuple[FunctionKey, ...]) -> int:
         """The number of nodes after expansion, found without expanding."""
@@ -133,7 +133,7 @@ class _Builder:
     def nodes(self, protos: Iterable[NodeProto], frame: _Frame) -> Iterator[Node]:
         """This runs for every node. A protobuf list is read as a slice, which is much faster than iterating."""
         rename, calls = frame.rename, frame.calls
-        setups = self.setups.setdefault(tuple(frame.opsets.items()), {})
+        configs = self.configs.setdefault(tuple(frame.opsets.items()), {})
         for written in protos:
             proto = _with_arguments(written, frame.arguments) if calls else written
             inputs, outputs = tuple(map(rename, proto.input[:])), tuple(map(rename, proto.output[:]))
@@ -148,13 +148,13 @@ class _Builder:
                 stored = Stored(str(proto.output[0]) if calls else outputs[0], value, self.files, in_node=True)
                 if calls and proto is written:
                     stored = self.share(frame, stored)
-                likeness: Hashable = op_type  # The node has its value, so all Constants share one setup.
+                likeness: Hashable = op_type  # The node has its value, so all Constants share one config.
             else:
                 stored, likeness = None, (op_type, domain, _wiring(inputs, outputs), *map(_serialised, attributes))
-            if (setup := setups.get(likeness)) is None:
-                setup = setups[likeness] = _setup(proto, frame.opsets)
-            bodies = self.bodies(proto, attributes, frame) if setup.has_bodies else _NO_BODIES
-            yield Node(name, setup, inputs, outputs, label, tuple(proto.metadata_props[:]), calls, bodies, stored)
+            if (config := configs.get(likeness)) is None:
+                config = configs[likeness] = _config(proto, frame.opsets)
+            bodies = self.bodies(proto, attributes, frame) if config.has_bodies else _NO_BODIES
+            yield Node(name, config, inputs, outputs, label, tuple(proto.metadata_props[:]), calls, bodies, stored)
 
     def bodies(self, proto: NodeProto, attributes: list[AttributeProto], frame: _Frame) -> Mapping[str, Body]:
         found = {}
@@ -193,10 +193,10 @@ class _Builder:
         return candidate
 
 
-def _setup(proto: NodeProto, opsets: Mapping[str, int]) -> Setup:
+def _config(proto: NodeProto, opsets: Mapping[str, int]) -> NodeConfig:
     op_type, domain = str(proto.op_type), "" if proto.domain == "ai.onnx" else str(proto.domain)
     has_bodies = any(attribute.type == AttributeProto.GRAPH for attribute in proto.attribute)
-    return Setup(op_type, domain, operator_key(op_type, domain), opsets.get(domain, 1), proto, has_bodies)
+    return NodeConfig(op_type, domain, operator_key(op_type, domain), opsets.get(domain, 1), proto, has_bodies)
 
 
 def _wiring(inputs: tuple[str, ...], outputs: tuple[str, ...]) -> Hashable:

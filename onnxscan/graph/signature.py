@@ -20,7 +20,7 @@ class Role(IntEnum):
     """Its values decide the shape of the output. They are no traffic."""
     OTHER = auto()
     """An index, a mask, a cache or a setting: read, but never learned."""
-    FORM = auto()
+    SHAPE = auto()
     """Its shape is looked at, and never its contents."""
     TYPE = auto()
     """Its element type is looked at, and nothing else."""
@@ -74,8 +74,8 @@ def other(name: str) -> Input:
     return Input(name, Role.OTHER)
 
 
-def form_only(name: str) -> Input:
-    return Input(name, Role.FORM)
+def shape_only(name: str) -> Input:
+    return Input(name, Role.SHAPE)
 
 
 def type_only(name: str) -> Input:
@@ -100,7 +100,7 @@ class Signature:
         self.inputs = inputs
         self.places = {declared.name: place for place, declared in enumerate(inputs)}
         self.repeating = [declared for declared in inputs if declared.repeated]
-        self.looks_only = any(declared.role in (Role.FORM, Role.TYPE) for declared in inputs)
+        self.looks_only = any(declared.role in (Role.SHAPE, Role.TYPE) for declared in inputs)
         self._fewest = max([place + 1 for place, declared in enumerate(inputs) if not declared.optional], default=0)
         self._spread: dict[int, tuple[Input, ...]] = {}
         self._roles: dict[int, tuple[Role, ...]] = {}

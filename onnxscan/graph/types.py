@@ -1,32 +1,34 @@
-"""Between the types that a file declares and our forms."""
+"""Between the types that a file declares and ours."""
 
 from typing import TypeAlias
 
 from onnx import TypeProto, helper
 
-from onnxscan.graph.ir import Dims, Form
+from onnxscan.graph.ir import Dims, TensorType
 
 Declared: TypeAlias = list[int | str | None]
 
 
-def form_of(declared: TypeProto) -> Form:
+def tensor_type_of(declared: TypeProto) -> TensorType:
     kind = declared.WhichOneof("value")
     if kind == "optional_type":
-        return form_of(declared.optional_type.elem_type)
+        return tensor_type_of(declared.optional_type.elem_type)
     if kind == "sequence_type":
-        item = form_of(declared.sequence_type.elem_type)
+        item = tensor_type_of(declared.sequence_type.elem_type)
         return item if item.kind == "map" else item._replace(kind="sequence")
     if kind == "map_type":
-        return Form(declared.map_type.value_type.tensor_type.elem_type, kind="map")
+        return TensorType(declared.map_type.value_type.tensor_type.elem_type, kind="map")
     tensor = declared.sparse_tensor_type if kind == "sparse_tensor_type" else declared.tensor_type
     if not tensor.HasField("shape"):
-        return Form(tensor.elem_type)
-    return Form(tensor.elem_type, tuple(d.dim_value if d.HasField("dim_value") else None for d in tensor.shape.dim))
+        return TensorType(tensor.elem_type)
+    return TensorType(
+        tensor.elem_type, tuple(d.dim_value if d.HasField("dim_value") else None for d in tensor.shape.dim)
+    )
 
 
-def type_of(form: Form) -> TypeProto:
-    tensor = helper.make_tensor_type_proto(form.dtype, form.dims)
-    return helper.make_sequence_type_proto(tensor) if form.kind == "sequence" else tensor
+def type_proto_of(tensor_type: TensorType) -> TypeProto:
+    tensor = helper.make_tensor_type_proto(tensor_type.dtype, tensor_type.dims)
+    return helper.make_sequence_type_proto(tensor) if tensor_type.kind == "sequence" else tensor
 
 
 def declared_dims(declared: TypeProto) -> Declared | None:

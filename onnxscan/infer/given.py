@@ -12,7 +12,7 @@ from onnx import helper
 from onnxscan.errors import UsageError
 from onnxscan.graph import dtypes
 from onnxscan.graph.faults import Unknown
-from onnxscan.graph.ir import ABSENT, DATA, Form, Graph, Op, Tensor, show
+from onnxscan.graph.ir import ABSENT, DATA, Graph, Operation, Tensor, TensorType, show
 from onnxscan.graph.limits import MAX_GIVEN
 from onnxscan.graph.signature import Role
 from onnxscan.graph.weights import Array
@@ -40,19 +40,19 @@ def as_numbers(name: str, given: Any) -> Array:
     raise UsageError(f"the value of {name} must be a number, true, false or a list of these, not {given!r}")
 
 
-def fitted(name: str, array: Array, form: Form) -> Array:
+def fitted(name: str, array: Array, tensor_type: TensorType) -> Array:
     """With the input's shape and type. A single value fills the whole input."""
-    if form.kind != "tensor" or form.dtype not in dtypes.FLOATS | dtypes.INTEGERS:
+    if tensor_type.kind != "tensor" or tensor_type.dtype not in dtypes.FLOATS | dtypes.INTEGERS:
         raise UsageError(f"input {name} is not a tensor of numbers, so it cannot be given a value")
-    shape = Tensor(name, form, DATA).shape
+    shape = Tensor(name, tensor_type, DATA).shape
     if prod(shape) > MAX_GIVEN:
         raise UsageError(f"input {name} has more than {MAX_GIVEN:,} elements. Give its values with --sample")
     if array.size not in (1, prod(shape)):
         raise UsageError(f"{array.size} values are given for {name}, whose shape is {show(shape)}")
     with np.errstate(all="ignore"):
-        converted = array.astype(helper.tensor_dtype_to_np_dtype(form.dtype))
-    if form.dtype in dtypes.INTEGERS and not np.array_equal(converted, array):
-        raise UsageError(f"input {name} is {dtypes.NAMES[form.dtype]}, which cannot hold {spelled(array)}")
+        converted = array.astype(helper.tensor_dtype_to_np_dtype(tensor_type.dtype))
+    if tensor_type.dtype in dtypes.INTEGERS and not np.array_equal(converted, array):
+        raise UsageError(f"input {name} is {dtypes.NAMES[tensor_type.dtype]}, which cannot hold {spelled(array)}")
     return np.resize(converted, shape)
 
 
@@ -66,7 +66,7 @@ def has_given_value(tensor: Tensor) -> bool:
     return tensor.origin is DATA and isinstance(tensor.cached, np.ndarray)
 
 
-def carry_values(op: Op) -> None:
+def carry_values(op: Operation) -> None:
     """Compute the op's outputs if all the data that it reads follows from given values."""
     for tensor in op.outputs:
         with suppress(Unknown):
@@ -77,17 +77,17 @@ def carry_values(op: Op) -> None:
                 tensor.cached = values.computed(tensor, arguments)
 
 
-def _only_passes_numbers_on(op: Op) -> bool:
+def _only_passes_numbers_on(op: Operation) -> bool:
     """Whether the op is small arithmetic, and no layer of the model."""
     entry = entry_of(op.node)
     if op.failed or op.node.bodies or entry.random or not entry.computable or Role.WEIGHT in op.roles:
         return False
-    return all(tensor.form.known and tensor.size <= MAX_GIVEN for tensor in op.outputs)
+    return all(tensor.type.known and tensor.size <= MAX_GIVEN for tensor in op.outputs)
 
 
-def deciding_inputs(graph: Graph) -> dict[Tensor, Op]:
+def deciding_inputs(graph: Graph) -> dict[Tensor, Operation]:
     """The small inputs whose values would settle a branch, a trip count or a shape, each with the first such op."""
-    found: dict[Tensor, Op] = {}
+    found: dict[Tensor, Operation] = {}
     for op in graph.every_op:
         if any(note.code in GUESSES for note in op.notes):
             is_control = kind_of(op) is Kind.CONTROL_FLOW
@@ -105,7 +105,7 @@ def _small_sources(target: Tensor) -> list[Tensor]:
         tensor = pending.pop()
         if tensor.origin is not DATA or has_given_value(tensor):
             continue
-        if tensor.producer is None and tensor.form.known and tensor.size <= MAX_GIVEN:
+        if tensor.producer is None and tensor.type.known and tensor.size <= MAX_GIVEN:
             sources.append(tensor)
         elif tensor.producer and _only_passes_numbers_on(tensor.producer):
             pending += [source for source in tensor.producer.contents_read if source not in seen]

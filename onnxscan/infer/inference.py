@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from onnxscan.graph.ir import Form, Graph, Op, Origin, Tensor
+from onnxscan.graph.ir import Graph, Operation, Origin, Tensor, TensorType
 from onnxscan.graph.model import Model
 from onnxscan.graph.types import declared_dims
 from onnxscan.infer.control import Pricer, control_rules
@@ -26,7 +26,7 @@ class Inference:
         self._memo = Memo()
         self._constants = constants_of(model.body, self._memo)
         self._file_notes = list(_file_notes(model))
-        self._exported: tuple[dict[str, Form], Graph] | None = None
+        self._exported: tuple[dict[str, TensorType], Graph] | None = None
 
     def graph_at(self, sizes: Sizes, observed: Observed | None = None) -> Graph:
         """Any fault is a diagnostic."""
@@ -40,26 +40,29 @@ class Inference:
         """Raises UsageError for a node that would drop or repeat samples."""
         if sizes.overridden:
             exported = self._as_exported(sizes)
-            graph.diagnostics += kept_sizes(graph, exported, rebatch_of(exported, sizes.forms))
+            graph.diagnostics += kept_sizes(graph, exported, rebatch_of(exported, sizes.types))
 
     def _as_exported(self, sizes: Sizes) -> Graph:
         """With the sizes that the file fixes, and the others as they are."""
-        forms = {}
-        for name, form in sizes.forms.items():
-            axes = zip(declared_dims(self.model.body.declared[name]) or (), form.dims or (), strict=False)
+        types = {}
+        for name, tensor_type in sizes.types.items():
+            axes = zip(declared_dims(self.model.body.declared[name]) or (), tensor_type.dims or (), strict=False)
             dims = tuple(dim if isinstance(dim, int) else size for dim, size in axes)
-            forms[name] = form._replace(dims=dims) if dims else form
-        if self._exported is None or self._exported[0] != forms:
-            self._exported = forms, self.graph_at(replace(sizes, forms=forms, overridden=False, values={}))
+            types[name] = tensor_type._replace(dims=dims) if dims else tensor_type
+        if self._exported is None or self._exported[0] != types:
+            self._exported = types, self.graph_at(replace(sizes, types=types, overridden=False, values={}))
         return self._exported[1]
 
     def _walk(self, walker: Walker) -> Graph:
         sizes = walker.sizes
-        inputs = [Tensor(name, form, Origin.DATA, after_gap=not form.known) for name, form in sizes.forms.items()]
+        inputs = [
+            Tensor(name, tensor_type, Origin.DATA, after_gap=not tensor_type.known)
+            for name, tensor_type in sizes.types.items()
+        ]
         for tensor in inputs:
             tensor.cached = sizes.values.get(tensor.name)
         if sizes.overridden and not walker.observed:
-            walker.rebatch = rebatch_of(self._as_exported(sizes), sizes.forms)
+            walker.rebatch = rebatch_of(self._as_exported(sizes), sizes.types)
         ops, outputs = walker.walk(self.model.body, {x.name: x for x in inputs}, None, 0, self._constants)
         notes = [*_input_notes(inputs), *self._file_notes, *(note for op in ops for note in op.notes)]
         if walker.rebatch and walker.rebatched:
@@ -69,7 +72,7 @@ class Inference:
         return graph
 
 
-def misfit_of(graph: Graph, tables: bool = True) -> Op | None:
+def misfit_of(graph: Graph, tables: bool = True) -> Operation | None:
     """The first op that does not take the sizes in use, apart from those in a branch that may never be taken."""
     codes = ("shape_mismatch", "beyond_table") if tables else ("shape_mismatch",)
     if not any(note.code in codes for note in graph.diagnostics):
@@ -85,7 +88,7 @@ def misfit_of(graph: Graph, tables: bool = True) -> Op | None:
     return next((op for op in graph.ops if op.node not in guessed and any(x.code in codes for x in op.notes)), None)
 
 
-def _rebatch_note(rebatch: Rebatch, ops: list[Op]) -> Diagnostic:
+def _rebatch_note(rebatch: Rebatch, ops: list[Operation]) -> Diagnostic:
     more = f" and {len(ops) - 1:,} more" if len(ops) > 1 else ""
     message = (
         f"The file has a batch of {rebatch.old} written into {ops[0]}{more}. "
@@ -96,9 +99,9 @@ def _rebatch_note(rebatch: Rebatch, ops: list[Op]) -> Diagnostic:
 
 def _input_notes(inputs: list[Tensor]) -> Iterator[Diagnostic]:
     for tensor in inputs:
-        if tensor.form.kind == "sequence":
+        if tensor.type.kind == "sequence":
             yield Diagnostic(code="unknown_shape", message=f"Input {tensor.name} is a sequence of unknown length.")
-        elif not tensor.form.known:
+        elif not tensor.type.known:
             message = (
                 f"The file gives no shape for input {tensor.name}. Set one with --input {tensor.name}:1x3x224x224."
             )

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from onnxscan.errors import UsageError
-from onnxscan.graph.ir import Form, Shape, show
+from onnxscan.graph.ir import Shape, TensorType, show
 from onnxscan.graph.limits import MAX_RANK
 from onnxscan.graph.model import Model, Node
-from onnxscan.graph.types import Declared, declared_dims, form_of
+from onnxscan.graph.types import Declared, declared_dims, tensor_type_of
 from onnxscan.graph.weights import Array
 from onnxscan.infer.defaults import assume
 from onnxscan.infer.given import InputValues, as_numbers, fitted
@@ -22,7 +22,7 @@ InputShapes: TypeAlias = Mapping[str, Sequence[int]] | Sequence[int]
 
 @dataclass(eq=False, repr=False)
 class Sizes:
-    forms: dict[str, Form] = field(default_factory=dict)
+    types: dict[str, TensorType] = field(default_factory=dict)
     symbols: dict[str, int] = field(default_factory=dict)
     """The value of every symbolic dimension of the inputs."""
     assumed: dict[str, int] = field(default_factory=dict)
@@ -55,16 +55,18 @@ def resolve(
     sizes.assumed = assume(model, left_open, sizes.symbols, preferred or {})
     sizes.symbols |= sizes.assumed
     for name, axes in declared.items():
-        form = form_of(model.body.declared[name])
+        tensor_type = tensor_type_of(model.body.declared[name])
         if name in given:
-            form = form._replace(dims=given[name])
+            tensor_type = tensor_type._replace(dims=given[name])
         elif axes is not None:
-            form = form._replace(dims=tuple(_size(name, axis, dim, sizes.symbols) for axis, dim in enumerate(axes)))
-        sizes.forms[name] = form
-        pairs = zip(axes or (), form.dims or (), strict=False)
+            tensor_type = tensor_type._replace(
+                dims=tuple(_size(name, axis, dim, sizes.symbols) for axis, dim in enumerate(axes))
+            )
+        sizes.types[name] = tensor_type
+        pairs = zip(axes or (), tensor_type.dims or (), strict=False)
         sizes.overridden |= any(isinstance(dim, int) and dim != size for dim, size in pairs)
     sizes.chosen = bool(dims) or any(list(shape) != declared[name] for name, shape in given.items())
-    sizes.values = {name: fitted(name, array, sizes.forms[name]) for name, array in numbers.items()}
+    sizes.values = {name: fitted(name, array, sizes.types[name]) for name, array in numbers.items()}
     return sizes
 
 

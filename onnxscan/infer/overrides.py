@@ -5,7 +5,7 @@ from itertools import islice
 
 from onnxscan.errors import UsageError
 from onnxscan.graph.faults import NO_RESULT
-from onnxscan.graph.ir import Graph, Op, Origin, show
+from onnxscan.graph.ir import Graph, Operation, Origin, show
 from onnxscan.graph.signature import Role
 from onnxscan.infer.rebatch import Rebatch
 from onnxscan.ops.entry import Moves, entry_of
@@ -14,11 +14,11 @@ from onnxscan.report import Diagnostic
 _ADVICE = "If the model should follow its input there, export it at this size or with dynamic axes."
 
 
-def _may_keep_a_size(op: Op) -> bool:
+def _may_keep_a_size(op: Operation) -> bool:
     rule = entry_of(op.node).fixed_size
     if rule is None or op.failed or op.origin is not Origin.DATA:
         return False
-    return op.inputs[0].form.known and op.output.form.known and rule.applies(op)
+    return op.inputs[0].type.known and op.output.type.known and rule.applies(op)
 
 
 def kept_sizes(graph: Graph, as_exported: Graph, rebatch: Rebatch | None) -> Iterator[Diagnostic]:
@@ -27,7 +27,7 @@ def kept_sizes(graph: Graph, as_exported: Graph, rebatch: Rebatch | None) -> Ite
     found: dict[str, Diagnostic] = {}
     for op in filter(_may_keep_a_size, graph.ops):
         rule, exported = entry_of(op.node).fixed_size, before.get(op.node)
-        if rebatch and rebatch.forms(op) == [tensor.form for tensor in op.outputs]:
+        if rebatch and rebatch.types(op) == [tensor.type for tensor in op.outputs]:
             continue
         try:
             if rule is None or exported is None or not rule.goes_wrong(exported, op):
@@ -48,7 +48,7 @@ def kept_sizes(graph: Graph, as_exported: Graph, rebatch: Rebatch | None) -> Ite
 def _kept_batches(graph: Graph, as_exported: Graph, rebatch: Rebatch) -> Iterator[Diagnostic]:
     """An unrolled loop over the samples, or a slice by the batch size, shows only in what comes out."""
     for old, new in zip(as_exported.outputs, graph.outputs, strict=True):
-        before, now = old.form.dims or (), new.form.dims or ()
+        before, now = old.type.dims or (), new.type.dims or ()
         if len(before) > 1 and before[0] == rebatch.old and now == before and new.origin is Origin.DATA:
             message = f"The output {new.name} is still {show(now)}, so something keeps the batch of the export."
             yield Diagnostic(code="fixed_size", message=f"{message} {_ADVICE}")
@@ -61,19 +61,19 @@ def _kept_repeats(graph: Graph, as_exported: Graph) -> Iterator[Diagnostic]:
         exported = as_exported.last_visits.get(op.node)
         if exported is None or op.origin is not Origin.DATA or not op.outputs or not op.inputs:
             continue
-        sizes = zip(exported.inputs[0].form.dims or (), op.inputs[0].form.dims or (), strict=False)
+        sizes = zip(exported.inputs[0].type.dims or (), op.inputs[0].type.dims or (), strict=False)
         outdated |= {old for old, new in sizes if old != new}
         is_constant = all(tensor.origin is Origin.CONSTANT for tensor in op.given(Role.CONTROL))
         if entry_of(op.node).moves is Moves.REPEATS and is_constant:
-            sizes = zip(reversed(op.inputs[0].form.dims or ()), reversed(op.output.form.dims or ()), strict=False)
+            sizes = zip(reversed(op.inputs[0].type.dims or ()), reversed(op.output.type.dims or ()), strict=False)
             if any(one != many and many in outdated for one, many in sizes):
                 yield _note(op, "may keep")
 
 
-def _note(op: Op, keeps: str) -> Diagnostic:
+def _note(op: Operation, keeps: str) -> Diagnostic:
     return Diagnostic(code="fixed_size", node=op.node.name, message=f"{_turns(op, keeps)} {_ADVICE}")
 
 
-def _turns(op: Op, keeps: str) -> str:
-    change = f"{show(op.inputs[0].form.dims)} into {show(op.output.form.dims)}"
+def _turns(op: Operation, keeps: str) -> str:
+    change = f"{show(op.inputs[0].type.dims)} into {show(op.output.type.dims)}"
     return f"{op} {keeps} a size from the export, and turns {change}."

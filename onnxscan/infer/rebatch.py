@@ -7,7 +7,7 @@ the data. Such a node gets the shape that it had as exported, with the batch sca
 from dataclasses import dataclass, field
 from math import prod
 
-from onnxscan.graph.ir import CONSTANT, DATA, Form, Graph, Op, Shape
+from onnxscan.graph.ir import CONSTANT, DATA, Graph, Operation, Shape, TensorType
 from onnxscan.graph.model import Node
 from onnxscan.graph.signature import Role
 from onnxscan.ops.entry import Kind, Moves, entry_of
@@ -15,19 +15,19 @@ from onnxscan.ops.entry import Kind, Moves, entry_of
 
 @dataclass
 class Rebatch:
-    exported: dict[Node, Op]
+    exported: dict[Node, Operation]
     old: int
     new: int
     _outer: dict[int, int] = field(default_factory=dict)
     """For an axis that a Reshape has merged the batch into, by its size: the size of what comes before the batch."""
 
-    def forms(self, op: Op) -> list[Form] | None:
+    def types(self, op: Operation) -> list[TensorType] | None:
         """The outputs of an op that has the old batch size baked in. None for any other op."""
         exported, entry = self.exported.get(op.node), entry_of(op.node)
         if exported is None or exported.failed or op.origin is not DATA or not _has_baked_constant(op):
             return None
         data = next(index for index, tensor in enumerate(op.inputs) if tensor.origin is DATA)
-        if not all(tensor.form.known for tensor in (op.inputs[data], exported.inputs[data], *exported.outputs)):
+        if not all(tensor.type.known for tensor in (op.inputs[data], exported.inputs[data], *exported.outputs)):
             return None
         before, now = exported.inputs[data].shape, op.inputs[data].shape
         axis = next((axis for axis in range(len(before)) if now == self._scaled(before, axis)), None)
@@ -35,7 +35,7 @@ class Rebatch:
             return None
         if entry.kind is Kind.CONCATENATION and exported.outputs[0].shape[axis] != before[axis]:
             return None  # It joins along the batch, so the constant need not grow.
-        forms = []
+        types = []
         for tensor in exported.outputs:
             shape, place = tensor.shape, axis
             if entry.moves is Moves.ALL:
@@ -44,8 +44,8 @@ class Rebatch:
                 place = len(shape) - 2
             if shape and shape[place] * self.new % self.old:
                 return None
-            forms.append(tensor.form._replace(dims=self._scaled(shape, place)) if shape else tensor.form)
-        return forms
+            types.append(tensor.type._replace(dims=self._scaled(shape, place)) if shape else tensor.type)
+        return types
 
     def _scaled(self, shape: Shape, axis: int) -> Shape:
         return (*shape[:axis], shape[axis] * self.new // self.old, *shape[axis + 1 :])
@@ -66,11 +66,11 @@ class Rebatch:
         return place
 
 
-def rebatch_of(exported: Graph, forms: dict[str, Form]) -> Rebatch | None:
+def rebatch_of(exported: Graph, types: dict[str, TensorType]) -> Rebatch | None:
     """If the inputs differ from those of the export only in one axis each, and all by the same change."""
     changes = set()
     for tensor in exported.inputs:
-        old, new = tensor.form.dims or (), forms[tensor.name].dims or ()
+        old, new = tensor.type.dims or (), types[tensor.name].dims or ()
         changed = [(axis, a, b) for axis, (a, b) in enumerate(zip(old, new, strict=False)) if a != b]
         is_first = tensor is exported.inputs[0]
         if len(changed) > 1 or (is_first and changed and changed[0][0] != 0):
@@ -82,7 +82,7 @@ def rebatch_of(exported: Graph, forms: dict[str, Form]) -> Rebatch | None:
     return Rebatch(exported.last_visits, old_size, new_size) if old_size and new_size else None
 
 
-def _has_baked_constant(op: Op) -> bool:
+def _has_baked_constant(op: Operation) -> bool:
     entry = entry_of(op.node)
     if entry.kind in (Kind.CONCATENATION, Kind.RECURRENT):
         return any(tensor.origin is CONSTANT for tensor in op.given(Role.DATA))

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from onnxscan.graph import dtypes
 from onnxscan.graph.faults import NO_RESULT
-from onnxscan.graph.ir import ABSENT, CONSTANT, DATA, Graph, Op, Origin, Tensor
+from onnxscan.graph.ir import ABSENT, CONSTANT, DATA, Graph, Operation, Origin, Tensor
 from onnxscan.graph.signature import Role
 from onnxscan.infer.given import has_given_value
 from onnxscan.ops import values
@@ -25,7 +25,7 @@ def note_overrun(graph: Graph) -> None:
                     return
 
 
-def _looked_up(graph: Graph, op: Op) -> tuple[int, int]:
+def _looked_up(graph: Graph, op: Operation) -> tuple[int, int]:
     rule = entry_of(op.node).rows_indexed
     for index, (tensor, role) in enumerate(zip(op.inputs, op.roles, strict=True)):
         if rule and role is Role.OTHER and tensor is not ABSENT and tensor.dtype in dtypes.INTEGERS:

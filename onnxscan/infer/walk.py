@@ -1,4 +1,4 @@
-"""One pass over a graph in order, giving every tensor its form."""
+"""One pass over a graph in order, giving every tensor its type."""
 
 from collections import ChainMap
 from collections.abc import Callable, Hashable, Mapping, MutableMapping, Sequence
@@ -10,13 +10,13 @@ from typing import Any, NamedTuple, TypeAlias
 from onnx import FunctionProto, TypeProto, helper
 
 from onnxscan.graph.faults import BAD_NUMBERS, Invalid, Mismatch, Unknown
-from onnxscan.graph.ir import ABSENT, CONSTANT, DATA, Form, Op, Origin, Tensor, show
+from onnxscan.graph.ir import ABSENT, CONSTANT, DATA, Operation, Origin, Tensor, TensorType, show
 from onnxscan.graph.limits import MAX_RANK, MAX_UNROLLED
 from onnxscan.graph.model import Body, Node
 from onnxscan.graph.opening import function_body
 from onnxscan.graph.signature import Role, Signature
-from onnxscan.graph.types import type_of
-from onnxscan.infer.declared import stored_forms
+from onnxscan.graph.types import type_proto_of
+from onnxscan.infer.declared import stored_types
 from onnxscan.infer.given import carry_values, has_given_value
 from onnxscan.infer.inputs import Sizes
 from onnxscan.infer.memo import Memo
@@ -30,12 +30,12 @@ Scope: TypeAlias = MutableMapping[str, Tensor]
 ADVICE = "Use --run or --sample to take the real shapes from one execution."
 
 _NO_INPUTS = Signature()
-_NOT_YET_KNOWN = Form()
-_fact = attrgetter("fact")
+_NOT_YET_KNOWN = TensorType()
+_key_of = attrgetter("key")
 
 
 class Pass(NamedTuple):
-    ops: list[Op]
+    ops: list[Operation]
     outputs: list[Tensor]
 
 
@@ -43,7 +43,7 @@ class Constants(NamedTuple):
     """The tensors that a graph stores. They are the same at every input size."""
 
     tensors: dict[str, Tensor]
-    ops: dict[Node, Op]
+    ops: dict[Node, Operation]
     """Those of its Constant nodes."""
 
 
@@ -53,7 +53,7 @@ def constants_of(body: Body, memo: Memo) -> Constants:
     for node in body.nodes:
         if node.stored:
             tensor = tensors[node.outputs[0]] = memo.stored_tensor(node.outputs[0], node.stored)
-            ops[node] = tensor.producer = Op(node, _NO_INPUTS, (), CONSTANT, None, (tensor,))
+            ops[node] = tensor.producer = Operation(node, _NO_INPUTS, (), CONSTANT, None, (tensor,))
     return Constants(tensors, ops)
 
 
@@ -62,13 +62,13 @@ class Frame:
     """Where a walk stands in one graph."""
 
     scope: Scope
-    types: MutableMapping[str, TypeProto]
+    declared: MutableMapping[str, TypeProto]
     turn: int | None
     """Which pass through this graph it is in the observed run, or None for a pass that is only considered."""
-    ops: list[Op] = field(default_factory=list)
+    ops: list[Operation] = field(default_factory=list)
 
 
-ControlRule: TypeAlias = Callable[["Walker", Op, Frame], None]
+ControlRule: TypeAlias = Callable[["Walker", Operation, Frame], None]
 """Adds the ops of an If's or a loop's body to the frame, and sets the op's outputs."""
 
 
@@ -78,10 +78,10 @@ class Walker:
     observed: Observed | None = None
     control: Mapping[str, ControlRule] = field(default_factory=dict)
     memo: Memo = field(default_factory=Memo)
-    idle: dict[Op, list[Op]] = field(default_factory=dict)
+    idle: dict[Operation, list[Operation]] = field(default_factory=dict)
     unrolling_left: int = MAX_UNROLLED
     rebatch: Rebatch | None = None
-    rebatched: list[Op] = field(default_factory=list)
+    rebatched: list[Operation] = field(default_factory=list)
     impatient: bool = False
     """Whether to stop at the first node of the main graph that does not fit its inputs."""
 
@@ -98,7 +98,7 @@ class Walker:
             self.memo.describe(tensor)
         own = {**constants.tensors, **arguments, "": ABSENT}
         if outer:
-            frame = Frame(ChainMap(own, outer.scope), ChainMap(body.declared, outer.types), turn)
+            frame = Frame(ChainMap(own, outer.scope), ChainMap(body.declared, outer.declared), turn)
         else:
             frame = Frame(own, body.declared, turn)
         for node in body.nodes:
@@ -108,27 +108,31 @@ class Walker:
                 break
         return Pass(frame.ops, [_find(name, frame.scope) for name in body.outputs])
 
-    def visit(self, node: Node, frame: Frame) -> Op:
+    def visit(self, node: Node, frame: Frame) -> Operation:
         """This runs for every node at every size, so the common case is kept short: an equal node came before."""
         scope = frame.scope
         try:
             inputs = tuple(map(scope.__getitem__, node.inputs))
         except KeyError:
             inputs = tuple([_find(name, scope) for name in node.inputs])
-        key = (node.setup, *map(_fact, inputs))
-        outcome = self.memo.outcomes.get(key)
-        if outcome is None or self.observed or self.rebatch:
+        key = (node.config, *map(_key_of, inputs))
+        cached = self.memo.outputs.get(key)
+        if cached is None or self.observed or self.rebatch:
             return self.apply_rules(node, inputs, key, frame)
-        op = Op(node, outcome.signature, inputs, outcome.origin, outcome)
-        for name, fact in zip(node.outputs, outcome.facts, strict=True):
-            tensor = Tensor(name, fact.form, outcome.origin, op, fact, fact.value, fact.after_gap) if name else ABSENT
+        op = Operation(node, cached.signature, inputs, cached.origin, cached)
+        for name, tensor_key in zip(node.outputs, cached.keys, strict=True):
+            tensor = (
+                Tensor(name, tensor_key.type, cached.origin, op, tensor_key, tensor_key.value, tensor_key.after_gap)
+                if name
+                else ABSENT
+            )
             scope[name] = tensor
             op.outputs += (tensor,)
         return op
 
-    def apply_rules(self, node: Node, inputs: tuple[Tensor, ...], key: Hashable, frame: Frame) -> Op:
+    def apply_rules(self, node: Node, inputs: tuple[Tensor, ...], key: Hashable, frame: Frame) -> Operation:
         entry = entry_of(node)
-        op = Op(node, entry.signature_at(node.opset), inputs, DATA)
+        op = Operation(node, entry.signature_at(node.opset), inputs, DATA)
         if not entry.random:
             op.origin = _origin(op, frame.scope)
         op.outputs = tuple([Tensor(name, _NOT_YET_KNOWN, op.origin, op) if name else ABSENT for name in node.outputs])
@@ -137,7 +141,7 @@ class Walker:
             if node.key in self.control:
                 self.control[node.key](self, op, frame)
             else:
-                set_forms(op, self.rebatched_forms(op, entry, frame) or self.forms(op, entry, frame))
+                set_types(op, self.rebatched_types(op, entry, frame) or self.types(op, entry, frame))
         except Unknown:
             pass
         except (Mismatch, Invalid, *BAD_NUMBERS) as error:
@@ -152,34 +156,34 @@ class Walker:
             self.memo.remember(key, op, entry)
         for tensor in op.outputs:
             frame.scope[tensor.name] = tensor
-            if tensor.fact is None:
+            if tensor.key is None:
                 self.memo.describe(tensor)
         return op
 
-    def rebatched_forms(self, op: Op, entry: Operator, frame: Frame) -> Sequence[Form] | None:
+    def rebatched_types(self, op: Operation, entry: Operator, frame: Frame) -> Sequence[TensorType] | None:
         """None unless the op, as it is written, fails at the new batch size or gives other shapes than it should."""
-        scaled = self.rebatch.forms(op) if self.rebatch else None
+        scaled = self.rebatch.types(op) if self.rebatch else None
         if scaled is None:
             return None
         with suppress(Mismatch):
-            written = self.forms(op, entry, frame)[0]
+            written = self.types(op, entry, frame)[0]
             if written == scaled[0]:
                 return None
         self.rebatched.append(op)
         return scaled
 
-    def forms(self, op: Op, entry: Operator, frame: Frame) -> Sequence[Form]:
+    def types(self, op: Operation, entry: Operator, frame: Frame) -> Sequence[TensorType]:
         if entry.shape:
             with suppress(Unknown):  # onnx may still know the type and the rank.
                 return entry.shape(op)
         if onnx_shapes.inferring_schema(op):
             return onnx_shapes.by_onnx(op)
         if expansion := expand(op):
-            return [tensor.form for tensor in expansion.outputs]
-        return [] if entry.shape else stored_forms(op, frame.types, self.sizes)
+            return [tensor.type for tensor in expansion.outputs]
+        return [] if entry.shape else stored_types(op, frame.declared, self.sizes)
 
 
-def expand(op: Op) -> Pass | None:
+def expand(op: Operation) -> Pass | None:
     """The ops of a standard operator's function body, on this op's inputs. None if it has no body."""
     node = op.node
     schema: Any = onnx_shapes.schema_of(node.op_type, node.domain, node.opset)  # onnx's stubs lack function bodies.
@@ -189,8 +193,8 @@ def expand(op: Op) -> Pass | None:
         serialised = schema.get_function_with_opset_version(max(schema.function_opset_versions))
     else:
         call = helper.make_node(node.op_type, node.inputs, node.outputs, domain=node.domain)
-        call.attribute.extend(node.setup.proto.attribute)
-        types = [type_of(tensor.form).SerializeToString() for tensor in op.inputs]
+        call.attribute.extend(node.config.proto.attribute)
+        types = [type_proto_of(tensor.type).SerializeToString() for tensor in op.inputs]
         version = max(schema.context_dependent_function_opset_versions)
         serialised = schema.get_context_dependent_function_with_opset_version(version, call.SerializeToString(), types)
     function = FunctionProto.FromString(serialised)
@@ -199,20 +203,22 @@ def expand(op: Op) -> Pass | None:
     return Walker().walk(body, dict(zip(node.inputs, op.inputs, strict=True)), None, None) if body.nodes else None
 
 
-def set_forms(op: Op, forms: Sequence[Form]) -> None:
-    for form in forms:
-        if form.dims and (len(form.dims) > MAX_RANK or any(size and not 0 < size < 1 << 63 for size in form.dims)):
-            raise Mismatch(f"its output would have the shape {show(form.dims[: MAX_RANK + 1])}")
-    for tensor, form in zip(op.outputs, forms, strict=False):
+def set_types(op: Operation, types: Sequence[TensorType]) -> None:
+    for tensor_type in types:
+        if tensor_type.dims and (
+            len(tensor_type.dims) > MAX_RANK or any(size and not 0 < size < 1 << 63 for size in tensor_type.dims)
+        ):
+            raise Mismatch(f"its output would have the shape {show(tensor_type.dims[: MAX_RANK + 1])}")
+    for tensor, tensor_type in zip(op.outputs, types, strict=False):
         if tensor is not ABSENT:
-            tensor.form = form
+            tensor.type = tensor_type
 
 
 def _find(name: str, scope: Scope) -> Tensor:
-    return scope.get(name) or Tensor(name, Form(), DATA)
+    return scope.get(name) or Tensor(name, TensorType(), DATA)
 
 
-def _check(op: Op, entry: Operator, scope: Scope) -> None:
+def _check(op: Operation, entry: Operator, scope: Scope) -> None:
     """Hold the node against its operator's named inputs, so that no rule has to."""
     for name in op.node.inputs:
         if name not in scope:
@@ -223,24 +229,24 @@ def _check(op: Op, entry: Operator, scope: Scope) -> None:
         raise Invalid("it has no output")
 
 
-def _origin(op: Op, scope: Scope) -> Origin:
+def _origin(op: Operation, scope: Scope) -> Origin:
     if op.node.bodies:
         return max((_find(name, scope).origin for name in op.node.reads), default=CONSTANT)
     origins = [tensor.origin for tensor in op.contents_read]
     if op.signature.looks_only:
-        origins += [min(tensor.origin, Origin.SHAPE) for tensor in op.given(Role.FORM)]
+        origins += [min(tensor.origin, Origin.SHAPE) for tensor in op.given(Role.SHAPE)]
     return max(origins, default=CONSTANT)
 
 
-def refusal(op: Op) -> str:
+def refusal(op: Operation) -> str:
     return f"{op} cannot take inputs of {_input_shapes(op)}"
 
 
-def _input_shapes(op: Op) -> str:
-    return ", ".join(show(tensor.form.dims) for tensor in op.inputs[: len(op.node.inputs)] if tensor is not ABSENT)
+def _input_shapes(op: Operation) -> str:
+    return ", ".join(show(tensor.type.dims) for tensor in op.inputs[: len(op.node.inputs)] if tensor is not ABSENT)
 
 
-def _fail(op: Op, error: Exception) -> None:
+def _fail(op: Operation, error: Exception) -> None:
     op.failed = True
     if isinstance(error, Mismatch):
         op.clash = error.clash
@@ -252,10 +258,10 @@ def _fail(op: Op, error: Exception) -> None:
         op.note("invalid_graph", f"The attributes of {op} make no sense for inputs of {_input_shapes(op)} ({cause}).")
 
 
-def _trace_gap(op: Op, entry: Operator) -> None:
+def _trace_gap(op: Operation, entry: Operator) -> None:
     """Report an unknown shape where it first arises, and mark all that follows from it."""
     downstream = any(tensor.after_gap for tensor in op.inputs)
-    unknown = [tensor for tensor in op.outputs if not tensor.form.known]
+    unknown = [tensor for tensor in op.outputs if not tensor.type.known]
     if downstream or unknown:
         for tensor in op.outputs:
             tensor.after_gap = tensor is not ABSENT
@@ -268,4 +274,4 @@ def _trace_gap(op: Op, entry: Operator) -> None:
         why = "it depends on the data, or on values that are missing or too many to compute"
     else:
         why = "it depends on values that are missing or too many to compute"
-    op.note("unknown_shape", f"The output of {op} has the shape {show(unknown[0].form.dims)}: {why}. {ADVICE}")
+    op.note("unknown_shape", f"The output of {op} has the shape {show(unknown[0].type.dims)}: {why}. {ADVICE}")

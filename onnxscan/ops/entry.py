@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import Any, NamedTuple, TypeAlias
 
 from onnxscan.graph.attributes import Attributes
-from onnxscan.graph.ir import Form, Op, Shape, Tensor
+from onnxscan.graph.ir import Operation, Shape, Tensor, TensorType
 from onnxscan.graph.model import Node
 from onnxscan.graph.signature import ANY_INPUTS, Signature
 from onnxscan.graph.stream import Stream
@@ -44,27 +44,27 @@ class DetailedCost(Cost):
 class CostRule(NamedTuple):
     formula: str
     """What `onnxscan ops` prints."""
-    apply: Callable[[Op], Cost]
+    apply: Callable[[Operation], Cost]
 
 
-def counted_as(formula: str) -> Callable[[Callable[[Op], Cost]], CostRule]:
+def counted_as(formula: str) -> Callable[[Callable[[Operation], Cost]], CostRule]:
     return lambda function: CostRule(formula, function)
 
 
-ShapeRule: TypeAlias = Callable[[Op], Sequence[Form]]
-"""Gives the forms of the outputs, in order. It may give more or fewer than the node has."""
+ShapeRule: TypeAlias = Callable[[Operation], Sequence[TensorType]]
+"""Gives the types of the outputs, in order. It may give more or fewer than the node has."""
 
-FieldRule: TypeAlias = Callable[[Op, Flow, int, int], Flow | None]
+FieldRule: TypeAlias = Callable[[Operation, Flow, int, int], Flow | None]
 """Takes the flow of the input with the first number to the output with the second. None: it does not get there."""
 
 
 class Weight(NamedTuple):
     values: Stream
     summed: tuple[int, ...]
-    """The axes that a product sums over. The first is the input channels, and the axes left over are the outputs."""
+    """The axes that a matmul sums over. The first is the input channels, and the axes left over are the outputs."""
 
 
-class Held(NamedTuple):
+class AttributeWeights(NamedTuple):
     """What a node keeps in its attributes."""
 
     params: int
@@ -74,10 +74,10 @@ class Held(NamedTuple):
 class FixedSize(NamedTuple):
     """How a node can keep a size from the export when the user overrides the size of an input."""
 
-    applies: Callable[[Op], bool]
-    goes_wrong: Callable[[Op, Op], bool]
+    applies: Callable[[Operation], bool]
+    goes_wrong: Callable[[Operation, Operation], bool]
     """Takes the op as exported and as it is now."""
-    changes_batch: Callable[[Op, Op], bool] = lambda exported, now: False
+    changes_batch: Callable[[Operation, Operation], bool] = lambda exported, now: False
     """The same, for whether it now drops or repeats samples."""
     holds_batch: bool = False
     """Whether what it keeps is its whole output shape, and so the batch size too."""
@@ -89,7 +89,7 @@ class Kind(Enum):
     CONVOLUTION = auto()
     POOL = auto()
     """With a sliding window."""
-    PRODUCT = auto()
+    MATMUL = auto()
     ATTENTION = auto()
     RECURRENT = auto()
     CONCATENATION = auto()
@@ -126,39 +126,39 @@ class Operator(Part):
     field: FieldRule | None = None
     """How it moves positions. By default the receptive field is unknown from here on."""
 
-    aliases: Callable[[Op, int], Sequence[Tensor] | None] | None = None
+    aliases: Callable[[Operation, int], Sequence[Tensor] | None] | None = None
     """The inputs whose buffers the output with this number refers to. None: it has a buffer of its own."""
     may_overwrite: bool = False
     """Whether it can write over its first input. `analyses/liveness.py` decides where it does."""
-    workspace: Callable[[Op], int] | None = None
+    workspace: Callable[[Operation], int] | None = None
     """In bytes, on the CPU."""
 
-    weight: Callable[[Op, int], Weight] | None = None
-    """The layout of the weight in the input with this number. By default a product sums over its last axis."""
-    unpacked_size: Callable[[Op, int], int | None] | None = None
+    weight: Callable[[Operation, int], Weight] | None = None
+    """The layout of the weight in the input with this number. By default a matmul sums over its last axis."""
+    unpacked_size: Callable[[Operation, int], int | None] | None = None
     """The number of weights in the input with this number, if it packs them into bytes."""
-    held: Callable[[Op], Held] | None = None
-    experts: Callable[[Op], tuple[int, int]] | None = None
+    held: Callable[[Operation], AttributeWeights] | None = None
+    experts: Callable[[Operation], tuple[int, int]] | None = None
     """How many of its experts a token is sent to, and how many there are."""
 
     moves: Moves | None = None
     evaluate: Callable[..., Any] | None = None
     """Computes small values, from the op and an array for each input. By default onnx's reference does, slowly."""
-    stream: Callable[[Op], Stream | None] | None = None
+    stream: Callable[[Operation], Stream | None] | None = None
     """The values of a weight that passes through, a slab at a time. By default they are computed all at once."""
     computable: bool = True
     """False where the reference loops over elements, and no shape depends on the result in practice."""
     random: bool = False
     reusable: bool = True
-    """False if its rules look at more than attributes, forms and inspected values."""
+    """False if its rules look at more than attributes, types and inspected values."""
 
     demands: Callable[[Attributes, Shape, int, int], int | None] | None = None
     """The size that a weight of this shape demands of this axis of an input of this rank."""
-    rows_indexed: Callable[[Op, int], int | None] | None = None
+    rows_indexed: Callable[[Operation, int], int | None] | None = None
     """The rows of the stored table that the input with this number points into."""
-    seed: Callable[[Op, str], int | None] | None = None
+    seed: Callable[[Operation, str], int | None] | None = None
     """A valid value for the input of this name, should a run have to make one up."""
-    positions_used: Callable[[Op], tuple[int, int]] | None = None
+    positions_used: Callable[[Operation], tuple[int, int]] | None = None
     """For a table that it reads by position without being given indices: how many rows it needs, and has."""
     fixed_size: FixedSize | None = None
     from_user: bool = False
@@ -182,8 +182,8 @@ def define(keys: str | Sequence[str], entry: Operator) -> None:
 
 
 def entry_of(node: Node) -> Operator:
-    return OPERATORS.get(node.setup.key, _UNKNOWN)
+    return OPERATORS.get(node.config.key, _UNKNOWN)
 
 
-def kind_of(op: Op) -> Kind | None:
+def kind_of(op: Operation) -> Kind | None:
     return entry_of(op.node).kind

@@ -1,15 +1,15 @@
 """Patterns of operators that exporters write, and what they stand for."""
 
-from onnxscan.graph.ir import Op, Origin, Tensor
+from onnxscan.graph.ir import Operation, Origin, Tensor
 from onnxscan.graph.weights import Stored
 
 _ARITHMETIC = ("Add", "Sub", "Mul", "Div", "Pow")
 
 
-def _made_by(tensor: Tensor, *keys: str) -> Op | None:
+def _made_by(tensor: Tensor, *keys: str) -> Operation | None:
     """The tensor's producer, if it is one of these operators and has an input."""
     op = tensor.producer
-    return op if op and op.node.setup.key in keys and op.inputs else None
+    return op if op and op.node.config.key in keys and op.inputs else None
 
 
 def stored_behind(tensor: Tensor) -> Stored | None:
@@ -39,19 +39,19 @@ def is_filled_in(tensor: Tensor) -> bool:
     return tensor.origin is Origin.CONSTANT and _made_by(before_preparation(tensor), "ConstantOfShape") is not None
 
 
-def adds_a_bias(op: Op) -> bool:
+def adds_a_bias(op: Operation) -> bool:
     """A linear layer on more than two axes is written as a MatMul and an Add."""
     return op.key == "Add" and any(_made_by(tensor, "MatMul") for tensor in op.inputs)
 
 
-def is_plain_factor(op: Op, tensor: Tensor) -> bool:
+def is_plain_factor(op: Operation, tensor: Tensor) -> bool:
     """Whether the tensor is a single number that a weight is scaled or shifted by."""
-    return tensor.form.dims == (1,) and op.key in _ARITHMETIC
+    return tensor.type.dims == (1,) and op.key in _ARITHMETIC
 
 
-def pruning_mask(op: Op) -> Tensor | None:
+def pruning_mask(op: Operation) -> Tensor | None:
     """Of two stored tensors of one shape that are multiplied to give a weight, the one that is the mask."""
-    if op.key != "Mul" or op.origin is not Origin.CONSTANT or len({tensor.form.dims for tensor in op.inputs}) > 1:
+    if op.key != "Mul" or op.origin is not Origin.CONSTANT or len({tensor.type.dims for tensor in op.inputs}) > 1:
         return None
     named, cast = [], []
     for tensor in op.inputs:
@@ -69,7 +69,7 @@ def is_flattened(tensor: Tensor) -> bool:
     return _made_by(tensor, "Flatten") is not None
 
 
-def mxnet_fault(op: Op, shapes_differ: bool) -> str | None:
+def mxnet_fault(op: Operation, shapes_differ: bool) -> str | None:
     """A known fault of MXNet's exporter at this op that would make the outputs differ, in shape or only in value."""
     if shapes_differ and "Pool" in op.key and op.attributes.get("ceil_mode"):
         return f"A likely cause is {op}: MXNet's `full` pooling keeps a last window that ONNX drops."

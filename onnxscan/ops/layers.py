@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from onnxscan.graph.ir import CONSTANT, Op
+from onnxscan.graph.ir import CONSTANT, Operation
 from onnxscan.graph.signature import Role
 from onnxscan.ops.entry import Kind, kind_of
 
@@ -10,18 +10,18 @@ _ARITHMETIC = {"Add", "Sub", "Mul", "Div", "Pow", "Cast"}
 _NORM = {*_ARITHMETIC, "ReduceMean", "Sqrt", "Reciprocal", "Transpose"}
 
 
-def layer_of(ops: Sequence[Op], is_leaf: bool) -> str | None:
+def layer_of(ops: Sequence[Operation], is_leaf: bool) -> str | None:
     """From those of a module's own ops that cost something. A module with children can only be an attention."""
     names = {op.key for op in ops}
-    products = [op for op in ops if kind_of(op) is Kind.PRODUCT]
-    weighted = [op for op in products if any(tensor.origin is CONSTANT for tensor in op.given(Role.WEIGHT))]
-    if "Softmax" in names and len(products) - len(weighted) == 2:
+    matmuls = [op for op in ops if kind_of(op) is Kind.MATMUL]
+    weighted = [op for op in matmuls if any(tensor.origin is CONSTANT for tensor in op.given(Role.WEIGHT))]
+    if "Softmax" in names and len(matmuls) - len(weighted) == 2:
         return "Attention"
     if any(kind_of(op) is Kind.ATTENTION for op in ops) and (len(names) > 2 or not is_leaf):
         return "Attention"
     if not is_leaf:
         return None
-    if weighted and products == weighted and names - {products[0].key} <= {"Add", "Transpose"}:
+    if weighted and matmuls == weighted and names - {matmuls[0].key} <= {"Add", "Transpose"}:
         return "Linear" if len({op.given(Role.WEIGHT)[-1] for op in weighted}) == 1 else None
     if {"ReduceMean", "Sqrt"} <= names <= _NORM:
         return "LayerNorm" if "Sub" in names else "RMSNorm"

@@ -7,7 +7,7 @@ import numpy as np
 from onnx import TensorProto
 
 from onnxscan.graph.faults import NO_RESULT, Invalid
-from onnxscan.graph.ir import ABSENT, Op, Origin, Tensor
+from onnxscan.graph.ir import ABSENT, Operation, Origin, Tensor
 from onnxscan.graph.weights import Array, WeightsUnavailable
 from onnxscan.ops.entry import Moves, Weight, entry_of
 from onnxscan.ops.streams import dequantised, stream_of
@@ -15,26 +15,26 @@ from onnxscan.ops.streams import dequantised, stream_of
 PACKED_TYPES = (TensorProto.UINT8, TensorProto.UINT32)
 
 
-def weight_of(op: Op, index: int) -> Weight:
+def weight_of(op: Operation, index: int) -> Weight:
     if fault := op.signature.fault(op.node.inputs):
         raise Invalid(fault)
     rule = entry_of(op.node).weight
     return rule(op, index) if rule else summed_over(op, index, [-1])
 
 
-def stored_form(tensor: Tensor) -> Tensor:
+def as_stored(tensor: Tensor) -> Tensor:
     """The weight before it is repeated over a batch, or the stack that a Scan takes it from."""
     while tensor.producer and not tensor.producer.failed and entry_of(tensor.producer.node).moves is Moves.REPEATS:
         tensor = tensor.producer.inputs[0]
     return tensor
 
 
-def summed_over(op: Op, index: int, axes: Iterable[int], scaled_along: int | None = None) -> Weight:
+def summed_over(op: Operation, index: int, axes: Iterable[int], scaled_along: int | None = None) -> Weight:
     """A weight with one element for each value, of which the op sums over these axes.
 
     If it is quantised with several scales, there is by default one for each output channel.
     """
-    values = stream_of(stored_form(op.inputs[index]))
+    values = stream_of(as_stored(op.inputs[index]))
     rank = len(op.inputs[index].shape)
     extra = len(values.shape) - rank  # Axes at the front that only the stored form has or, if negative, lacks.
     summed = tuple(axis % rank + extra for axis in axes if axis % rank + extra >= 0)
@@ -50,7 +50,7 @@ def summed_over(op: Op, index: int, axes: Iterable[int], scaled_along: int | Non
     return Weight(values, summed)
 
 
-def inputs_by_outputs(op: Op, index: int) -> Weight:
+def inputs_by_outputs(op: Operation, index: int) -> Weight:
     """A matrix with a row for each input channel."""
     return summed_over(op, index, [-2])
 
@@ -65,7 +65,7 @@ def unpacked(packed: Array, bits: int) -> Array:
     return codes.reshape(*packed.shape[:-1], -1)
 
 
-def unpacked_size(tensor: Tensor, reader: Op) -> int:
+def unpacked_size(tensor: Tensor, reader: Operation) -> int:
     """The number of weights in a tensor. That is more than its elements if these are bytes that `reader` unpacks."""
     rule = entry_of(reader.node).unpacked_size
     if rule and tensor.dtype in PACKED_TYPES and tensor in reader.inputs:

@@ -7,9 +7,9 @@ import onnx
 from onnx import TensorProto, defs, helper, numpy_helper
 
 from onnxscan.graph.faults import Mismatch, Unknown
-from onnxscan.graph.ir import ABSENT, Form, Op, Tensor
+from onnxscan.graph.ir import ABSENT, Operation, Tensor, TensorType
 from onnxscan.graph.signature import Role
-from onnxscan.graph.types import form_of, type_of
+from onnxscan.graph.types import tensor_type_of, type_proto_of
 from onnxscan.graph.weights import Array
 from onnxscan.ops import values
 
@@ -25,29 +25,29 @@ def schema_of(op_type: str, domain: str, opset: int) -> defs.OpSchema | None:
     return next((schema for schema in schemas if schema.has_type_and_shape_inference_function), schemas[0])
 
 
-def inferring_schema(op: Op) -> defs.OpSchema | None:
+def inferring_schema(op: Operation) -> defs.OpSchema | None:
     schema = schema_of(op.node.op_type, op.node.domain, op.node.opset)
     return schema if schema and schema.has_type_and_shape_inference_function else None
 
 
 def may_hold_sizes(tensor: Tensor) -> bool:
-    return tensor.dtype == TensorProto.INT64 and len(tensor.form.dims or ()) < 2
+    return tensor.dtype == TensorProto.INT64 and len(tensor.type.dims or ()) < 2
 
 
-def by_onnx(op: Op, schema: defs.OpSchema | None = None) -> list[Form]:
-    """Ask onnx, giving it the values that are known to matter, and all small integers if that is not enough."""
+def by_onnx(op: Operation, schema: defs.OpSchema | None = None) -> list[TensorType]:
+    """RequestSize onnx, giving it the values that are known to matter, and all small integers if that is not enough."""
     schema = schema or inferring_schema(op)
     if schema is None:
         raise Unknown
     wanted = [index for index, role in enumerate(op.roles) if role is Role.CONTROL]
-    forms = _call(op, schema, _known_values(op, wanted))
-    if not all(form.known for form in forms):
+    types = _call(op, schema, _known_values(op, wanted))
+    if not all(tensor_type.known for tensor_type in types):
         wanted += [index for index, tensor in enumerate(op.inputs) if may_hold_sizes(tensor)]
-        forms = _call(op, schema, _known_values(op, wanted))
-    return forms
+        types = _call(op, schema, _known_values(op, wanted))
+    return types
 
 
-def _known_values(op: Op, wanted: list[int]) -> dict[int, Array]:
+def _known_values(op: Operation, wanted: list[int]) -> dict[int, Array]:
     given = {}
     for index in wanted:
         with contextlib.suppress(Unknown):
@@ -55,30 +55,30 @@ def _known_values(op: Op, wanted: list[int]) -> dict[int, Array]:
     return given
 
 
-def _call(op: Op, schema: defs.OpSchema, given: dict[int, Array]) -> list[Form]:
+def _call(op: Operation, schema: defs.OpSchema, given: dict[int, Array]) -> list[TensorType]:
     if any(tensor is not ABSENT and not tensor.dtype for tensor in op.inputs):
         raise Unknown
     inputs = [f"input {index}" if tensor is not ABSENT else "" for index, tensor in enumerate(op.inputs)]
     outputs = [f"output {index}" if name else "" for index, name in enumerate(op.node.outputs)]
     node = helper.make_node(op.node.op_type, inputs, outputs, domain=op.node.domain)
     schema = _as_written(op, schema)
-    node.attribute.extend(a for a in op.node.setup.proto.attribute if a.name in schema.attributes)
+    node.attribute.extend(a for a in op.node.config.proto.attribute if a.name in schema.attributes)
     try:
         found = onnx.shape_inference.infer_node_outputs(
             schema,
             node,
-            {name: type_of(tensor.form) for name, tensor in zip(inputs, op.inputs, strict=True) if name},
+            {name: type_proto_of(tensor.type) for name, tensor in zip(inputs, op.inputs, strict=True) if name},
             {inputs[index]: numpy_helper.from_array(array) for index, array in given.items()},
             opset_imports=[helper.make_opsetid(op.node.domain, schema.since_version)],
         )
     except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, RuntimeError) as error:
-        if not all(tensor.form.known for tensor in op.inputs):
+        if not all(tensor.type.known for tensor in op.inputs):
             raise Unknown from None
         raise Mismatch(" ".join(str(error).rpartition("Error] ")[2].split()).rstrip(".")) from None
-    return [form_of(found[name]) if name in found else Form() if name else ABSENT.form for name in outputs]
+    return [tensor_type_of(found[name]) if name in found else TensorType() if name else ABSENT.type for name in outputs]
 
 
-def _as_written(op: Op, schema: defs.OpSchema) -> defs.OpSchema:
+def _as_written(op: Operation, schema: defs.OpSchema) -> defs.OpSchema:
     """MXNet and onnxruntime's 4-bit quantiser stamp a newer opset on nodes that they write in an older form."""
     node = op.node
     versions = range(schema.since_version, 0, -1)

@@ -7,12 +7,12 @@ have one too, since it is many times faster: most models then never wait for onn
 from collections.abc import Iterable
 
 from onnxscan.graph.faults import Mismatch
-from onnxscan.graph.ir import Dims, Form, Op, show
+from onnxscan.graph.ir import Dims, Operation, TensorType, show
 from onnxscan.ops.entry import ShapeRule
 
 
-def unchanged(op: Op) -> list[Form]:
-    return [op.inputs[0].form]
+def unchanged(op: Operation) -> list[TensorType]:
+    return [op.inputs[0].type]
 
 
 def typed_as(name: str, rule: ShapeRule) -> ShapeRule:

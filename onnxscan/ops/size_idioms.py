@@ -1,29 +1,29 @@
 """Patterns by which a model depends on the size of its whole input, and not only on what lies in a window."""
 
-from onnxscan.graph.ir import Op, Origin, Tensor
+from onnxscan.graph.ir import Operation, Origin, Tensor
 from onnxscan.graph.signature import Role
 from onnxscan.ops.families.slicing import joined_axis
 
 
-def resizes_to_a_constant(op: Op) -> bool:
+def resizes_to_a_constant(op: Operation) -> bool:
     """Exporters join the batch and the channels of the data to the sizes that were asked for."""
     if op.node.op_type != "Resize" or len(op.node.inputs) < 4 or not op.has("sizes"):
         return False
     sizes = op.input("sizes")
     if sizes.producer and sizes.producer.node.op_type == "Concat":
         sizes = sizes.producer.inputs[-1]
-    return sizes.origin is Origin.CONSTANT and sizes.form.dims != (0,)
+    return sizes.origin is Origin.CONSTANT and sizes.type.dims != (0,)
 
 
-def wraps_around(op: Op) -> bool:
+def wraps_around(op: Operation) -> bool:
     """Circular padding or a roll: a Pad in that mode, or slices of one tensor that are joined along the axis cut."""
     if op.node.op_type == "Pad":
         return op.attributes.text("mode", "constant") == "wrap"
-    if op.node.op_type != "Concat" or not op.output.form.known:
+    if op.node.op_type != "Concat" or not op.output.type.known:
         return False
     axis = joined_axis(op, len(op.output.shape))
     cuts = [part.producer for part in op.given(Role.DATA) if part.producer and part.producer.node.op_type == "Slice"]
-    cuts = [cut for cut in cuts if cut.inputs[0].form.known and cut.inputs[0].shape[axis] != cut.output.shape[axis]]
+    cuts = [cut for cut in cuts if cut.inputs[0].type.known and cut.inputs[0].shape[axis] != cut.output.shape[axis]]
     return axis > 1 and len(cuts) > len({cut.inputs[0] for cut in cuts})
 
 

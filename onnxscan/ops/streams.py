@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from onnxscan.graph.ir import ABSENT, Op, Tensor
+from onnxscan.graph.ir import ABSENT, Operation, Tensor
 from onnxscan.graph.stream import Stream, check_size, of_array, of_stored
 from onnxscan.graph.weights import Array
 from onnxscan.ops import values
@@ -57,7 +57,7 @@ def dequantised(codes: Stream, scale: Tensor, zero_point: Tensor, axis: int, blo
     return codes.map(lambda slab, place: (slab.astype(np.float32) - zero_points(place)) * scales(place))
 
 
-def _computed(op: Op, tensor: Tensor, known: dict[Tensor, Any]) -> Any:
+def _computed(op: Operation, tensor: Tensor, known: dict[Tensor, Any]) -> Any:
     check_size(tensor.shape)
     for source in op.contents_read:
         if source not in known:

@@ -58,14 +58,14 @@ def rule(
     """
     key = operator_key(op_type, domain)
 
-    def forms(op: ir.Op) -> list[ir.Form]:
+    def types(op: ir.Operation) -> list[ir.TensorType]:
         assert shapes is not None
         dtype = op.inputs[0].dtype if op.inputs else 0
         with _blaming("shapes function", op):
-            return [ir.Form(dtype, tuple(map(int, dims))) for dims in shapes(op)]
+            return [ir.TensorType(dtype, tuple(map(int, dims))) for dims in shapes(op)]
 
     def register(function: Rule) -> Rule:
-        def count(op: ir.Op) -> Cost:
+        def count(op: ir.Operation) -> Cost:
             with _blaming("rule", op):
                 cost = cast(object, function(op))
                 if isinstance(cost, Cost):
@@ -77,7 +77,7 @@ def rule(
         formula = (function.__doc__ or "").strip().partition("\n")[0] or "a user's rule"
         OPERATORS[key] = Operator(
             inputs=ANY_INPUTS,
-            shape=forms if shapes else None,
+            shape=types if shapes else None,
             cost=CostRule(formula, count),
             reusable=False,
             from_user=True,
@@ -92,7 +92,7 @@ def has_user_rules() -> bool:
 
 
 @contextmanager
-def _blaming(what: str, op: ir.Op) -> Iterator[None]:
+def _blaming(what: str, op: ir.Operation) -> Iterator[None]:
     """An exception in the user's code is reported as that code's, with its line, and never as a fault of the model."""
     try:
         yield

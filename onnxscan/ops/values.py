@@ -7,7 +7,7 @@ import numpy as np
 from onnx import TensorProto, helper
 
 from onnxscan.graph.faults import NO_RESULT, Invalid, Unknown
-from onnxscan.graph.ir import ABSENT, Op, Origin, Tensor
+from onnxscan.graph.ir import ABSENT, Operation, Origin, Tensor
 from onnxscan.graph.limits import MAX_EVALUATED, MAX_EVALUATED_TOGETHER
 from onnxscan.graph.signature import Role
 from onnxscan.graph.weights import Array, WeightsUnavailable
@@ -57,7 +57,7 @@ def integer(tensor: Tensor) -> int | None:
     return None if found is None else _whole(found)
 
 
-def operand(op: Op, name: str) -> list[int]:
+def operand(op: Operation, name: str) -> list[int]:
     """Integers that new opsets give as an input, and old ones as an attribute of the same name. Empty if neither."""
     return integers(op.input(name)) if op.has(name) else list(op.attributes.integers(name))
 
@@ -136,12 +136,12 @@ def computed(tensor: Tensor, arguments: list[Any]) -> Any:
     op = tensor.producer
     assert op is not None
     result = evaluate(op, arguments)[op.outputs.index(tensor)]
-    if tensor.form.kind == "tensor" and np.shape(result) != tensor.shape:
+    if tensor.type.kind == "tensor" and np.shape(result) != tensor.shape:
         raise Unknown
     return result
 
 
-def evaluate(op: Op, arguments: list[Any]) -> list[Any]:
+def evaluate(op: Operation, arguments: list[Any]) -> list[Any]:
     """Run one op on arrays. The caller bounds the size of the result."""
     entry = entry_of(op.node)
     carries_holes = entry.evaluate and entry.moves and op.output.dtype == TensorProto.INT64
@@ -158,13 +158,13 @@ def evaluate(op: Op, arguments: list[Any]) -> list[Any]:
             raise Unknown from error
 
 
-def _by_reference(op: Op, arguments: list[Any]) -> list[Any]:
+def _by_reference(op: Operation, arguments: list[Any]) -> list[Any]:
     from onnx.reference import ReferenceEvaluator  # Slow to import, and most models never get here.
 
     names = [f"in{index}" if tensor is not ABSENT else "" for index, tensor in enumerate(op.inputs)]
     results = [f"out{index}" for index in range(len(op.node.outputs))]
     node = helper.make_node(op.node.op_type, names, results, domain=op.node.domain)
-    node.attribute.extend(op.node.setup.proto.attribute)
+    node.attribute.extend(op.node.config.proto.attribute)
     feeds = {name: argument for name, argument in zip(names, arguments, strict=True) if name}
     # Given a bare node, the evaluator ignores the opset.
     declare = helper.make_empty_tensor_value_info

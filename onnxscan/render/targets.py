@@ -27,7 +27,7 @@ def render_targets(targets: Sequence[Mapping[str, Any]], folder: str, form: str,
         return to_csv(keys, [[target[key] for key in keys] for target in targets])
     rows = [[each["name"], *(f"{each[key]:.5g}" if each[key] else "-" for key in _HEADINGS)] for each in targets]
     notes = [
-        "Rates are dense peaks, in 10^12 operations a second. Those of the bundled cards are quoted at second hand "
+        "Rates are dense peaks, in 10^12 operations a second. Those of the bundled GPUs are quoted at second hand "
         "from NVIDIA's documents, which --format csv names.",
         f"Your own files are listed here if they lie in {folder}",
     ]

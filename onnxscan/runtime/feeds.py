@@ -10,7 +10,7 @@ from onnx import TensorProto, helper
 from onnxscan.errors import RunError, UsageError
 from onnxscan.graph import dtypes
 from onnxscan.graph.faults import NO_RESULT
-from onnxscan.graph.ir import Graph, Op, Tensor
+from onnxscan.graph.ir import Graph, Operation, Tensor
 from onnxscan.graph.weights import Array
 from onnxscan.infer.given import SAMPLE_RATE, deciding_inputs, is_sample_rate, spelled
 from onnxscan.ops.entry import entry_of
@@ -22,7 +22,7 @@ def feeds_for(graph: Graph, given: Mapping[str, Array], seed: int = 0, signed: b
     random = np.random.default_rng(seed)
     feeds = {}
     for tensor in graph.inputs:
-        if tensor.form.kind != "tensor" or not tensor.form.known or tensor.dtype not in dtypes.NAMES:
+        if tensor.type.kind != "tensor" or not tensor.type.known or tensor.dtype not in dtypes.NAMES:
             raise RunError(f"input {tensor.name} is not a tensor of known shape and type, so it cannot be fed")
         dtype = np.dtype(str) if tensor.dtype == TensorProto.STRING else helper.tensor_dtype_to_np_dtype(tensor.dtype)
         if dtype.type.__module__ != "numpy":
@@ -87,7 +87,7 @@ def _seeded(tensor: Tensor, graph: Graph, random: np.random.Generator, signed: b
     return random.integers(0, 2, shape) if len(shape) > 1 else np.ones(shape)
 
 
-def _final_readers(tensor: Tensor, graph: Graph) -> Iterator[tuple[Op, int]]:
+def _final_readers(tensor: Tensor, graph: Graph) -> Iterator[tuple[Operation, int]]:
     """The ops that use the tensor's values, once they are reshaped or cut, each with the number of that input."""
     pending = [tensor]
     while pending:
@@ -121,4 +121,4 @@ def _rows_indexed(tensor: Tensor, graph: Graph) -> int | None:
 
 def _sequence_length(graph: Graph) -> int:
     """What an input of lengths should hold: the full length of the first batch of sequences."""
-    return next((tensor.shape[1] for tensor in graph.inputs if tensor.form.known and len(tensor.shape) > 1), 1)
+    return next((tensor.shape[1] for tensor in graph.inputs if tensor.type.known and len(tensor.shape) > 1), 1)

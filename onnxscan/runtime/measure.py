@@ -14,7 +14,7 @@ from onnxscan.graph.model import Node
 from onnxscan.graph.weights import Array
 from onnxscan.report import Diagnostic
 from onnxscan.report.measure import AddedNode, Measured, OnRows
-from onnxscan.runtime.rebuild import Rebuilt, as_it_is, rebuild, save_feeds
+from onnxscan.runtime.rebuild import RebuiltModel, as_it_is, rebuild, save_feeds
 from onnxscan.runtime.runner import Runner
 from onnxscan.support.progress import Progress
 
@@ -32,7 +32,7 @@ class Measurement:
 
 def measure(graph: Graph, feeds: Mapping[str, Array], runner: Runner) -> Measurement:
     """A pass that fails ends the measurement, with a diagnostic, and what the earlier ones found is kept."""
-    result, rebuilt = Measurement(), Rebuilt()
+    result, rebuilt = Measurement(), RebuiltModel()
     try:
         with Progress("Measuring memory and latency", 3) as progress:
             rebuilt = rebuild(graph, runner.folder / "measured.onnx")
@@ -102,7 +102,7 @@ def _with_arena(measured: Measured, found: dict[str, Any]) -> Measured:
 
 
 def _per_node(
-    events: list[dict[str, Any]], workspaces: dict[str, int], rebuilt: Rebuilt
+    events: list[dict[str, Any]], workspaces: dict[str, int], rebuilt: RebuiltModel
 ) -> tuple[dict[Node, OnRows], tuple[AddedNode, ...]]:
     by_name: dict[str, list[dict[str, Any]]] = defaultdict(list)
     resident: dict[str, int] = {}

@@ -11,7 +11,7 @@ from onnxscan.graph.ir import Graph
 from onnxscan.graph.model import Node
 from onnxscan.graph.weights import Array
 from onnxscan.infer.observed import Observed
-from onnxscan.runtime.rebuild import Rebuilt, rebuild, save_feeds
+from onnxscan.runtime.rebuild import RebuiltModel, rebuild, save_feeds
 from onnxscan.runtime.runner import Runner
 
 _TYPES = {name.lower(): code for name, code in TensorProto.DataType.items()}
@@ -51,14 +51,14 @@ def _count_passes(graph: Graph, loops: list[Node], paths: dict[str, str], runner
     return {node: lengths[name] for name, node in rebuilt.counters.items()}
 
 
-def _run(task: str, rebuilt: Rebuilt, job: Mapping[str, Any], runner: Runner) -> Any:
+def _run(task: str, rebuilt: RebuiltModel, job: Mapping[str, Any], runner: Runner) -> Any:
     try:
         return runner.run(f"onnxscan.runtime.worker.{task}", {**rebuilt.job, **job})
     except RunError as error:
         raise RunError(rebuilt.with_real_names(str(error))) from None
 
 
-def _observed(events: list[dict[str, Any]], rebuilt: Rebuilt) -> Observed:
+def _observed(events: list[dict[str, Any]], rebuilt: RebuiltModel) -> Observed:
     observed = Observed()
     passes: Counter[tuple[str, str]] = Counter()
     for event in events:

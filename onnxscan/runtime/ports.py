@@ -42,7 +42,7 @@ class Content(StrEnum):
     CACHE = auto()
 
 
-class Keeping(StrEnum):
+class CacheKind(StrEnum):
     """How a cache gets from one step to the next."""
 
     SHARED = auto()
@@ -58,8 +58,8 @@ class Keeping(StrEnum):
     """It is made once, from the encoder's output."""
 
 
-IN_PLACE = (Keeping.SHARED, Keeping.SLIDING, Keeping.PAGED)
-GROWING = (Keeping.SHARED, Keeping.PAGED, Keeping.COPIED)
+IN_PLACE = (CacheKind.SHARED, CacheKind.SLIDING, CacheKind.PAGED)
+GROWING = (CacheKind.SHARED, CacheKind.PAGED, CacheKind.COPIED)
 
 
 class Port(NamedTuple):
@@ -68,7 +68,7 @@ class Port(NamedTuple):
     dtype: str
     axes: list[int | str]
     """Each is a size, or a name that `shape_at` knows."""
-    keeping: Keeping | None = None
+    cache_kind: CacheKind | None = None
     output: str | None = None
     """The output that a cache is fed from."""
     block: int = 1

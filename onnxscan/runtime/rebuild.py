@@ -26,7 +26,7 @@ _INLINE = 1024
 
 
 @dataclass
-class Rebuilt:
+class RebuiltModel:
     job: dict[str, Any] = field(default_factory=dict)
     """What a child needs to find the model."""
     nodes: dict[str, Node] = field(default_factory=dict)
@@ -65,12 +65,12 @@ def _bytes_at(place: Place, tensor: TensorProto) -> bytes:
 
 
 def _is_overridden(graph: Graph, tensor: Tensor) -> bool:
-    return contradicts(declared_dims(graph.model.body.declared[tensor.name]), tensor.form.dims)
+    return contradicts(declared_dims(graph.model.body.declared[tensor.name]), tensor.type.dims)
 
 
 def rebuild(
     graph: Graph, path: Path, *, markers: bool = False, expose: Sequence[str] = (), counted: Sequence[Node] = ()
-) -> Rebuilt:
+) -> RebuiltModel:
     """`expose` names tensors of the main graph that become further outputs. Loops in `counted` get a counter."""
     model, writer = graph.model, _Writer(graph.model.files, markers, counted)
     proto = onnx.ModelProto(ir_version=max(4, model.proto.ir_version))  # From 4 on, weights need not be inputs.
@@ -83,7 +83,7 @@ def rebuild(
     for value, tensor in zip(proto.graph.input, graph.inputs, strict=True):
         value.type.CopyFrom(model.body.declared[tensor.name])
         if _is_overridden(graph, tensor):
-            value.type.CopyFrom(helper.make_tensor_type_proto(tensor.dtype, tensor.form.dims))
+            value.type.CopyFrom(helper.make_tensor_type_proto(tensor.dtype, tensor.type.dims))
     proto.graph.output.extend(
         onnx.ValueInfoProto(name=name) for name in (*expose, *writer.result.counters) if name not in model.body.outputs
     )
@@ -98,7 +98,7 @@ def rebuild(
 class _Writer:
     def __init__(self, files: Files, markers: bool, counted: Sequence[Node]) -> None:
         self.files, self.with_markers, self.counted = files, markers, counted
-        self.result = Rebuilt()
+        self.result = RebuiltModel()
         self.external: list[tuple[onnx.StringStringEntryProto, Path]] = []
 
     def body(self, body: Body, graph: GraphProto, inputs: list[str]) -> None:
@@ -130,7 +130,7 @@ class _Writer:
             value = written.attribute.add(name="sparse_value", type=onnx.AttributeProto.SPARSE_TENSOR)
             self.sparse(node.stored, value.sparse_tensor)
             return
-        written.attribute.extend(each for each in node.setup.proto.attribute if each.name not in node.bodies)
+        written.attribute.extend(each for each in node.config.proto.attribute if each.name not in node.bodies)
         for each in written.attribute:
             if each.t.data_location == TensorProto.EXTERNAL:  # A large one was left in the file when it was opened.
                 each.t.CopyFrom(numpy_helper.from_array(Stored(each.name, each.t, self.files).read()))

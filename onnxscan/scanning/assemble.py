@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
 from typing import Any
 
+from onnxscan.analyses.context import AnalysisResult
 from onnxscan.analyses.cost import FREE
 from onnxscan.analyses.liveness import alive_at
-from onnxscan.analyses.parameters import Holding, Weights, add_weights
-from onnxscan.analyses.subject import Findings
+from onnxscan.analyses.parameters import OwnedWeight, Weights, add_weights
 from onnxscan.graph import dtypes
 from onnxscan.graph.ir import ABSENT, Tensor
 from onnxscan.graph.model import Model, Node
@@ -21,7 +21,7 @@ from onnxscan.support.part import Part
 _NO_WEIGHTS = Weights()
 
 
-def assemble(evaluation: Evaluation, findings: Mapping[str, Findings]) -> Report:
+def assemble(evaluation: Evaluation, findings: Mapping[str, AnalysisResult]) -> Report:
     graph, costs, analyses = evaluation.graph, evaluation.costs, tuple(findings)
     nodes = _node_rows(evaluation, list(findings.values()))
     modules = module_rows(evaluation, nodes, analyses)
@@ -40,7 +40,7 @@ def assemble(evaluation: Evaluation, findings: Mapping[str, Findings]) -> Report
         memory=_memory(evaluation),
         nodes=tuple(nodes),
         modules=tuple(modules),
-        diagnostics=(*evaluation.course.diagnostics, *graph.diagnostics, *costs.diagnostics, *further_notes),
+        diagnostics=(*evaluation.structure.diagnostics, *graph.diagnostics, *costs.diagnostics, *further_notes),
         analyses=analyses,
         _graph_name=str(graph.model.proto.graph.name),
         **_fields_of(found.of_model for found in findings.values()),
@@ -52,35 +52,35 @@ def _fields_of(parts: Iterable[Part | None]) -> dict[str, Any]:
     return {name: value for part in parts if part for name, value in vars(part).items()}
 
 
-def _node_rows(evaluation: Evaluation, findings: list[Findings]) -> list[NodeReport]:
-    graph, holdings, live = evaluation.graph, _holdings_by_node(evaluation), _live_bytes(evaluation)
+def _node_rows(evaluation: Evaluation, findings: list[AnalysisResult]) -> list[NodeReport]:
+    graph, owned_weights, live = evaluation.graph, _weights_by_node(evaluation), _live_bytes(evaluation)
     uncertain = {graph.ops[place].node for place in evaluation.liveness.uncertain}
     paths = [""] * len(graph.last_visits)
-    for module in evaluation.course.modules:
+    for module in evaluation.structure.modules:
         for place in module.own:
             paths[place] = module.path
     rows = []
     for place, (node, op) in enumerate(graph.last_visits.items()):
-        setup, work = node.setup, evaluation.costs.of_nodes[node]
+        config, work = node.config, evaluation.costs.of_nodes[node]
         outputs = tuple([_info(tensor) for tensor in op.outputs if tensor is not ABSENT])
-        if work is FREE and node not in holdings and node not in uncertain and not findings:
+        if work is FREE and node not in owned_weights and node not in uncertain and not findings:
             rows.append(
                 NodeReport(
                     name=node.name,
-                    op_type=setup.op_type,
-                    domain=setup.domain,
+                    op_type=config.op_type,
+                    domain=config.domain,
                     module=paths[place],
                     outputs=outputs,
                     activation_bytes=live[place],
                 )
             )
             continue
-        held = holdings.get(node, _NO_WEIGHTS)
+        held = owned_weights.get(node, _NO_WEIGHTS)
         further = _fields_of(found.of_nodes.get(node) for found in findings) if findings else {}
         row = NodeReport(
             name=node.name,
-            op_type=setup.op_type,
-            domain=setup.domain,
+            op_type=config.op_type,
+            domain=config.domain,
             module=paths[place],
             outputs=outputs,
             params=held.params,
@@ -99,9 +99,9 @@ def _node_rows(evaluation: Evaluation, findings: list[Findings]) -> list[NodeRep
     return rows
 
 
-def _holdings_by_node(evaluation: Evaluation) -> dict[Node, Holding | Weights]:
-    found: dict[Node, Holding | Weights] = {}
-    for held in evaluation.course.holdings:
+def _weights_by_node(evaluation: Evaluation) -> dict[Node, OwnedWeight | Weights]:
+    found: dict[Node, OwnedWeight | Weights] = {}
+    for held in evaluation.structure.owned_weights:
         node = held.owner.node
         found[node] = add_weights([found[node], held]) if node in found else held
     return found
@@ -120,21 +120,21 @@ def _live_bytes(evaluation: Evaluation) -> list[int]:
 
 def _memory(evaluation: Evaluation) -> StaticMemory:
     graph, alive = evaluation.graph, evaluation.liveness
-    largest = alive_at(alive.peak or 0, graph, evaluation.course.lifetimes)[:5]
+    largest = alive_at(alive.peak or 0, graph, evaluation.structure.lifetimes)[:5]
     with_workspaces = [alive.live_bytes[place] + size for place, size in alive.workspace_bytes.items()]
     return StaticMemory(
         peak_node=None if alive.peak is None else graph.ops[alive.peak].node.name,
         peak_tensors=tuple(LiveTensor(name=x.name, shape=_info(x).shape, bytes=size) for x, size in largest if size),
         workspace_bytes=max(alive.workspace_bytes.values(), default=0),
-        estimate_bytes=evaluation.course.weights.nbytes + max([alive.peak_bytes, *with_workspaces]),
+        estimate_bytes=evaluation.structure.weights.nbytes + max([alive.peak_bytes, *with_workspaces]),
     )
 
 
 def _info(tensor: Tensor) -> TensorInfo:
-    form = tensor.form
-    if form.kind == "tensor":
-        return TensorInfo(tensor.name, form.dims, dtypes.NAMES.get(form.dtype))
-    return TensorInfo(tensor.name, None, "optional" if form.kind == "absent" else form.kind)
+    tensor_type = tensor.type
+    if tensor_type.kind == "tensor":
+        return TensorInfo(tensor.name, tensor_type.dims, dtypes.NAMES.get(tensor_type.dtype))
+    return TensorInfo(tensor.name, None, "optional" if tensor_type.kind == "absent" else tensor_type.kind)
 
 
 def _exporter(model: Model) -> str | None:

@@ -12,7 +12,7 @@ from onnxscan.graph.model import Node
 from onnxscan.infer.inputs import Sizes
 from onnxscan.report import Report
 from onnxscan.report.catalogue import MODEL_FIGURES, value_of
-from onnxscan.scanning.prepared import Evaluation, Prepared
+from onnxscan.scanning.prepared import Evaluation, PreparedModel
 
 _BOUNDED_BY = {"sparse_macs": "macs", "sparse_flops": "flops"}
 """The weights of other branches are not read, so these are taken to be as large as the dense figures."""
@@ -24,7 +24,7 @@ def first_guess(graph: Graph) -> Node | None:
     return next(guessed, None) if any(note.code == "worst_case_branch" for note in graph.diagnostics) else None
 
 
-def other_branches(prepared: Prepared, sizes: Sizes, static: Graph, report: Report) -> dict[str, int | None]:
+def other_branches(prepared: PreparedModel, sizes: Sizes, static: Graph, report: Report) -> dict[str, int | None]:
     """The figures of the report that some choice of branches exceeds, each with its most. None: not known."""
     codes = {note.code for note in report.diagnostics}
     # Whoever runs a model on data asks for the branches of that run. Others are then named only as far as is known.
@@ -33,16 +33,16 @@ def other_branches(prepared: Prepared, sizes: Sizes, static: Graph, report: Repo
     counted = {node.name for node in report.nodes}
     most: dict[str, int] = {}
     unknown: set[str] = set()
-    for number, course in enumerate(_courses(prepared, sizes, static, report.convention)):
+    for number, structure in enumerate(_courses(prepared, sizes, static, report.convention)):
         if number == MAX_COURSES:
             # A scan without a run picks each branch by its MACs, so those alone are known to be the most.
             unknown.update(name for name in watched if must_be_sure and (name != "macs" or "from_run" in codes))
             break
-        if counted == {node.name for node in course.costs.of_nodes}:
+        if counted == {node.name for node in structure.costs.of_nodes}:
             continue
-        if must_be_sure and not course.costs.complete:
+        if must_be_sure and not structure.costs.complete:
             unknown.update(watched)
-        totals = course.totals
+        totals = structure.totals
         for name in watched:
             found = getattr(totals, _BOUNDED_BY.get(name, name), None)
             if found is None:  # It is measured, and cannot be told for a branch that did not run.
@@ -58,7 +58,7 @@ def _varies(name: str) -> bool:
     return MODEL_FIGURES[name].budget and name not in ("params", "weight_bytes")
 
 
-def _courses(prepared: Prepared, sizes: Sizes, graph: Graph, convention: str) -> Iterator[Evaluation]:
+def _courses(prepared: PreparedModel, sizes: Sizes, graph: Graph, convention: str) -> Iterator[Evaluation]:
     """The model for each choice of branches."""
     guess = first_guess(graph)
     if guess is None:

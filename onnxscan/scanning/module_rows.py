@@ -3,7 +3,7 @@
 from functools import partial
 
 from onnxscan.analyses.modules.tree import Module
-from onnxscan.graph.ir import DATA, Op
+from onnxscan.graph.ir import DATA, Operation
 from onnxscan.ops.layers import layer_of
 from onnxscan.report import UNNAMED, Counts, ModuleReport, NodeReport, add_up
 from onnxscan.report.costs import is_idle
@@ -14,7 +14,7 @@ _NONE = -1
 
 def module_rows(evaluation: Evaluation, nodes: list[NodeReport], analyses: tuple[str, ...]) -> list[ModuleReport]:
     """Children are added up before their parents, which then take their sums."""
-    tree, ops = evaluation.course.modules, list(evaluation.graph.last_visits.values())
+    tree, ops = evaluation.structure.modules, list(evaluation.graph.last_visits.values())
 
     def is_result(place: int) -> bool:
         """A module's output is that of its last node that is more than bookkeeping."""
@@ -44,7 +44,7 @@ def _inside(module: Module) -> list[int]:
     return [*module.own, *(place for child in module.children for place in _inside(child))]
 
 
-def _kind(module: Module, nodes: list[NodeReport], ops: list[Op]) -> str:
+def _kind(module: Module, nodes: list[NodeReport], ops: list[Operation]) -> str:
     """Name a module of unknown class by what its own nodes do."""
     busy = [op for op, node in zip(ops, nodes, strict=True) if not is_idle(node)]
     if module.depth and (layer := layer_of(busy, is_leaf=not module.children)):
@@ -55,5 +55,5 @@ def _kind(module: Module, nodes: list[NodeReport], ops: list[Op]) -> str:
     kinds = {node.op_type: None for node in working}
     if len(kinds) <= 2:
         return "+".join(kinds)
-    products = [node.op_type for node in nodes if node.macs]
-    return products[0] if len(products) == 1 else UNNAMED
+    matmuls = [node.op_type for node in nodes if node.macs]
+    return matmuls[0] if len(matmuls) == 1 else UNNAMED

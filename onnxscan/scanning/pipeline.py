@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from importlib import import_module
 from typing import NamedTuple
 
+from onnxscan.analyses.context import AnalysisContext, AnalysisResult
 from onnxscan.analyses.cost import check_convention
-from onnxscan.analyses.subject import Findings, Subject
 from onnxscan.errors import UsageError
 from onnxscan.graph.ir import Graph
 from onnxscan.graph.model import Model
@@ -18,9 +18,9 @@ from onnxscan.runtime.device import Device
 from onnxscan.runtime.samples import Sample, match_inputs, read_arrays, shapes_for
 from onnxscan.scanning.assemble import assemble
 from onnxscan.scanning.branches import first_guess, other_branches
-from onnxscan.scanning.prepared import Evaluation, Prepared
+from onnxscan.scanning.prepared import Evaluation, PreparedModel
 from onnxscan.sizing.choose import Request
-from onnxscan.targets.wish import Wish
+from onnxscan.targets.options import PredictionOptions
 
 
 def asked_for(**flags: object) -> tuple[str, ...]:
@@ -40,7 +40,7 @@ class Options:
     device: Device = field(default_factory=Device)
     values: InputValues | None = None
     tile: int | None = None
-    wish: Wish | None = None
+    prediction: PredictionOptions | None = None
 
     def __post_init__(self) -> None:
         check_convention(self.convention)
@@ -52,33 +52,35 @@ class Options:
         return self.run or self.sample is not None or not {"sparsity", "measure"}.isdisjoint(self.analyses)
 
 
-class Analysed(NamedTuple):
+class ScanResult(NamedTuple):
     report: Report
     evaluation: Evaluation
 
 
-def analyse(model: Model, inputs: InputShapes | None, dims: Mapping[str, int] | None, options: Options) -> Analysed:
+def analyse(model: Model, inputs: InputShapes | None, dims: Mapping[str, int] | None, options: Options) -> ScanResult:
     with model.files.unchanged():
-        return _analyse(Prepared(model), inputs, dims, options)
+        return _analyse(PreparedModel(model), inputs, dims, options)
 
 
 def _analyse(
-    prepared: Prepared, inputs: InputShapes | None, dims: Mapping[str, int] | None, options: Options
-) -> Analysed:
+    prepared: PreparedModel, inputs: InputShapes | None, dims: Mapping[str, int] | None, options: Options
+) -> ScanResult:
     sample = {} if options.sample is None else match_inputs(prepared.model, read_arrays(options.sample))
     request = Request(shapes_for(prepared.model, sample, inputs, options.values), dims, options.values)
     sizes, static, sources, suggestions = prepared.choose(request)
     graph = static
     given = sizes.values | sample
-    if options.run or options.sample is not None or _times_one_course(options, static):
+    if options.run or options.sample is not None or _measures_a_guessed_path(options, static):
         from onnxscan.scanning.running import as_it_runs  # It takes a while to import, and most scans run nothing.
 
         graph = as_it_runs(prepared, sizes, static, given, options.device)
     evaluation = prepared.evaluate(graph, options.convention)
-    subject = Subject(graph, evaluation.costs, evaluation.course.holdings, options.device, given, options.wish)
-    names = (*options.analyses, "predict") if options.wish else options.analyses
-    findings: dict[str, Findings] = {
-        name: import_module(f"onnxscan.analyses.{name}").analyse(subject) for name in names
+    context = AnalysisContext(
+        graph, evaluation.costs, evaluation.structure.owned_weights, options.device, given, options.prediction
+    )
+    names = (*options.analyses, "predict") if options.prediction else options.analyses
+    findings: dict[str, AnalysisResult] = {
+        name: import_module(f"onnxscan.analyses.{name}").analyse(context) for name in names
     }
     report = assemble(evaluation, findings)
     values = {name: array.reshape(-1).tolist() for name, array in sizes.values.items()}
@@ -89,10 +91,10 @@ def _analyse(
         report = with_tiling(report, graph, options.tile)
     if report.complete and first_guess(static):
         report = replace(report, other_branches=other_branches(prepared, sizes, static, report))
-    return Analysed(report, evaluation)
+    return ScanResult(report, evaluation)
 
 
-def _times_one_course(options: Options, static: Graph) -> bool:
+def _measures_a_guessed_path(options: Options, static: Graph) -> bool:
     """A measurement is of the branches and passes that really run, so the counts beside it must be too."""
     guesses = any(note.code in ("worst_case_branch", "unknown_trip_count") for note in static.diagnostics)
     return guesses and "measure" in options.analyses

@@ -9,29 +9,29 @@ from onnxscan.analyses.fed import fed_notes
 from onnxscan.analyses.folded import folded_notes
 from onnxscan.analyses.liveness import Lifetimes, Liveness, lifetimes_of, liveness
 from onnxscan.analyses.modules.tree import Module, module_tree
-from onnxscan.analyses.parameters import Holding, Weights, add_weights, holdings
+from onnxscan.analyses.parameters import OwnedWeight, Weights, add_weights, owned_weights
 from onnxscan.graph.ir import Graph
 from onnxscan.graph.model import Model
 from onnxscan.infer.inference import Inference
 from onnxscan.infer.inputs import Sizes
 from onnxscan.infer.observed import Observed
 from onnxscan.report import Diagnostic, Totals
-from onnxscan.sizing.choose import Chosen, Request, choose
+from onnxscan.sizing.choose import ChosenSizes, Request, choose
 
 
-class Course:
+class Structure:
     """What follows from which nodes run, whatever the sizes of their tensors. Each part is worked out on first use."""
 
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
 
     @cached_property
-    def holdings(self) -> list[Holding]:
-        return holdings(self._graph)
+    def owned_weights(self) -> list[OwnedWeight]:
+        return owned_weights(self._graph)
 
     @cached_property
     def weights(self) -> Weights:
-        return add_weights(self.holdings)
+        return add_weights(self.owned_weights)
 
     @cached_property
     def modules(self) -> list[Module]:
@@ -51,16 +51,16 @@ class Evaluation:
     """A model at one choice of sizes. Its totals need no row for any node."""
 
     graph: Graph
-    course: Course
+    structure: Structure
     costs: Costs
 
     @cached_property
     def liveness(self) -> Liveness:
-        return liveness(self.graph, self.course.lifetimes)
+        return liveness(self.graph, self.structure.lifetimes)
 
     @property
     def totals(self) -> Totals:
-        weights, work = self.course.weights, self.costs.total
+        weights, work = self.structure.weights, self.costs.total
         return Totals(
             params=weights.params,
             buffers=weights.buffers,
@@ -74,28 +74,28 @@ class Evaluation:
         )
 
 
-class Prepared:
+class PreparedModel:
     def __init__(self, model: Model) -> None:
         self.model = model
         self.inference = Inference(model, price)
-        self._latest: tuple[Hashable, Course] | None = None
+        self._latest: tuple[Hashable, Structure] | None = None
 
-    def choose(self, request: Request) -> Chosen:
+    def choose(self, request: Request) -> ChosenSizes:
         return choose(self.inference, request)
 
     def graph_at(self, sizes: Sizes, observed: Observed | None = None) -> Graph:
         return self.inference.graph_at(sizes, observed)
 
     def evaluate(self, graph: Graph, convention: str = "standard") -> Evaluation:
-        """Only control flow and faults change the course, so the latest one nearly always serves again."""
-        key = _course_key(graph)
+        """Only control flow and faults change the structure, so the latest one nearly always serves again."""
+        key = _structure_key(graph)
         if self._latest is None or self._latest[0] != key:
-            self._latest = key, Course(graph)
-        course = self._latest[1]
-        return Evaluation(graph, course, count(graph, convention, course.lifetimes.in_place))
+            self._latest = key, Structure(graph)
+        structure = self._latest[1]
+        return Evaluation(graph, structure, count(graph, convention, structure.lifetimes.in_place))
 
 
-def _course_key(graph: Graph) -> Hashable:
+def _structure_key(graph: Graph) -> Hashable:
     """An input may stand in for an initializer, and a fault leaves types and origins unknown."""
     inputs = tuple([tensor.name for tensor in graph.inputs])
     faults = tuple([(note.code, note.node) for note in graph.diagnostics])

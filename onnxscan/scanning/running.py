@@ -14,10 +14,12 @@ from onnxscan.runtime.device import Device
 from onnxscan.runtime.feeds import feeds_for, seeded_notes
 from onnxscan.runtime.observe import observe
 from onnxscan.runtime.runner import runner_on
-from onnxscan.scanning.prepared import Prepared
+from onnxscan.scanning.prepared import PreparedModel
 
 
-def as_it_runs(prepared: Prepared, sizes: Sizes, static: Graph, given: Mapping[str, Array], device: Device) -> Graph:
+def as_it_runs(
+    prepared: PreparedModel, sizes: Sizes, static: Graph, given: Mapping[str, Array], device: Device
+) -> Graph:
     """With the shapes of one real run. If that fails, the static graph, with a diagnostic."""
     try:
         feeds = feeds_for(static, given)

@@ -24,7 +24,7 @@ class Request(NamedTuple):
     values: InputValues | None = None
 
 
-class Chosen(NamedTuple):
+class ChosenSizes(NamedTuple):
     sizes: Sizes
     graph: Graph
     sources: dict[str, str]
@@ -32,7 +32,7 @@ class Chosen(NamedTuple):
     suggestions: tuple[Suggestion, ...] = ()
 
 
-def choose(inference: Inference, request: Request) -> Chosen:
+def choose(inference: Inference, request: Request) -> ChosenSizes:
     """Raises UsageError if the model does not take sizes that the user chose. Any other fault is a diagnostic."""
     chosen = with_defaults(inference, request)
     misfit = misfit_of(chosen.graph, tables=False)
@@ -51,7 +51,7 @@ def choose(inference: Inference, request: Request) -> Chosen:
     return chosen
 
 
-def with_defaults(inference: Inference, request: Request) -> Chosen:
+def with_defaults(inference: Inference, request: Request) -> ChosenSizes:
     """A default that the model takes stays, since scripts and baselines rely on it."""
     chosen = _with_sizes_repaired(inference, request)
     rates = [name for name in inference.model.inputs if is_sample_rate(name) and name not in (request.values or {})]
@@ -63,12 +63,12 @@ def with_defaults(inference: Inference, request: Request) -> Chosen:
     return chosen
 
 
-def _with_sizes_repaired(inference: Inference, request: Request) -> Chosen:
+def _with_sizes_repaired(inference: Inference, request: Request) -> ChosenSizes:
     model = inference.model
     sizes = resolve(model, *request)
     graph = inference.graph_at(sizes)
     if not sizes.assumed:
-        return Chosen(sizes, graph, {})
+        return ChosenSizes(sizes, graph, {})
     space, found = Space(inference, sizes), hints(model, sizes.assumed)
     assumed = [name for name in sizes.assumed if name in space.dims]
     repair = _repair(space, assumed, found, request) if misfit_of(graph) else Repair()
@@ -86,9 +86,9 @@ def _with_sizes_repaired(inference: Inference, request: Request) -> Chosen:
         if hint.is_stated and settled.isdisjoint(hint.dims):
             settled.update(hint.dims)
             differs = any(sizes.assumed[name] != size for name, size in hint.dims.items())
-            if differs and space.probe(repair.dims | hint.dims).fits:
+            if differs and space.trial(repair.dims | hint.dims).fits:
                 offered.append(Suggestion(dims=hint.dims, source=hint.source))
-    return Chosen(sizes, graph, repair.sources, tuple(offered))
+    return ChosenSizes(sizes, graph, repair.sources, tuple(offered))
 
 
 def _repair(space: Space, assumed: list[str], found: list[Hint], request: Request) -> Repair:
@@ -119,7 +119,7 @@ def alternatives(inference: Inference, sizes: Sizes, values: InputValues | None)
                 return ""
             mended[name] = others[0]
             clauses.append(f"{name} {size} does not fit; {fitting(others)}")
-    return ". ".join(clauses) if space.probe(mended).fits else ""
+    return ". ".join(clauses) if space.trial(mended).fits else ""
 
 
 def fitting(sizes: list[int]) -> str:
@@ -130,7 +130,7 @@ def fixed_axes(sizes: Sizes) -> dict[str, int]:
     """The size of every axis, by its place."""
     return {
         f"{name}[{axis}]": size
-        for name, form in sizes.forms.items()
-        for axis, size in enumerate(form.dims or ())
+        for name, tensor_type in sizes.types.items()
+        for axis, size in enumerate(tensor_type.dims or ())
         if size is not None
     }

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from onnxscan.graph import dtypes
 from onnxscan.graph.model import Model
-from onnxscan.graph.types import declared_dims, form_of
+from onnxscan.graph.types import declared_dims, tensor_type_of
 from onnxscan.infer.given import SAMPLE_RATE, is_sample_rate
 from onnxscan.support.hub import CONFIG_FILES
 
@@ -113,6 +113,6 @@ def _audio(model: Model, samples: int, surely: bool) -> dict[str, int]:
         last = open_axes(model, name).get(len(axes) - 1)
         is_waveform = len(axes) < 3 or (len(axes) == 3 and axes[1] in (1, 2))
         named = re.search(r"audio|wav|sample|speech|signal|pcm|input_values", f"{name} {last}".lower())
-        if last and is_waveform and form_of(declared).dtype in dtypes.FLOATS and (surely or named):
+        if last and is_waveform and tensor_type_of(declared).dtype in dtypes.FLOATS and (surely or named):
             return {last: samples}
     return {}

@@ -10,7 +10,7 @@ from onnxscan.graph.limits import MAX_SEARCHED
 from onnxscan.graph.model import Model
 from onnxscan.graph.types import declared_dims
 from onnxscan.sizing.hints import Hint, open_axes
-from onnxscan.sizing.space import Probe, Space
+from onnxscan.sizing.space import SizeTrial, Space
 
 _GRAPH = "the graph"
 _NEAREST = "the nearest that fits"
@@ -33,24 +33,24 @@ def repaired(space: Space, assumed: list[str], hints: list[Hint], repair: Repair
     Without `search`, only sizes that some evidence names are tried, and those of other dimensions.
     """
     for _ in range(_MOST_CHANGES):
-        before = space.probe(repair.dims)
+        before = space.trial(repair.dims)
         if before.fits:
             break
         better = None
         changes = _from_evidence(space, assumed, hints, repair, before)
         for hint in chain(changes, _nearby(space, assumed, repair) if search else _copies(space, assumed)):
-            after = space.probe(repair.plus(hint).dims)
+            after = space.trial(repair.plus(hint).dims)
             if after.fits or (after.progress > before.progress and hint.source != _NEAREST):
                 better = hint
                 break
-            if after.progress > space.probe(repair.plus(better).dims if better else repair.dims).progress:
+            if after.progress > space.trial(repair.plus(better).dims if better else repair.dims).progress:
                 better = hint
             if space.visits > MAX_SEARCHED:
                 break
         if better is None:
             return None
         repair = repair.plus(better)
-    return _without_needless(space, repair) if space.probe(repair.dims).fits else None
+    return _without_needless(space, repair) if space.trial(repair.dims).fits else None
 
 
 def _without_needless(space: Space, repair: Repair) -> Repair:
@@ -58,13 +58,13 @@ def _without_needless(space: Space, repair: Repair) -> Repair:
     dims = dict(repair.dims)
     for name in reversed(repair.dims):
         others = {other: size for other, size in dims.items() if other != name}
-        if repair.sources[name] == _NEAREST and space.probe(others).fits:
+        if repair.sources[name] == _NEAREST and space.trial(others).fits:
             dims = others
     return Repair(dims, {name: repair.sources[name] for name in dims})
 
 
 def _from_evidence(
-    space: Space, assumed: list[str], hints: list[Hint], repair: Repair, before: Probe
+    space: Space, assumed: list[str], hints: list[Hint], repair: Repair, before: SizeTrial
 ) -> Iterator[Hint]:
     """The best founded first."""
     now = space.dims | repair.dims
@@ -113,10 +113,10 @@ def tied_to_the_batch(space: Space, assumed: list[str]) -> Repair:
     for batch in batches:
         suspects = [name for name in candidates if space.dims[name] != space.dims[batch]]
         alike = dict.fromkeys([batch, *suspects], 2)
-        if not suspects or space.probe({batch: 2}).fits or not space.probe(alike).fits:
+        if not suspects or space.trial({batch: 2}).fits or not space.trial(alike).fits:
             continue
         for name in suspects:
-            if not space.probe(alike | {name: 3}).fits:
+            if not space.trial(alike | {name: 3}).fits:
                 repair = repair.plus(Hint({name: space.dims[batch]}, _GRAPH))
     return repair
 

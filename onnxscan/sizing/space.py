@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 from onnxscan.errors import UsageError
-from onnxscan.graph.ir import Graph, Op, Shape
+from onnxscan.graph.ir import Graph, Operation, Shape
 from onnxscan.graph.types import declared_dims
 from onnxscan.infer.defaults import follows_from_others
 from onnxscan.infer.inference import Inference, misfit_of
@@ -16,8 +16,8 @@ Fits: TypeAlias = Callable[[int], bool]
 """Whether the model takes this size of some dimension."""
 
 
-class Probe(NamedTuple):
-    misfit: Op | None
+class SizeTrial(NamedTuple):
+    misfit: Operation | None
     """The first op that does not take these sizes."""
     progress: int
     """How many ops come before it."""
@@ -28,12 +28,12 @@ class Probe(NamedTuple):
 
 
 _ALL = 1 << 62
-_IMPOSSIBLE = Probe(None, -1)
+_IMPOSSIBLE = SizeTrial(None, -1)
 
 
-def probe_of(graph: Graph) -> Probe:
+def trial_of(graph: Graph) -> SizeTrial:
     misfit = misfit_of(graph)
-    return Probe(misfit, graph.ops.index(misfit) if misfit else _ALL)
+    return SizeTrial(misfit, graph.ops.index(misfit) if misfit else _ALL)
 
 
 class Space:
@@ -45,19 +45,19 @@ class Space:
         self._shapes: dict[str, Shape] = {}
         symbols = {name: sizes.symbols[name] for name in dimension_names(model)[0] if name in sizes.symbols}
         self.dims = {name: size for name, size in symbols.items() if not follows_from_others(name, symbols)}
-        for name, form in sizes.forms.items():
+        for name, tensor_type in sizes.types.items():
             is_undeclared = name in model.body.initializers or declared_dims(model.body.declared[name]) is None
-            if form.dims is not None and is_undeclared:
-                self._shapes[name] = tuple(size or 0 for size in form.dims)
+            if tensor_type.dims is not None and is_undeclared:
+                self._shapes[name] = tuple(size or 0 for size in tensor_type.dims)
         implied = resolve(model, self._shapes, self.dims)
-        for name, form in sizes.forms.items():
+        for name, tensor_type in sizes.types.items():
             axes = declared_dims(model.body.declared[name]) or ()
             for axis, (dim, size, other) in enumerate(
-                zip(axes, form.dims or (), implied.forms[name].dims or (), strict=False)
+                zip(axes, tensor_type.dims or (), implied.types[name].dims or (), strict=False)
             ):
                 if size is not None and name not in self._shapes and (size != other or dim is None):
                     self.dims[f"{name}[{axis}]"] = size
-        self._probes: dict[frozenset[tuple[str, int]], Probe] = {}
+        self._probes: dict[frozenset[tuple[str, int]], SizeTrial] = {}
         self.visits = 0
         """The nodes that have been walked so far."""
 
@@ -71,7 +71,7 @@ class Space:
         graph = self._walk(changes)
         return graph if self._probes[self._key(changes)].fits else None
 
-    def probe(self, changes: Dims) -> Probe:
+    def trial(self, changes: Dims) -> SizeTrial:
         if self._key(changes) not in self._probes:
             self._walk(changes)
         return self._probes[self._key(changes)]
@@ -79,7 +79,7 @@ class Space:
     def along(self, names: Sequence[str], others: Dims | None = None) -> Fits:
         """For these dimensions at one size together."""
         return lambda size: (
-            size >= smallest(names) and self.probe({**(others or {}), **dict.fromkeys(names, size)}).fits
+            size >= smallest(names) and self.trial({**(others or {}), **dict.fromkeys(names, size)}).fits
         )
 
     def _key(self, changes: Dims) -> frozenset[tuple[str, int]]:
@@ -92,7 +92,7 @@ class Space:
             self._probes[self._key(changes)] = _IMPOSSIBLE
             return None
         self.visits += len(graph.ops)
-        found = probe_of(graph)
+        found = trial_of(graph)
         self._probes[self._key(changes)] = found if found.fits else found._replace(misfit=_detached(found.misfit))
         return graph
 
@@ -102,6 +102,6 @@ def smallest(names: Sequence[str]) -> int:
     return 0 if all("past" in name.lower() for name in names) else 1
 
 
-def _detached(op: Op | None) -> Op | None:
+def _detached(op: Operation | None) -> Operation | None:
     """Without its tensors, through which it would keep its whole graph alive."""
-    return op and Op(op.node, op.signature, (), op.origin, notes=op.notes, clash=op.clash)
+    return op and Operation(op.node, op.signature, (), op.origin, notes=op.notes, clash=op.clash)

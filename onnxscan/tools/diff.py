@@ -17,7 +17,7 @@ from onnxscan.report.diff import GROUP_FIGURES, Change, Diff, GroupChange
 from onnxscan.report.figure import Unit
 from onnxscan.report.saved import read_saved
 from onnxscan.scanning.pipeline import Options, analyse, asked_for
-from onnxscan.targets.wish import TargetName, wish_for
+from onnxscan.targets.options import TargetName, prediction_options
 
 Document = dict[str, Any]
 """A report as JSON. A saved one may come from any release, so only what a diff needs of it is read."""
@@ -43,7 +43,9 @@ def diff(
     if all(saved) and (inputs or dims or values or sparsity or target):
         raise UsageError("both sides are saved reports, so options such as --dim and --target cannot change them")
     convention = next((document.get("convention", "standard") for document in saved if document), "standard")
-    options = Options(asked_for(sparsity=sparsity), convention, values=values, wish=wish_for(target, dtype, engine))
+    options = Options(
+        asked_for(sparsity=sparsity), convention, values=values, prediction=prediction_options(target, dtype, engine)
+    )
     old, new = (
         document
         or analyse(open_model(path, needs_weights=options.needs_weights), inputs, dims, options).report.to_dict()

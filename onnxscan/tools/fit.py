@@ -18,11 +18,11 @@ from onnxscan.runtime.device import Device
 from onnxscan.runtime.feeds import feeds_for
 from onnxscan.runtime.measure import measure_totals
 from onnxscan.runtime.runner import runner_on
-from onnxscan.scanning.prepared import Prepared
+from onnxscan.scanning.prepared import PreparedModel
 from onnxscan.sizing.choose import Request
 from onnxscan.sizing.valid import largest_that_holds, valid_sizes
 from onnxscan.support.notation import parse_count, parse_milliseconds
-from onnxscan.targets.wish import TargetName, Wish, wish_for
+from onnxscan.targets.options import PredictionOptions, TargetName, prediction_options
 from onnxscan.tools.sweep.explorer import Explorer, Group
 
 
@@ -61,24 +61,26 @@ def fit(
     or a text such as "20 ms". `verify` then measures the model at that size.
     """
     group = tuple(dict.fromkeys(name.strip() for name in (vary.split(",") if isinstance(vary, str) else vary)))
-    wish, limits = _wish_and_limits(wish_for(target or "cpu", dtype, engine), memory, latency)
-    device = Device("cuda" if wish.target.is_gpu else "cpu", timeout=timeout, threads=threads)
-    if verify and (wish.dtype or wish.engine != "onnxruntime"):
+    prediction, limits = _options_and_limits(prediction_options(target or "cpu", dtype, engine), memory, latency)
+    device = Device("cuda" if prediction.target.is_gpu else "cpu", timeout=timeout, threads=threads)
+    if verify and (prediction.dtype or prediction.engine != "onnxruntime"):
         raise UsageError("--verify runs the file as it is, in onnxruntime. Drop it, or drop --dtype and --engine")
     if both := [name for name in group if name in (dims or {})]:
         raise UsageError(f"the dimension {both[0]} is both varied and set with --dim. Drop one")
     opened = open_model(model, needs_weights=verify)
     resolve(opened, None, dict.fromkeys(group or [""], 1))  # Raises for a name that the model lacks.
     with opened.files.unchanged():
-        explorer = Explorer(Prepared(opened), Request(inputs, dims, values), {group: []}, "standard", wish)
+        explorer = Explorer(PreparedModel(opened), Request(inputs, dims, values), {group: []}, "standard", prediction)
         result = _search(explorer, group, limits)
         graph = explorer.space.graph_at(result.dims) if verify and result.dims else None
         return _verified(result, graph, explorer, device) if graph else result
 
 
-def _wish_and_limits(wish: Wish | None, memory: object, latency: object) -> tuple[Wish, Limits]:
-    assert wish is not None
-    target = wish.target
+def _options_and_limits(
+    prediction: PredictionOptions | None, memory: object, latency: object
+) -> tuple[PredictionOptions, Limits]:
+    assert prediction is not None
+    target = prediction.target
     if memory is not None:
         limit = parse_count(memory, "the memory", in_bytes=True)
         if isinstance(memory, str) and not memory.strip()[-1:].isalpha() and limit < 1 << 20:
@@ -89,7 +91,7 @@ def _wish_and_limits(wish: Wish | None, memory: object, latency: object) -> tupl
         raise UsageError(f"no time can be predicted for {target.name}. Run onnxscan calibrate there, or drop --latency")
     if limits == (None, None):
         raise UsageError(f"the target {target.name} has no memory_gb. Add it, or give --memory or --latency")
-    return wish._replace(target=target), limits
+    return prediction._replace(target=target), limits
 
 
 def _search(explorer: Explorer, group: Group, limits: Limits) -> Fit:

@@ -15,7 +15,7 @@ from onnxscan.errors import UsageError
 from onnxscan.graph.opening import Source, open_model
 from onnxscan.infer.given import InputValues, as_numbers, deciding_inputs
 from onnxscan.infer.inputs import InputShapes, by_name
-from onnxscan.scanning.prepared import Prepared
+from onnxscan.scanning.prepared import PreparedModel
 from onnxscan.sizing.choose import Request
 
 
@@ -52,10 +52,10 @@ class FlopMeter:
 
     def load_weights(self, checkpoint: Source) -> None:
         """Count later passes with this export of the model. It is read at once, so the file may then be replaced."""
-        prepared = Prepared(open_model(checkpoint))
+        prepared = PreparedModel(open_model(checkpoint))
         with prepared.model.files.unchanged():
             as_exported = prepared.evaluate(prepared.choose(Request()).graph)
-            zeros = survey(as_exported.graph, as_exported.course.holdings)
+            zeros = survey(as_exported.graph, as_exported.structure.owned_weights)
         with self._lock:
             self._settle()
             self._prepared, self._zeros = prepared, zeros
@@ -141,7 +141,7 @@ class FlopMeter:
 
     def _cost(self, request: Request) -> _Pass:
         evaluation = self._prepared.evaluate(self._prepared.choose(request).graph, self._convention)
-        nodes, tree = list(evaluation.costs.of_nodes.items()), evaluation.course.modules
+        nodes, tree = list(evaluation.costs.of_nodes.items()), evaluation.structure.modules
         tallies: dict[Module, Tally] = {}
         partly_counted: set[Module] = set()
         for module in reversed(tree):

@@ -18,7 +18,7 @@ from onnxscan.runtime.rebuild import as_it_is, rebuild, save_feeds
 from onnxscan.runtime.runner import Runner, runner_on
 from onnxscan.runtime.samples import match_inputs, read_arrays, shapes_for
 from onnxscan.runtime.worker.settings import CUDA_SETTINGS, OPTIMISED, SETTINGS, python_lines
-from onnxscan.scanning.prepared import Prepared
+from onnxscan.scanning.prepared import PreparedModel
 from onnxscan.sizing.choose import Request
 from onnxscan.support.progress import Progress
 
@@ -37,7 +37,7 @@ def tune(path: Path, request: Request, sample: Path | None, device: Device) -> T
     arrays = match_inputs(model, read_arrays(sample)) if sample else {}
     with model.files.unchanged(), runner_on(device) as runner:
         request = request._replace(inputs=shapes_for(model, arrays, request.inputs, request.values))
-        sizes, graph, _, _ = Prepared(model).choose(request)
+        sizes, graph, _, _ = PreparedModel(model).choose(request)
         rebuilt = rebuild(graph, runner.folder / "model.onnx")
         feeds = save_feeds(feeds_for(graph, sizes.values | arrays), runner.folder)
         search = _Search(runner, {**(as_it_is(graph) or rebuilt.job), "feeds": feeds})

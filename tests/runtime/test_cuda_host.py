@@ -10,7 +10,7 @@ from onnxscan import UsageError, compare, scan
 from onnxscan.runtime import causes
 from onnxscan.runtime.device import Device
 from onnxscan.runtime.worker.cuda import START_FAILED
-from onnxscan.runtime.worker.probes import GpuProbe
+from onnxscan.runtime.worker.meters import GpuMemoryMeter
 from tests.support import cli, one, save
 
 ME, OTHER = os.getpid(), os.getpid() + 1
@@ -21,25 +21,25 @@ def refuse(*_):
 
 
 def reading(monkeypatch, before, after, uuid="GPU-1", whole=lambda device: device):
-    """Of a process that takes 500 bytes, on a card where others hold 1000 and then 1100."""
-    card = SimpleNamespace(used=1000, processes=before)
+    """Of a process that takes 500 bytes, on a GPU where others hold 1000 and then 1100."""
+    gpu = SimpleNamespace(used=1000, processes=before)
     monkeypatch.setattr(pynvml, "nvmlInit", lambda: None)
-    monkeypatch.setattr(pynvml, "nvmlDeviceGetHandleByUUID", lambda asked: card if asked == uuid else refuse())
+    monkeypatch.setattr(pynvml, "nvmlDeviceGetHandleByUUID", lambda asked: gpu if asked == uuid else refuse())
     monkeypatch.setattr(pynvml, "nvmlDeviceGetMemoryInfo", whole)
     monkeypatch.setattr(
         pynvml,
         "nvmlDeviceGetComputeRunningProcesses",
         lambda device: [SimpleNamespace(pid=pid, usedGpuMemory=used) for pid, used in device.processes.items()],
     )
-    probe = GpuProbe("GPU-1")
-    card.used, card.processes = 1600, after
+    probe = GpuMemoryMeter("GPU-1")
+    gpu.used, gpu.processes = 1600, after
     probe.sample()
     return probe.reading()
 
 
-@pytest.mark.parametrize("card", [{}, {"uuid": "MIG-1"}, {"whole": refuse}], ids=["plain", "MIG", "unified memory"])
-def test_the_figure_of_the_process(monkeypatch, card):
-    found = reading(monkeypatch, {OTHER: 1000}, {OTHER: 1100, ME: 500}, **card)
+@pytest.mark.parametrize("gpu", [{}, {"uuid": "MIG-1"}, {"whole": refuse}], ids=["plain", "MIG", "unified memory"])
+def test_the_figure_of_the_process(monkeypatch, gpu):
+    found = reading(monkeypatch, {OTHER: 1000}, {OTHER: 1100, ME: 500}, **gpu)
     assert found.peak == 500
     assert found.approximate is False
 
@@ -49,7 +49,7 @@ def test_the_figure_of_the_process(monkeypatch, card):
     [({}, {ME: None}), ({}, {ME: 0}), ({}, {OTHER: 500}), ({ME: 1000}, {ME: 1100, OTHER: 500})],
     ids=["none", "zero", "foreign ids", "a foreign id equal to ours"],
 )
-def test_without_one_the_whole_card_is_used_and_labelled(monkeypatch, before, after):
+def test_without_one_the_whole_gpu_is_used_and_labelled(monkeypatch, before, after):
     found = reading(monkeypatch, before, after)
     assert found.peak == 600
     assert found.approximate is True
@@ -61,7 +61,7 @@ def test_without_nvml_the_memory_is_unknown(monkeypatch):
         raise pynvml.NVMLError(pynvml.NVML_ERROR_LIBRARY_NOT_FOUND)
 
     monkeypatch.setattr(pynvml, "nvmlInit", missing)
-    probe = GpuProbe("GPU-1")
+    probe = GpuMemoryMeter("GPU-1")
     probe.sample()
     assert probe.reading().peak is None
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import onnxscan
-from onnxscan.graph.ir import Form
+from onnxscan.graph.ir import TensorType
 from onnxscan.ops.entry import OPERATORS
 from tests.support import MODELS, build, cli, codes, one, save, shapes
 
@@ -37,7 +37,7 @@ def test_a_run_works_over_a_size_that_the_file_fixes():
 
 
 def test_a_contradiction_is_reported_and_the_real_shape_wins(monkeypatch):
-    monkeypatch.setitem(OPERATORS, "Relu", replace(OPERATORS["Relu"], shape=lambda op: [Form(1, (7,))]))
+    monkeypatch.setitem(OPERATORS, "Relu", replace(OPERATORS["Relu"], shape=lambda op: [TensorType(1, (7,))]))
     report = onnxscan.scan(one("Relu(x)", (3,)), run=True)
     assert (codes(report), report.totals.flops) == (["shape_contradiction"], 3)
 

@@ -59,7 +59,7 @@ def test_weights_that_the_file_lacks_are_named_and_pass_no_size_budget(tmp_path)
     assert "is a graph input" in result.stderr
 
 
-def test_products_on_constants_are_said_to_be_left_out():
+def test_matmuls_on_constants_are_said_to_be_left_out():
     report = onnxscan.scan(
         build("(float[5,3] x) => (float[] y) { b = MatMul(t, w) y = Add(x, b) }", t=(5, 2), w=(2, 3))
     )

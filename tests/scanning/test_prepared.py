@@ -11,7 +11,7 @@ from onnxscan.infer.inputs import resolve
 from onnxscan.infer.memo import Memo
 from onnxscan.ops.entry import OPERATORS
 from onnxscan.scanning.assemble import assemble
-from onnxscan.scanning.prepared import Prepared
+from onnxscan.scanning.prepared import PreparedModel
 from tests.support import MODELS, build, shapes
 
 BRANCHING = build(
@@ -29,7 +29,7 @@ def at(prepared, **dims):
 
 
 def test_totals_follow_the_branch_that_each_size_takes():
-    prepared = Prepared(open_model(BRANCHING))
+    prepared = PreparedModel(open_model(BRANCHING))
     totals = [at(prepared, batch=batch).totals for batch in (1, 3, 1, 5)]
     assert [each.macs for each in totals] == [8, 3 * 36, 8, 5 * 36]
     assert {each.params for each in totals} == {36 + 8}
@@ -37,7 +37,7 @@ def test_totals_follow_the_branch_that_each_size_takes():
 
 @pytest.mark.parametrize("source", [MODELS / "transformer.ts.onnx", MODELS / "unet3d.dynamo.onnx", BRANCHING])
 def test_a_later_size_gives_the_report_of_a_scan_that_remembers_nothing(source, monkeypatch):
-    prepared = Prepared(open_model(source))
+    prepared = PreparedModel(open_model(source))
     reports = {batch: assemble(at(prepared, batch=batch), {}) for batch in (1, 3, 2)}
     monkeypatch.setattr(Memo, "remember", lambda *_: None)
     assert reports == {batch: onnxscan.scan(source, dims={"batch": batch}) for batch in reports}
@@ -46,7 +46,7 @@ def test_a_later_size_gives_the_report_of_a_scan_that_remembers_nothing(source, 
 def test_a_rule_runs_once_for_equal_nodes_and_not_again_at_a_known_size(monkeypatch):
     seen, entry = [], OPERATORS["Neg"]
     monkeypatch.setitem(OPERATORS, "Neg", replace(entry, shape=lambda op: seen.append(op) or entry.shape(op)))
-    prepared = Prepared(open_model(build("(float[n] x) => (float[] y) { a = Neg(x) b = Neg(a) y = Neg(b) }")))
+    prepared = PreparedModel(open_model(build("(float[n] x) => (float[] y) { a = Neg(x) b = Neg(a) y = Neg(b) }")))
     assert [at(prepared, n=n).totals.flops for n in (2, 5, 2)] == [6, 15, 6]
     assert len(seen) == 2
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import onnxscan
-from onnxscan.scanning.prepared import Prepared
+from onnxscan.scanning.prepared import PreparedModel
 from onnxscan.support.notation import parse_count
 from tests.support import build, cli, save, session_of
 
@@ -40,7 +40,7 @@ def test_a_wrapped_session_is_counted_and_a_known_shape_is_not_inferred_again(mo
     session = meter.wrap(session_of(checkpoint(6)))
     for batch in (1, 4):
         assert session.run(None, {"x": np.ones((batch, 4), np.float32)})[0].shape == (batch, 3)
-    monkeypatch.delattr(Prepared, "graph_at")
+    monkeypatch.delattr(PreparedModel, "graph_at")
     session.run(None, {session.get_inputs()[0].name: np.ones((4, 4), np.float32)})
     assert (meter.totals.flops, meter.totals.sparse_flops) == (9 * 27, 9 * 15)
 

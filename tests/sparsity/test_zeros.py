@@ -252,7 +252,7 @@ def test_weights_that_are_graph_inputs_have_an_unknown_sparsity(tmp_path):
     assert (totals.macs, codes(report)) == (24 + 60 + 30, ["weights_as_inputs"])
 
 
-def test_a_product_of_two_inputs_has_no_weight():
+def test_a_matmul_of_two_inputs_has_no_weight():
     report = onnxscan.scan(build("(float[2,3] a, float[3,4] b) => (float y) { y = MatMul(a, b) }"), sparsity=True)
     assert (report.totals.sparse_macs, codes(report)) == (24, [])
 

@@ -78,7 +78,7 @@ def test_a_newer_version_is_refused(tmp_path):
 
 
 def test_a_version_1_target_file():
-    """The product takes 2 + 8 µs to start, and its 2 × 1,000³ FLOPs 20 ms. Moving 12 MB at 20 GB/s takes 0.6 ms."""
+    """The matmul takes 2 + 8 µs to start, and its 2 × 1,000³ FLOPs 20 ms. Moving 12 MB at 20 GB/s takes 0.6 ms."""
     model = one("MatMul(x, w)", (1000, 1000), w=(1000, 1000))
     predicted = onnxscan.scan(model, target=SAVED / "target-v1.toml").predicted
     assert (predicted.target, predicted.capacity_bytes) == ("target-v1", 16_500_000_000)

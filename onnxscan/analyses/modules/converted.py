@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from onnxscan.analyses.modules.names import MAX_DEPTH, ModulePath, dotted, shared
-from onnxscan.graph.ir import CONSTANT, DATA, Graph, Op
+from onnxscan.graph.ir import CONSTANT, DATA, Graph, Operation
 from onnxscan.graph.model import Model, Node
 from onnxscan.graph.signature import Role
 from onnxscan.ops.idioms import named_weight
@@ -27,10 +27,10 @@ def is_from_paddle(model: Model) -> bool:
     return any(name.startswith("p2o.") or name.endswith(".w_0") for node in first_nodes for name in node.outputs)
 
 
-def paddle_paths(ops: list[Op]) -> dict[Node, ModulePath]:
+def paddle_paths(ops: list[Operation]) -> dict[Node, ModulePath]:
     """Only weights carry the name of a layer, as in `conv2d_0.w_0` or `conv1_bn_scale`."""
 
-    def path_of(op: Op) -> ModulePath:
+    def path_of(op: Operation) -> ModulePath:
         names = [named_weight(tensor).name for tensor in op.inputs if tensor.origin is CONSTANT]
         matches = filter(None, map(_PADDLE_WEIGHT.fullmatch, names))
         return next((dotted(match[1])[:MAX_DEPTH] for match in matches), ())
@@ -38,7 +38,7 @@ def paddle_paths(ops: list[Op]) -> dict[Node, ModulePath]:
     return {op.node: path_of(op) for op in ops}
 
 
-def tensorflow_paths(graph: Graph, ops: list[Op]) -> dict[Node, ModulePath]:
+def tensorflow_paths(graph: Graph, ops: list[Operation]) -> dict[Node, ModulePath]:
     """Where the converter made a node, its weights, its result or its reader tell the layer."""
     layers_name_nodes = graph.model.proto.producer_name == "keras2onnx"
     paths: dict[Node, ModulePath] = {}
@@ -54,7 +54,7 @@ def tensorflow_paths(graph: Graph, ops: list[Op]) -> dict[Node, ModulePath]:
     return paths
 
 
-def _names_for(graph: Graph, op: Op) -> Iterator[str]:
+def _names_for(graph: Graph, op: Operation) -> Iterator[str]:
     """Those of TensorFlow's operations that may be in the same layer, the likeliest first."""
     yield op.node.label
     weights = [named_weight(x).name for x in op.given(Role.WEIGHT, Role.BIAS) if x.origin is CONSTANT]

@@ -3,11 +3,11 @@
 import re
 
 from onnxscan.analyses.modules.names import MAX_DEPTH, ModulePath, shared
-from onnxscan.graph.ir import Op
+from onnxscan.graph.ir import Operation
 from onnxscan.graph.model import Node
 
 
-def mxnet_paths(ops: list[Op]) -> dict[Node, ModulePath]:
+def mxnet_paths(ops: list[Operation]) -> dict[Node, ModulePath]:
     """`resnetv10_stage1_conv0_fwd`: the network's prefix, the blocks' prefixes, and what the exporter appends."""
     stems = {
         op: re.split(r"_fwd|__|_rnn\d(?!.*_rnn\d)", op.node.outputs[0] if op.node.outputs else "")[0] for op in ops

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import TypeAlias
 
-from onnxscan.graph.ir import CONSTANT, Op
+from onnxscan.graph.ir import CONSTANT, Operation
 from onnxscan.graph.signature import Role
 from onnxscan.ops.idioms import named_weight
 
@@ -18,14 +18,14 @@ def dotted(path: str) -> ModulePath:
     return tuple(filter(None, path.split("."))) if "." in path or not path else (path,)
 
 
-def weight_names(op: Op) -> list[str]:
+def weight_names(op: Operation) -> list[str]:
     """The names of the stored tensors behind the op's weights."""
     given = op.given(Role.WEIGHT, Role.BIAS, Role.AFFINE, Role.TABLE)
     tensors = [named_weight(tensor) for tensor in given if tensor.origin is CONSTANT]
     return [tensor.name for tensor in tensors if tensor.name and not (tensor.stored and tensor.stored.in_node)]
 
 
-def by_weight(op: Op) -> ModulePath | None:
+def by_weight(op: Operation) -> ModulePath | None:
     matches = filter(None, map(_WEIGHT_NAME.fullmatch, weight_names(op)))
     return next((dotted(match[1]) for match in matches), None)
 

@@ -8,7 +8,7 @@ from onnxscan.analyses.modules import converted
 from onnxscan.analyses.modules.mxnet import mxnet_paths
 from onnxscan.analyses.modules.names import MAX_DEPTH, ModulePath, by_weight, dotted, shared
 from onnxscan.analyses.modules.torchscript import borrowed, path_of_scope, reused, scope_of
-from onnxscan.graph.ir import DATA, Graph, Op
+from onnxscan.graph.ir import DATA, Graph, Operation
 from onnxscan.graph.model import Node
 from onnxscan.graph.signature import Role
 
@@ -29,7 +29,7 @@ def recover(graph: Graph) -> Modules:
     if converted.is_from_paddle(graph.model):
         return Modules(converted.paddle_paths(ops))
     found = Modules()
-    scoped: dict[ModulePath, list[Op]] = defaultdict(list)
+    scoped: dict[ModulePath, list[Operation]] = defaultdict(list)
     for op in ops:
         node = op.node
         path = _dynamo(op, found.classes) if node.metadata else None
@@ -48,7 +48,7 @@ def recover(graph: Graph) -> Modules:
     return found
 
 
-def _dynamo(op: Op, classes: dict[ModulePath, str]) -> ModulePath | None:
+def _dynamo(op: Operation, classes: dict[ModulePath, str]) -> ModulePath | None:
     """The metadata lists the enclosing modules by their full paths, and last the operator itself."""
     metadata = {entry.key: str(entry.value) for entry in op.node.metadata}
     if "pkg.torch.onnx.name_scopes" not in metadata:
@@ -79,7 +79,7 @@ def _function(node: Node, classes: dict[ModulePath, str]) -> ModulePath:
     return path
 
 
-def _other(op: Op, paths: dict[Node, ModulePath]) -> ModulePath:
+def _other(op: Operation, paths: dict[Node, ModulePath]) -> ModulePath:
     written = op.node.label
     if "/" in written:
         return dotted(re.split(r"[;:]", written)[0].rpartition("/")[0].replace("/", "."))

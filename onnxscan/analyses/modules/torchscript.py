@@ -4,7 +4,7 @@ from collections import Counter
 from functools import lru_cache
 
 from onnxscan.analyses.modules.names import MAX_DEPTH, ModulePath, by_weight, dotted, weight_names
-from onnxscan.graph.ir import Op
+from onnxscan.graph.ir import Operation
 
 
 def scope_of(name: str) -> str:
@@ -23,7 +23,7 @@ def path_of_scope(scope: str) -> ModulePath:
     return path
 
 
-def reused(scoped: dict[ModulePath, list[Op]]) -> dict[ModulePath, ModulePath]:
+def reused(scoped: dict[ModulePath, list[Operation]]) -> dict[ModulePath, ModulePath]:
     """TorchScript calls a module's second use `relu_1`. A module that really has such a name has its own weights."""
     numbered = [path for path in scoped if any("_" in name and name[-1].isdigit() for name in path)]
     if not numbered:
@@ -45,7 +45,7 @@ def reused(scoped: dict[ModulePath, list[Op]]) -> dict[ModulePath, ModulePath]:
     return {path: merged(path) for path in numbered}
 
 
-def borrowed(scoped: dict[ModulePath, list[Op]]) -> dict[ModulePath, int]:
+def borrowed(scoped: dict[ModulePath, list[Operation]]) -> dict[ModulePath, int]:
     """How many names to skip at the start of each scope.
 
     A module may be called through others that do not own it. Its weights are then named by its own, shorter path.

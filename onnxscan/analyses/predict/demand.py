@@ -9,7 +9,7 @@ from typing import NamedTuple
 from onnxscan.analyses.cost import Costs, Work
 from onnxscan.analyses.predict.plan import Plan
 from onnxscan.graph.faults import NO_RESULT
-from onnxscan.graph.ir import Op, Tensor
+from onnxscan.graph.ir import Operation, Tensor
 from onnxscan.graph.model import Node
 from onnxscan.ops.entry import Kind
 from onnxscan.ops.kernels.draft import Draft, Kernel
@@ -69,7 +69,7 @@ class _Demands:
         self.visits = Counter(op.node for op in graph.ops) if len(graph.ops) > len(graph.last_visits) else {}
         self.ends = {*graph.inputs, *graph.outputs}
 
-    def _work(self, op: Op) -> Work | None:
+    def _work(self, op: Operation) -> Work | None:
         """A node whose passes through a loop differ has an op for each, which gets an equal part."""
         work, visits = self.costs.of_nodes.get(op.node, Work()), self.visits.get(op.node, 1)
         return work if work is None or visits == 1 else Work(*(figure // visits for figure in work))
@@ -114,7 +114,7 @@ class _Demands:
         except NO_RESULT:
             return Sort.ARITHMETIC, (), None
 
-    def _limit_to_what_is_touched(self, op: Op, work: Work, moved: dict[Tensor, int]) -> None:
+    def _limit_to_what_is_touched(self, op: Operation, work: Work, moved: dict[Tensor, int]) -> None:
         """A lookup reads a few rows of its table, and attention only the filled part of its cache."""
         tensors = list(dict.fromkeys((*operands(op), *op.outputs)))
         repeat = op.repeat or 0

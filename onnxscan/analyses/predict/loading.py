@@ -54,7 +54,7 @@ def estimated_loading(plan: Plan, process: int) -> Loading:
 
     sizes = list(map(plan.nbytes, plan.weights))
     blocked = copied(lambda kernel: kernel.layout is Layout.BLOCKED)
-    packed = copied(lambda kernel: kernel.kind in (Kind.PRODUCT, Kind.CONVOLUTION, Kind.RECURRENT, Kind.ATTENTION))
+    packed = copied(lambda kernel: kernel.kind in (Kind.MATMUL, Kind.CONVOLUTION, Kind.RECURRENT, Kind.ATTENTION))
     inside = _share_inside_the_file(plan.draft.graph.model, sum(sizes))
     copies = _BLOCKED_COPIES * blocked + _PARSED_COPIES * packed * inside
     overhead = overhead_of(plan.draft.graph, process)

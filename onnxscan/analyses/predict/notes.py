@@ -7,20 +7,20 @@ from onnx import TensorProto
 from onnxscan.analyses.predict.rates import has_all_cpu_rates
 from onnxscan.graph.ir import Graph
 from onnxscan.ops.entry import ML
-from onnxscan.targets.wish import Wish
+from onnxscan.targets.options import PredictionOptions
 
 
-def notes_on(wish: Wish) -> Iterator[str]:
-    target = wish.target
-    if wish.remark:
-        yield wish.remark
+def notes_on(prediction: PredictionOptions) -> Iterator[str]:
+    target = prediction.target
+    if prediction.remark:
+        yield prediction.remark
     if target.is_gpu:
         yield (
             "The predicted memory has not been checked on a real card. "
             "Its range is wide, to allow for CUDA's overhead and cuDNN's workspaces."
         )
-    elif wish.dtype not in (None, "float32"):
-        yield f"On a CPU, onnxruntime converts {wish.dtype} to float32, so converting the model saves nothing."
+    elif prediction.dtype not in (None, "float32"):
+        yield f"On a CPU, onnxruntime converts {prediction.dtype} to float32, so converting the model saves nothing."
     if not target.has_rates and target.name == "cpu":
         yield "For predicted times on this CPU, run onnxscan calibrate once."
     elif not target.has_rates:
@@ -36,7 +36,7 @@ def notes_on(wish: Wish) -> Iterator[str]:
         yield "This calibration lacks some rates that are in use now. For closer times, run onnxscan calibrate again."
     elif not target.measured:
         yield "The predicted time rests on the target's peak rates alone, which is unchecked for a CPU."
-    elif wish.engine == "compiled":
+    elif prediction.engine == "compiled":
         yield "The predicted time is unchecked for a compiler on a CPU. It takes the rates of onnxruntime's kernels."
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from onnx import TensorProto
 
 from onnxscan.graph import dtypes
-from onnxscan.graph.ir import Form, Op, Origin, Tensor
+from onnxscan.graph.ir import Operation, Origin, Tensor, TensorType
 from onnxscan.ops.kernels.draft import Draft, Kernel
 from onnxscan.ops.kernels.proof import known_shapes
 
@@ -22,7 +22,7 @@ class Plan:
     """The type that float tensors are taken to have."""
     is_in_order: bool = False
     """Whether the file lists the nodes as the runtime runs them."""
-    _sizes: dict[Form, int] = field(default_factory=dict)
+    _sizes: dict[TensorType, int] = field(default_factory=dict)
 
     @cached_property
     def kernels(self) -> list[Kernel]:
@@ -42,25 +42,25 @@ class Plan:
     @cached_property
     def has_unknown_sizes(self) -> bool:
         tensors = (tensor for kernel in self.kernels for tensor in (*kernel.reads, *kernel.writes))
-        return any(map(_is_unknown, {tensor.form for tensor in tensors}))
+        return any(map(_is_unknown, {tensor.type for tensor in tensors}))
 
     def dtype_of(self, tensor: Tensor) -> int:
         return self.dtype if self.dtype and tensor.dtype in DTYPES.values() else tensor.dtype
 
     def nbytes(self, tensor: Tensor) -> int:
         """A tensor of unknown size takes 0, and `has_unknown_sizes` then says that the results are lower bounds."""
-        size = self._sizes.get(tensor.form)
+        size = self._sizes.get(tensor.type)
         if size is None:
-            has_size = tensor.form.kind in ("tensor", "sequence") and not _is_unknown(tensor.form)
+            has_size = tensor.type.kind in ("tensor", "sequence") and not _is_unknown(tensor.type)
             size = dtypes.byte_count(self.dtype_of(tensor), tensor.size) if has_size and tensor.size else 0
-            self._sizes[tensor.form] = size
+            self._sizes[tensor.type] = size
         return size
 
 
-def _is_unknown(form: Form) -> bool:
-    if form.kind not in ("tensor", "sequence") or form.items == ():
+def _is_unknown(tensor_type: TensorType) -> bool:
+    if tensor_type.kind not in ("tensor", "sequence") or tensor_type.items == ():
         return False
-    return not form.known or form.dtype not in dtypes.BITS
+    return not tensor_type.known or tensor_type.dtype not in dtypes.BITS
 
 
 def _execution_order(draft: Draft) -> list[Kernel]:
@@ -69,10 +69,10 @@ def _execution_order(draft: Draft) -> list[Kernel]:
     Arithmetic on shapes has no kernel here, but leads to the tensors whose shapes it reads.
     """
 
-    def number(step: Kernel | Op) -> int:
+    def number(step: Kernel | Operation) -> int:
         return step.number if isinstance(step, Kernel) else draft.places.get(step, 0)
 
-    def before(step: Kernel | Op) -> Iterator[Kernel | Op]:
+    def before(step: Kernel | Operation) -> Iterator[Kernel | Operation]:
         for tensor in step.reads if isinstance(step, Kernel) else step.inputs:
             if tensor in draft.maker:
                 yield draft.maker[tensor]
@@ -80,7 +80,7 @@ def _execution_order(draft: Draft) -> list[Kernel]:
                 yield tensor.producer
 
     last = [kernel for kernel in draft.kernels if not any(draft.readers.get(tensor) for tensor in kernel.writes)]
-    pending: list[tuple[Kernel | Op, bool]] = [(kernel, False) for kernel in sorted(last, key=number)]
+    pending: list[tuple[Kernel | Operation, bool]] = [(kernel, False) for kernel in sorted(last, key=number)]
     order, seen = [], set()
     while pending:
         step, is_ready = pending.pop()

@@ -17,8 +17,8 @@ from onnxscan.ops.kernels.compiler import as_a_compiler_runs
 from onnxscan.ops.kernels.onnxruntime import Provider, as_onnxruntime_runs
 from onnxscan.report.predict import Predicted
 from onnxscan.targets.find import uncalibrated_cpu
+from onnxscan.targets.options import PredictionOptions
 from onnxscan.targets.target import Target
-from onnxscan.targets.wish import Wish
 
 if TYPE_CHECKING:
     from onnxscan.analyses.predict.session import Session
@@ -33,13 +33,13 @@ class Prediction(NamedTuple):
 
 
 class Predictor:
-    def __init__(self, wish: Wish, first: Graph) -> None:
+    def __init__(self, prediction: PredictionOptions, first: Graph) -> None:
         """A session, if one is started, is of the `first` graph."""
-        self.wish, self.target, self._first = wish, wish.target, first
-        self.rates = Rates.of_target(wish.target, wish.engine) if wish.target.has_rates else None
+        self.prediction, self.target, self._first = prediction, prediction.target, first
+        self.rates = Rates.of_target(prediction.target, prediction.engine) if prediction.target.has_rates else None
         self._provider = provider_of(self.target)
         # On a CPU, onnxruntime converts shorter floats and computes in float32.
-        self._dtype = DTYPES.get(wish.dtype or "") if self.target.is_gpu else TensorProto.FLOAT
+        self._dtype = DTYPES.get(prediction.dtype or "") if self.target.is_gpu else TensorProto.FLOAT
 
     def plan_of(self, graph: Graph) -> Plan:
         return Plan(as_onnxruntime_runs(graph, self._provider), self._dtype)
@@ -55,7 +55,7 @@ class Predictor:
     def timing_of(self, plan: Plan, costs: Costs) -> Timing | None:
         if self.rates is None:
             return None
-        if self.wish.engine == "compiled":
+        if self.prediction.engine == "compiled":
             plan = Plan(as_a_compiler_runs(plan.draft.graph, self._provider.block), self._dtype)
         return timing_of(plan, costs, self.rates)
 
@@ -63,7 +63,7 @@ class Predictor:
     def _session(self) -> "Session | None":
         """This machine can stand for a CPU with the same blocks of channels."""
         model = self._first.model
-        if self.target.is_gpu or self.wish.dtype or model.why_weights_are_missing:
+        if self.target.is_gpu or self.prediction.dtype or model.why_weights_are_missing:
             return None
         if self.target.channel_block != uncalibrated_cpu().channel_block:
             return None
@@ -86,8 +86,8 @@ class Predictor:
             target=self.target.name,
             method=self.method,
             complete=complete,
-            dtype=self.wish.dtype,
-            engine=self.wish.engine,
+            dtype=self.prediction.dtype,
+            engine=self.prediction.engine,
             peak_bytes=memory.peak,
             peak_range_bytes=(memory.low, memory.high if complete else None),
             causes=memory.causes,
@@ -99,12 +99,12 @@ class Predictor:
             bounds=timing.shares if timing else {},
             peak_gflops=timing and round(timing.peak / 1e9, 3),
             bandwidth_gb_s=self.target.bandwidth_gb_s,
-            notes=(*gaps, *notes_on(self.wish)),
+            notes=(*gaps, *notes_on(self.prediction)),
         )
         return Prediction(whole, timing)
 
     def range_of(self, seconds: float, launch_share: float, floor: float, complete: bool) -> tuple[float, float | None]:
-        below, above = error_of(self.target, self.wish.engine, launch_share)
+        below, above = error_of(self.target, self.prediction.engine, launch_share)
         return in_ms(max(floor, seconds * below)), in_ms(seconds * above) if complete else None
 
 

@@ -28,9 +28,9 @@ class Session(NamedTuple):
         if self.optimised is None:
             return None
         values = {tensor.name: tensor.cached for tensor in graph.inputs if tensor.cached is not None}
-        own = self.optimised.graph_at(Sizes({tensor.name: tensor.form for tensor in graph.inputs}, values=values))
+        own = self.optimised.graph_at(Sizes({tensor.name: tensor.type for tensor in graph.inputs}, values=values))
         plan = Plan(as_saved_by_onnxruntime(own), is_in_order=True)
-        agrees = [tensor.form for tensor in own.outputs] == [tensor.form for tensor in graph.outputs]
+        agrees = [tensor.type for tensor in own.outputs] == [tensor.type for tensor in graph.outputs]
         return plan if agrees and not plan.has_unknown_sizes and not any(op.failed for op in own.ops) else None
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from onnxscan.analyses.receptive_field.propagate import Propagation, propagate
 from onnxscan.analyses.receptive_field.remaining import remaining_spans
-from onnxscan.graph.ir import Graph, Op, Origin, Tensor
+from onnxscan.graph.ir import Graph, Operation, Origin, Tensor
 from onnxscan.graph.signature import Role
 from onnxscan.ops.entry import Kind, kind_of
 from onnxscan.ops.idioms import is_flattened
@@ -20,8 +20,8 @@ from onnxscan.report.receptive_field import Phases, ReceptiveField
 class Fields(NamedTuple):
     of_model: tuple[ReceptiveField, ...]
     """One for each spatial input on which the first output is known to depend."""
-    of_ops: dict[Op, ReceptiveField]
-    remaining: dict[Op, tuple[int, ...]]
+    of_ops: dict[Operation, ReceptiveField]
+    remaining: dict[Operation, tuple[int, ...]]
     diagnostics: list[Diagnostic]
 
 
@@ -30,8 +30,8 @@ def receptive_fields(graph: Graph) -> Fields:
     followed = graph.inputs[:MOST_INPUTS]
     spatial = _spatial_keys(followed, found)
     views = [_View(graph, found, tensor, keys) for tensor, keys in zip(followed, spatial, strict=True) if keys]
-    of_ops: dict[Op, ReceptiveField] = {}
-    remaining: dict[Op, tuple[int, ...]] = {}
+    of_ops: dict[Operation, ReceptiveField] = {}
+    remaining: dict[Operation, tuple[int, ...]] = {}
     for view in reversed(views):  # Where several inputs reach an op, its figures are for the first.
         ours = {op: view.fields[op.output] for op in graph.ops if op.outputs and op.output in view.fields}
         remaining = {op: spans for op, spans in remaining.items() if op not in ours} | view.remaining()
@@ -139,7 +139,7 @@ class _View:
             _phases=tuple(phases) if len(own) == len(self.keys) else (),
         )
 
-    def ancestors_of_output(self) -> list[Op]:
+    def ancestors_of_output(self) -> list[Operation]:
         """Latest first."""
         wanted, ops = set(self.graph.outputs[:1]), []
         for op in reversed(self.graph.ops):
@@ -168,13 +168,13 @@ class _View:
         attends = any(self.attends(op) for op in self.ancestors if op.output not in self.maps)
         return replace(self.fields[self.last], global_=True) if attends else self.fields[self.last]
 
-    def attends(self, op: Op) -> bool:
-        """Whether the op is an attention, or a product of two tensors that both come from this input."""
-        if kind_of(op) is Kind.PRODUCT:
+    def attends(self, op: Operation) -> bool:
+        """Whether the op is an attention, or a matmul of two tensors that both come from this input."""
+        if kind_of(op) is Kind.MATMUL:
             return sum(factor in self.fields for factor in op.given(Role.DATA, Role.WEIGHT)) > 1
         return kind_of(op) is Kind.ATTENTION
 
-    def remaining(self) -> dict[Op, tuple[int, ...]]:
+    def remaining(self) -> dict[Operation, tuple[int, ...]]:
         if self.last is None:
             return {}
         try:
@@ -203,7 +203,7 @@ class _View:
         if first := next(covering, None):
             message = f"{first} is the first whose field is as large as the whole of {name}."
             yield Diagnostic(code="field_covers_input", node=first.node.name, message=message)
-        offsets: dict[Op, float] = {}
+        offsets: dict[Operation, float] = {}
         for op, key, tracks in self.found.merges:
             if key in self.maps.get(op.output, ()) and not self.maps[op.output][key].bounded and not _is_causal(tracks):
                 centres = [track.centre for track in tracks]

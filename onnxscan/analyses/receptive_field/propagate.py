@@ -5,7 +5,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from onnxscan.graph.faults import NO_RESULT, Unknown
-from onnxscan.graph.ir import ABSENT, Graph, Op, Origin, Tensor
+from onnxscan.graph.ir import ABSENT, Graph, Operation, Origin, Tensor
 from onnxscan.graph.signature import Role
 from onnxscan.ops.entry import Kind, entry_of, kind_of
 from onnxscan.ops.families.elementwise import pointwise
@@ -29,7 +29,7 @@ class Propagation:
     reaches: dict[Tensor, Reach] = field(default_factory=dict)
     spatial: set[Key] = field(default_factory=set)
     edges: list[Edge] = field(default_factory=list)
-    merges: list[tuple[Op, Key, list[Track]]] = field(default_factory=list)
+    merges: list[tuple[Operation, Key, list[Track]]] = field(default_factory=list)
     """Where branches meet."""
 
 
@@ -37,7 +37,7 @@ def propagate(graph: Graph) -> Propagation:
     """Every input axis is followed, since only the windows that slide along it show that it is spatial."""
     found = Propagation()
     for number, tensor in enumerate(graph.inputs[:MOST_INPUTS]):
-        if tensor.form.known and tensor.form.dims:
+        if tensor.type.known and tensor.type.dims:
             rank = len(tensor.shape)
             axes = range(int(rank > 1 and tensor.shape[0] == 1), rank)
             found.reaches[tensor] = Reach({(number, axis): Track.start(rank, axis) for axis in axes})
@@ -64,7 +64,7 @@ def _unknown(loss: Lost, reaches: list[Reach]) -> Reach:
     return Reach(tracks, frozenset().union(*(reach.mixed for reach in reaches)))
 
 
-def _follow(op: Op, sources: list[tuple[int, Tensor]], number: int, found: Propagation) -> None:
+def _follow(op: Operation, sources: list[tuple[int, Tensor]], number: int, found: Propagation) -> None:
     target, first, rule = op.outputs[number], sources[0][1], entry_of(op.node).field
     if rule is None or op.failed:
         raise Unknown
@@ -93,7 +93,7 @@ def _follow(op: Op, sources: list[tuple[int, Tensor]], number: int, found: Propa
 class _Merging:
     """Makes one track of those that reach an output from the op's inputs."""
 
-    def __init__(self, op: Op, flows: dict[int, Flow], target: Tensor, found: Propagation) -> None:
+    def __init__(self, op: Operation, flows: dict[int, Flow], target: Tensor, found: Propagation) -> None:
         self.op, self.flows, self.target, self.found, self.kind = op, flows, target, found, kind_of(op)
         if self.kind is Kind.CONCATENATION:
             self.axis = joined_axis(op, len(target.shape))
@@ -117,7 +117,7 @@ class _Merging:
 
     def united(self, key: Key, tracks: dict[int, Track]) -> Track:
         first, *others = tracks.values()
-        if self.kind is Kind.PRODUCT:
+        if self.kind is Kind.MATMUL:
             for index in [index for index, track in tracks.items() if track.axis != first.axis]:
                 if tracks.pop(index).guessed:
                     raise Unknown

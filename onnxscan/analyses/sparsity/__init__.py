@@ -2,21 +2,21 @@
 
 from collections import defaultdict
 
+from onnxscan.analyses.context import AnalysisContext, AnalysisResult
 from onnxscan.analyses.cost import Work
 from onnxscan.analyses.sparsity.survey import Use, survey
-from onnxscan.analyses.subject import Findings, Subject
 from onnxscan.graph.model import Node
 from onnxscan.report.sparsity import OnRows, combined, share_of_zeros
 
 
-def analyse(subject: Subject) -> Findings:
-    found = survey(subject.graph, subject.holdings)
-    hosts = {op.node: subject.graph.host_of(op).node for op in subject.graph.every_op}
+def analyse(context: AnalysisContext) -> AnalysisResult:
+    found = survey(context.graph, context.owned_weights)
+    hosts = {op.node: context.graph.host_of(op).node for op in context.graph.every_op}
     hosted: dict[Node, list[Use]] = defaultdict(list)
     for node, uses in found.uses.items():
         hosted[hosts[node]] += [use for use in uses if use.first]
-    rows = {node: _row(hosted[node], found.sparse(node, work)) for node, work in subject.costs.of_nodes.items()}
-    return Findings(rows, diagnostics=found.diagnostics)
+    rows = {node: _row(hosted[node], found.sparse(node, work)) for node, work in context.costs.of_nodes.items()}
+    return AnalysisResult(rows, diagnostics=found.diagnostics)
 
 
 def _row(weights: list[Use], sparse: Work | None) -> OnRows:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence, Set
 from typing import NamedTuple
 
-from onnxscan.graph.ir import BIND, Op, Origin, Tensor
+from onnxscan.graph.ir import BIND, Operation, Origin, Tensor
 from onnxscan.ops.entry import Moves, entry_of
 from onnxscan.ops.idioms import stored_behind
 
@@ -53,6 +53,6 @@ def _sources(tensor: Tensor) -> Sequence[Tensor]:
     return op.inputs
 
 
-def _assembles(op: Op) -> bool:
+def _assembles(op: Operation) -> bool:
     """MXNet cuts an LSTM's weights out of one vector by the input's shape, and they still are weights."""
     return entry_of(op.node).moves in (Moves.ALL, Moves.PARTS) or op.key == BIND

@@ -8,17 +8,17 @@ import numpy as np
 
 from onnxscan.analyses.cost import Work
 from onnxscan.analyses.fed import fed_weights
-from onnxscan.analyses.parameters import Holding
+from onnxscan.analyses.parameters import OwnedWeight
 from onnxscan.analyses.sparsity.census import Census, count_non_finite, take_census
 from onnxscan.analyses.sparsity.lineage import Lineages
 from onnxscan.graph import dtypes
 from onnxscan.graph.faults import NO_RESULT
-from onnxscan.graph.ir import Graph, Op, Origin, Tensor
+from onnxscan.graph.ir import Graph, Operation, Origin, Tensor
 from onnxscan.graph.model import Node
 from onnxscan.graph.signature import ANY_INPUTS, Role
 from onnxscan.graph.weights import WeightsUnavailable
 from onnxscan.ops.idioms import adds_a_bias, stored_behind
-from onnxscan.ops.layout import stored_form, unpacked_size, weight_of
+from onnxscan.ops.layout import as_stored, unpacked_size, weight_of
 from onnxscan.ops.streams import stream_of
 from onnxscan.report import Diagnostic
 from onnxscan.support.progress import Progress
@@ -57,15 +57,15 @@ class Survey:
         return dense._replace(macs=dense.macs - saved, flops=dense.flops - 2 * saved)
 
 
-def survey(graph: Graph, held: list[Holding]) -> Survey:
+def survey(graph: Graph, held: list[OwnedWeight]) -> Survey:
     lineages = Lineages({stored_behind(holding.tensor) for holding in held if holding.tensor and holding.params})
     ops = {op.node: op for op in graph.every_op if not op.free}.values()
     slots = [(op, index) for op in ops for index in _weight_inputs(op, lineages)]
-    sizes = [unpacked_size(stored_form(op.inputs[index]), op) for op, index in slots]
+    sizes = [unpacked_size(as_stored(op.inputs[index]), op) for op, index in slots]
     result, seen = Survey(), set()
     with Progress("Reading weights", sum(sizes)) as progress, np.errstate(all="ignore"):
         for (op, index), size in zip(slots, sizes, strict=True):
-            lineage = lineages.of(stored_form(op.inputs[index]))
+            lineage = lineages.of(as_stored(op.inputs[index]))
             census, root = None, lineage.root
             try:
                 if lineage.steps > MOST_STEPS:
@@ -82,38 +82,38 @@ def survey(graph: Graph, held: list[Holding]) -> Survey:
         for op in ops:
             result.diagnostics += _check_others(op)
             for tensor in fed_weights(graph, op):
-                size = tensor.size if tensor.form.known else 0
+                size = tensor.size if tensor.type.known else 0
                 result.uses.setdefault(op.node, []).append(Use(size, None, tensor not in seen))
                 seen.add(tensor)
     result.diagnostics += _unexamined(held)
     return result
 
 
-def _unexamined(held: list[Holding]) -> Iterator[Diagnostic]:
+def _unexamined(held: list[OwnedWeight]) -> Iterator[Diagnostic]:
     """Matrices that go to an operator of which it is not known what it does with them."""
-    matrices = [h for h in held if h.params and h.tensor and len(h.tensor.form.dims or ()) > 1]
+    matrices = [h for h in held if h.params and h.tensor and len(h.tensor.type.dims or ()) > 1]
     if foreign := [holding for holding in matrices if _is_foreign(holding.owner)]:
         op, count = foreign[0].owner, sum(holding.params for holding in foreign)
         message = f"{count:,} parameters, from {op} on, go to operators whose weights are not known, and are left out."
         yield Diagnostic(code="unknown_sparsity", node=op.node.name, message=message)
 
 
-def _is_foreign(op: Op) -> bool:
+def _is_foreign(op: Operation) -> bool:
     return op.signature is ANY_INPUTS and op.node.domain not in ("", "ai.onnx.ml")
 
 
-def _weight_inputs(op: Op, lineages: Lineages) -> Iterator[int]:
+def _weight_inputs(op: Operation, lineages: Lineages) -> Iterator[int]:
     for index, role in enumerate(op.roles):
-        tensor = stored_form(op.inputs[index])
-        is_constant = role is Role.WEIGHT and tensor.origin is not Origin.DATA and tensor.form.known
+        tensor = as_stored(op.inputs[index])
+        is_constant = role is Role.WEIGHT and tensor.origin is not Origin.DATA and tensor.type.known
         if is_constant and tensor.size and lineages.of(tensor).is_learned:
             yield index
 
 
-def _check_others(op: Op) -> Iterator[Diagnostic]:
+def _check_others(op: Operation) -> Iterator[Diagnostic]:
     """A NaN in a bias, a norm or an embedding spoils a model just as well."""
     for tensor, role in zip(op.inputs, op.roles, strict=True):
-        is_bias = adds_a_bias(op) and len(tensor.form.dims or ()) == 1
+        is_bias = adds_a_bias(op) and len(tensor.type.dims or ()) == 1
         is_checked = is_bias or role in (Role.BIAS, Role.AFFINE, Role.TABLE, Role.STATISTIC)
         if is_checked and tensor.dtype in dtypes.FLOATS and stored_behind(tensor):
             try:
@@ -122,7 +122,7 @@ def _check_others(op: Op) -> Iterator[Diagnostic]:
                 continue
 
 
-def _non_finite(op: Op, tensor: Tensor, count: int) -> Iterator[Diagnostic]:
+def _non_finite(op: Operation, tensor: Tensor, count: int) -> Iterator[Diagnostic]:
     if count:
         message = f"{tensor.name}, which {op} reads, holds {count:,} NaN or infinite values."
         yield Diagnostic(code="non_finite_weights", node=op.node.name, message=message)

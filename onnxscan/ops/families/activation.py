@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from onnxscan.graph.ir import Form, Op
+from onnxscan.graph.ir import Operation, TensorType
 from onnxscan.graph.signature import Signature, affine, bias, data, optional, other
 from onnxscan.ops.entry import MS, Cost, DetailedCost, Operator, counted_as, define
 from onnxscan.ops.families.elementwise import per_element, pointwise
@@ -41,7 +41,7 @@ _MORE_INPUTS = {
 
 def activation(flops: int, inputs: Signature = _ONE_INPUT) -> Operator:
     @counted_as(f"FLOPs: {flops} per element (rigl: 1); can work in place")
-    def cost(op: Op) -> Cost:
+    def cost(op: Operation) -> Cost:
         return DetailedCost(flops=flops * op.output.size, rigl_flops=op.output.size)
 
     return Operator(inputs=inputs, shape=unchanged, cost=cost, field=pointwise, may_overwrite=True)
@@ -60,7 +60,7 @@ class Fused(NamedTuple):
     rigl: int = 0
 
 
-def fused_activation(op: Op, default: str = "none") -> Fused:
+def fused_activation(op: Operation, default: str = "none") -> Fused:
     name = op.attributes.text("activation", default)
     if name.lower() in ("", "none"):
         return Fused()
@@ -69,14 +69,14 @@ def fused_activation(op: Op, default: str = "none") -> Fused:
 
 
 @counted_as("FLOPs: 5 per element (rigl: 1), and 1 for a bias")
-def _biased_gelu(op: Op) -> Cost:
+def _biased_gelu(op: Operation) -> Cost:
     size = op.output.size
     return DetailedCost(flops=FLOPS["Gelu"] * size + bias_adds(op), rigl_flops=size + bias_adds(op))
 
 
-def _halved(op: Op) -> list[Form]:
+def _halved(op: Operation) -> list[TensorType]:
     *outer, width = op.input("X").shape
-    return [Form(op.input("X").dtype, (*outer, width // 2))]
+    return [TensorType(op.input("X").dtype, (*outer, width // 2))]
 
 
 _BIASED = Operator(inputs=Signature(data("A"), bias("B")), shape=unchanged, cost=_biased_gelu, field=pointwise)

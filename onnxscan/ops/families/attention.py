@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from onnxscan.graph.faults import Unknown
-from onnxscan.graph.ir import ABSENT, Form, Op, Tensor
+from onnxscan.graph.ir import ABSENT, Operation, Tensor, TensorType
 from onnxscan.graph.signature import Signature, bias, data, inspected, optional, other, quantiser, weight
 from onnxscan.ops import values
 from onnxscan.ops.entry import MS, Cost, Kind, Operator, counted_as, define
@@ -13,11 +13,11 @@ from onnxscan.ops.families.heads import (
     Heads,
     attend,
     filled_slots,
-    forms,
     projected_heads,
     query_field,
     separate,
     side_by_side,
+    types,
     with_projection,
 )
 from onnxscan.ops.layout import inputs_by_outputs
@@ -25,22 +25,22 @@ from onnxscan.ops.traffic import moving_only
 
 
 def _with_past(found: Heads, past: Tensor) -> Heads:
-    return found if past.form.kind == "absent" else found._replace(keys=found.keys + past.shape[-2])
+    return found if past.type.kind == "absent" else found._replace(keys=found.keys + past.shape[-2])
 
 
-def _standard_heads(op: Op, past: Tensor) -> Heads:
+def _standard_heads(op: Operation, past: Tensor) -> Heads:
     heads = op.attributes.integer("q_num_heads", 0) or op.input("Q").shape[1]
     key_heads = op.attributes.integer("kv_num_heads", 0) or heads
     return _with_past(separate(op.input("Q"), op.input("V"), heads, key_heads), past)
 
 
 @counted_as(FORMULA)
-def _standard_cost(op: Op) -> Cost:
+def _standard_cost(op: Operation) -> Cost:
     return attend(op, _standard_heads(op, op.input("past_key")), "attn_mask")
 
 
 @counted_as(FORMULA)
-def _flex_cost(op: Op) -> Cost:
+def _flex_cost(op: Operation) -> Cost:
     return attend(op, _standard_heads(op, ABSENT))
 
 
@@ -65,12 +65,12 @@ define(
 define("ai.onnx.preview.FlexAttention", Operator(inputs=Signature(data("Q"), data("K"), data("V")), cost=_flex_cost))
 
 
-def _shares_buffer(op: Op) -> bool:
+def _shares_buffer(op: Operation) -> bool:
     """Whether the cache has a fixed number of slots, and an input says how many are filled."""
     return "past_sequence_length" in op.signature.places and op.has("past_sequence_length")
 
 
-def _with_cache(op: Op, new: Heads, past: Tensor) -> Heads:
+def _with_cache(op: Operation, new: Heads, past: Tensor) -> Heads:
     if past is ABSENT or not _shares_buffer(op):
         return _with_past(new, past)
     filled = values.integer(op.input("past_sequence_length"))
@@ -79,7 +79,7 @@ def _with_cache(op: Op, new: Heads, past: Tensor) -> Heads:
     return new._replace(keys=new.keys + filled)
 
 
-def _new_multi_heads(op: Op) -> Heads:
+def _new_multi_heads(op: Operation) -> Heads:
     query, heads = op.input("query"), op.attributes.integer("num_heads")
     if op.has("value"):
         return separate(query, op.input("value"), heads, heads)
@@ -91,17 +91,17 @@ def _new_multi_heads(op: Op) -> Heads:
     return Heads(batch, heads, heads, queries, keys, width, width)
 
 
-def _multi_head_shape(op: Op) -> list[Form]:
+def _multi_head_shape(op: Operation) -> list[TensorType]:
     new, dtype, past = _new_multi_heads(op), op.input("query").dtype, op.input("past_key")
     if past is ABSENT or not _shares_buffer(op):
-        return forms(_with_past(new, past), dtype)
+        return types(_with_past(new, past), dtype)
     filled = values.integer(op.input("past_sequence_length"))
-    scores = Form(dtype, (new.batch, new.heads, new.queries, None if filled is None else filled + new.keys))
-    return [new.result(dtype), past.form, op.input("past_value").form, scores]
+    scores = TensorType(dtype, (new.batch, new.heads, new.queries, None if filled is None else filled + new.keys))
+    return [new.result(dtype), past.type, op.input("past_value").type, scores]
 
 
 @counted_as(FORMULA)
-def _multi_head_cost(op: Op) -> Cost:
+def _multi_head_cost(op: Operation) -> Cost:
     new, pasts = _new_multi_heads(op), (op.input("past_key"), op.input("past_value"))
     h = _with_cache(op, new, pasts[0])
     cost = attend(op, h, "key_padding_mask", "attention_bias")
@@ -154,15 +154,15 @@ define(
 def _projecting(inputs: Signature, typed_by: str, *masks: str) -> Operator:
     """An attention that makes its own queries, keys and values. The result has the type of the input `typed_by`."""
 
-    def shape(op: Op) -> list[Form]:
+    def shape(op: Operation) -> list[TensorType]:
         new, dtype = projected_heads(op, *_batch_and_length(op)), op.input(typed_by).dtype
         if op.has("past") and _shares_buffer(op):
-            return [new.result(dtype), op.input("past").form]
+            return [new.result(dtype), op.input("past").type]
         h = _with_past(new, op.input("past"))
-        return [h.result(dtype), Form(dtype, (2, h.batch, h.heads, h.keys, h.key_width))]
+        return [h.result(dtype), TensorType(dtype, (2, h.batch, h.heads, h.keys, h.key_width))]
 
     @counted_as(PROJECTING_FORMULA)
-    def cost(op: Op) -> Cost:
+    def cost(op: Operation) -> Cost:
         new, past = projected_heads(op, *_batch_and_length(op)), op.input("past")
         h = _with_cache(op, new, past)
         whole = with_projection(op, attend(op, h, *masks), h.batch * h.queries)
@@ -175,7 +175,7 @@ def _projecting(inputs: Signature, typed_by: str, *masks: str) -> Operator:
     )
 
 
-def _batch_and_length(op: Op) -> tuple[int, int]:
+def _batch_and_length(op: Operation) -> tuple[int, int]:
     batch, length, _ = op.input("input").shape
     return batch, length
 

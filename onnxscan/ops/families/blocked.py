@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from onnxscan.graph.faults import Mismatch
-from onnxscan.graph.ir import Form, Op
+from onnxscan.graph.ir import Operation, TensorType
 from onnxscan.graph.signature import Signature, bias, data, optional, weight
 from onnxscan.graph.stream import of_array
 from onnxscan.graph.weights import Array, WeightsUnavailable
@@ -29,29 +29,29 @@ def _padded(channels: int, block: int) -> int:
     return -(-channels // block) * block
 
 
-def _entering_shape(op: Op) -> list[Form]:
+def _entering_shape(op: Operation) -> list[TensorType]:
     """With narrow blocks, until a convolution shows that they are wide."""
     batch, channels, *space = channels_first(op)
-    return [Form(op.input("X").dtype, (batch, channels and _padded(channels, _NARROW), *space))]
+    return [TensorType(op.input("X").dtype, (batch, channels and _padded(channels, _NARROW), *space))]
 
 
-def _entering_field(op: Op, flow: Flow, index: int, output: int) -> Flow:
+def _entering_field(op: Operation, flow: Flow, index: int, output: int) -> Flow:
     if op.attributes.flag("channels_last"):
         last = len(flow.shape) - 1
         flow.transpose((0, last, *range(1, last)))
     return flow.window(1, taps.shifted(0), op.output.shape[1])
 
 
-def _leaving_shape(op: Op) -> list[Form]:
+def _leaving_shape(op: Operation) -> list[TensorType]:
     batch, padded, *space = op.input("X").dims
     channels = op.attributes.integer("channels")
     if padded is not None and channels > padded:
         raise Mismatch(f"it cannot take {channels} channels out of {padded}")
     dims = (batch, *space, channels) if op.attributes.flag("channels_last") else (batch, channels, *space)
-    return [Form(op.input("X").dtype, dims)]
+    return [TensorType(op.input("X").dtype, dims)]
 
 
-def _leaving_field(op: Op, flow: Flow, index: int, output: int) -> Flow:
+def _leaving_field(op: Operation, flow: Flow, index: int, output: int) -> Flow:
     flow.window(1, taps.shifted(0), op.attributes.integer("channels"))
     return flow.transpose((0, *range(2, len(flow.shape)), 1)) if op.attributes.flag("channels_last") else flow
 
@@ -65,12 +65,12 @@ define(
 define(_DOMAIN + "ReorderOutput", Operator(inputs=_X, shape=_leaving_shape, cost=COPY, field=_leaving_field))
 
 
-def _convolution_shape(op: Op) -> list[Form]:
+def _convolution_shape(op: Operation) -> list[TensorType]:
     """This also corrects the ReorderInput before it, if the weight is for wide blocks."""
     x, wanted = op.input("X"), op.input("W").shape[1] * op.attributes.integer("group", 1)
     batch, channels, *space = x.dims
     if x.producer and x.producer.key == _DOMAIN + "ReorderInput" and channels and _padded(channels, _WIDE) == wanted:
-        x.form = Form(x.dtype, (batch, wanted, *space))
+        x.type = TensorType(x.dtype, (batch, wanted, *space))
     return convolution_shape(op)
 
 
@@ -90,7 +90,7 @@ def _regularity(kernel: Array) -> tuple[bool, int, int]:
     return bool((fours >= 2).all()), int(is_zero.all((1, 2)).sum()), int(np.count_nonzero(fours == 4))
 
 
-def _weight(op: Op, index: int) -> Weight:
+def _weight(op: Operation, index: int) -> Weight:
     """If both sizes of block fit, the wrong one scatters any pattern in the zeros, so the more regular one holds."""
     stored = stream_of(op.input("W")).whole()
     outputs, inputs = stored.shape[:2]
@@ -114,12 +114,12 @@ for _name in ("MaxPool", "AveragePool", "GlobalMaxPool", "GlobalAveragePool"):
     define(_DOMAIN + _name, OPERATORS[_name])
 
 
-def _upsampled_shape(op: Op) -> list[Form]:
+def _upsampled_shape(op: Operation) -> list[TensorType]:
     x, scales = op.input("X"), op.attributes.integers("scales", required=True)
-    return [Form(x.dtype, tuple(size and size * scale for size, scale in zip(x.dims, scales, strict=True)))]
+    return [TensorType(x.dtype, tuple(size and size * scale for size, scale in zip(x.dims, scales, strict=True)))]
 
 
-def _upsampled_field(op: Op, flow: Flow, index: int, output: int) -> Flow:
+def _upsampled_field(op: Operation, flow: Flow, index: int, output: int) -> Flow:
     is_asymmetric = op.attributes.text("coordinate_transformation_mode", "asymmetric") == "asymmetric"
     for axis, (old, new) in enumerate(zip(flow.shape, op.output.shape, strict=True)):
         if old != new:

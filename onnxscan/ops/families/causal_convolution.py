@@ -4,7 +4,7 @@ from dataclasses import replace
 from math import prod
 
 from onnxscan.graph.faults import Unknown
-from onnxscan.graph.ir import Dims, Form, Op
+from onnxscan.graph.ir import Dims, Operation, TensorType
 from onnxscan.graph.signature import Signature, bias, data, optional, other, weight
 from onnxscan.ops.entry import MS, Cost, Kind, Operator, Weight, counted_as, define
 from onnxscan.ops.families.convolution import convolution_cost
@@ -14,17 +14,17 @@ from onnxscan.ops.positions.flow import Flow
 from onnxscan.ops.windows import Window
 
 
-def _window(op: Op) -> Window:
+def _window(op: Operation) -> Window:
     kernel, dilation = op.input("weight").shape[-1], op.attributes.integer("dilation", 1)
     return Window(kernel, stride=1, dilation=dilation, before=(kernel - 1) * dilation, after=0, output=None)
 
 
 @counted_as("MACs: output elements × kernel volume; FLOPs: also its activation")
-def _cost(op: Op) -> Cost:
+def _cost(op: Operation) -> Cost:
     return convolution_cost(op, op.output.size * prod(op.input("weight").shape[1:]))
 
 
-def _field(op: Op, flow: Flow, index: int, output: int) -> Flow | None:
+def _field(op: Operation, flow: Flow, index: int, output: int) -> Flow | None:
     if index or output:
         return None
     if len(flow.shape) != 3 or flow.shape != op.output.shape:
@@ -33,11 +33,11 @@ def _field(op: Op, flow: Flow, index: int, output: int) -> Flow | None:
     return flow.as_space([axis]).window(axis, taps.sliding(_window(op)), flow.shape[axis], sliding=True)
 
 
-def _weight(op: Op, index: int) -> Weight:
+def _weight(op: Operation, index: int) -> Weight:
     return summed_over(op, index, range(1, len(op.inputs[index].shape)))
 
 
-def _fresh_state(op: Op, dims: Dims) -> Dims:
+def _fresh_state(op: Operation, dims: Dims) -> Dims:
     """The state that goes with an output of these dimensions."""
     length = op.attributes.integer("state_length", 0) or _window(op).before
     is_last = op.attributes.flag("channels_last")
@@ -48,22 +48,22 @@ def _fresh_state(op: Op, dims: Dims) -> Dims:
     return (window, *state) if window else state
 
 
-def _updates(op: Op, batch: int | None) -> Form:
+def _updates(op: Operation, batch: int | None) -> TensorType:
     """The first few inputs of each sequence, from which a state can be replayed."""
     capacity = op.attributes.integer("state_update_capacity", 0)
-    return Form(op.input("input").dtype, (batch, capacity, op.input("weight").dims[0]))
+    return TensorType(op.input("input").dtype, (batch, capacity, op.input("weight").dims[0]))
 
 
-def _shape(op: Op) -> list[Form]:
+def _shape(op: Operation) -> list[TensorType]:
     x = op.input("input")
     dims = (*x.dims[:-1], op.attributes.integer("input_channels", 0) or x.dims[-1])
-    state = op.input("past_state").form if op.has("past_state") else Form(x.dtype, _fresh_state(op, dims))
-    return [Form(x.dtype, dims), state, _updates(op, dims[0])]
+    state = op.input("past_state").type if op.has("past_state") else TensorType(x.dtype, _fresh_state(op, dims))
+    return [TensorType(x.dtype, dims), state, _updates(op, dims[0])]
 
 
-def _ragged_shape(op: Op) -> list[Form]:
+def _ragged_shape(op: Operation) -> list[TensorType]:
     state = op.input("initial_state")
-    return [op.input("input").form, state.form, _updates(op, state.dims[0])]
+    return [op.input("input").type, state.type, _updates(op, state.dims[0])]
 
 
 _CAUSAL = Operator(

@@ -5,7 +5,7 @@ Their weights keep the standard order.
 
 from dataclasses import replace
 
-from onnxscan.graph.ir import Form, Op
+from onnxscan.graph.ir import Operation, TensorType
 from onnxscan.ops.entry import MS, OPERATORS, Operator, define
 from onnxscan.ops.families import convolution, norm, pool, rearranging, sampling  # noqa: F401  # Varied here.
 from onnxscan.ops.shapes import typed_as, unchanged
@@ -45,19 +45,19 @@ define(
 define(_DOMAIN + "LRN", replace(_last("LRN"), shape=unchanged, field=norm.blending(lambda op, rank: [rank - 1])))
 
 
-def _to_space_shape(op: Op) -> list[Form]:
+def _to_space_shape(op: Operation) -> list[TensorType]:
     (batch, height, width, depth), side = op.input("input").shape, op.attributes.integer("blocksize")
-    return [Form(op.input("input").dtype, (batch, height * side, width * side, depth // side**2))]
+    return [TensorType(op.input("input").dtype, (batch, height * side, width * side, depth // side**2))]
 
 
-def _to_depth_shape(op: Op) -> list[Form]:
+def _to_depth_shape(op: Operation) -> list[TensorType]:
     (batch, height, width, depth), side = op.input("input").shape, op.attributes.integer("blocksize")
-    return [Form(op.input("input").dtype, (batch, height // side, width // side, depth * side**2))]
+    return [TensorType(op.input("input").dtype, (batch, height // side, width // side, depth * side**2))]
 
 
-def _sampled_shape(op: Op) -> list[Form]:
+def _sampled_shape(op: Operation) -> list[TensorType]:
     x = op.input("X")
-    return [Form(x.dtype, (*op.input("grid").dims[:-1], x.dims[-1]))]
+    return [TensorType(x.dtype, (*op.input("grid").dims[:-1], x.dims[-1]))]
 
 
 define(_DOMAIN + "DepthToSpace", replace(_last("DepthToSpace"), shape=_to_space_shape, field=None))

@@ -9,9 +9,9 @@ from onnx import TensorProto
 
 from onnxscan.graph import dtypes
 from onnxscan.graph.faults import Invalid, Unknown
-from onnxscan.graph.ir import Form, Op, Tensor
+from onnxscan.graph.ir import Operation, Tensor, TensorType
 from onnxscan.graph.signature import Signature, data, repeated
-from onnxscan.ops.entry import ML, Cost, CostRule, Held, Operator, counted_as, define
+from onnxscan.ops.entry import ML, AttributeWeights, Cost, CostRule, Operator, counted_as, define
 from onnxscan.ops.onnx_shapes import by_onnx
 from onnxscan.ops.shapes import unchanged
 from onnxscan.ops.traffic import COPY
@@ -27,11 +27,11 @@ Forks: TypeAlias = dict[Hashable, list[Hashable]]
 """The children of each node of a tree that is no leaf."""
 
 
-def _rows(op: Op) -> int:
+def _rows(op: Operation) -> int:
     return prod(op.inputs[0].shape[:-1])
 
 
-def _floats(op: Op, *names: str) -> int:
+def _floats(op: Operation, *names: str) -> int:
     return sum(len(op.attributes.floats(name)) for name in names)
 
 
@@ -52,18 +52,18 @@ def _bytes(value: object) -> int:
     return len(value) * (4 if isinstance(value[0], float) else 8)
 
 
-def _held(op: Op) -> Held:
+def _held(op: Operation) -> AttributeWeights:
     attributes = op.attributes
     params = sum(_numbers(value) for name, value in attributes.items() if name.removesuffix("_as_tensor") in _LEARNED)
     if "nodes_values" in attributes or "nodes_values_as_tensor" in attributes:  # A leaf has a slot, but no threshold.
         params -= attributes.texts("nodes_modes").count("LEAF")
-    return Held(params=max(params, 0), nbytes=sum(map(_bytes, attributes.values())))
+    return AttributeWeights(params=max(params, 0), nbytes=sum(map(_bytes, attributes.values())))
 
 
 _MODEL = Operator(inputs=_X, cost=COPY, held=_held)
 
 
-def _with_model(op: Op, macs: int, flops: int, stored: int) -> Cost:
+def _with_model(op: Operation, macs: int, flops: int, stored: int) -> Cost:
     """The cost of an op that also reads `stored` floats from its attributes."""
     tensors = (*op.inputs, *op.outputs)
     dmas, moved = sum(tensor.size for tensor in tensors), sum(tensor.nbytes for tensor in tensors)
@@ -71,28 +71,28 @@ def _with_model(op: Op, macs: int, flops: int, stored: int) -> Cost:
 
 
 @counted_as("MACs: rows × coefficients")
-def _linear(op: Op) -> Cost:
+def _linear(op: Operation) -> Cost:
     macs = _rows(op) * len(op.attributes.floats("coefficients", required=True))
     return _with_model(op, macs, 2 * macs, _held(op).params)
 
 
 @counted_as("MACs: rows × (support vector elements + coefficients)")
-def _support_vectors(op: Op) -> Cost:
+def _support_vectors(op: Operation) -> Cost:
     macs = _rows(op) * _floats(op, "support_vectors", "coefficients")
     return _with_model(op, macs, 2 * macs, _held(op).params)
 
 
-def _regressor_shape(op: Op) -> list[Form]:
-    return [Form(TensorProto.FLOAT, (_rows(op), op.attributes.integer("targets", 1)))]
+def _regressor_shape(op: Operation) -> list[TensorType]:
+    return [TensorType(TensorProto.FLOAT, (_rows(op), op.attributes.integer("targets", 1)))]
 
 
-def _svm_classifier_shape(op: Op) -> list[Form]:
+def _svm_classifier_shape(op: Operation) -> list[TensorType]:
     strings = op.attributes.texts("classlabels_strings")
     classes = len(strings or op.attributes.integers("classlabels_ints", required=True))
     pairwise = classes > 2 and op.attributes.integers("vectors_per_class") and not op.attributes.floats("prob_a")
     return [
-        Form(TensorProto.STRING if strings else TensorProto.INT64, (_rows(op),)),
-        Form(TensorProto.FLOAT, (_rows(op), classes * (classes - 1) // 2 if pairwise else classes)),
+        TensorType(TensorProto.STRING if strings else TensorProto.INT64, (_rows(op),)),
+        TensorType(TensorProto.FLOAT, (_rows(op), classes * (classes - 1) // 2 if pairwise else classes)),
     ]
 
 
@@ -113,13 +113,13 @@ def _depth(root: Hashable, forks: Forks) -> int:
     raise Invalid("a tree has a cycle")
 
 
-def _forest_cost(op: Op, roots: list[Hashable], forks: Forks) -> Cost:
+def _forest_cost(op: Operation, roots: list[Hashable], forks: Forks) -> Cost:
     steps = _rows(op) * sum(_depth(root, forks) + 1 for root in roots)
     return _with_model(op, 0, steps, steps)
 
 
 @counted_as(_TREE_FORMULA)
-def _ensemble(op: Op) -> Cost:
+def _ensemble(op: Operation) -> Cost:
     forks: Forks = {}
     for side in ("true", "false"):
         children = op.attributes.integers(f"nodes_{side}nodeids", required=True)
@@ -130,7 +130,7 @@ def _ensemble(op: Op) -> Cost:
 
 
 @counted_as(_TREE_FORMULA)
-def _older_ensemble(op: Op) -> Cost:
+def _older_ensemble(op: Operation) -> Cost:
     trees, nodes, if_true, if_false = (
         op.attributes.integers(f"nodes_{name}", required=True)
         for name in ("treeids", "nodeids", "truenodeids", "falsenodeids")
@@ -144,15 +144,15 @@ def _older_ensemble(op: Op) -> Cost:
     return _forest_cost(op, list(set(zip(trees, nodes, strict=True)) - children), forks)
 
 
-def _forest_classifier_shape(op: Op) -> list[Form]:
+def _forest_classifier_shape(op: Operation) -> list[TensorType]:
     strings = op.attributes.texts("classlabels_strings")
     classes = len(strings or op.attributes.integers("classlabels_int64s", required=True))
     label_type = TensorProto.STRING if strings else TensorProto.INT64
-    return [Form(label_type, (_rows(op),)), Form(TensorProto.FLOAT, (_rows(op), classes))]
+    return [TensorType(label_type, (_rows(op),)), TensorType(TensorProto.FLOAT, (_rows(op), classes))]
 
 
-def _forest_regressor_shape(op: Op) -> list[Form]:
-    return [Form(TensorProto.FLOAT, (_rows(op), op.attributes.integer("n_targets", 1)))]
+def _forest_regressor_shape(op: Operation) -> list[TensorType]:
+    return [TensorType(TensorProto.FLOAT, (_rows(op), op.attributes.integer("n_targets", 1)))]
 
 
 define(ML + "TreeEnsemble", replace(_MODEL, cost=_ensemble))
@@ -161,31 +161,31 @@ define(ML + "TreeEnsembleRegressor", replace(_MODEL, shape=_forest_regressor_sha
 
 
 @counted_as("FLOPs: 1 per element")
-def _comparing(op: Op) -> Cost:
+def _comparing(op: Operation) -> Cost:
     return Cost(flops=op.input("X").size)
 
 
 @counted_as("FLOPs: 2 per element (an L2 norm: 3)")
-def _scaling(op: Op) -> Cost:
+def _scaling(op: Operation) -> Cost:
     per_element = 3 if op.attributes.text("norm", "") == "L2" else 2
     return _with_model(op, 0, per_element * op.input("X").size, _held(op).params)
 
 
-def _as_floats(op: Op) -> list[Form]:
-    return [Form(TensorProto.FLOAT, op.input("X").dims)]
+def _as_floats(op: Operation) -> list[TensorType]:
+    return [TensorType(TensorProto.FLOAT, op.input("X").dims)]
 
 
-def _mapped_shape(op: Op) -> list[Form]:
+def _mapped_shape(op: Operation) -> list[TensorType]:
     return [by_onnx(op)[0]._replace(dims=op.input("X").dims)]
 
 
-def _vectorised_shape(op: Op) -> list[Form]:
-    return [Form(TensorProto.FLOAT, (_rows(op), sum(op.attributes.integers("inputdimensions", required=True))))]
+def _vectorised_shape(op: Operation) -> list[TensorType]:
+    return [TensorType(TensorProto.FLOAT, (_rows(op), sum(op.attributes.integers("inputdimensions", required=True))))]
 
 
-def _extracted_shape(op: Op) -> list[Form]:
+def _extracted_shape(op: Operation) -> list[TensorType]:
     x = op.input("X")
-    return [Form(x.dtype, (*(x.dims[:-1] or (1,)), op.input("Y").size))]
+    return [TensorType(x.dtype, (*(x.dims[:-1] or (1,)), op.input("Y").size))]
 
 
 define(ML + "Binarizer", replace(_MODEL, cost=_comparing))
@@ -208,16 +208,16 @@ def _repacking(tensor: Tensor) -> Cost:
     return Cost(dmas=2 * tensor.size, bytes_moved=2 * tensor.nbytes)
 
 
-def _dictionary_shape(op: Op) -> list[Form]:
+def _dictionary_shape(op: Operation) -> list[TensorType]:
     words = op.attributes.texts("string_vocabulary") or op.attributes.integers("int64_vocabulary", required=True)
-    return [Form(op.input("X").dtype, (1, len(words)))]
+    return [TensorType(op.input("X").dtype, (1, len(words)))]
 
 
-def _cast_map_shape(op: Op) -> list[Form]:
+def _cast_map_shape(op: Operation) -> list[TensorType]:
     if op.attributes.text("map_form", "DENSE") == "DENSE":  # As long as the map, which is data.
         raise Unknown
     dtype = TensorProto.DataType.Value(op.attributes.text("cast_to", "TO_FLOAT").removeprefix("TO_"))
-    return [Form(dtype, (1, op.attributes.integer("max_map", 1)))]
+    return [TensorType(dtype, (1, op.attributes.integer("max_map", 1)))]
 
 
 _FROM_MAP = replace(_MODEL, cost=CostRule(_MAP_FORMULA, lambda op: _repacking(op.output)))

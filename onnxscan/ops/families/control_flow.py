@@ -6,7 +6,7 @@ After the node's own inputs, such an op also reads the results of its body.
 from dataclasses import replace
 
 from onnxscan.graph.faults import Unknown
-from onnxscan.graph.ir import BIND, Op, Tensor
+from onnxscan.graph.ir import BIND, Operation, Tensor
 from onnxscan.graph.signature import Signature, data, optional, repeated
 from onnxscan.ops.entry import CostRule, Kind, Moves, Operator, define
 from onnxscan.ops.families.views import first_input, reshaped_stream
@@ -14,11 +14,11 @@ from onnxscan.ops.positions.flow import Flow
 from onnxscan.ops.traffic import NOTHING
 
 
-def _branch_result(op: Op, output: int) -> tuple[Tensor, ...]:
+def _branch_result(op: Operation, output: int) -> tuple[Tensor, ...]:
     return op.inputs[output + 1 : output + 2]
 
 
-def _branch_field(op: Op, flow: Flow, index: int, output: int) -> Flow | None:
+def _branch_field(op: Operation, flow: Flow, index: int, output: int) -> Flow | None:
     if any(note.code == "worst_case_branch" for note in op.notes):
         raise Unknown
     return flow if index == output + 1 else None

@@ -3,14 +3,14 @@
 from math import prod
 
 from onnxscan.graph.faults import Unknown
-from onnxscan.graph.ir import Op, Origin
+from onnxscan.graph.ir import Operation, Origin
 from onnxscan.graph.signature import Signature, repeated, weight
 from onnxscan.ops.entry import Cost, DetailedCost, Kind, Operator, Weight, counted_as, define
 from onnxscan.ops.layout import summed_over
 from onnxscan.ops.positions.flow import Flow
 
 
-def _labels(op: Op) -> tuple[list[list[str]], list[str]]:
+def _labels(op: Operation) -> tuple[list[list[str]], list[str]]:
     """The label of each axis of each operand, and of the result. An ellipsis becomes numbers, from the right."""
     written, arrow, result = "".join(op.attributes.text("equation").split()).partition("->")
     if not arrow:  # The result then has the ellipsis, and the letters that occur once.
@@ -25,7 +25,7 @@ def _spelled(term: str, rank: int) -> list[str]:
     return [*before, *map(str, range(rank - len(before) - len(after), 0, -1)), *after]
 
 
-def _indices(op: Op) -> tuple[list[dict[str, int]], set[str]]:
+def _indices(op: Operation) -> tuple[list[dict[str, int]], set[str]]:
     """The size of each operand's indices, and the result's indices."""
     labels, result = _labels(op)
     terms = [dict(zip(term, tensor.shape, strict=True)) for term, tensor in zip(labels, op.inputs, strict=True)]
@@ -39,7 +39,7 @@ def _summed_away(term: dict[str, int], kept: set[str]) -> int:
 
 
 @counted_as("MACs: pairwise from the left, the sizes of all indices of each contraction multiplied")
-def _cost(op: Op) -> Cost:
+def _cost(op: Operation) -> Cost:
     """As torch does it: an index that only one operand has is summed first, and a product with no sum is a Mul."""
     terms, result = _indices(op)
     macs = flops = weight_macs = 0
@@ -59,19 +59,19 @@ def _cost(op: Op) -> Cost:
     return DetailedCost(macs=macs, weight_macs=weight_macs, flops=2 * macs + flops + _summed_away(left, result))
 
 
-def _field(op: Op, flow: Flow, index: int, output: int) -> Flow:
+def _field(op: Operation, flow: Flow, index: int, output: int) -> Flow:
     terms, result = _labels(op)
     if len(set(terms[index])) < len(terms[index]):  # A diagonal.
         raise Unknown
     return flow.relabel(terms[index], result, op.output.shape)
 
 
-def _weight(op: Op, index: int) -> Weight:
+def _weight(op: Operation, index: int) -> Weight:
     terms, result = _labels(op)
     return summed_over(op, index, [axis for axis, label in enumerate(terms[index]) if label not in result])
 
 
 define(
     "Einsum",
-    Operator(inputs=Signature(repeated(weight("Inputs"))), kind=Kind.PRODUCT, cost=_cost, field=_field, weight=_weight),
+    Operator(inputs=Signature(repeated(weight("Inputs"))), kind=Kind.MATMUL, cost=_cost, field=_field, weight=_weight),
 )

@@ -8,7 +8,7 @@ import numpy as np
 from onnx import TensorProto
 
 from onnxscan.graph.faults import Unknown
-from onnxscan.graph.ir import Form, Op
+from onnxscan.graph.ir import Operation, TensorType
 from onnxscan.graph.signature import Signature, bias, data, optional, other, repeated
 from onnxscan.graph.stream import Stream
 from onnxscan.graph.weights import Array
@@ -22,7 +22,7 @@ def per_element(flops: int) -> CostRule:
     return CostRule(f"FLOPs: {flops} per output element", lambda op: Cost(flops=flops * op.output.size))
 
 
-def pointwise(op: Op, flow: Flow, index: int, output: int) -> Flow:
+def pointwise(op: Operation, flow: Flow, index: int, output: int) -> Flow:
     """The field of an operator whose output elements each depend on the same element of every input."""
     return flow.broadcast(op.outputs[output].shape)
 
@@ -42,18 +42,18 @@ define("Neg", replace(_UNARY, evaluate=_by(np.negative)))
 define("Not", replace(_UNARY, evaluate=_by(np.logical_not)))
 
 
-def _arithmetic_shape(op: Op) -> list[Form]:
+def _arithmetic_shape(op: Operation) -> list[TensorType]:
     a, b = op.inputs[:2]
     if op.node.opset < 7:  # Only the second input could be broadcast then.
-        return [a.form]
-    return [Form(a.dtype, broadcast(a.dims, b.dims))]
+        return [a.type]
+    return [TensorType(a.dtype, broadcast(a.dims, b.dims))]
 
 
-def _comparison_shape(op: Op) -> list[Form]:
-    return [Form(TensorProto.BOOL, _arithmetic_shape(op)[0].dims)]
+def _comparison_shape(op: Operation) -> list[TensorType]:
+    return [TensorType(TensorProto.BOOL, _arithmetic_shape(op)[0].dims)]
 
 
-def _divide(op: Op, a: Array, b: Array) -> Any:
+def _divide(op: Operation, a: Array, b: Array) -> Any:
     if a.dtype.kind not in "iu":
         return a / b
     if not b.all():
@@ -61,11 +61,11 @@ def _divide(op: Op, a: Array, b: Array) -> Any:
     return np.sign(a) * np.sign(b) * (abs(a) // abs(b))  # ONNX truncates, where Python rounds down.
 
 
-def _remainder(op: Op, a: Array, b: Array) -> Any:
+def _remainder(op: Operation, a: Array, b: Array) -> Any:
     return np.fmod(a, b) if op.attributes.flag("fmod") else np.mod(a, b)
 
 
-def _masked(op: Op) -> Stream | None:
+def _masked(op: Operation) -> Stream | None:
     """A weight times a pruning mask."""
     if any(factor.shape != op.output.shape for factor in op.inputs):
         return None
@@ -94,8 +94,8 @@ define(
 )
 
 
-def _where_shape(op: Op) -> list[Form]:
-    return [Form(op.input("X").dtype, broadcast(*(tensor.dims for tensor in op.inputs)))]
+def _where_shape(op: Operation) -> list[TensorType]:
+    return [TensorType(op.input("X").dtype, broadcast(*(tensor.dims for tensor in op.inputs)))]
 
 
 define(
@@ -107,12 +107,12 @@ define(
 
 
 @counted_as("FLOPs: inputs − 1 per output element")
-def _combining(op: Op) -> Cost:
+def _combining(op: Operation) -> Cost:
     return Cost(flops=(len(op.inputs) - 1) * op.output.size)
 
 
 @counted_as("FLOPs: number of inputs per output element")
-def _averaging(op: Op) -> Cost:
+def _averaging(op: Operation) -> Cost:
     return Cost(flops=len(op.inputs) * op.output.size)
 
 
@@ -131,7 +131,7 @@ def _optimiser(flops: int, lists: int) -> Operator:
     """After a rate and a step count come `lists` lists of tensors, of which the first holds the weights."""
 
     @counted_as(f"FLOPs: {flops} per weight")
-    def cost(op: Op) -> Cost:
+    def cost(op: Operation) -> Cost:
         tensors = op.inputs[2:]
         weights = tensors[: len(tensors) // lists]
         return Cost(flops=flops * sum(tensor.size for tensor in weights))

@@ -3,31 +3,31 @@
 from dataclasses import replace
 from math import prod
 
-from onnxscan.graph.ir import Op
+from onnxscan.graph.ir import Operation
 from onnxscan.graph.signature import Role, Signature, bias, data, optional, other, quantiser, weight
 from onnxscan.graph.weights import WeightsUnavailable
 from onnxscan.ops.entry import MS, Cost, Operator, Weight, counted_as, define
 from onnxscan.ops.families.activation import FLOPS
 from onnxscan.ops.families.norm import SOFTMAX
-from onnxscan.ops.layout import stored_form, unpacked, unpacked_size
+from onnxscan.ops.layout import as_stored, unpacked, unpacked_size
 from onnxscan.ops.shapes import unchanged
 from onnxscan.ops.streams import stream_of
 from onnxscan.ops.traffic import reading_only
 
 
-def _experts(op: Op) -> tuple[int, int]:
+def _experts(op: Operation) -> tuple[int, int]:
     return op.attributes.integer("k", 1), op.input("router_probs").shape[-1]
 
 
 @counted_as("MACs: tokens × k × the weights of one expert; FLOPs: also routing, activation and mixing")
-def _cost(op: Op) -> Cost:
+def _cost(op: Operation) -> Cost:
     *tokens, hidden = op.input("input").shape
     chosen, experts = _experts(op)
     visits = prod(tokens) * chosen
     layers = [unpacked_size(tensor, op) // experts for tensor in op.given(Role.WEIGHT) if tensor.size]
     macs, inner = visits * sum(layers), layers[1] // hidden
     per_unit = FLOPS["Relu" if op.attributes.text("activation_type", "relu") == "relu" else "Gelu"]
-    if sum(layers) > 2 * layers[1]:  # A gate takes one more product.
+    if sum(layers) > 2 * layers[1]:  # A gate takes one more matmul.
         per_unit += 1
     flops = 2 * macs + SOFTMAX * op.input("router_probs").size + visits * (inner * per_unit + 2 * hidden)
     # At most one expert is read for each visit.
@@ -35,23 +35,23 @@ def _cost(op: Op) -> Cost:
     return reading_only(op, {x: x.size // experts * min(experts, visits) for x in per_expert}, macs, flops)
 
 
-def _layer(op: Op, index: int) -> str:
+def _layer(op: Operation, index: int) -> str:
     """`fc1`, `fc2` or `fc3`."""
     return op.signature.inputs[index].name.partition("_")[0]
 
 
-def _bits(op: Op, index: int) -> int:
+def _bits(op: Operation, index: int) -> int:
     own = op.attributes.integer(f"{_layer(op, index)}_expert_weight_bits", 0)
     return own or op.attributes.integer("expert_weight_bits", 4)
 
 
-def _unpacked_size(op: Op, index: int) -> int | None:
+def _unpacked_size(op: Operation, index: int) -> int | None:
     return op.inputs[index].size * 8 // _bits(op, index) if op.roles[index] is Role.WEIGHT else None
 
 
-def _packed_weight(op: Op, index: int) -> Weight:
+def _packed_weight(op: Operation, index: int) -> Weight:
     """Only whether a weight is zero is kept."""
-    packed = stream_of(stored_form(op.inputs[index]))
+    packed = stream_of(as_stored(op.inputs[index]))
     is_symmetric = op.attributes.text("quant_type", "int") == "int" and not op.has(f"{_layer(op, index)}_zero_points")
     if not is_symmetric or op.attributes.integer("weights_prepacked", 0) > 0:
         raise WeightsUnavailable("only symmetric integer experts are supported")

@@ -1,50 +1,50 @@
-"""A norm and the products with packed weights that read it, as onnxruntime fuses them for WebGPU."""
+"""A norm and the matmuls with packed weights that read it, as onnxruntime fuses them for WebGPU."""
 
 from dataclasses import replace
 from math import prod
 
-from onnxscan.graph.ir import Form, Op
+from onnxscan.graph.ir import Operation, TensorType
 from onnxscan.graph.signature import Input, Role, Signature, affine, bias, data, optional, quantiser, weight
 from onnxscan.ops.entry import MS, Cost, Kind, Operator, Weight, counted_as, define
 from onnxscan.ops.families.activation import fused_activation
 from onnxscan.ops.families.norm import ROOT_MEAN_SQUARE
-from onnxscan.ops.layout import stored_form, unpacked
+from onnxscan.ops.layout import as_stored, unpacked
 from onnxscan.ops.shapes import agree
 from onnxscan.ops.streams import stream_of
 
 _FORMULA = "MACs: tokens × the weights of all projections; FLOPs: also a fused skip and norm"
 
 
-def _projected(op: Op, *widths: str) -> list[Form]:
+def _projected(op: Operation, *widths: str) -> list[TensorType]:
     """A result for each of the attributes that give a width, and then the sum with the skip connection."""
     a = op.input("A")
     agree(a.dims[-1], op.attributes.integer("K"), "the inner sizes")
-    return [*(Form(a.dtype, (*a.dims[:-1], op.attributes.integer(width))) for width in widths), a.form]
+    return [*(TensorType(a.dtype, (*a.dims[:-1], op.attributes.integer(width))) for width in widths), a.type]
 
 
-def _cost_of(op: Op, columns: int, extra_flops: int = 0) -> Cost:
+def _cost_of(op: Operation, columns: int, extra_flops: int = 0) -> Cost:
     size = op.input("A").size
     per_element = op.has("skip") + (ROOT_MEAN_SQUARE + 1) * op.has("norm_scale")
     return Cost(macs=size * columns, flops=size * (2 * columns + per_element) + extra_flops)
 
 
 @counted_as(_FORMULA)
-def _qkv_cost(op: Op) -> Cost:
+def _qkv_cost(op: Operation) -> Cost:
     return _cost_of(op, op.attributes.integer("Nq") + 2 * op.attributes.integer("Nkv"))
 
 
 @counted_as(f"{_FORMULA}, the activation, and 1 per output element")
-def _gated_cost(op: Op) -> Cost:
+def _gated_cost(op: Operation) -> Cost:
     return _cost_of(op, 2 * op.attributes.integer("N"), fused_activation(op).standard + op.output.size)
 
 
-def _unpacked_size(op: Op, index: int) -> int | None:
+def _unpacked_size(op: Operation, index: int) -> int | None:
     return op.inputs[index].shape[0] * op.attributes.integer("K") if op.roles[index] is Role.WEIGHT else None
 
 
-def _weight(op: Op, index: int) -> Weight:
+def _weight(op: Operation, index: int) -> Weight:
     """Only whether a weight is zero is kept."""
-    packed = stream_of(stored_form(op.inputs[index]))
+    packed = stream_of(as_stored(op.inputs[index]))
     rows, inner, bits = packed.shape[0], op.attributes.integer("K"), op.attributes.integer("bits", 4)
     by_rows = packed.reshape((rows, prod(packed.shape[1:]))).along(0)
     return Weight(
@@ -61,7 +61,7 @@ def _inputs(*projections: str) -> Signature:
 
 _GATED = Operator(
     inputs=_inputs("gate", "up"),
-    kind=Kind.PRODUCT,
+    kind=Kind.MATMUL,
     shape=lambda op: _projected(op, "N"),
     cost=_gated_cost,
     weight=_weight,

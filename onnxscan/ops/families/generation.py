@@ -5,7 +5,7 @@ from dataclasses import replace
 from onnx import TensorProto
 
 from onnxscan.graph.faults import Unknown
-from onnxscan.graph.ir import Form, Op
+from onnxscan.graph.ir import Operation, TensorType
 from onnxscan.graph.signature import Input, Signature, control, optional, other
 from onnxscan.ops import values
 from onnxscan.ops.entry import MS, Cost, Operator, counted_as, define
@@ -13,41 +13,41 @@ from onnxscan.ops.traffic import COPY
 
 
 @counted_as("not counted, since the data decide how many tokens it makes; the parameters of its subgraphs count")
-def _open(op: Op) -> Cost:
+def _open(op: Operation) -> Cost:
     raise Unknown
 
 
-def _batch(op: Op) -> int | None:
-    dims = op.input("input_ids").form.dims
+def _batch(op: Operation) -> int | None:
+    dims = op.input("input_ids").type.dims
     return dims[0] if dims else None
 
 
-def _vocabulary(op: Op) -> int | None:
+def _vocabulary(op: Operation) -> int | None:
     size = op.attributes.integer("vocab_size", -1)
     return size if size > 0 else None
 
 
-def _scores(op: Op, penalty: str, *dims: int | None) -> Form:
-    return Form(op.input(penalty).dtype or TensorProto.FLOAT, dims)
+def _scores(op: Operation, penalty: str, *dims: int | None) -> TensorType:
+    return TensorType(op.input(penalty).dtype or TensorProto.FLOAT, dims)
 
 
-def _single_shape(op: Op) -> list[Form]:
+def _single_shape(op: Operation) -> list[TensorType]:
     """The tokens, padded to the greatest length, and the last logits."""
-    tokens = Form(TensorProto.INT32, (_batch(op), values.integer(op.input("max_length"))))
+    tokens = TensorType(TensorProto.INT32, (_batch(op), values.integer(op.input("max_length"))))
     return [tokens, _scores(op, "repetition_penalty", _batch(op), _vocabulary(op))]
 
 
-def _beam_shape(op: Op) -> list[Form]:
+def _beam_shape(op: Operation) -> list[TensorType]:
     """The tokens, each sequence's score, each step's scores, and for speech the alignments and the odds of silence."""
     batch = _batch(op)
     length, beams, kept = (
         values.integer(op.input(name)) for name in ("max_length", "num_beams", "num_return_sequences")
     )
     return [
-        Form(TensorProto.INT32, (batch, kept, length)),
+        TensorType(TensorProto.INT32, (batch, kept, length)),
         _scores(op, "length_penalty", batch, kept),
         _scores(op, "length_penalty", None, batch, beams, _vocabulary(op)),
-        Form(TensorProto.FLOAT),
+        TensorType(TensorProto.FLOAT),
         _scores(op, "length_penalty", batch),
     ]
 
@@ -84,6 +84,6 @@ for _key, _search in SEARCHES.items():
 define(
     MS + "NGramRepeatBlock",
     Operator(
-        inputs=Signature(other("input_ids"), other("scores")), shape=lambda op: [op.input("scores").form], cost=COPY
+        inputs=Signature(other("input_ids"), other("scores")), shape=lambda op: [op.input("scores").type], cost=COPY
     ),
 )

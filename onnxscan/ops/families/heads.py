@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from onnxscan.graph.ir import Form, Op, Shape, Tensor
+from onnxscan.graph.ir import Operation, Shape, Tensor, TensorType
 from onnxscan.ops.entry import Cost, DetailedCost
 from onnxscan.ops.families.norm import ROOT_MEAN_SQUARE, SOFTMAX
 from onnxscan.ops.families.rotary import ROTATION
@@ -28,8 +28,8 @@ class Heads(NamedTuple):
     key_width: int
     value_width: int
 
-    def result(self, dtype: int) -> Form:
-        return Form(dtype, (self.batch, self.queries, self.heads * self.value_width))
+    def result(self, dtype: int) -> TensorType:
+        return TensorType(dtype, (self.batch, self.queries, self.heads * self.value_width))
 
 
 def _split(tensor: Tensor, heads: int) -> Shape:
@@ -53,7 +53,7 @@ def side_by_side(qkv: Tensor, heads: int, key_heads: int) -> Heads:
     return Heads(batch, heads, key_heads, queries, queries, width, width)
 
 
-def attend(op: Op, h: Heads, *masks: str, pairs: int | None = None) -> DetailedCost:
+def attend(op: Operation, h: Heads, *masks: str, pairs: int | None = None) -> DetailedCost:
     """`pairs` counts the pairs of a query and a key in one head, where the sequences differ in length."""
     scores = h.heads * (h.batch * h.queries * h.keys if pairs is None else pairs)
     macs = scores * (h.key_width + h.value_width)
@@ -66,7 +66,7 @@ def attend(op: Op, h: Heads, *masks: str, pairs: int | None = None) -> DetailedC
     return DetailedCost(macs=macs, flops=flops, scores=scores)
 
 
-def query_field(op: Op, flow: Flow, index: int, output: int) -> Flow:
+def query_field(op: Operation, flow: Flow, index: int, output: int) -> Flow:
     """A query keeps its place, and sees all keys and values."""
     shape = op.outputs[output].shape
     if index or output or len(shape) != len(flow.shape):
@@ -74,13 +74,13 @@ def query_field(op: Op, flow: Flow, index: int, output: int) -> Flow:
     return flow.blend([len(shape) - 2]).channels(len(shape) - 1, 1, shape[-1])
 
 
-def forms(h: Heads, dtype: int) -> list[Form]:
+def types(h: Heads, dtype: int) -> list[TensorType]:
     """The result, the keys and values for the next step, and the scores."""
     return [
         h.result(dtype),
-        Form(dtype, (h.batch, h.key_heads, h.keys, h.key_width)),
-        Form(dtype, (h.batch, h.key_heads, h.keys, h.value_width)),
-        Form(dtype, (h.batch, h.heads, h.queries, h.keys)),
+        TensorType(dtype, (h.batch, h.key_heads, h.keys, h.key_width)),
+        TensorType(dtype, (h.batch, h.key_heads, h.keys, h.value_width)),
+        TensorType(dtype, (h.batch, h.heads, h.queries, h.keys)),
     ]
 
 
@@ -90,13 +90,13 @@ def filled_slots(caches: Iterable[Tensor], count: int) -> dict[Tensor, int]:
     return {cache: cache.size // length * min(max(count, 0), length) for cache, length in slots.items()}
 
 
-def projected_heads(op: Op, batch: int, length: int) -> Heads:
+def projected_heads(op: Operation, batch: int, length: int) -> Heads:
     heads = op.attributes.integer("num_heads")
     _, key_size, value_size = op.attributes.integers("qkv_hidden_sizes") or (op.inputs[1].shape[1] // 3,) * 3
     return Heads(batch, heads, heads, length, length, key_size // heads, value_size // heads)
 
 
-def with_projection(op: Op, attention: Cost, tokens: int) -> Cost:
+def with_projection(op: Operation, attention: Cost, tokens: int) -> Cost:
     projection = tokens * op.inputs[1].size
     flops = (attention.flops or 0) + 2 * projection
     rigl_flops = flops + tokens * op.input("bias").size
@@ -105,6 +105,6 @@ def with_projection(op: Op, attention: Cost, tokens: int) -> Cost:
     return DetailedCost(macs=macs, weight_macs=projection, flops=flops, rigl_flops=rigl_flops, scores=scores)
 
 
-def rotary_rows(op: Op, tokens: int) -> dict[Tensor, int]:
+def rotary_rows(op: Operation, tokens: int) -> dict[Tensor, int]:
     """The elements that are read of the tables of a fused rotation."""
     return {table: tokens * table.shape[-1] for table in (op.input("cos_cache"), op.input("sin_cache")) if table.size}

@@ -1,4 +1,4 @@
-"""Matrix products, with their fused and quantised forms."""
+"""Matmuls, with their fused and quantised forms."""
 
 from collections.abc import Hashable
 from dataclasses import replace
@@ -7,7 +7,7 @@ from onnx import TensorProto
 
 from onnxscan.graph.attributes import Attributes
 from onnxscan.graph.faults import Mismatch, Unknown
-from onnxscan.graph.ir import Dims, Form, Op, Shape
+from onnxscan.graph.ir import Dims, Operation, Shape, TensorType
 from onnxscan.graph.signature import Role, Signature, bias, data, optional, other, quantiser, weight
 from onnxscan.ops.entry import MS, Cost, DetailedCost, Kind, Operator, Weight, counted_as, define
 from onnxscan.ops.families.activation import fused_activation
@@ -20,12 +20,12 @@ from onnxscan.ops.traffic import bias_adds
 _FORMULA = "MACs: output elements × inner size; FLOPs: also a fused activation"
 
 
-def _factor_places(op: Op) -> tuple[int, int]:
+def _factor_places(op: Operation) -> tuple[int, int]:
     """The numbers of the two inputs that are multiplied."""
     return 0, op.roles.index(Role.WEIGHT, 1)
 
 
-def _factor(op: Op, place: int, letter: str) -> Dims:
+def _factor(op: Operation, place: int, letter: str) -> Dims:
     """The shape of the factor A or B, after the transpositions that the attributes ask for."""
     dims = op.inputs[place].dims
     if op.attributes.flag("transBatch" + letter) and len(dims) > 2:
@@ -35,7 +35,7 @@ def _factor(op: Op, place: int, letter: str) -> Dims:
     return dims
 
 
-def _shape(op: Op) -> list[Form]:
+def _shape(op: Operation) -> list[TensorType]:
     left, right = _factor_places(op)
     a, b = _factor(op, left, "A"), _factor(op, right, "B")
     if not a or not b:
@@ -43,27 +43,27 @@ def _shape(op: Op) -> list[Form]:
     agree(a[-1], b[-2] if len(b) > 1 else b[0], "the inner sizes")
     rows = a[-2:-1]
     columns = b[-1:] if len(b) > 1 else ()
-    return [Form(op.inputs[0].dtype, (*broadcast(a[:-2], b[:-2]), *rows, *columns))]
+    return [TensorType(op.inputs[0].dtype, (*broadcast(a[:-2], b[:-2]), *rows, *columns))]
 
 
-def _gemm_shape(op: Op) -> list[Form]:
+def _gemm_shape(op: Operation) -> list[TensorType]:
     if op.node.opset < 29 and (len(op.input("A").dims), len(op.input("B").dims)) != (2, 2):
         raise Mismatch("its factors are not matrices")
     (result,) = _shape(op)
-    if op.has("C") and op.input("C").form.known:
+    if op.has("C") and op.input("C").type.known:
         broadcast(result.dims or (), op.input("C").dims)
     return [result]
 
 
-def _int32_shape(op: Op) -> list[Form]:
+def _int32_shape(op: Operation) -> list[TensorType]:
     return [_shape(op)[0]._replace(dtype=TensorProto.INT32)]
 
 
-def _qgemm_shape(op: Op) -> list[Form]:
+def _qgemm_shape(op: Operation) -> list[TensorType]:
     return [_shape(op)[0]._replace(dtype=op.input("y_zero_point").dtype or TensorProto.FLOAT)]
 
 
-def product_cost(op: Op, inner: int | None, activation: str = "none") -> Cost:
+def matmul_cost(op: Operation, inner: int | None, activation: str = "none") -> Cost:
     if inner is None:
         raise Unknown
     macs, fused = op.output.size * inner, fused_activation(op, activation)
@@ -71,16 +71,16 @@ def product_cost(op: Op, inner: int | None, activation: str = "none") -> Cost:
 
 
 @counted_as(_FORMULA)
-def _cost(op: Op) -> Cost:
-    return product_cost(op, _factor(op, 0, "A")[-1])
+def _cost(op: Operation) -> Cost:
+    return matmul_cost(op, _factor(op, 0, "A")[-1])
 
 
 @counted_as(_FORMULA)
-def _cost_with_gelu(op: Op) -> Cost:
-    return product_cost(op, op.input("X").dims[-1], "Gelu")
+def _cost_with_gelu(op: Operation) -> Cost:
+    return matmul_cost(op, op.input("X").dims[-1], "Gelu")
 
 
-def _matrix_axes(op: Op, index: int) -> list[str]:
+def _matrix_axes(op: Operation, index: int) -> list[str]:
     """What the last axes of a factor are, as it is stored."""
     if len(op.inputs[index].shape) == 1:
         return ["inner"]
@@ -89,7 +89,7 @@ def _matrix_axes(op: Op, index: int) -> list[str]:
     return ["column", "inner"] if op.attributes.flag("transB") else ["inner", "column"]
 
 
-def through_product(op: Op, flow: Flow, factor: list[str], result: list[str]) -> Flow:
+def through_matmul(op: Operation, flow: Flow, factor: list[str], result: list[str]) -> Flow:
     """The last axes of the factor and of the result have these names. Those before them are broadcast."""
 
     def labels(names: list[str], rank: int) -> list[Hashable]:
@@ -99,17 +99,17 @@ def through_product(op: Op, flow: Flow, factor: list[str], result: list[str]) ->
     return flow.relabel(labels(factor, len(flow.shape)), labels(result, len(shape)), shape)
 
 
-def _field(op: Op, flow: Flow, index: int, output: int) -> Flow:
+def _field(op: Operation, flow: Flow, index: int, output: int) -> Flow:
     left, right = _factor_places(op)
     if index not in (left, right):
         return flow.broadcast(op.output.shape)
     if op.attributes.flag("transBatchA") or op.attributes.flag("transBatchB"):
         raise Unknown
     present = _matrix_axes(op, left) + _matrix_axes(op, right)
-    return through_product(op, flow, _matrix_axes(op, index), [name for name in ("row", "column") if name in present])
+    return through_matmul(op, flow, _matrix_axes(op, index), [name for name in ("row", "column") if name in present])
 
 
-def _weight(op: Op, index: int) -> Weight:
+def _weight(op: Operation, index: int) -> Weight:
     axes = _matrix_axes(op, index)
     return summed_over(op, index, [axes.index("inner") - len(axes)])
 
@@ -120,9 +120,9 @@ def _demands(attributes: Attributes, matrix: Shape, axis: int, rank: int) -> int
     return matrix[-1] if attributes.flag("transB") else matrix[-2]
 
 
-_PRODUCT = Operator(
+_MATMUL = Operator(
     inputs=Signature(weight("A"), weight("B")),
-    kind=Kind.PRODUCT,
+    kind=Kind.MATMUL,
     shape=_shape,
     cost=_cost,
     field=_field,
@@ -133,27 +133,27 @@ _CODES_A = weight("A", scale="a_scale", zero_point="a_zero_point")
 _CODES_B = weight("B", scale="b_scale", zero_point="b_zero_point")
 _ZERO_POINTS = optional(quantiser("a_zero_point")), optional(quantiser("b_zero_point"))
 
-define("MatMul", replace(_PRODUCT, demands=_demands))
-define("Gemm", replace(_PRODUCT, inputs=_WITH_BIAS, shape=_gemm_shape, demands=_demands))
-define(MS + "FusedGemm", replace(_PRODUCT, inputs=_WITH_BIAS))
-define([MS + "FusedMatMul", MS + "FusedMatMulActivation", MS + "TransposeMatMul"], _PRODUCT)
+define("MatMul", replace(_MATMUL, demands=_demands))
+define("Gemm", replace(_MATMUL, inputs=_WITH_BIAS, shape=_gemm_shape, demands=_demands))
+define(MS + "FusedGemm", replace(_MATMUL, inputs=_WITH_BIAS))
+define([MS + "FusedMatMul", MS + "FusedMatMulActivation", MS + "TransposeMatMul"], _MATMUL)
 define(
     MS + "GemmFastGelu",
-    replace(_PRODUCT, inputs=Signature(data("X"), weight("W"), optional(bias("bias"))), cost=_cost_with_gelu),
+    replace(_MATMUL, inputs=Signature(data("X"), weight("W"), optional(bias("bias"))), cost=_cost_with_gelu),
 )
 define(
     MS + "GemmFloat8",
     replace(
-        _PRODUCT,
+        _MATMUL,
         inputs=Signature(*_WITH_BIAS.inputs, *(optional(quantiser(f"scale{name}")) for name in "ABY")),
         shape=lambda op: [_shape(op)[0]._replace(dtype=op.attributes.integer("dtype", TensorProto.FLOAT))],
     ),
 )
-define(MS + "MatMulInteger16", replace(_PRODUCT, shape=_int32_shape))
+define(MS + "MatMulInteger16", replace(_MATMUL, shape=_int32_shape))
 define(
     "MatMulInteger",
     replace(
-        _PRODUCT,
+        _MATMUL,
         inputs=Signature(weight("A", zero_point="a_zero_point"), weight("B", zero_point="b_zero_point"), *_ZERO_POINTS),
         shape=_int32_shape,
     ),
@@ -161,7 +161,7 @@ define(
 define(
     "QLinearMatMul",
     replace(
-        _PRODUCT,
+        _MATMUL,
         inputs=Signature(
             _CODES_A,
             *quantisers_of("a"),
@@ -176,7 +176,7 @@ define(
 define(
     MS + "QGemm",
     replace(
-        _PRODUCT,
+        _MATMUL,
         inputs=Signature(
             _CODES_A,
             *quantisers_of("a"),
@@ -190,12 +190,12 @@ define(
 )
 define(
     MS + "DynamicQuantizeMatMul",
-    replace(_PRODUCT, inputs=Signature(data("A"), _CODES_B, *quantisers_of("b"), optional(bias("bias")))),
+    replace(_MATMUL, inputs=Signature(data("A"), _CODES_B, *quantisers_of("b"), optional(bias("bias")))),
 )
 define(
     MS + "MatMulIntegerToFloat",
     replace(
-        _PRODUCT,
+        _MATMUL,
         inputs=Signature(
             _CODES_A, _CODES_B, quantiser("a_scale"), quantiser("b_scale"), *_ZERO_POINTS, optional(bias("bias"))
         ),
@@ -205,8 +205,8 @@ define(
 
 
 @counted_as("MACs: output elements × inner size, for the selected groups only")
-def _grouped_cost(op: Op) -> Cost:
-    return product_cost(op, op.input("input").shape[-1])
+def _grouped_cost(op: Operation) -> Cost:
+    return matmul_cost(op, op.input("input").shape[-1])
 
 
 define(
@@ -219,14 +219,14 @@ define(
 )
 
 
-def _distances_shape(op: Op) -> list[Form]:
+def _distances_shape(op: Operation) -> list[TensorType]:
     (rows, width), (columns, other_width) = op.input("A").dims, op.input("B").dims
     agree(width, other_width, "the widths of the points")
-    return [Form(op.input("A").dtype, (rows, columns))]
+    return [TensorType(op.input("A").dtype, (rows, columns))]
 
 
 @counted_as("MACs: output elements × inner size; FLOPs: also 2 per input and output element, and 1 for a root")
-def _distances_cost(op: Op) -> Cost:
+def _distances_cost(op: Operation) -> Cost:
     """A squared distance is the two squared lengths, less twice the product."""
     a, b = op.input("A"), op.input("B")
     macs, per_pair = (
@@ -237,7 +237,7 @@ def _distances_cost(op: Op) -> Cost:
 
 
 @counted_as("FLOPs: 2 n³ for each matrix of side n")
-def _inverse_cost(op: Op) -> Cost:
+def _inverse_cost(op: Operation) -> Cost:
     return Cost(flops=2 * op.output.shape[-1] * op.output.size)
 
 

@@ -5,7 +5,7 @@ from math import prod
 
 from onnx import TensorProto
 
-from onnxscan.graph.ir import Form, Op, Shape
+from onnxscan.graph.ir import Operation, Shape, TensorType
 from onnxscan.graph.signature import Signature, affine, bias, data, optional, other, weight
 from onnxscan.ops.entry import MS, Cost, Operator, counted_as, define
 from onnxscan.ops.families.activation import FLOPS
@@ -23,7 +23,7 @@ _DECAY = FLOPS["Softplus"] + 2
 """With a shift before it and a scale after it."""
 
 
-def _recurrence(op: Op, key_width: int, value_elements: int, extra_flops: int = 0) -> Cost:
+def _recurrence(op: Operation, key_width: int, value_elements: int, extra_flops: int = 0) -> Cost:
     update = op.attributes.text("update_rule", "gated_delta")
     over_state = key_width * value_elements
     passes = 2 if "delta" in update else 1  # A delta rule reads the state before it writes it.
@@ -32,25 +32,25 @@ def _recurrence(op: Op, key_width: int, value_elements: int, extra_flops: int = 
     return Cost(macs=macs, flops=2 * macs + decay + op.output.size + extra_flops)
 
 
-def _key_width(op: Op) -> int:
+def _key_width(op: Operation) -> int:
     _, _, packed = op.input("query").shape
     return packed // op.attributes.integer("q_num_heads")
 
 
 @counted_as(_FORMULA)
-def _cost(op: Op) -> Cost:
+def _cost(op: Operation) -> Cost:
     return _recurrence(op, _key_width(op), op.input("value").size)
 
 
-def _shape(op: Op) -> list[Form]:
+def _shape(op: Operation) -> list[TensorType]:
     batch, length, packed = op.input("value").shape
     heads, state_heads = op.attributes.integer("q_num_heads"), op.attributes.integer("kv_num_heads")
     dtype, value_width = op.input("query").dtype, packed // state_heads
     state: Shape = (batch, state_heads, _key_width(op), value_width)
     if window := op.attributes.integer("state_window", 0):
         state = (window, *state)
-    result = Form(dtype, (batch, length, max(heads, state_heads) * value_width))
-    return [result, Form(op.input("past_state").dtype or dtype, state)]
+    result = TensorType(dtype, (batch, length, max(heads, state_heads) * value_width))
+    return [result, TensorType(op.input("past_state").dtype or dtype, state)]
 
 
 _LINEAR = Operator(
@@ -69,7 +69,7 @@ define("LinearAttention", _LINEAR)
 define(MS + "LinearAttention", replace(_LINEAR, shape=_shape))
 
 
-def _delta_sizes(op: Op) -> tuple[Shape, int, int, int, int]:
+def _delta_sizes(op: Operation) -> tuple[Shape, int, int, int, int]:
     """The axes of the tokens, then the heads and the width of the keys, and those of the values."""
     query = op.input("query").shape
     if op.has("value"):
@@ -80,7 +80,7 @@ def _delta_sizes(op: Op) -> tuple[Shape, int, int, int, int]:
     return query[:-1], key_heads, key_width, value_heads, value_width
 
 
-def _delta_batch(op: Op, tokens: Shape) -> int | None:
+def _delta_batch(op: Operation, tokens: Shape) -> int | None:
     if op.has("initial_state"):
         return op.input("initial_state").dims[0]
     if op.has("cu_seqlens"):
@@ -88,21 +88,21 @@ def _delta_batch(op: Op, tokens: Shape) -> int | None:
     return tokens[0] if len(tokens) == 2 else None
 
 
-def _delta_shape(op: Op) -> list[Form]:
+def _delta_shape(op: Operation) -> list[TensorType]:
     """The result, the last state, and a record of the first few updates of the state."""
     tokens, key_heads, key_width, value_heads, value_width = _delta_sizes(op)
     batch = _delta_batch(op, tokens)
     decays = prod(op.input("decay").shape[len(tokens) :]) if op.has("decay") else value_heads
     update = decays + key_heads * key_width + value_heads * value_width
     return [
-        Form(op.input("query").dtype, (*tokens, max(key_heads, value_heads), value_width)),
-        Form(op.input("initial_state").dtype or TensorProto.FLOAT, (batch, value_heads, value_width, key_width)),
-        Form(TensorProto.FLOAT, (batch, op.attributes.integer("state_update_capacity", 0) * update)),
+        TensorType(op.input("query").dtype, (*tokens, max(key_heads, value_heads), value_width)),
+        TensorType(op.input("initial_state").dtype or TensorProto.FLOAT, (batch, value_heads, value_width, key_width)),
+        TensorType(TensorProto.FLOAT, (batch, op.attributes.integer("state_update_capacity", 0) * update)),
     ]
 
 
 @counted_as(f"{_FORMULA}, and fused norms and gates")
-def _delta_cost(op: Op) -> Cost:
+def _delta_cost(op: Operation) -> Cost:
     tokens, key_heads, key_width, value_heads, value_width = _delta_sizes(op)
     fused = ROOT_MEAN_SQUARE * 2 * prod(tokens) * key_heads * key_width if op.attributes.flag("qk_l2_norm") else 0
     gate = op.attributes.text("gate_activation", "none")
@@ -136,11 +136,11 @@ define(
 
 
 @counted_as(f"FLOPs: {_DECAY} per element of the decay, and {FLOPS['Sigmoid']} per element of beta")
-def _gate_cost(op: Op) -> Cost:
+def _gate_cost(op: Operation) -> Cost:
     return Cost(flops=_DECAY * op.output.size + FLOPS["Sigmoid"] * sum(beta.size for beta in op.outputs[1:]))
 
 
-def _gate_field(op: Op, flow: Flow, index: int, output: int) -> Flow | None:
+def _gate_field(op: Operation, flow: Flow, index: int, output: int) -> Flow | None:
     is_for_beta = index == op.signature.places["b"]
     return pointwise(op, flow, index, output) if is_for_beta == (output == 1) else None
 
@@ -149,7 +149,7 @@ define(
     MS + "LinearAttentionGate",
     Operator(
         inputs=Signature(data("a"), bias("dt_bias"), affine("decay_scale"), optional(data("b"))),
-        shape=lambda op: [op.input("a").form] * 2,
+        shape=lambda op: [op.input("a").type] * 2,
         cost=_gate_cost,
         field=_gate_field,
     ),
@@ -157,14 +157,14 @@ define(
 
 
 @counted_as("FLOPs: 2 per output element; a gate with a weight adds 1 MAC per gate element, and a sigmoid per row")
-def _gated_sum_cost(op: Op) -> Cost:
+def _gated_sum_cost(op: Operation) -> Cost:
     if not op.has("gate_weight"):
         return Cost(flops=2 * op.output.size)
     macs, rows = op.input("gate").size, prod(op.output.shape[:-1])
     return Cost(macs=macs, flops=2 * macs + FLOPS["Sigmoid"] * rows + 2 * op.output.size)
 
 
-def _gated_sum_field(op: Op, flow: Flow, index: int, output: int) -> Flow:
+def _gated_sum_field(op: Operation, flow: Flow, index: int, output: int) -> Flow:
     if index == op.signature.places["gate"]:
         flow.collapse([len(flow.shape) - 1], (*flow.shape[:-1], 1))
     return flow.everywhere(op.output.shape) if index > 2 else flow.broadcast(op.output.shape)

@@ -7,7 +7,7 @@ import numpy as np
 from onnx import TensorProto
 
 from onnxscan.graph.faults import Mismatch, Unknown
-from onnxscan.graph.ir import Dims, Form, Op, Origin, Tensor
+from onnxscan.graph.ir import Dims, Operation, Origin, Tensor, TensorType
 from onnxscan.graph.signature import Role, Signature, affine, control, data, optional, other, quantiser, table
 from onnxscan.ops import values
 from onnxscan.ops.entry import MS, Cost, FixedSize, Moves, Operator, counted_as, define
@@ -20,16 +20,16 @@ from onnxscan.ops.traffic import COPY, reading_only
 
 
 @counted_as("moves data, and reads only what it takes")
-def taking(op: Op) -> Cost:
+def taking(op: Operation) -> Cost:
     return reading_only(op, {op.inputs[0]: op.output.size})
 
 
-def _axis(op: Op) -> int:
+def _axis(op: Operation) -> int:
     attributes = op.attributes
     return axis_in(attributes.integer("axis", attributes.integer("gather_axis", 0)), len(op.input("data").dims))
 
 
-def _gathered(op: Op, dims: Dims) -> Dims:
+def _gathered(op: Operation, dims: Dims) -> Dims:
     return (*dims[: _axis(op)], *op.input("indices").dims, *dims[_axis(op) + 1 :])
 
 
@@ -37,17 +37,17 @@ def _stored_rows(rows_of: Tensor, axis: int) -> int | None:
     return rows_of.dims[axis] if rows_of.origin is Origin.CONSTANT else None
 
 
-def _rows_indexed(op: Op, index: int) -> int | None:
-    if op.input("indices").origin is Origin.CONSTANT and op.input("data").form.known:
+def _rows_indexed(op: Operation, index: int) -> int | None:
+    if op.input("indices").origin is Origin.CONSTANT and op.input("data").type.known:
         return op.input("data").shape[_axis(op)]
     return _stored_rows(op.input("data"), _axis(op))
 
 
-def _gather_shape(op: Op) -> list[Form]:
-    return [Form(op.input("data").dtype, _gathered(op, op.input("data").dims))]
+def _gather_shape(op: Operation) -> list[TensorType]:
+    return [TensorType(op.input("data").dtype, _gathered(op, op.input("data").dims))]
 
 
-def _gather_nd_shape(op: Op) -> list[Form]:
+def _gather_nd_shape(op: Operation) -> list[TensorType]:
     """onnx refuses indices of no coordinates, which take all the data, and before opset 13 gives no scalar."""
     x, batch = op.input("data"), op.attributes.integer("batch_dims", 0)
     *places, depth = op.input("indices").dims
@@ -55,10 +55,10 @@ def _gather_nd_shape(op: Op) -> list[Form]:
         raise Unknown
     if not 0 <= batch <= min(len(places), len(x.dims) - depth):
         raise Mismatch(f"{batch} batch axes and {depth} coordinates do not fit {len(x.dims)} axes")
-    return [Form(x.dtype, (*places, *x.dims[batch + depth :]))]
+    return [TensorType(x.dtype, (*places, *x.dims[batch + depth :]))]
 
 
-def _gather_field(op: Op, flow: Flow, index: int, output: int) -> Flow:
+def _gather_field(op: Operation, flow: Flow, index: int, output: int) -> Flow:
     indices, axis, shape = op.input("indices"), _axis(op), op.output.shape
     if index == 1:
         return flow.relabel(range(axis, axis + len(indices.shape)), range(len(shape)), shape)
@@ -73,7 +73,7 @@ def _gather_field(op: Op, flow: Flow, index: int, output: int) -> Flow:
     return flow.reshape(shape) if indices.shape else flow.without([axis], shape)
 
 
-def _stops_at_old_end(exported: Op, now: Op) -> bool:
+def _stops_at_old_end(exported: Operation, now: Operation) -> bool:
     """As the last step of an unrolled loop does, or an unfold."""
     old, new = (op.input("data").shape[_axis(op)] for op in (exported, now))
     return new != old > 1 and max(values.integers(now.input("indices")), default=0) == old - 1
@@ -96,18 +96,18 @@ define(
 )
 
 
-def _per_byte(op: Op) -> int:
+def _per_byte(op: Operation) -> int:
     """How many values one element of a quantised table holds."""
     return 8 // op.attributes.integer("bits", 4) if op.input("data").dtype == TensorProto.UINT8 else 1
 
 
-def _quantised_shape(op: Op) -> list[Form]:
+def _quantised_shape(op: Operation) -> list[TensorType]:
     *outer, width = op.input("data").shape
-    return [Form(op.input("scales").dtype, _gathered(op, (*outer, width * _per_byte(op))))]
+    return [TensorType(op.input("scales").dtype, _gathered(op, (*outer, width * _per_byte(op))))]
 
 
 @counted_as("FLOPs: 2 per output element; reads only what it takes")
-def _quantised_cost(op: Op) -> Cost:
+def _quantised_cost(op: Operation) -> Cost:
     rows, taken = op.input("data").shape[_axis(op)], op.input("indices").size
     parts = {tensor: -(-tensor.size * taken // rows) for tensor in op.given(Role.TABLE, Role.QUANTISER)}
     return reading_only(op, parts, flops=2 * op.output.size)
@@ -125,21 +125,21 @@ define(
 )
 
 
-def _embedding_shape(op: Op) -> list[Form]:
+def _embedding_shape(op: Operation) -> list[TensorType]:
     """The result, the length of each sequence, and the sum before the norm."""
     ids, words = op.input("input_ids"), op.input("word_embedding")
     dtype = TensorProto.FLOAT if op.given(Role.QUANTISER) else words.dtype
-    result = Form(dtype, (*ids.dims, words.dims[1]))
-    return [result, Form(TensorProto.INT32, ids.dims[:1]), result]
+    result = TensorType(dtype, (*ids.dims, words.dims[1]))
+    return [result, TensorType(TensorProto.INT32, ids.dims[:1]), result]
 
 
 @counted_as(f"FLOPs: {STANDARDISE + 2} per element, and 1 for each further table; reads only its rows")
-def _embedding_cost(op: Op) -> Cost:
+def _embedding_cost(op: Operation) -> Cost:
     tables = dict.fromkeys(op.given(Role.TABLE), op.output.size)
     return reading_only(op, tables, flops=(STANDARDISE + 2 + len(tables) - 1) * op.output.size)
 
 
-def _embedding_rows(op: Op, index: int) -> int | None:
+def _embedding_rows(op: Operation, index: int) -> int | None:
     tables = {"segment_ids": "segment_embedding", "position_ids": "position_embedding"}
     return _stored_rows(op.input(tables.get(op.signature.inputs[index].name, "word_embedding")), 0)
 
@@ -180,16 +180,16 @@ define("OneHot", Operator(inputs=Signature(data("indices"), control("depth"), ot
 
 
 @counted_as("moves data; FLOPs: 1 per update if it reduces")
-def _scatter(op: Op) -> Cost:
+def _scatter(op: Operation) -> Cost:
     return Cost(flops=0 if op.attributes.text("reduction", "none") == "none" else op.input("updates").size)
 
 
 @counted_as("reads its update and writes it into the cache, with no FLOPs")
-def _cache_update(op: Op) -> Cost:
+def _cache_update(op: Operation) -> Cost:
     return reading_only(op, {op.input("past_cache"): 0, op.output: op.input("update").size})
 
 
-def _overwriting_field(op: Op, flow: Flow, index: int, output: int) -> Flow | None:
+def _overwriting_field(op: Operation, flow: Flow, index: int, output: int) -> Flow | None:
     """Known only for `x[:] = y`, which exporters write with the place of every element as its index."""
     indices = op.input("indices")
     *places, depth = indices.shape

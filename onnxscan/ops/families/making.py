@@ -7,8 +7,8 @@ import numpy as np
 from onnx import TensorProto, numpy_helper
 
 from onnxscan.graph.faults import Unknown
-from onnxscan.graph.ir import Dims, Form, Op
-from onnxscan.graph.signature import Signature, control, data, form_only
+from onnxscan.graph.ir import Dims, Operation, TensorType
+from onnxscan.graph.signature import Signature, control, data, shape_only
 from onnxscan.graph.weights import Array
 from onnxscan.ops import values
 from onnxscan.ops.entry import Cost, Operator, counted_as, define
@@ -18,40 +18,40 @@ from onnxscan.ops.traffic import FREE, reading_only
 define("Constant", Operator(inputs=Signature(), cost=FREE))
 
 
-def _asked_dims(op: Op) -> Dims:
+def _asked_dims(op: Operation) -> Dims:
     dims = op.input("data").dims
     return dims[op.attributes.integer("start", 0) : op.attributes.integer("end", len(dims))]
 
 
-def _shape_shape(op: Op) -> list[Form]:
+def _shape_shape(op: Operation) -> list[TensorType]:
     try:
-        return [Form(TensorProto.INT64, (len(_asked_dims(op)),))]
+        return [TensorType(TensorProto.INT64, (len(_asked_dims(op)),))]
     except Unknown:
-        return [Form(TensorProto.INT64, (None,))]
+        return [TensorType(TensorProto.INT64, (None,))]
 
 
-def _shape_values(op: Op) -> Array:
+def _shape_values(op: Operation) -> Array:
     dims = _asked_dims(op)
     return np.array(dims, dtype=object if None in dims else np.int64)
 
 
-_LOOKING = Signature(form_only("data"))
+_LOOKING = Signature(shape_only("data"))
 
 define("Shape", Operator(inputs=_LOOKING, shape=_shape_shape, cost=FREE, evaluate=_shape_values))
 define("Size", Operator(inputs=_LOOKING, cost=FREE, evaluate=lambda op: op.input("data").size))
 
 
 @counted_as("writes its output, with no FLOPs")
-def _filling(op: Op) -> Cost:
+def _filling(op: Operation) -> Cost:
     return reading_only(op, dict.fromkeys(op.inputs, 0))
 
 
-def _filled_shape(op: Op) -> list[Form]:
+def _filled_shape(op: Operation) -> list[TensorType]:
     dtype = op.attributes.tensor("value").data_type if "value" in op.attributes else TensorProto.FLOAT
-    return [Form(dtype, tuple(values.sizes(op.input("input"))))]
+    return [TensorType(dtype, tuple(values.sizes(op.input("input"))))]
 
 
-def _filled(op: Op, *_: Any) -> Array:
+def _filled(op: Operation, *_: Any) -> Array:
     if "value" not in op.attributes:
         return np.zeros(op.output.shape)
     fill = op.attributes.tensor("value")
@@ -67,17 +67,17 @@ define(
 define("EyeLike", Operator(inputs=Signature(data("input")), cost=_filling))
 
 
-def _range_shape(op: Op) -> list[Form]:
+def _range_shape(op: Operation) -> list[TensorType]:
     """onnxruntime also takes vectors of one element, which onnx refuses."""
     start, limit, step = map(values.scalar, op.inputs[:3])
     dtype = op.input("start").dtype
     if not all(isinstance(number, int | float) for number in (start, limit, step)):
-        return [Form(dtype, (None,))]
+        return [TensorType(dtype, (None,))]
     length = -((start - limit) // step) if isinstance(step, int) else ceil((limit - start) / step)
-    return [Form(dtype, (max(0, int(length)),))]
+    return [TensorType(dtype, (max(0, int(length)),))]
 
 
-def _range_values(op: Op, start: Array, limit: Array, step: Array) -> Any:
+def _range_values(op: Operation, start: Array, limit: Array, step: Array) -> Any:
     return start.item() + step.item() * np.arange(op.output.size)
 
 

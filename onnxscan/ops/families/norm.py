@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from onnx import TensorProto
 
-from onnxscan.graph.ir import Form, Op
+from onnxscan.graph.ir import Operation, TensorType
 from onnxscan.graph.signature import Role, Signature, affine, bias, data, optional, statistic
 from onnxscan.ops.entry import MS, Cost, DetailedCost, FieldRule, Operator, counted_as, define
 from onnxscan.ops.families.activation import FLOPS
@@ -23,31 +23,31 @@ ROOT_MEAN_SQUARE = 3
 """Square, sum, divide."""
 
 
-def blending(axes: Callable[[Op, int], Iterable[int]]) -> FieldRule:
+def blending(axes: Callable[[Operation, int], Iterable[int]]) -> FieldRule:
     """The field of an operator whose elements keep their places, and also depend on all others along some axes.
 
     `axes` takes the op and the rank.
     """
 
-    def field(op: Op, flow: Flow, index: int, output: int) -> Flow:
+    def field(op: Operation, flow: Flow, index: int, output: int) -> Flow:
         shape = op.outputs[output].shape
         return flow.blend(axes(op, len(shape))) if shape == flow.shape else flow.everywhere(shape)
 
     return field
 
 
-def _operand_steps(op: Op) -> int:
+def _operand_steps(op: Operation) -> int:
     """One step for each scale, shift, bias and skip connection that the op has."""
     return len(op.given(Role.AFFINE, Role.BIAS, Role.DATA)) - 1
 
 
 @counted_as("FLOPs: 4 per element (rigl: 2), and 3 more in training mode")
-def _batch_norm_cost(op: Op) -> Cost:
+def _batch_norm_cost(op: Operation) -> Cost:
     statistics = 3 if op.attributes.flag("training_mode") else 0
     return DetailedCost(flops=(4 + statistics) * op.output.size, rigl_flops=(2 + statistics) * op.output.size)
 
 
-def _batch_norm_axes(op: Op, rank: int) -> list[int]:
+def _batch_norm_axes(op: Operation, rank: int) -> list[int]:
     return [0, *range(2, rank)] if op.attributes.flag("training_mode") else []
 
 
@@ -62,28 +62,28 @@ define(
 
 
 @counted_as(f"FLOPs: {STANDARDISE} per element, 1 for each scale, shift, bias and skip, and a fused activation")
-def _standardising(op: Op) -> Cost:
+def _standardising(op: Operation) -> Cost:
     activation = FLOPS["Swish"] if op.attributes.flag("activation") else 0
     return Cost(flops=(STANDARDISE + _operand_steps(op) + activation) * op.output.size)
 
 
 @counted_as(f"FLOPs: {ROOT_MEAN_SQUARE} per element, and 1 for each scale, bias and skip")
-def _root_mean_square(op: Op) -> Cost:
+def _root_mean_square(op: Operation) -> Cost:
     return Cost(flops=(ROOT_MEAN_SQUARE + _operand_steps(op)) * op.output.size)
 
 
-def _trailing_axes(op: Op, rank: int) -> range:
+def _trailing_axes(op: Operation, rank: int) -> range:
     return range(axis_in(op.attributes.integer("axis", -1), rank), rank)
 
 
-def _layer_shape(op: Op) -> list[Form]:
+def _layer_shape(op: Operation) -> list[TensorType]:
     """The result, two statistics of each row, and for a skip connection the sum."""
     x = op.inputs[0]
     reduced = _trailing_axes(op, len(x.dims))
-    per_row = Form(
+    per_row = TensorType(
         op.attributes.integer("stash_type", TensorProto.FLOAT), x.dims[: reduced.start] + (1,) * len(reduced)
     )
-    return [x.form, per_row, per_row, x.form]
+    return [x.type, per_row, per_row, x.type]
 
 
 _LAYER = Operator(
@@ -95,7 +95,7 @@ _LAYER = Operator(
 _RMS = replace(_LAYER, inputs=Signature(data("X"), affine("scale")), cost=_root_mean_square)
 _GROUP = Operator(
     inputs=Signature(data("X"), affine("scale"), affine("bias")),
-    shape=lambda op: [op.inputs[0].form] * 2,  # With a skip connection, the sum is a second output.
+    shape=lambda op: [op.inputs[0].type] * 2,  # With a skip connection, the sum is a second output.
     cost=_standardising,
     field=blending(lambda op, rank: range(1, rank)),
 )
@@ -119,7 +119,7 @@ define(
 
 
 @counted_as(f"FLOPs: {ROOT_MEAN_SQUARE} per element, 1 each for the scale and the gate, and the gate's activation")
-def _gated_cost(op: Op) -> Cost:
+def _gated_cost(op: Operation) -> Cost:
     gate = FLOPS["Sigmoid" if op.attributes.text("activation", "silu") == "sigmoid" else "Swish"]
     return Cost(flops=(ROOT_MEAN_SQUARE + 2 + gate) * op.output.size)
 
@@ -171,28 +171,28 @@ define(
 
 
 @counted_as("FLOPs: size + 4 per element")
-def _local_response(op: Op) -> Cost:
+def _local_response(op: Operation) -> Cost:
     return Cost(flops=(op.attributes.integer("size") + 4) * op.output.size)
 
 
 define("LRN", Operator(inputs=Signature(data("X")), cost=_local_response, field=blending(lambda op, rank: [1])))
 
 
-def softmax_axes(op: Op, rank: int) -> range:
+def softmax_axes(op: Operation, rank: int) -> range:
     """Before opset 13, a softmax took all axes from `axis` on together."""
     if op.attributes.integer("opset", op.node.opset) < 13:
         return range(op.attributes.integer("axis", 1) % rank, rank)
     return _trailing_axes(op, rank)[:1]
 
 
-def _softmax_shape(op: Op) -> list[Form]:
+def _softmax_shape(op: Operation) -> list[TensorType]:
     if op.node.opset >= 11:
         axis_in(op.attributes.integer("axis", 1 if op.node.opset < 13 else -1), len(op.inputs[0].dims))
     return unchanged(op)
 
 
 @counted_as(f"FLOPs: {SOFTMAX} per element, and 1 for a bias")
-def _softmax_cost(op: Op) -> Cost:
+def _softmax_cost(op: Operation) -> Cost:
     return Cost(flops=(SOFTMAX + _operand_steps(op)) * op.output.size)
 
 
@@ -206,12 +206,12 @@ define(MS + "BiasSoftmax", replace(_SOFTMAX, inputs=Signature(data("data"), data
 
 
 @counted_as("FLOPs: 2 per label, and 1 for a class weight")
-def _likelihood_loss(op: Op) -> Cost:
+def _likelihood_loss(op: Operation) -> Cost:
     return Cost(flops=(3 if op.has("weight") else 2) * op.input("target").size)
 
 
 @counted_as(f"FLOPs: {SOFTMAX} per score, 2 per label, and 1 for a class weight")
-def _cross_entropy(op: Op) -> Cost:
+def _cross_entropy(op: Operation) -> Cost:
     per_label = 3 if op.has("weights") else 2
     return Cost(flops=SOFTMAX * op.input("scores").size + per_label * op.input("labels").size)
 

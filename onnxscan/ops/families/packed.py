@@ -1,46 +1,46 @@
-"""Matrix products whose weights are packed, several to a byte."""
+"""Matmuls whose weights are packed, several to a byte."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from onnxscan.graph.ir import Form, Op
+from onnxscan.graph.ir import Operation, TensorType
 from onnxscan.graph.signature import Role, Signature, bias, data, optional, other, quantiser, weight
 from onnxscan.graph.weights import Array, WeightsUnavailable
 from onnxscan.ops.entry import MS, Cost, Kind, Operator, Weight, counted_as, define
-from onnxscan.ops.families.linear import product_cost, through_product
-from onnxscan.ops.layout import stored_form, unpacked
+from onnxscan.ops.families.linear import matmul_cost, through_matmul
+from onnxscan.ops.layout import as_stored, unpacked
 from onnxscan.ops.positions.flow import Flow
 from onnxscan.ops.shapes import agree
 from onnxscan.ops.streams import stream_of, whole
 
 
-def _matrix(op: Op) -> tuple[int, int]:
+def _matrix(op: Operation) -> tuple[int, int]:
     """The unpacked weight's rows, one for each output, and its columns."""
     return op.attributes.integer("N"), op.attributes.integer("K")
 
 
-def _shape(op: Op) -> list[Form]:
+def _shape(op: Operation) -> list[TensorType]:
     a = op.input("A")
     outer, inner = _matrix(op)
     if not op.attributes.flag("transB", default=True):
         inner, outer = outer, inner
     agree(a.dims[-1], inner, "the inner sizes")
-    return [Form(a.dtype, (*a.dims[:-1], outer))]
+    return [TensorType(a.dtype, (*a.dims[:-1], outer))]
 
 
 @counted_as("MACs: output elements × inner size")
-def _cost(op: Op) -> Cost:
-    return product_cost(op, op.input("A").shape[-1])
+def _cost(op: Operation) -> Cost:
+    return matmul_cost(op, op.input("A").shape[-1])
 
 
-def _field(op: Op, flow: Flow, index: int, output: int) -> Flow:
+def _field(op: Operation, flow: Flow, index: int, output: int) -> Flow:
     if op.roles[index] is Role.DATA:
-        return through_product(op, flow, ["inner"], ["column"])
+        return through_matmul(op, flow, ["inner"], ["column"])
     return flow.everywhere(op.output.shape)
 
 
-def _unpacked_size(op: Op, index: int) -> int | None:
+def _unpacked_size(op: Operation, index: int) -> int | None:
     """Blocks may be padded, and a weight that is kept elsewhere may be empty."""
     if op.roles[index] is not Role.WEIGHT:
         return None
@@ -48,8 +48,8 @@ def _unpacked_size(op: Op, index: int) -> int | None:
     return min(rows * inner, 8 * op.inputs[index].nbytes // op.attributes.integer("bits", 4))
 
 
-def _n_bits_weight(op: Op, index: int) -> Weight:
-    packed = stream_of(stored_form(op.input("B")))
+def _n_bits_weight(op: Operation, index: int) -> Weight:
+    packed = stream_of(as_stored(op.input("B")))
     rows, inner = _matrix(op)
     block, bits = op.attributes.integer("block_size"), op.attributes.integer("bits", 4)
     if op.has("g_idx") or op.attributes.flag("weight_prepacked"):
@@ -71,9 +71,9 @@ def _n_bits_weight(op: Op, index: int) -> Weight:
     return Weight(packed.reshape((rows, blocks * block * bits // 8)).along(0).map(slab, (rows, inner)), summed=(1,))
 
 
-def _bitsandbytes_weight(op: Op, index: int) -> Weight:
+def _bitsandbytes_weight(op: Operation, index: int) -> Weight:
     """Only whether a weight is zero is kept: code 7 in NF4, and 0 or 8 in FP4. The high bits come first."""
-    packed = stream_of(stored_form(op.input("B")))
+    packed = stream_of(as_stored(op.input("B")))
     rows, inner = _matrix(op)
     block, scales = op.attributes.integer("block_size"), whole(op.input("absmax"))
     zero_codes = (7,) if op.attributes.integer("quant_type") else (0, 8)
@@ -95,7 +95,7 @@ _N_BITS = Operator(
         optional(other("g_idx")),
         optional(bias("bias")),
     ),
-    kind=Kind.PRODUCT,
+    kind=Kind.MATMUL,
     shape=_shape,
     cost=_cost,
     field=_field,

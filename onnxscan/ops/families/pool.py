@@ -6,7 +6,7 @@ from math import prod
 
 from onnx import TensorProto
 
-from onnxscan.graph.ir import Form, Op
+from onnxscan.graph.ir import Operation, TensorType
 from onnxscan.graph.signature import Signature, control, data, optional, other
 from onnxscan.ops import values
 from onnxscan.ops.entry import MS, Cost, CostRule, DetailedCost, FixedSize, Kind, Operator, define
@@ -22,68 +22,68 @@ _PLAIN = Signature(data("X"))
 _QUANTISED = Signature(data("X"), *quantisers_of("x"), *quantisers_of("y"))
 
 
-def _kernel(op: Op) -> tuple[int, ...]:
+def _kernel(op: Operation) -> tuple[int, ...]:
     return op.attributes.integers("kernel_shape", required=True)
 
 
-def _windows(op: Op) -> list[Window]:
+def _windows(op: Operation) -> list[Window]:
     return sliding_windows(channels_first(op)[2:], _kernel(op), op.attributes, pool=True)
 
 
-def _shape(op: Op) -> list[Form]:
+def _shape(op: Operation) -> list[TensorType]:
     space = tuple(window.output for window in _windows(op))
     result = feature_map(op, op.inputs[0].dtype, channels_first(op)[1], space)
-    return [result, Form(TensorProto.INT64, result.dims)]
+    return [result, TensorType(TensorProto.INT64, result.dims)]
 
 
-def _global_shape(op: Op) -> list[Form]:
+def _global_shape(op: Operation) -> list[TensorType]:
     _, channels, *space = channels_first(op)
     return [feature_map(op, op.inputs[0].dtype, channels, (1,) * len(space))]
 
 
-def _field(op: Op, flow: Flow, index: int, output: int) -> Flow:
+def _field(op: Operation, flow: Flow, index: int, output: int) -> Flow:
     if index:
         return flow.everywhere(op.output.shape)
     return slide(op, flow.as_space(spatial_axes(op)), _windows(op), taps.sliding)
 
 
-def _global_field(op: Op, flow: Flow, index: int, output: int) -> Flow:
+def _global_field(op: Operation, flow: Flow, index: int, output: int) -> Flow:
     space = spatial_axes(op)
     flow.spatial.update(key for key, track in flow.live() if track.axis in space and track.outer == 1)
     return flow.collapse(space, op.output.shape)
 
 
-def _average_field(op: Op, flow: Flow, index: int, output: int) -> Flow:
+def _average_field(op: Operation, flow: Flow, index: int, output: int) -> Flow:
     """Some exporters write a global pool as one window over the whole map."""
     covers_map = _is_global(op) and max(_kernel(op)) > 1
     rule = _global_field if index == 0 and covers_map and _is_unpadded(op) else _field
     return rule(op, flow, index, output)
 
 
-def _is_unpadded(op: Op) -> bool:
+def _is_unpadded(op: Operation) -> bool:
     return not any(window.before or window.after for window in _windows(op))
 
 
-def _may_be_adaptive(exported: Op, now: Op) -> bool:
+def _may_be_adaptive(exported: Operation, now: Operation) -> bool:
     """An adaptive pool is exported with windows that lie side by side, or with one window over the whole map."""
     side_by_side = all(window.kernel == window.stride for window in _windows(exported))
     return channels_first(exported)[2:] != channels_first(now)[2:] and (side_by_side or _is_global(exported))
 
 
-def _may_be_adaptive_max(exported: Op, now: Op) -> bool:
+def _may_be_adaptive_max(exported: Operation, now: Operation) -> bool:
     """A max pool that halves its input was nearly always written so."""
     return _may_be_adaptive(exported, now) and (set(_kernel(exported)) != {2} or _is_global(exported))
 
 
-def _is_global(op: Op) -> bool:
+def _is_global(op: Operation) -> bool:
     return _kernel(op) == channels_first(op)[2:]
 
 
 def _costs(formula: str, per_tap: int, per_window: int) -> tuple[CostRule, CostRule]:
     """For a sliding window, and for a global one."""
 
-    def with_taps(count: Callable[[Op], int]) -> CostRule:
-        def cost(op: Op) -> Cost:
+    def with_taps(count: Callable[[Operation], int]) -> CostRule:
+        def cost(op: Operation) -> Cost:
             flops = max(0, per_tap * count(op) + per_window * op.output.size)
             return DetailedCost(flops=flops, rigl_flops=count(op), dmas=count(op) + writes(op))
 
@@ -119,10 +119,10 @@ define("GlobalMaxPool", replace(_GLOBAL, cost=_GLOBAL_MAX))
 define("GlobalLpPool", replace(_GLOBAL, cost=_GLOBAL_LP))
 
 
-def _unpooled_shape(op: Op) -> list[Form]:
+def _unpooled_shape(op: Operation) -> list[TensorType]:
     if not op.has("output_shape"):
         return by_onnx(op)
-    return [Form(op.input("X").dtype, tuple(values.sizes(op.input("output_shape"))))]
+    return [TensorType(op.input("X").dtype, tuple(values.sizes(op.input("output_shape"))))]
 
 
 define(

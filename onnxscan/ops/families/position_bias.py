@@ -1,6 +1,6 @@
 """Biases of attention scores that depend on how far a key is from its query."""
 
-from onnxscan.graph.ir import Form, Op
+from onnxscan.graph.ir import Operation, TensorType
 from onnxscan.graph.signature import Signature, affine, bias, control, data, optional, other, table, weight
 from onnxscan.ops import values
 from onnxscan.ops.entry import MS, Cost, Operator, counted_as, define
@@ -9,10 +9,10 @@ from onnxscan.ops.layout import inputs_by_outputs
 from onnxscan.ops.traffic import COPY
 
 
-def _shape(op: Op) -> list[Form]:
+def _shape(op: Operation) -> list[TensorType]:
     biases = op.input("bias_table")
     lengths = values.integer(op.input("query_length")), values.integer(op.input("key_length"))
-    return [Form(biases.dtype, (1, biases.dims[1], *lengths))]
+    return [TensorType(biases.dtype, (1, biases.dims[1], *lengths))]
 
 
 define(
@@ -26,17 +26,17 @@ define(
 )
 
 
-def _gated_shape(op: Op) -> list[Form]:
+def _gated_shape(op: Operation) -> list[TensorType]:
     query = op.input("query_layer")
     batch, length = (op.input("token_offset") if op.has("token_offset") else query).dims[:2]
-    return [Form(query.dtype, (batch, op.attributes.integer("num_heads"), length, length))]
+    return [TensorType(query.dtype, (batch, op.attributes.integer("num_heads"), length, length))]
 
 
 @counted_as(
     "MACs: query elements × the weight's columns; FLOPs: also 1 per query and output element, "
     "and the columns + 10 for each head of a token"
 )
-def _gated_cost(op: Op) -> Cost:
+def _gated_cost(op: Operation) -> Cost:
     query, (width, columns) = op.input("query_layer"), op.input("weight").shape
     per_gate = columns - 2 + 2 * FLOPS["Sigmoid"] + 4  # Two halves are summed and squashed, and four steps join them.
     macs = query.size * columns

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from onnx import TensorProto
 
-from onnxscan.graph.ir import Form, Op
+from onnxscan.graph.ir import Operation, TensorType
 from onnxscan.graph.signature import Input, Signature, bias, data, optional, other, quantiser
 from onnxscan.graph.stream import Stream
 from onnxscan.ops import values
@@ -21,29 +21,29 @@ def quantisers_of(name: str) -> tuple[Input, Input]:
     return quantiser(f"{name}_scale"), optional(quantiser(f"{name}_zero_point"))
 
 
-def first_only(op: Op, flow: Flow, index: int, output: int) -> Flow | None:
+def first_only(op: Operation, flow: Flow, index: int, output: int) -> Flow | None:
     """The field of an operator whose first output follows its first input, element by element."""
     return flow if index == output == 0 else None
 
 
-def _quantised_stream(op: Op) -> Stream | None:
+def _quantised_stream(op: Operation) -> Stream | None:
     if op.attributes.integer("block_size", 0) or op.input("y_scale").size != 1:
         return None
     quantisers = [whole(tensor) for tensor in op.inputs[1:]]
     return stream_of(op.input("x")).map(lambda slab, _: values.evaluate(op, [slab, *quantisers])[0])
 
 
-def _dequantised_stream(op: Op) -> Stream:
+def _dequantised_stream(op: Operation) -> Stream:
     axis, block = op.attributes.integer("axis", 1), op.attributes.integer("block_size", 0)
     return dequantised(stream_of(op.input("x")), op.input("x_scale"), op.input("x_zero_point"), axis, block)
 
 
-def _codes_shape(op: Op) -> list[Form]:
-    return [Form(op.input("y_zero_point").dtype or TensorProto.UINT8, op.input("x").dims)]
+def _codes_shape(op: Operation) -> list[TensorType]:
+    return [TensorType(op.input("y_zero_point").dtype or TensorProto.UINT8, op.input("x").dims)]
 
 
-def _floats_shape(op: Op) -> list[Form]:
-    return [Form(op.input("x_scale").dtype, op.input("x").dims)]
+def _floats_shape(op: Operation) -> list[TensorType]:
+    return [TensorType(op.input("x_scale").dtype, op.input("x").dims)]
 
 
 _QUANTISE = Operator(
@@ -79,14 +79,14 @@ define(MS + "QLinearLeakyRelu", activation(FLOPS["LeakyRelu"], _ON_CODES))
 define(MS + "QLinearSigmoid", activation(FLOPS["Sigmoid"], _ON_CODES))
 
 
-def _binary_shape(op: Op) -> list[Form]:
+def _binary_shape(op: Operation) -> list[TensorType]:
     a, b = op.input("A"), op.input("B")
-    return [Form(a.dtype, broadcast(a.dims, b.dims))]
+    return [TensorType(a.dtype, broadcast(a.dims, b.dims))]
 
 
-def _where_shape(op: Op) -> list[Form]:
+def _where_shape(op: Operation) -> list[TensorType]:
     condition, x, y = op.input("condition"), op.input("X"), op.input("Y")
-    return [Form(x.dtype, broadcast(condition.dims, x.dims, y.dims))]
+    return [TensorType(x.dtype, broadcast(condition.dims, x.dims, y.dims))]
 
 
 define(

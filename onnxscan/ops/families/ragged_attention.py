@@ -7,7 +7,7 @@ from itertools import pairwise
 from onnx import TensorProto
 
 from onnxscan.graph.faults import Mismatch, Unknown
-from onnxscan.graph.ir import Form, Op, Tensor
+from onnxscan.graph.ir import Operation, Tensor, TensorType
 from onnxscan.graph.signature import Signature, affine, bias, data, inspected, optional, other, quantiser, weight
 from onnxscan.ops import values
 from onnxscan.ops.entry import MS, Cost, Kind, Operator, ShapeRule, counted_as, define
@@ -35,7 +35,7 @@ def _counts(tensor: Tensor) -> list[int] | None:
         return None
 
 
-def _lengths(op: Op) -> list[int] | None:
+def _lengths(op: Operation) -> list[int] | None:
     """The new tokens of each sequence."""
     bounds = _counts(op.input(_BOUNDS.name))
     if bounds is None:
@@ -45,17 +45,17 @@ def _lengths(op: Op) -> list[int] | None:
     return [end - start for start, end in pairwise(bounds)]
 
 
-def _listed(heads: Callable[[Op], Heads]) -> ShapeRule:
+def _listed(heads: Callable[[Operation], Heads]) -> ShapeRule:
     """A result with a row for each token."""
 
-    def shape(op: Op) -> list[Form]:
+    def shape(op: Operation) -> list[TensorType]:
         h = heads(op)
-        return [Form(op.inputs[0].dtype, (h.queries, h.heads * h.value_width))]
+        return [TensorType(op.inputs[0].dtype, (h.queries, h.heads * h.value_width))]
 
     return shape
 
 
-def _paged_heads(op: Op) -> Heads:
+def _paged_heads(op: Operation) -> Heads:
     """All tokens as one sequence, with as many keys as one row of the block table can address."""
     heads, key_heads = op.attributes.integer("num_heads"), op.attributes.integer("kv_num_heads")
     tokens, packed = op.input("query").shape
@@ -65,11 +65,11 @@ def _paged_heads(op: Op) -> Heads:
     return Heads(1, heads, key_heads, tokens, keys, width, op.attributes.integer("v_head_size", 0) or width)
 
 
-def _paged_shape(op: Op) -> list[Form]:
-    return [*_listed(_paged_heads)(op), op.input("key_cache").form, op.input("value_cache").form]
+def _paged_shape(op: Operation) -> list[TensorType]:
+    return [*_listed(_paged_heads)(op), op.input("key_cache").type, op.input("value_cache").type]
 
 
-def _paged_slots(op: Op, caches: tuple[Tensor, ...], count: int) -> dict[Tensor, int]:
+def _paged_slots(op: Operation, caches: tuple[Tensor, ...], count: int) -> dict[Tensor, int]:
     """The elements in so many slots of each cache."""
     blocks, block_size = op.input("key_cache").shape[:2]
     slots = blocks * block_size
@@ -77,7 +77,7 @@ def _paged_slots(op: Op, caches: tuple[Tensor, ...], count: int) -> dict[Tensor,
 
 
 @counted_as(f"{FORMULA}; if the lengths are data, the keys are all that a row of the block table can address")
-def _paged_cost(op: Op) -> Cost:
+def _paged_cost(op: Operation) -> Cost:
     h, lengths, pasts = _paged_heads(op), _lengths(op), _counts(op.input("past_seqlens"))
 
     def cost(pairs: int, cached: int) -> Cost:
@@ -91,7 +91,7 @@ def _paged_cost(op: Op) -> Cost:
     return cost(sum(new * (past + new) for new, past in zip(lengths, pasts, strict=True)), sum(pasts))
 
 
-def _updated_cache(op: Op, output: int) -> list[Tensor] | None:
+def _updated_cache(op: Operation, output: int) -> list[Tensor] | None:
     return [op.input("key_cache" if output == 1 else "value_cache")] if output else None
 
 
@@ -126,7 +126,7 @@ define(
 )
 
 
-def _packed_heads(op: Op) -> Heads:
+def _packed_heads(op: Operation) -> Heads:
     """All tokens as one sequence."""
     query, heads = op.input("query"), op.attributes.integer("num_heads")
     tokens = query.shape[0]
@@ -135,11 +135,11 @@ def _packed_heads(op: Op) -> Heads:
     return Heads(1, heads, heads, tokens, tokens, query.shape[1] // heads, op.input("value").shape[1] // heads)
 
 
-def _projected_heads(op: Op) -> Heads:
+def _projected_heads(op: Operation) -> Heads:
     return projected_heads(op, 1, op.input("input").shape[0])
 
 
-def _within_sequences(op: Op, h: Heads) -> Cost:
+def _within_sequences(op: Operation, h: Heads) -> Cost:
     """Each token attends to those of its own sequence."""
     if (lengths := _lengths(op)) is not None:
         return attend(op, h, "attention_bias", pairs=sum(length**2 for length in lengths))
@@ -148,12 +148,12 @@ def _within_sequences(op: Op, h: Heads) -> Cost:
 
 
 @counted_as(f"{FORMULA}; if the lengths are data, the keys are as many as the padded length")
-def _packed_cost(op: Op) -> Cost:
+def _packed_cost(op: Operation) -> Cost:
     return _within_sequences(op, _packed_heads(op))
 
 
 @counted_as(PROJECTING_FORMULA.replace("for Attention", "for PackedMultiHeadAttention"))
-def _projecting_cost(op: Op) -> Cost:
+def _projecting_cost(op: Operation) -> Cost:
     h = _projected_heads(op)
     cost = with_projection(op, _within_sequences(op, h), h.queries)
     return at_full_length(cost) if _lengths(op) is None else cost
@@ -181,18 +181,18 @@ define(
 )
 
 
-def _unpadded_shape(op: Op) -> list[Form]:
+def _unpadded_shape(op: Operation) -> list[TensorType]:
     """The tokens, where each came from, the bounds of the sequences, and the greatest length."""
     batch, length, hidden = op.input("input").shape
     counts = _counts(op.input("sequence_token_count"))
-    tokens = Form(op.input("input").dtype, (None if counts is None else sum(counts), hidden))
-    return [tokens, *(Form(TensorProto.INT32, dims) for dims in [(batch, length), (batch + 1,), (1,)])]
+    tokens = TensorType(op.input("input").dtype, (None if counts is None else sum(counts), hidden))
+    return [tokens, *(TensorType(TensorProto.INT32, dims) for dims in [(batch, length), (batch + 1,), (1,)])]
 
 
-def _padded_shape(op: Op) -> list[Form]:
-    tokens = op.input("input").form
+def _padded_shape(op: Operation) -> list[TensorType]:
+    tokens = op.input("input").type
     hidden = tokens.dims[-1] if tokens.dims else None
-    return [Form(tokens.dtype, (*op.input("token_offset").dims, hidden))]
+    return [TensorType(tokens.dtype, (*op.input("token_offset").dims, hidden))]
 
 
 define(

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from onnxscan.graph.faults import Mismatch
-from onnxscan.graph.ir import Form, Op
+from onnxscan.graph.ir import Operation, TensorType
 from onnxscan.graph.signature import Signature, control, data, optional, other
 from onnxscan.graph.stream import Stream
 from onnxscan.graph.weights import Array
@@ -20,7 +20,7 @@ from onnxscan.ops.streams import stream_of
 from onnxscan.ops.traffic import COPY
 
 
-def _order(op: Op) -> tuple[int, ...]:
+def _order(op: Operation) -> tuple[int, ...]:
     axes = range(len(op.input("data").dims))
     order = op.attributes.integers("perm") or tuple(reversed(axes))
     if sorted(order) != list(axes):
@@ -28,12 +28,12 @@ def _order(op: Op) -> tuple[int, ...]:
     return order
 
 
-def _transpose_shape(op: Op) -> list[Form]:
+def _transpose_shape(op: Operation) -> list[TensorType]:
     x = op.input("data")
-    return [Form(x.dtype, tuple(x.dims[axis] for axis in _order(op)))]
+    return [TensorType(x.dtype, tuple(x.dims[axis] for axis in _order(op)))]
 
 
-def _transposed_stream(op: Op) -> Stream:
+def _transposed_stream(op: Operation) -> Stream:
     source, order = stream_of(op.input("data")), _order(op)
     return replace(source.map(lambda slab, _: slab.transpose(order), op.output.shape), axis=order.index(source.axis))
 
@@ -52,16 +52,16 @@ define(
 )
 
 
-def _expand_shape(op: Op) -> list[Form]:
+def _expand_shape(op: Operation) -> list[TensorType]:
     x = op.input("input")
-    return [Form(x.dtype, broadcast(x.dims, tuple(values.sizes(op.input("shape")))))]
+    return [TensorType(x.dtype, broadcast(x.dims, tuple(values.sizes(op.input("shape")))))]
 
 
-def _expanded(op: Op, array: Array, *_: Any) -> Array:
+def _expanded(op: Operation, array: Array, *_: Any) -> Array:
     return np.broadcast_to(array, op.output.shape)
 
 
-def _tile_field(op: Op, flow: Flow, index: int, output: int) -> Flow:
+def _tile_field(op: Operation, flow: Flow, index: int, output: int) -> Flow:
     for axis, (old, new) in enumerate(zip(flow.shape, op.output.shape, strict=True)):
         if old not in (1, new):
             flow.select(axis, [position % old for position in range(min(new, MOST_PHASES))])
@@ -90,19 +90,19 @@ define(
 )
 
 
-def _blocks(op: Op, flow: Flow) -> tuple[int, bool]:
+def _blocks(op: Operation, flow: Flow) -> tuple[int, bool]:
     """The side of a block, and whether its positions come before the channels in the depth."""
     flow.as_space((2, 3))
     return op.attributes.integer("blocksize"), op.attributes.text("mode", "DCR") == "DCR"
 
 
-def _to_depth_field(op: Op, flow: Flow, index: int, output: int) -> Flow:
+def _to_depth_field(op: Operation, flow: Flow, index: int, output: int) -> Flow:
     (batch, channels, height, width), (side, block_first) = flow.shape, _blocks(op, flow)
     flow.reshape((batch, channels, height // side, side, width // side, side))
     return flow.transpose((0, 3, 5, 1, 2, 4) if block_first else (0, 1, 3, 5, 2, 4)).reshape(op.output.shape)
 
 
-def _to_space_field(op: Op, flow: Flow, index: int, output: int) -> Flow:
+def _to_space_field(op: Operation, flow: Flow, index: int, output: int) -> Flow:
     (batch, depth, height, width), (side, block_first) = flow.shape, _blocks(op, flow)
     if block_first:
         flow.reshape((batch, side, side, depth // side**2, height, width)).transpose((0, 3, 4, 1, 5, 2))

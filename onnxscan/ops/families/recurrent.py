@@ -5,7 +5,7 @@ from math import prod
 
 from onnx import TensorProto
 
-from onnxscan.graph.ir import Form, Op
+from onnxscan.graph.ir import Operation, TensorType
 from onnxscan.graph.signature import Role, Signature, affine, bias, data, optional, other, quantiser, weight
 from onnxscan.ops.entry import MS, Cost, CostRule, DetailedCost, Kind, Operator, Weight, counted_as, define
 from onnxscan.ops.layout import summed_over
@@ -25,7 +25,7 @@ def _cell(gates: int, activations: int, activation_flops: int, combining_flops: 
         f"FLOPs: also {activation_flops + combining_flops} per hidden unit and step"
         + (f", and {_PEEPHOLES} for peepholes" if gates == 4 else "")
     )
-    def cost(op: Op) -> Cost:
+    def cost(op: Operation) -> Cost:
         x, weights = op.input("X"), op.input("W")
         visits = prod(x.shape[:2])
         macs = visits * (weights.size + op.input("R").size)
@@ -40,7 +40,7 @@ def _cell(gates: int, activations: int, activation_flops: int, combining_flops: 
     return cost
 
 
-def _field(op: Op, flow: Flow, index: int, output: int) -> Flow:
+def _field(op: Operation, flow: Flow, index: int, output: int) -> Flow:
     shape = op.outputs[output].shape
     if index:
         return flow.everywhere(shape)
@@ -53,32 +53,32 @@ def _field(op: Op, flow: Flow, index: int, output: int) -> Flow:
     return flow.blend([given.index("time")]).relabel(given, state if output else steps, shape)
 
 
-def _checked_shape(op: Op) -> list[Form]:
+def _checked_shape(op: Operation) -> list[TensorType]:
     """onnx does not hold the state and the weight against the input."""
     x, axis = op.input("X"), 0 if op.attributes.flag("layout") else 1
-    if x.form.dims is not None:
+    if x.type.dims is not None:
         agree(len(x.dims), 3, "the input's rank and the one needed")
-        agree(x.dims[2], (op.input("W").form.dims or (None,))[-1], "the features of the input and of the weight")
+        agree(x.dims[2], (op.input("W").type.dims or (None,))[-1], "the features of the input and of the weight")
         if hidden := op.attributes.integer("hidden_size", 0):
-            rows = (op.input("W").form.dims or (None, None))[1]
+            rows = (op.input("W").type.dims or (None, None))[1]
             agree(rows, hidden * {"LSTM": 4, "GRU": 3}.get(op.key, 1), "the weight's rows and the gates' units")
-        if state := op.input("initial_h").form.dims:
+        if state := op.input("initial_h").type.dims:
             agree(state[axis], x.dims[axis], "the batches of the state and of the input")
     return by_onnx(op)
 
 
-def _seed(op: Op, name: str) -> int | None:
+def _seed(op: Operation, name: str) -> int | None:
     """Every sequence has the full length."""
     return op.input("X").shape[1 if op.attributes.flag("layout") else 0] if name == "sequence_lens" else None
 
 
-def _quantised_shape(op: Op) -> list[Form]:
+def _quantised_shape(op: Operation) -> list[TensorType]:
     steps, batch, _ = op.input("X").dims
     state = (op.input("W").dims[0], batch, op.attributes.integer("hidden_size"))
-    return [Form(TensorProto.FLOAT, dims) for dims in ((steps, *state), state, state)]
+    return [TensorType(TensorProto.FLOAT, dims) for dims in ((steps, *state), state, state)]
 
 
-def _quantised_weight(op: Op, index: int) -> Weight:
+def _quantised_weight(op: Operation, index: int) -> Weight:
     """It has a scale for each direction, or for each direction and output."""
     per_direction = len(op.input(f"{op.signature.inputs[index].name}_scale").shape) == 1
     return summed_over(op, index, [-2], scaled_along=0 if per_direction else None)

@@ -6,7 +6,7 @@ import numpy as np
 from onnx import TensorProto
 
 from onnxscan.graph.faults import Mismatch
-from onnxscan.graph.ir import Form, Op, Origin
+from onnxscan.graph.ir import Operation, Origin, TensorType
 from onnxscan.graph.signature import Signature, control, data, inspected, optional, other
 from onnxscan.ops import values
 from onnxscan.ops.entry import MS, Cost, CostRule, Operator, counted_as, define
@@ -21,42 +21,42 @@ from onnxscan.ops.shapes import axes_in, axis_in
 def _reducing(per_input: int, less_one: bool) -> CostRule:
     """Summing n elements takes n − 1 additions. A last step, such as a mean's division, makes up for the one."""
 
-    def cost(op: Op) -> Cost:
+    def cost(op: Operation) -> Cost:
         saved = op.output.size if less_one else 0
         return Cost(flops=max(0, per_input * op.inputs[0].size - saved))
 
     return CostRule(f"FLOPs: {per_input} per input element" + (", less 1 per output element" if less_one else ""), cost)
 
 
-def _along(op: Op, flow: Flow, axes: list[int]) -> Flow:
+def _along(op: Operation, flow: Flow, axes: list[int]) -> Flow:
     axes = axes_in(axes, len(flow.shape))
     if op.attributes.flag("keepdims", default=True):
         return flow.collapse(axes, op.output.shape)
     return flow.without(axes, op.output.shape)
 
 
-def _field(op: Op, flow: Flow, index: int, output: int) -> Flow:
+def _field(op: Operation, flow: Flow, index: int, output: int) -> Flow:
     axes = values.operand(op, "axes")
     if not axes and not op.attributes.flag("noop_with_empty_axes"):
         axes = list(range(len(flow.shape)))
     return _along(op, flow, axes)
 
 
-def _search_shape(op: Op) -> list[Form]:
+def _search_shape(op: Operation) -> list[TensorType]:
     """onnxruntime also searches a scalar, which onnx refuses."""
-    return by_onnx(op) if op.input("data").dims else [Form(TensorProto.INT64, ())]
+    return by_onnx(op) if op.input("data").dims else [TensorType(TensorProto.INT64, ())]
 
 
-def _search_field(op: Op, flow: Flow, index: int, output: int) -> Flow:
+def _search_field(op: Operation, flow: Flow, index: int, output: int) -> Flow:
     return _along(op, flow, [op.attributes.integer("axis", 0)])
 
 
-def _quantised_mean_shape(op: Op) -> list[Form]:
+def _quantised_mean_shape(op: Operation) -> list[TensorType]:
     x = op.input("data")
     axes = axes_in(op.attributes.integers("axes", required=True), len(x.dims))
     if op.attributes.flag("keepdims"):
-        return [Form(x.dtype, tuple(1 if axis in axes else size for axis, size in enumerate(x.dims)))]
-    return [Form(x.dtype, tuple(size for axis, size in enumerate(x.dims) if axis not in axes))]
+        return [TensorType(x.dtype, tuple(1 if axis in axes else size for axis, size in enumerate(x.dims)))]
+    return [TensorType(x.dtype, tuple(size for axis, size in enumerate(x.dims) if axis not in axes))]
 
 
 _SUM = Operator(
@@ -91,20 +91,20 @@ def _log2(count: int) -> int:
     return max(1, (count - 1).bit_length())
 
 
-def _sized_by_values(op: Op) -> list[Form]:
-    forms = by_onnx(op)
+def _sized_by_values(op: Operation) -> list[TensorType]:
+    types = by_onnx(op)
     if op.origin is Origin.DATA:
-        return forms
+        return types
     results = values.evaluate(op, [values.value(op.input("X"))])
-    return [form._replace(dims=np.shape(result)) for form, result in zip(forms, results, strict=False)]
+    return [tensor_type._replace(dims=np.shape(result)) for tensor_type, result in zip(types, results, strict=False)]
 
 
 @counted_as("FLOPs: 1 per input element")
-def _search(op: Op) -> Cost:
+def _search(op: Operation) -> Cost:
     return Cost(flops=op.inputs[0].size)
 
 
-def _top_k_shape(op: Op) -> list[Form]:
+def _top_k_shape(op: Operation) -> list[TensorType]:
     """onnxruntime also takes a k of 0, which onnx refuses."""
     x = op.input("X")
     dims, axis = list(x.dims), axis_in(op.attributes.integer("axis", -1), len(x.dims))
@@ -112,27 +112,27 @@ def _top_k_shape(op: Op) -> list[Form]:
     if (length := dims[axis]) is not None and k > length:
         raise Mismatch(f"it cannot take the top {k} of {length}")
     dims[axis] = k
-    return [Form(x.dtype, tuple(dims)), Form(TensorProto.INT64, tuple(dims))]
+    return [TensorType(x.dtype, tuple(dims)), TensorType(TensorProto.INT64, tuple(dims))]
 
 
 @counted_as("FLOPs: ⌈log2 k⌉ comparisons per input element, at least 1")
-def _top_k(op: Op) -> Cost:
+def _top_k(op: Operation) -> Cost:
     return Cost(flops=op.input("X").size * _log2(op.output.shape[op.attributes.integer("axis", -1)]))
 
 
 @counted_as("FLOPs: ⌈log2 n⌉ comparisons for each of n input elements")
-def _unique(op: Op) -> Cost:
+def _unique(op: Operation) -> Cost:
     return Cost(flops=op.input("X").size * _log2(op.input("X").size))
 
 
 @counted_as("FLOPs: ⌈log2 boxes⌉ per score, and 12 for each pair of a kept box and any box")
-def _suppression(op: Op) -> Cost:
+def _suppression(op: Operation) -> Cost:
     boxes = op.input("boxes").shape[1]
     return Cost(flops=op.input("scores").size * _log2(boxes) + 12 * op.output.shape[0] * boxes)
 
 
 @counted_as("FLOPs: 2n³ / 3 for each n × n matrix")
-def _determinant(op: Op) -> Cost:
+def _determinant(op: Operation) -> Cost:
     return Cost(flops=2 * op.input("X").size * op.input("X").shape[-1] // 3)
 
 

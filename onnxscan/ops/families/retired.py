@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from onnxscan.graph.faults import Mismatch
-from onnxscan.graph.ir import Form, Op
+from onnxscan.graph.ir import Operation, TensorType
 from onnxscan.graph.signature import Signature, data
 from onnxscan.ops.entry import OPERATORS, Operator, define
 from onnxscan.ops.families import slicing  # noqa: F401  # Its entry for Slice is used here.
@@ -23,16 +23,16 @@ define("ParametricSoftplus", activation(FLOPS["Softplus"] + 2))
 define("DynamicSlice", OPERATORS["Slice"])
 
 
-def _crop_shape(op: Op) -> list[Form]:
+def _crop_shape(op: Operation) -> list[TensorType]:
     batch, channels, height, width = op.input("input").shape
     left, top, right, bottom = op.attributes.integers("border", required=True)
     rows, columns = op.attributes.integers("scale") or (height - top - bottom, width - left - right)
     if top + rows > height or left + columns > width:
         raise Mismatch("its window reaches beyond the image")
-    return [Form(op.input("input").dtype, (batch, channels, rows, columns))]
+    return [TensorType(op.input("input").dtype, (batch, channels, rows, columns))]
 
 
-def _crop_field(op: Op, flow: Flow, index: int, output: int) -> Flow:
+def _crop_field(op: Operation, flow: Flow, index: int, output: int) -> Flow:
     left, top, _, _ = op.attributes.integers("border")
     return flow.window(2, taps.shifted(top), op.output.shape[2]).window(3, taps.shifted(left), op.output.shape[3])
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from onnxscan.graph.ir import Op
+from onnxscan.graph.ir import Operation
 from onnxscan.graph.signature import Signature, data, optional, other
 from onnxscan.ops.entry import MS, Cost, Operator, counted_as, define
 from onnxscan.ops.families.quantisation import first_only
@@ -14,7 +14,7 @@ ROTATION = 3
 
 
 @counted_as(f"FLOPs: {ROTATION} per rotated element")
-def _cost(op: Op) -> Cost:
+def _cost(op: Operation) -> Cost:
     x, tables = op.inputs[0], (op.input("cos_cache"), op.input("sin_cache"))
     if len(x.shape) == 4:
         heads, width = x.shape[1], x.shape[-1]
@@ -27,7 +27,7 @@ def _cost(op: Op) -> Cost:
     return reading_only(op, rows, flops=ROTATION * tokens * heads * rotated)
 
 
-def _rows_indexed(op: Op, index: int) -> int | None:
+def _rows_indexed(op: Operation, index: int) -> int | None:
     return op.input("cos_cache").shape[0] if op.inputs[index] is op.input("position_ids") else None
 
 
@@ -50,7 +50,7 @@ define(
 
 
 @counted_as(f"FLOPs: 2 per angle, and {ROTATION} per output element")
-def _angles_cost(op: Op) -> Cost:
+def _angles_cost(op: Operation) -> Cost:
     return Cost(flops=2 * op.input("emb").size + ROTATION * writes(op))
 
 
@@ -58,7 +58,7 @@ define(
     MS + "GemmaRotaryEmbedding",
     Operator(
         inputs=Signature(other("emb"), data("q"), data("q_rot"), data("k"), data("k_rot")),
-        shape=lambda op: [op.input("q").form, op.input("k").form],
+        shape=lambda op: [op.input("q").type, op.input("k").type],
         cost=_angles_cost,
     ),
 )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from onnxscan.graph.faults import Invalid, Mismatch
-from onnxscan.graph.ir import Form, Op
+from onnxscan.graph.ir import Operation, TensorType
 from onnxscan.graph.signature import Signature, control, data, optional, other
 from onnxscan.ops import values
 from onnxscan.ops.entry import Cost, FixedSize, Operator, counted_as, define
@@ -22,7 +22,7 @@ _TAPS = {"nearest": 1, "linear": 2, "bilinear": 2, "trilinear": 2, "cubic": 4, "
 _BY_SCALES = Signature(data("X"), optional(control("scales")))
 
 
-def _taps_per_axis(op: Op, default: str) -> int:
+def _taps_per_axis(op: Operation, default: str) -> int:
     mode = op.attributes.text("mode", default)
     if mode not in _TAPS:
         raise Invalid(f"there is no mode {mode}")
@@ -38,17 +38,17 @@ class _Scaling(NamedTuple):
     output: int | None
 
 
-def _is_legacy(op: Op) -> bool:
+def _is_legacy(op: Operation) -> bool:
     """Upsample, or Resize before opset 11."""
     return op.signature is _BY_SCALES
 
 
-def _has_sizes(op: Op) -> bool:
+def _has_sizes(op: Operation) -> bool:
     """An empty tensor stands for an input that is left out."""
-    return not _is_legacy(op) and op.has("sizes") and op.input("sizes").form.dims != (0,)
+    return not _is_legacy(op) and op.has("sizes") and op.input("sizes").type.dims != (0,)
 
 
-def _scalings(op: Op) -> list[_Scaling]:
+def _scalings(op: Operation) -> list[_Scaling]:
     """For each axis, computed as onnxruntime does."""
     dims = op.input("X").dims
     axes = axes_in(op.attributes.integers("axes") or range(len(dims)), len(dims))
@@ -68,7 +68,7 @@ def _scaled(size: int | None, scale: float) -> _Scaling:
     return _Scaling(scale, None if size is None else int(np.float32(scale) * np.float32(size)))
 
 
-def _from_sizes(op: Op, dims: list[int | None]) -> list[_Scaling]:
+def _from_sizes(op: Operation, dims: list[int | None]) -> list[_Scaling]:
     pairs = list(zip(dims, values.sizes(op.input("sizes")), strict=True))
     scales = [None if new is None or not old else new / old for old, new in pairs]
     policy = op.attributes.text("keep_aspect_ratio_policy", "stretch")
@@ -81,15 +81,15 @@ def _from_sizes(op: Op, dims: list[int | None]) -> list[_Scaling]:
     return [_Scaling(chosen, int(chosen * (size or 0) + 0.5)) for size in dims]
 
 
-def _resize_shape(op: Op) -> list[Form]:
-    return [Form(op.input("X").dtype, tuple(scaling.output for scaling in _scalings(op)))]
+def _resize_shape(op: Operation) -> list[TensorType]:
+    return [TensorType(op.input("X").dtype, tuple(scaling.output for scaling in _scalings(op)))]
 
 
 @counted_as(
     "FLOPs: 2 × taps − 1 per output element, with 2 (linear) or 4 (cubic) taps per resized axis, "
     "which antialias widens by the shrinking; nearest: 0"
 )
-def _resize_cost(op: Op) -> Cost:
+def _resize_cost(op: Operation) -> Cost:
     width, count = _taps_per_axis(op, "nearest"), 1
     for old, new in zip(op.input("X").shape, op.output.shape, strict=True):
         if op.attributes.flag("antialias") and old > new > 0:
@@ -99,7 +99,7 @@ def _resize_cost(op: Op) -> Cost:
     return Cost(flops=op.output.size * _blend(count))
 
 
-def _resize_field(op: Op, flow: Flow, index: int, output: int) -> Flow | None:
+def _resize_field(op: Operation, flow: Flow, index: int, output: int) -> Flow | None:
     if index:
         return None
     for axis, (scale, _) in enumerate(_scalings(op)):
@@ -110,13 +110,13 @@ def _resize_field(op: Op, flow: Flow, index: int, output: int) -> Flow | None:
     return flow
 
 
-def _kept_axes(exported: Op, now: Op) -> list[int]:
+def _kept_axes(exported: Operation, now: Operation) -> list[int]:
     """Where the input has changed and the output has not."""
     sizes = zip(exported.inputs[0].shape, exported.output.shape, now.inputs[0].shape, now.output.shape, strict=False)
     return [axis for axis, (old_x, old_y, x, y) in enumerate(sizes) if x != old_x and y == old_y]
 
 
-def _resizes_batch(exported: Op, now: Op) -> bool:
+def _resizes_batch(exported: Operation, now: Operation) -> bool:
     return 0 in _kept_axes(exported, now) and exported.inputs[0].shape[0] == exported.output.shape[0]
 
 
@@ -137,29 +137,29 @@ define(
 
 
 @counted_as("FLOPs: 2 × taps − 1 per output element, with 2 (linear) or 4 (cubic) taps per axis")
-def _grid_sample(op: Op) -> Cost:
+def _grid_sample(op: Operation) -> Cost:
     axes = len(op.output.shape[2:])
     return Cost(flops=op.output.size * _blend(_taps_per_axis(op, "linear") ** axes))
 
 
 @counted_as("FLOPs: 2 × spatial axes per output element")
-def _affine_grid(op: Op) -> Cost:
+def _affine_grid(op: Operation) -> Cost:
     return Cost(flops=2 * op.output.shape[-1] * op.output.size)
 
 
 @counted_as(f"FLOPs: {BILINEAR + 1} per sample, with sampling_ratio² samples per output element (1 if it adapts)")
-def _roi_align(op: Op) -> Cost:
+def _roi_align(op: Operation) -> Cost:
     x, samples = op.input("X"), op.output.size * (op.attributes.integer("sampling_ratio", 0) or 1) ** 2
     return reading_only(op, {x: min(x.size, 4 * samples)}, flops=(BILINEAR + 1) * samples)
 
 
 @counted_as("FLOPs: 1 per element of the feature map for each region, as if it covered the map")
-def _roi_pool(op: Op) -> Cost:
+def _roi_pool(op: Operation) -> Cost:
     return Cost(flops=op.output.shape[0] * prod(op.input("X").shape[1:]))
 
 
 @counted_as("FLOPs: 1 per input element")
-def _col2im(op: Op) -> Cost:
+def _col2im(op: Operation) -> Cost:
     return Cost(flops=op.input("input").size)
 
 

@@ -5,7 +5,7 @@ from math import log2, prod
 
 from onnx import TensorProto
 
-from onnxscan.graph.ir import Form, Op, Tensor
+from onnxscan.graph.ir import Operation, Tensor, TensorType
 from onnxscan.graph.signature import Signature, control, data, optional, other
 from onnxscan.ops import values
 from onnxscan.ops.entry import MS, Cost, Operator, ShapeRule, counted_as, define
@@ -13,18 +13,18 @@ from onnxscan.ops.families.elementwise import per_element
 from onnxscan.ops.shapes import broadcast
 
 
-def _number(op: Op, name: str) -> int:
+def _number(op: Operation, name: str) -> int:
     (number,) = values.integers(op.input(name))
     return number
 
 
-def _transforms(op: Op, axis: int, length: int) -> Cost:
+def _transforms(op: Operation, axis: int, length: int) -> Cost:
     count = op.output.size // (op.output.shape[axis] * op.output.shape[-1])
     return Cost(flops=count * round(5 * length * log2(length)))
 
 
 @counted_as("FLOPs: 5 n log2 n for each transform of length n")
-def _fourier(op: Op) -> Cost:
+def _fourier(op: Operation) -> Cost:
     default_axis = 1 if op.node.opset < 20 else -2
     axis = _number(op, "axis") if op.has("axis") else op.attributes.integer("axis", default_axis)
     if op.has("dft_length"):
@@ -32,21 +32,21 @@ def _fourier(op: Op) -> Cost:
     return _transforms(op, axis, max(op.input("input").shape[axis], op.output.shape[axis]))
 
 
-def _frame_length(op: Op) -> int:
+def _frame_length(op: Operation) -> int:
     return op.input("window").size if op.has("window") else _number(op, "frame_length")
 
 
-def _short_time_shape(op: Op) -> list[Form]:
+def _short_time_shape(op: Operation) -> list[TensorType]:
     """onnxruntime also takes a real signal without its last axis, which onnx refuses."""
     batch, length, *_ = op.input("signal").dims
     frame, step = _frame_length(op), _number(op, "frame_step")
     frames = None if length is None else (length - frame) // step + 1
     bins = frame // 2 + 1 if op.attributes.flag("onesided", default=True) else frame
-    return [Form(op.input("signal").dtype, (batch, frames, bins, 2))]
+    return [TensorType(op.input("signal").dtype, (batch, frames, bins, 2))]
 
 
 @counted_as("FLOPs: 5 n log2 n for each frame of length n")
-def _short_time_fourier(op: Op) -> Cost:
+def _short_time_fourier(op: Operation) -> Cost:
     return _transforms(op, 2, _frame_length(op))
 
 
@@ -83,29 +83,29 @@ define(
 )
 
 
-def _spectrum_shape(op: Op) -> list[Form]:
+def _spectrum_shape(op: Operation) -> list[TensorType]:
     x = op.input("X")
-    return [Form(x.dtype, (*x.dims[:-1], x.shape[-1] // 2 + 1, 2))]
+    return [TensorType(x.dtype, (*x.dims[:-1], x.shape[-1] // 2 + 1, 2))]
 
 
-def _samples_shape(op: Op) -> list[Form]:
+def _samples_shape(op: Operation) -> list[TensorType]:
     *outer, bins, _ = op.input("X").shape
-    return [Form(op.input("X").dtype, (*outer, 2 * (bins - 1)))]
+    return [TensorType(op.input("X").dtype, (*outer, 2 * (bins - 1)))]
 
 
-def _real_transform(shape: ShapeRule, real: Callable[[Op], Tensor]) -> Operator:
+def _real_transform(shape: ShapeRule, real: Callable[[Operation], Tensor]) -> Operator:
     """`real` gives the side of the transform that holds the real signal."""
 
     @counted_as("FLOPs: 5 n log2 n for each transform of length n")
-    def cost(op: Op) -> Cost:
+    def cost(op: Operation) -> Cost:
         length = prod(real(op).shape[-op.attributes.integer("signal_ndim", 1) :])
         return Cost(flops=real(op).size // length * round(5 * length * log2(length)))
 
     return Operator(inputs=Signature(data("X")), shape=shape, cost=cost)
 
 
-def _product_shape(op: Op) -> list[Form]:
-    return [Form(op.input("A").dtype, broadcast(op.input("A").dims, op.input("B").dims))]
+def _product_shape(op: Operation) -> list[TensorType]:
+    return [TensorType(op.input("A").dtype, broadcast(op.input("A").dims, op.input("B").dims))]
 
 
 define(MS + "Rfft", _real_transform(_spectrum_shape, lambda op: op.input("X")))
@@ -118,12 +118,14 @@ define(
 
 
 @counted_as("FLOPs: 3 per input element")
-def _warping(op: Op) -> Cost:
+def _warping(op: Operation) -> Cost:
     """Each cell adds its own cost to the least of three neighbours."""
     return Cost(flops=3 * op.input("input").size)
 
 
 define(
     MS + "DynamicTimeWarping",
-    Operator(inputs=Signature(data("input")), shape=lambda op: [Form(TensorProto.INT32, (2, None))], cost=_warping),
+    Operator(
+        inputs=Signature(data("input")), shape=lambda op: [TensorType(TensorProto.INT32, (2, None))], cost=_warping
+    ),
 )

@@ -7,7 +7,7 @@ import numpy as np
 from onnx import defs
 
 from onnxscan.graph.faults import Invalid, Mismatch, Unknown
-from onnxscan.graph.ir import Form, Op, Origin
+from onnxscan.graph.ir import Operation, Origin, TensorType
 from onnxscan.graph.signature import Role, Signature, control, data, inspected, optional, other, quantiser, repeated
 from onnxscan.graph.weights import Array
 from onnxscan.ops import values
@@ -34,7 +34,7 @@ def _taken(length: int, start: int, end: int, step: int) -> range:
     return range(min(max(start, 0), length - 1), min(max(end, -1), length - 1), step)
 
 
-def _slices(op: Op) -> dict[int, range | None]:
+def _slices(op: Operation) -> dict[int, range | None]:
     """What a Slice takes along each axis that it names. None where the axis has an unknown length."""
     dims = op.input("data").dims
     if not op.has("starts") and "starts" not in op.attributes:
@@ -51,14 +51,14 @@ def _slices(op: Op) -> dict[int, range | None]:
     return found
 
 
-def _slice_shape(op: Op) -> list[Form]:
+def _slice_shape(op: Operation) -> list[TensorType]:
     dims = list(op.input("data").dims)
     for axis, positions in _slices(op).items():
         dims[axis] = None if positions is None else len(positions)
-    return [Form(op.input("data").dtype, tuple(dims))]
+    return [TensorType(op.input("data").dtype, tuple(dims))]
 
 
-def _slice_field(op: Op, flow: Flow, index: int, output: int) -> Flow:
+def _slice_field(op: Operation, flow: Flow, index: int, output: int) -> Flow:
     for axis, positions in _slices(op).items():
         if positions is None:
             raise Unknown
@@ -66,11 +66,11 @@ def _slice_field(op: Op, flow: Flow, index: int, output: int) -> Flow:
     return flow
 
 
-def _has_constant_bounds(op: Op) -> bool:
+def _has_constant_bounds(op: Operation) -> bool:
     return all(tensor.origin is Origin.CONSTANT for tensor in op.given(Role.CONTROL))
 
 
-def _crops_as_before(exported: Op, now: Op) -> bool:
+def _crops_as_before(exported: Operation, now: Operation) -> bool:
     """Whether it takes the same positions of an axis that has changed, or starts at its old middle.
 
     Taking only the first position is no sign of that.
@@ -85,7 +85,7 @@ def _crops_as_before(exported: Op, now: Op) -> bool:
     return False
 
 
-def _sliced(op: Op, array: Array, *_: Any) -> Array:
+def _sliced(op: Operation, array: Array, *_: Any) -> Array:
     for axis, positions in _slices(op).items():
         array = array.take(np.array(positions, np.intp), axis)
     return array
@@ -105,13 +105,13 @@ define(
 )
 
 
-def _split_shape(op: Op) -> list[Form]:
+def _split_shape(op: Operation) -> list[TensorType]:
     """MXNet stamps a newer opset on a Split into equal parts that it writes in the form of opset 13."""
     is_bare = not op.has("split") and not op.attributes.keys() & {"num_outputs", "split"}
     return by_onnx(op, defs.get_schema("Split", 13) if is_bare else None)
 
 
-def _split_field(op: Op, flow: Flow, index: int, output: int) -> Flow:
+def _split_field(op: Operation, flow: Flow, index: int, output: int) -> Flow:
     axis = axis_in(op.attributes.integer("axis", 0), len(flow.shape))
     start = sum(part.shape[axis] for part in op.outputs[:output])
     return flow.window(axis, taps.shifted(start), op.outputs[output].shape[axis])
@@ -129,13 +129,13 @@ define(
 )
 
 
-def joined_axis(op: Op, rank: int) -> int:
+def joined_axis(op: Operation, rank: int) -> int:
     """Before opset 4, a Concat had a default."""
     has_default = not op.node.domain and op.node.opset < 4
     return axis_in(op.attributes.integer("axis", 1 if has_default else None), rank)
 
 
-def _concat_shape(op: Op) -> list[Form]:
+def _concat_shape(op: Operation) -> list[TensorType]:
     parts = op.given(Role.DATA)
     # onnxruntime lets an empty part have any size along the other axes.
     filled = [part for part in parts if 0 not in part.dims] or parts[:1]
@@ -152,10 +152,10 @@ def _concat_shape(op: Op) -> list[Form]:
     dims[axis] = None if None in lengths else sum(filter(None, lengths))
     if len({part.dtype for part in parts} - {0}) > 1:
         raise Mismatch("their element types differ")
-    return [Form(parts[0].dtype, tuple(dims))]
+    return [TensorType(parts[0].dtype, tuple(dims))]
 
 
-def _concat_field(op: Op, flow: Flow, index: int, output: int) -> Flow:
+def _concat_field(op: Operation, flow: Flow, index: int, output: int) -> Flow:
     """The joining needs all parts at once, and is left to the caller."""
     return flow
 
@@ -191,7 +191,7 @@ define(
 )
 
 
-def _paddings(op: Op) -> dict[int, tuple[int, int]]:
+def _paddings(op: Operation) -> dict[int, tuple[int, int]]:
     """Before and after each axis that a Pad names."""
     rank = len(op.input("data").dims)
     amounts = values.operand(op, "pads") or op.attributes.integers("paddings")
@@ -201,15 +201,15 @@ def _paddings(op: Op) -> dict[int, tuple[int, int]]:
     return {axis: (amounts[place], amounts[place + len(axes)]) for place, axis in enumerate(axes)}
 
 
-def _pad_shape(op: Op) -> list[Form]:
+def _pad_shape(op: Operation) -> list[TensorType]:
     dims = list(op.input("data").dims)
     for axis, amounts in _paddings(op).items():
         length = dims[axis]
         dims[axis] = None if length is None else length + sum(amounts)
-    return [Form(op.input("data").dtype, tuple(dims))]
+    return [TensorType(op.input("data").dtype, tuple(dims))]
 
 
-def _pad_field(op: Op, flow: Flow, index: int, output: int) -> Flow | None:
+def _pad_field(op: Operation, flow: Flow, index: int, output: int) -> Flow | None:
     """With no border, it makes no difference what the padding is filled with."""
     if index:
         return None
@@ -218,7 +218,7 @@ def _pad_field(op: Op, flow: Flow, index: int, output: int) -> Flow | None:
     return flow
 
 
-def _pads_as_before(exported: Op, now: Op) -> bool:
+def _pads_as_before(exported: Operation, now: Operation) -> bool:
     """Padding up to a multiple, or as TensorFlow's SAME does, puts more after an axis than before it, or nothing."""
     paddings = _paddings(now)
     changed = [axis for axis in paddings if exported.input("data").dims[axis] != now.input("data").dims[axis]]
@@ -226,7 +226,7 @@ def _pads_as_before(exported: Op, now: Op) -> bool:
     return any(paddings[axis][1] > paddings[axis][0] or (is_idle and axis > 0) for axis in changed)
 
 
-def _reflected(op: Op) -> tuple[int, int]:
+def _reflected(op: Operation) -> tuple[int, int]:
     """onnxruntime reflects an axis only once."""
     if op.attributes.text("mode", "constant") == "reflect":
         for axis, amounts in _paddings(op).items():
@@ -251,11 +251,11 @@ define(
 define("CenterCropPad", Operator(inputs=Signature(data("input_data"), control("shape")), cost=COPY))
 
 
-def _compress_shape(op: Op) -> list[Form]:
+def _compress_shape(op: Operation) -> list[TensorType]:
     x, axis = op.input("input"), op.attributes.integer("axis", 0)
     dims = list(x.shape) if "axis" in op.attributes else [x.size]
     dims[axis] = int(np.count_nonzero(values.value(op.input("condition")).reshape(-1)[: dims[axis]]))
-    return [Form(x.dtype, tuple(dims))]
+    return [TensorType(x.dtype, tuple(dims))]
 
 
 define(

@@ -6,7 +6,7 @@ from math import ceil
 from onnx import TensorProto
 
 from onnxscan.graph.faults import Mismatch
-from onnxscan.graph.ir import Form, Op
+from onnxscan.graph.ir import Operation, TensorType
 from onnxscan.graph.signature import Signature, bias, control, data, optional, other, table
 from onnxscan.ops import values
 from onnxscan.ops.entry import MS, OPERATORS, Cost, Operator, counted_as, define
@@ -24,13 +24,13 @@ define(MS + "Trilu", replace(OPERATORS["Trilu"], shape=unchanged, computable=Fal
 define(MS + "MaxpoolWithMask", replace(OPERATORS["MaxPool"], inputs=Signature(data("X"), other("M"))))
 
 
-def _expanded_shape(op: Op) -> list[Form]:
+def _expanded_shape(op: Operation) -> list[TensorType]:
     x, (axis,) = op.input("X"), values.integers(op.input("axis"))
     place = axis_in(axis, len(x.dims) + 1)
-    return [Form(x.dtype, (*x.dims[:place], 1, *x.dims[place:]))]
+    return [TensorType(x.dtype, (*x.dims[:place], 1, *x.dims[place:]))]
 
 
-def _expanded_field(op: Op, flow: Flow, index: int, output: int) -> Flow:
+def _expanded_field(op: Operation, flow: Flow, index: int, output: int) -> Flow:
     return flow.reshape(op.output.shape)
 
 
@@ -46,14 +46,14 @@ define(
 )
 
 
-def _gathered_shape(op: Op) -> list[Form]:
+def _gathered_shape(op: Operation) -> list[TensorType]:
     source, indices = op.input("data"), op.input("indices")
-    return [Form(source.dtype, (*indices.dims[:-1], *source.dims[indices.shape[-1] :]))]
+    return [TensorType(source.dtype, (*indices.dims[:-1], *source.dims[indices.shape[-1] :]))]
 
 
-def _embedded_shape(op: Op) -> list[Form]:
+def _embedded_shape(op: Operation) -> list[TensorType]:
     rows = op.input("data")
-    return [Form(rows.dtype, (*op.input("indices").dims, *rows.dims[1:]))]
+    return [TensorType(rows.dtype, (*op.input("indices").dims, *rows.dims[1:]))]
 
 
 define(MS + "GatherND", replace(OPERATORS["GatherND"], shape=_gathered_shape, computable=False))
@@ -70,11 +70,11 @@ define(
 )
 
 
-def _range_shape(op: Op) -> list[Form]:
+def _range_shape(op: Operation) -> list[TensorType]:
     start, limit = values.scalar(op.input("start")), values.scalar(op.input("limit"))
     step = values.scalar(op.input("delta")) if op.has("delta") else 1
     is_known = all(isinstance(number, int | float) for number in (start, limit, step))
-    return [Form(op.input("start").dtype, (max(0, ceil((limit - start) / step)) if is_known else None,))]
+    return [TensorType(op.input("start").dtype, (max(0, ceil((limit - start) / step)) if is_known else None,))]
 
 
 define(
@@ -88,38 +88,38 @@ define(
 )
 
 
-def _unfolded_shape(op: Op) -> list[Form]:
+def _unfolded_shape(op: Operation) -> list[TensorType]:
     x, size = op.input("X"), op.attributes.integer("size")
     dims = list(x.shape)
     axis = axis_in(op.attributes.integer("dim", -1), len(dims))
     if size > dims[axis]:
         raise Mismatch(f"a window of {size} does not fit into a length of {dims[axis]}")
     dims[axis] = (dims[axis] - size) // op.attributes.integer("step", 1) + 1
-    return [Form(x.dtype, (*dims, size))]
+    return [TensorType(x.dtype, (*dims, size))]
 
 
-def _unique_shape(op: Op) -> list[Form]:
+def _unique_shape(op: Operation) -> list[TensorType]:
     """The distinct values, the place of each input among them, and how often each occurs."""
     x = op.input("X")
-    return [Form(x.dtype, (None,)), Form(TensorProto.INT64, x.dims), Form(TensorProto.INT64, (None,))]
+    return [TensorType(x.dtype, (None,)), TensorType(TensorProto.INT64, x.dims), TensorType(TensorProto.INT64, (None,))]
 
 
 define(MS + "UnfoldTensor", Operator(inputs=_X, shape=_unfolded_shape, cost=COPY))
 define(MS + "Unique", replace(OPERATORS["Unique"], inputs=_X, shape=_unique_shape, computable=False))
 
 
-def _sampled_shape(op: Op) -> list[Form]:
+def _sampled_shape(op: Operation) -> list[TensorType]:
     x = op.input("X")
-    return [Form(x.dtype, (*x.dims[:2], *op.input("grid").dims[1:-1]))]
+    return [TensorType(x.dtype, (*x.dims[:2], *op.input("grid").dims[1:-1]))]
 
 
-def _crops_shape(op: Op) -> list[Form]:
+def _crops_shape(op: Operation) -> list[TensorType]:
     x = op.input("X")
-    return [Form(x.dtype, (op.input("rois").dims[0], x.dims[1], *values.sizes(op.input("crop_size"))))]
+    return [TensorType(x.dtype, (op.input("rois").dims[0], x.dims[1], *values.sizes(op.input("crop_size"))))]
 
 
 @counted_as(f"FLOPs: {sampling.BILINEAR} per output element; nearest: 0")
-def _crops_cost(op: Op) -> Cost:
+def _crops_cost(op: Operation) -> Cost:
     x, size = op.input("X"), op.output.size
     if op.attributes.text("mode", "bilinear") == "nearest":
         return reading_only(op, {x: min(x.size, size)})
@@ -138,7 +138,7 @@ define(
 
 
 @counted_as("FLOPs: 1 per element for the bias, and 1 for a residual")
-def _biased_dropout(op: Op) -> Cost:
+def _biased_dropout(op: Operation) -> Cost:
     return Cost(flops=(2 if op.has("residual") else 1) * op.output.size)
 
 
@@ -152,7 +152,7 @@ define(
             optional(other("ratio")),
             optional(other("training_mode")),
         ),
-        shape=lambda op: [op.input("data").form, Form(TensorProto.BOOL, op.input("data").dims)],
+        shape=lambda op: [op.input("data").type, TensorType(TensorProto.BOOL, op.input("data").dims)],
         cost=_biased_dropout,
         field=pointwise,
     ),

@@ -44,7 +44,7 @@ def _only_rearranges(draft: Draft, kernel: Kernel) -> bool:
     if kernel.name in ("Mul", "Div"):
         return is_scalar_step(draft, kernel)
     if kernel.name == "Gather":
-        return kernel.lead.input("indices").form.dims == ()
+        return kernel.lead.input("indices").type.dims == ()
     return kernel.is_view or kernel.name in ("Transpose", "Slice", "Split")
 
 
@@ -52,7 +52,7 @@ def _read_with_strides(draft: Draft) -> None:
     """A product reads its factors in any order of axes, so nothing is copied for it."""
     for kernel in reversed(draft.in_order_of_ops()):
         readers = _readers_of(draft, kernel)
-        if readers and all(reader.kind is Kind.PRODUCT or reader.is_strided for reader in readers):
+        if readers and all(reader.kind is Kind.MATMUL or reader.is_strided for reader in readers):
             kernel.is_strided = _only_rearranges(draft, kernel) and draft.outputs.isdisjoint(kernel.writes)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import count
 
-from onnxscan.graph.ir import ABSENT, BIND, CONSTANT, DATA, Form, Graph, Op, Origin, Tensor
+from onnxscan.graph.ir import ABSENT, BIND, CONSTANT, DATA, Graph, Operation, Origin, Tensor, TensorType
 from onnxscan.graph.signature import Role
 from onnxscan.graph.types import declared_dims
 from onnxscan.ops.entry import MICROSOFT, Kind, entry_of, kind_of
@@ -16,7 +16,7 @@ _BOOKKEEPING_BYTES = 1024
 _REMOVED = ("Identity", "Dropout", BIND)
 """They are gone by the time that a session runs."""
 
-_HEAVY = (Kind.CONVOLUTION, Kind.PRODUCT, Kind.ATTENTION, Kind.RECURRENT)
+_HEAVY = (Kind.CONVOLUTION, Kind.MATMUL, Kind.ATTENTION, Kind.RECURRENT)
 
 
 class Layout(Enum):
@@ -30,9 +30,9 @@ class Layout(Enum):
 class Kernel:
     name: str
     """The key of its operator, or the name of a fusion."""
-    ops: list[Op]
+    ops: list[Operation]
     """Empty for a change of layout that the runtime adds."""
-    lead: Op
+    lead: Operation
     """The op that does most of its work. For a change of layout, the op that needs it."""
     reads: list[Tensor]
     writes: list[Tensor]
@@ -85,15 +85,15 @@ class Draft:
             if op.origin is DATA or self._runs_each_time(op):
                 self._add_op(op)
 
-    def _runs_each_time(self, op: Op) -> bool:
+    def _runs_each_time(self, op: Operation) -> bool:
         """onnxruntime computes what it can while loading, but never the floats that quantised weights stand for."""
         if kind_of(op) is Kind.DEQUANTISER or any(tensor in self.maker for tensor in op.contents_read):
             return True
         if op.origin is CONSTANT or not self.has_open_sizes:
             return False
-        return any(not tensor.form.known or _is_large(tensor) for tensor in op.outputs)
+        return any(not tensor.type.known or _is_large(tensor) for tensor in op.outputs)
 
-    def _add_op(self, op: Op) -> None:
+    def _add_op(self, op: Operation) -> None:
         reads = [tensor for tensor in op.contents_read if tensor is not ABSENT]
         kernel = self.add(op.key, [op], op, reads, [tensor for tensor in op.outputs if tensor is not ABSENT])
         kernel.number = self.places[op]
@@ -101,7 +101,9 @@ class Draft:
         if reads and (is_activation or op.key == "Softmax"):
             kernel.overwrites = reads[0]
 
-    def add(self, name: str, ops: list[Op], lead: Op, reads: Iterable[Tensor], writes: list[Tensor]) -> Kernel:
+    def add(
+        self, name: str, ops: list[Operation], lead: Operation, reads: Iterable[Tensor], writes: list[Tensor]
+    ) -> Kernel:
         kernel = Kernel(name, ops, lead, list(dict.fromkeys(reads)), writes, next(self._numbers))
         self.kernels[kernel] = None
         self.maker.update(dict.fromkeys(writes, kernel))
@@ -151,7 +153,7 @@ class Draft:
         kernels = [kernel for kernel in self.kernels if kernel.ops]
         return sorted(kernels, key=lambda kernel: max(map(self.places.__getitem__, kernel.ops)))
 
-    def bookkeeping(self) -> list[Op]:
+    def bookkeeping(self) -> list[Operation]:
         """The views and the arithmetic on shapes, which move no data but are started like any kernel."""
         ops = [kernel.lead for kernel in self.kernels if kernel.is_view]
         if self.has_open_sizes:
@@ -183,11 +185,11 @@ class Draft:
         return [tensor for tensor in kernel.reads if tensor.origin is DATA or tensor in self.maker]
 
     def has_constant_weights(self, kernel: Kernel) -> bool:
-        return all(map(self.is_constant, kernel.lead.given(Role.WEIGHT, Role.BIAS)[kernel.kind is Kind.PRODUCT :]))
+        return all(map(self.is_constant, kernel.lead.given(Role.WEIGHT, Role.BIAS)[kernel.kind is Kind.MATMUL :]))
 
 
 def _is_large(tensor: Tensor) -> bool:
-    return tensor.form.kind == "tensor" and tensor.size * 8 > _BOOKKEEPING_BYTES
+    return tensor.type.kind == "tensor" and tensor.size * 8 > _BOOKKEEPING_BYTES
 
 
 def open_axes(graph: Graph) -> set[int]:
@@ -198,6 +200,6 @@ def open_axes(graph: Graph) -> set[int]:
     return {axis for dims in declared for axis, dim in enumerate(dims or ()) if not isinstance(dim, int)}
 
 
-def copy_of(tensor: Tensor, form: Form | None = None) -> Tensor:
+def copy_of(tensor: Tensor, tensor_type: TensorType | None = None) -> Tensor:
     """The same values in another layout."""
-    return Tensor(tensor.name, form or tensor.form, tensor.origin)
+    return Tensor(tensor.name, tensor_type or tensor.type, tensor.origin)

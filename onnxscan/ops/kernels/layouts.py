@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 from onnx import TensorProto
 
-from onnxscan.graph.ir import Form, Tensor
+from onnxscan.graph.ir import Tensor, TensorType
 from onnxscan.graph.signature import Role
 from onnxscan.ops.entry import Kind
 from onnxscan.ops.kernels.draft import Draft, Kernel, Layout, copy_of
@@ -24,7 +24,7 @@ _COMBINING = ("Add", "Sum", "Mul")
 _POOLS = ("MaxPool", "AveragePool")
 _GLOBAL_POOLS = ("GlobalAveragePool", "GlobalMaxPool")
 
-Reshaper: TypeAlias = Callable[[Form], Form]
+Reshaper: TypeAlias = Callable[[TensorType], TensorType]
 
 
 class _Region:
@@ -43,11 +43,11 @@ class _Region:
     def take_in(self, kernel: Kernel, converts_inputs: bool = True) -> None:
         for tensor in self.draft.varying(kernel) if converts_inputs else ():
             if tensor not in self.copies:
-                self.copies[tensor] = copy_of(tensor, self.reshaped(tensor.form))
+                self.copies[tensor] = copy_of(tensor, self.reshaped(tensor.type))
                 self.draft.add(REORDER, [], kernel.lead, [tensor], [self.copies[tensor]])
             self.draft.redirect(kernel, tensor, [self.copies[tensor]])
         result = kernel.writes[0]
-        kernel.writes[0] = self.copies[result] = copy_of(result, self.reshaped(result.form))
+        kernel.writes[0] = self.copies[result] = copy_of(result, self.reshaped(result.type))
         kernel.layout = self.layout
         self.made[result] = self.draft.maker[kernel.writes[0]] = kernel
 
@@ -59,12 +59,12 @@ class _Region:
 
 
 def _is_feature_map(kernel: Kernel) -> bool:
-    return len(kernel.writes) == 1 and kernel.writes[0].form.known and len(kernel.writes[0].form.dims or ()) == 4
+    return len(kernel.writes) == 1 and kernel.writes[0].type.known and len(kernel.writes[0].type.dims or ()) == 4
 
 
 def use_channels_last(draft: Draft) -> None:
     """For quantised convolutions, and the quantised kernels between them."""
-    region = _Region(draft, Layout.CHANNELS_LAST, lambda form: form)
+    region = _Region(draft, Layout.CHANNELS_LAST, lambda tensor_type: tensor_type)
     for kernel in filter(_is_feature_map, draft.in_order_of_ops()):
         is_quantised = kernel.on_integers or "QLinear" in kernel.name
         follows = not kernel.is_heavy and not kernel.is_view and region.holds_all_inputs(kernel)
@@ -76,9 +76,9 @@ def use_channels_last(draft: Draft) -> None:
 def use_blocked_layout(draft: Draft, block: int) -> None:
     """For float convolutions in two dimensions, and what can go on in their layout."""
 
-    def padded(form: Form) -> Form:
-        batch, channels, *space = form.dims or (1, 1)
-        return form._replace(dims=(batch, -(-(channels or 0) // block) * block, *space))
+    def padded(tensor_type: TensorType) -> TensorType:
+        batch, channels, *space = tensor_type.dims or (1, 1)
+        return tensor_type._replace(dims=(batch, -(-(channels or 0) // block) * block, *space))
 
     region = _Region(draft, Layout.BLOCKED, padded)
     for kernel in filter(_is_feature_map, draft.in_order_of_ops()):
@@ -121,7 +121,7 @@ def _weight_shape(kernel: Kernel) -> tuple[int, int, int]:
 
 
 def _has_blocked_kernel(kernel: Kernel, block: int) -> bool:
-    if not all(tensor.form.known for tensor in kernel.reads):
+    if not all(tensor.type.known for tensor in kernel.reads):
         return False
     outputs, inputs, groups = _weight_shape(kernel)
     if groups == 1:
@@ -139,7 +139,7 @@ def _reads_plain_input(kernel: Kernel, block: int) -> bool:
 def _stays_blocked(draft: Draft, kernel: Kernel, block: int) -> bool:
     inputs = draft.varying(kernel)
     if kernel.name in _COMBINING:
-        return len(inputs) == len(kernel.reads) and len({tensor.form for tensor in inputs}) == 1
+        return len(inputs) == len(kernel.reads) and len({tensor.type for tensor in inputs}) == 1
     if kernel.name == "Concat":
         along_channels = kernel.lead.attributes.integer("axis") == 1
         return along_channels and all(tensor.shape[1] % block == 0 for tensor in inputs)

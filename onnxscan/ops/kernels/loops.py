@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from math import prod
 from typing import NamedTuple
 
-from onnxscan.graph.ir import Op, Shape
+from onnxscan.graph.ir import Operation, Shape
 from onnxscan.ops.families.norm import softmax_axes
 from onnxscan.ops.kernels.draft import Kernel
 from onnxscan.ops.kernels.sorts import PRODUCTS, UNFOLDED, Sort, order_of, sort_of_transposition, weight_of
@@ -81,7 +81,7 @@ def _common_end(one: Shape, other: Shape) -> Shape:
     return one[len(one) - count :]
 
 
-def _copied_row(op: Op) -> int:
+def _copied_row(op: Operation) -> int:
     source, result = op.inputs[0].shape, op.output.shape
     if op.key == "Transpose":
         return _row_left_in_place(source, order_of(op))
@@ -98,7 +98,7 @@ def _row_left_in_place(shape: Shape, order: Sequence[int]) -> int:
     return prod(shape[last_moved + 1 :])
 
 
-def _softmax(op: Op) -> list[Loop]:
+def _softmax(op: Operation) -> list[Loop]:
     """Any axis but the last is swapped with the last, and afterwards swapped back."""
     shape, size = op.output.shape, op.output.size
     axes = softmax_axes(op, len(shape))
@@ -112,7 +112,7 @@ def _softmax(op: Op) -> list[Loop]:
     return [swap, own, swap]
 
 
-def _unfolding(op: Op, macs: int) -> Loop:
+def _unfolding(op: Operation, macs: int) -> Loop:
     """The windows of a convolution are copied into a matrix, a row of the feature map at a time."""
     channels = weight_of(op).shape[0] // op.attributes.integer("group", 1)
     elements = _rows(macs, channels)

@@ -23,7 +23,7 @@ def _others(kernel: Kernel, before: Kernel) -> list[Tensor]:
 
 
 def _varies_by_channel(tensor: Tensor) -> bool:
-    return tensor.form.known and tensor.shape[-1:] in ((), (1,))
+    return tensor.type.known and tensor.shape[-1:] in ((), (1,))
 
 
 def _folds_into_weights(draft: Draft, kernels: Sequence[Kernel]) -> bool:
@@ -34,12 +34,12 @@ def _folds_into_weights(draft: Draft, kernels: Sequence[Kernel]) -> bool:
 
 def _adds_to_a_matrix(draft: Draft, kernels: Sequence[Kernel]) -> bool:
     """A product of more axes is flattened for this, if the runtime knows their sizes."""
-    is_matrix = len(kernels[0].writes[0].form.dims or ()) == 2
+    is_matrix = len(kernels[0].writes[0].type.dims or ()) == 2
     return (is_matrix or not draft.has_open_sizes) and _one_input(draft, kernels)
 
 
 def is_scalar_step(draft: Draft, step: Kernel) -> bool:
-    return any(draft.is_constant(tensor) and tensor.form.known and tensor.size == 1 for tensor in step.reads)
+    return any(draft.is_constant(tensor) and tensor.type.known and tensor.size == 1 for tensor in step.reads)
 
 
 def _swaps_last_axes(draft: Draft, kernels: Sequence[Kernel]) -> bool:
@@ -48,14 +48,14 @@ def _swaps_last_axes(draft: Draft, kernels: Sequence[Kernel]) -> bool:
 
 
 def _adds_a_bias(draft: Draft, kernels: Sequence[Kernel]) -> bool:
-    return any(draft.is_constant(tensor) and len(tensor.form.dims or ()) == 1 for tensor in kernels[0].reads)
+    return any(draft.is_constant(tensor) and len(tensor.type.dims or ()) == 1 for tensor in kernels[0].reads)
 
 
 def _adds_a_residual(draft: Draft, kernels: Sequence[Kernel]) -> bool:
     """The runtime must know that the two have one shape, of three axes."""
     terms, declared = draft.varying(kernels[0]), draft.graph.model.body.declared
     is_known = not draft.has_open_sizes or all(tensor.name in declared for tensor in terms)
-    return is_known and len(terms) == 2 and terms[0].form == terms[1].form and len(terms[0].form.dims or ()) == 3
+    return is_known and len(terms) == 2 and terms[0].type == terms[1].type and len(terms[0].type.dims or ()) == 3
 
 
 _ACTIVATIONS = "Relu|Sigmoid|Tanh|Clip|LeakyRelu|HardSigmoid"

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 from contextlib import suppress
 
 from onnxscan.graph.faults import NO_RESULT
-from onnxscan.graph.ir import Op, Tensor
+from onnxscan.graph.ir import Operation, Tensor
 from onnxscan.graph.signature import Role
 from onnxscan.graph.types import declared_dims
 from onnxscan.ops import values
@@ -18,15 +18,15 @@ def known_shapes(draft: Draft, order: Sequence[Kernel]) -> dict[Tensor, Hashable
     """Its inference passes a named size on, but does not calculate with one."""
     graph = draft.graph
     axes = open_axes(graph)
-    open_sizes = {size for x in graph.inputs for axis, size in enumerate(x.form.dims or ()) if axis in axes}
-    known: dict[Tensor, Hashable] = {tensor: tensor.form.dims for tensor in graph.inputs if _is_named(draft, tensor)}
+    open_sizes = {size for x in graph.inputs for axis, size in enumerate(x.type.dims or ()) if axis in axes}
+    known: dict[Tensor, Hashable] = {tensor: tensor.type.dims for tensor in graph.inputs if _is_named(draft, tensor)}
     for kernel in order:
         follows = all(tensor in known for tensor in draft.varying(kernel))
         if draft.has_open_sizes and follows:
             follows = _passes_names_on(draft, kernel, axes, open_sizes)
         for tensor in kernel.writes:
             if follows or not draft.has_open_sizes or _is_named(draft, tensor):
-                known[tensor] = tensor.form.dims
+                known[tensor] = tensor.type.dims
     return known
 
 
@@ -48,12 +48,12 @@ def _passes_names_on(draft: Draft, kernel: Kernel, axes: set[int], open_sizes: s
     if axes <= {0}:
         return True
     if kernel.name in _CALCULATE_SIZES:
-        pairs = zip(kernel.lead.inputs[0].form.dims or (), kernel.lead.output.form.dims or (), strict=False)
+        pairs = zip(kernel.lead.inputs[0].type.dims or (), kernel.lead.output.type.dims or (), strict=False)
         return not any(before != after and before in open_sizes for before, after in pairs)
     return kernel.kind not in (Kind.CONVOLUTION, Kind.POOL)
 
 
-def _copies_open_axes(reshape: Op, axes: set[int]) -> bool:
+def _copies_open_axes(reshape: Operation, axes: set[int]) -> bool:
     """A 0 in the new shape stands for the old size, with its name."""
     with suppress(*NO_RESULT):
         wanted = values.integers(reshape.input("shape")) or []

@@ -7,7 +7,7 @@ from math import prod
 import numpy as np
 
 from onnxscan.graph.faults import NO_RESULT
-from onnxscan.graph.ir import Op, Tensor
+from onnxscan.graph.ir import Operation, Tensor
 from onnxscan.graph.signature import Role
 from onnxscan.ops.entry import MS, DetailedCost, Kind, entry_of
 from onnxscan.ops.kernels.draft import Kernel
@@ -23,7 +23,7 @@ def scratch_on_a_cpu(kernel: Kernel) -> list[int]:
     return []
 
 
-def _on_a_cpu(kernel: Kernel, op: Op) -> list[int]:
+def _on_a_cpu(kernel: Kernel, op: Operation) -> list[int]:
     if rule := entry_of(op.node).workspace:
         return [rule(op)]
     if kernel.kind is Kind.ATTENTION:  # The heads are taken apart, and the result is put together from them.
@@ -47,14 +47,14 @@ def _on_a_cpu(kernel: Kernel, op: Op) -> list[int]:
     return []
 
 
-def attention_scores(op: Op) -> int:
+def attention_scores(op: Operation) -> int:
     rule = entry_of(op.node).cost
     cost = rule.apply(op) if rule else None
     return cost.scores if isinstance(cost, DetailedCost) else 0
 
 
 def scratch_on_a_gpu(kernel: Kernel, nbytes: Callable[[Tensor], int]) -> list[int]:
-    """cuDNN picks its algorithm on the card. The fast ones copy their tensors into a layout with the channels last."""
+    """cuDNN picks its algorithm on the GPU. The fast ones copy their tensors into a layout with the channels last."""
     if kernel.kind in (Kind.CONVOLUTION, Kind.RECURRENT):
         return [sum(map(nbytes, (*kernel.reads, *kernel.writes)))]
     if kernel.kind is Kind.ATTENTION:  # Its fused kernels keep no scores.

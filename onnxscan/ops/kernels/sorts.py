@@ -6,7 +6,7 @@ from math import prod
 from typing import NamedTuple
 
 from onnxscan.graph import dtypes
-from onnxscan.graph.ir import Op, Shape, Tensor
+from onnxscan.graph.ir import Operation, Shape, Tensor
 from onnxscan.graph.signature import Role
 from onnxscan.ops import values
 from onnxscan.ops.entry import MS, Kind, entry_of
@@ -121,7 +121,7 @@ def sort_of(kernel: Kernel, has_macs: bool, on_gpu: bool) -> Sort:
     return Sort.FUNCTION if name in (*FLOPS, "Log", "Pow", "Sin", "Cos") else Sort.ARITHMETIC
 
 
-def _by_its_arguments(name: str, op: Op) -> Sort | None:
+def _by_its_arguments(name: str, op: Operation) -> Sort | None:
     if name == "Transpose":
         return sort_of_transposition(op.inputs[0].shape, order_of(op))
     if name == "Resize" and op.attributes.text("mode", "nearest") == "cubic":
@@ -133,14 +133,14 @@ def _by_its_arguments(name: str, op: Op) -> Sort | None:
     return None
 
 
-def _reduces_last_axes(op: Op) -> bool:
+def _reduces_last_axes(op: Operation) -> bool:
     shape = op.inputs[0].shape
     axes = {axis % len(shape) for axis in values.operand(op, "axes")}
     is_reduced = [axis in axes for axis, size in enumerate(shape) if size != 1]
     return is_reduced == sorted(is_reduced)
 
 
-def order_of(transposition: Op) -> Sequence[int]:
+def order_of(transposition: Operation) -> Sequence[int]:
     return transposition.attributes.integers("perm") or range(len(transposition.output.shape))[::-1]
 
 
@@ -185,7 +185,7 @@ def works_on_integers(kernel: Kernel) -> bool:
     return kernel.on_integers or "DynamicQuantize" in kernel.name or all(x.dtype in dtypes.INTEGERS for x in factors)
 
 
-def weight_of(op: Op) -> Tensor:
+def weight_of(op: Operation) -> Tensor:
     return op.given(Role.WEIGHT)[-1]
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self, TypeAlias
 import numpy as np
 
 from onnxscan.graph.faults import Unknown
-from onnxscan.graph.ir import Op, Shape, Tensor
+from onnxscan.graph.ir import Operation, Shape, Tensor
 from onnxscan.graph.weights import Array
 from onnxscan.ops.positions.limits import TooMany
 from onnxscan.ops.positions.reshape import reshaped
@@ -23,14 +23,14 @@ Key: TypeAlias = tuple[int, int]
 class Lost(NamedTuple):
     """The positions could not be followed through this op."""
 
-    op: Op
+    op: Operation
     harmless: bool = False
     """They were only listed in some order, as in a detector's head. That matters only if they are used as a map."""
     limit: str | None = None
     """Which limit it would have passed, if that is the only reason."""
 
     @staticmethod
-    def by(error: Exception, op: Op, harmless: bool = False) -> "Lost":
+    def by(error: Exception, op: Operation, harmless: bool = False) -> "Lost":
         return Lost(op, harmless, str(error) if isinstance(error, TooMany) else None)
 
     @property
@@ -47,7 +47,7 @@ class Reach(NamedTuple):
 
 
 class Flow:
-    def __init__(self, op: Op, source: Tensor, reach: Reach, spatial: set[Key]) -> None:
+    def __init__(self, op: Operation, source: Tensor, reach: Reach, spatial: set[Key]) -> None:
         self.op, self.source, self.shape = op, source, source.shape
         self.tracks, self.mixed = dict(reach.tracks), reach.mixed
         self.spatial = spatial

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from onnxscan.graph.faults import Unknown
-from onnxscan.graph.ir import Op
+from onnxscan.graph.ir import Operation
 from onnxscan.graph.weights import Array
 from onnxscan.ops.positions.limits import check_entries, check_phases
 from onnxscan.ops.windows import Window
@@ -89,7 +89,7 @@ def regrouped(ratio: Fraction) -> Taps:
     return Taps((tuple(range(ratio.numerator)),) * ratio.denominator, ratio.numerator)
 
 
-def resampling(op: Op, old: int, new: int, scale: float, legacy: bool) -> Taps:
+def resampling(op: Operation, old: int, new: int, scale: float, legacy: bool) -> Taps:
     """`legacy` is the form before opset 11, which has no attributes for coordinates and rounding."""
     attributes = op.attributes
     exact = Fraction(new, old) if abs(scale * old - new) < 1e-4 else Fraction(scale).limit_denominator(1000)

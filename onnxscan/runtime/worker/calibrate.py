@@ -13,7 +13,7 @@ from onnxruntime.datasets import get_example
 from onnxscan.runtime.worker import session
 from onnxscan.runtime.worker.cuda import device_name, device_uuid
 from onnxscan.runtime.worker.measure import bound_to_device
-from onnxscan.runtime.worker.probes import GpuProbe
+from onnxscan.runtime.worker.meters import GpuMemoryMeter
 from onnxscan.runtime.worker.session import Job
 
 _SECONDS = 0.02
@@ -24,10 +24,10 @@ _runs: dict[str, Callable[[], object]] = {}
 def describe(job: Job) -> dict[str, Any]:
     """Starting a session shows whether CUDA works."""
     session.prepare(job)
-    card = None if job["gpu"] is None else GpuProbe(device_uuid(job["gpu"]))
+    meter = None if job["gpu"] is None else GpuMemoryMeter(device_uuid(job["gpu"]))
     session.start({**job, "model": get_example("sigmoid.onnx")}, session.options())
-    name = _cpu_name() if card is None else device_name(job["gpu"])
-    return {"name": name, "memory": card and card.capacity(), "runtime": f"onnxruntime {ort.__version__}"}
+    name = _cpu_name() if meter is None else device_name(job["gpu"])
+    return {"name": name, "memory": meter and meter.capacity(), "runtime": f"onnxruntime {ort.__version__}"}
 
 
 def _cpu_name() -> str:

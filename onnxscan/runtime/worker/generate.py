@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import onnxruntime as ort
 
-from onnxscan.runtime.ports import IN_PLACE, Content, Keeping, Port, Position
+from onnxscan.runtime.ports import IN_PLACE, CacheKind, Content, Port, Position
 from onnxscan.runtime.worker import session
-from onnxscan.runtime.worker.measure import probe_for
+from onnxscan.runtime.worker.measure import meter_for
 from onnxscan.runtime.worker.session import Job
 
 _WARM_UP_TOKENS = 4
@@ -32,10 +32,10 @@ class _Loop:
         self.random, self.vocabulary = np.random.default_rng(0), job["vocabulary"]
         self.encoded: Any = None
         self.tokens: Any = None
-        self.ports = [port for port in later.ports if port.keeping]
+        self.ports = [port for port in later.ports if port.cache_kind]
         self.end = start._replace(past=start.new + steps, new=0)
         self.caches = {
-            port.name: self._zeros(port, self.end if port.keeping in IN_PLACE else start) for port in self.ports
+            port.name: self._zeros(port, self.end if port.cache_kind in IN_PLACE else start) for port in self.ports
         }
 
     def _zeros(self, port: Port, at: Position) -> Any:
@@ -56,17 +56,21 @@ class _Loop:
         """A merged decoder gives empty tensors for the encoder's keys at all but its first pass."""
         for port in self.ports:
             name = port.output or port.name.replace("past_key_values", "past").replace("past", "present")
-            if name in outputs and port.keeping not in IN_PLACE and not (port.keeping == Keeping.CROSS and at.past):
+            if (
+                name in outputs
+                and port.cache_kind not in IN_PLACE
+                and not (port.cache_kind == CacheKind.CROSS and at.past)
+            ):
                 self.caches[port.name] = outputs[name]
 
     def _run(self, stage: _Stage, at: Position) -> dict[str, Any]:
         binding = stage.running.io_binding()
         for port in stage.ports:
-            if port.keeping or (port.content == Content.ENCODED and self.encoded is not None):
+            if port.cache_kind or (port.content == Content.ENCODED and self.encoded is not None):
                 binding.bind_ortvalue_input(port.name, self.caches.get(port.name, self.encoded))
             else:
                 binding.bind_cpu_input(port.name, self._value(port, at))
-        shared = {port.output: self.caches[port.name] for port in stage.ports if port.keeping in IN_PLACE}
+        shared = {port.output: self.caches[port.name] for port in stage.ports if port.cache_kind in IN_PLACE}
         for name in stage.outputs:
             if name in shared:
                 binding.bind_ortvalue_output(name, shared[name])
@@ -89,7 +93,7 @@ class _Loop:
 
 
 def generate(job: Job) -> dict[str, Any]:
-    probe = probe_for(job)
+    meter = meter_for(job)
     encoder = job["encoder"] and _Stage(job, job["encoder"])
     first = _Stage(job, job["first"])
     later = first if job["later"] == job["first"] else _Stage(job, job["later"])
@@ -104,9 +108,9 @@ def generate(job: Job) -> dict[str, Any]:
         for past in range(start.new, start.new + steps):
             loop.decode(later, start._replace(past=past, new=1))
         ended = time.perf_counter()
-        probe.sample()
+        meter.sample()
         return {"first": has_token - began, "steps": ended - has_token}
 
     start = Position(*job["prefill"])
     request(start._replace(new=min(start.new, _WARM_UP_TOKENS)), min(job["steps"], _WARM_UP_TOKENS))
-    return {**request(start, job["steps"]), **probe.reading()._asdict(), "runtime": f"onnxruntime {ort.__version__}"}
+    return {**request(start, job["steps"]), **meter.reading()._asdict(), "runtime": f"onnxruntime {ort.__version__}"}

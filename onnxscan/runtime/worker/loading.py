@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from onnxscan.runtime.worker import session
-from onnxscan.runtime.worker.probes import resident
+from onnxscan.runtime.worker.meters import resident
 from onnxscan.runtime.worker.session import Job
 from onnxscan.runtime.worker.settings import WEIGHTS_ENTRY
 

@@ -10,7 +10,7 @@ import onnxruntime as ort
 
 from onnxscan.runtime.worker import session
 from onnxscan.runtime.worker.cuda import device_uuid
-from onnxscan.runtime.worker.probes import GpuProbe, HostProbe
+from onnxscan.runtime.worker.meters import GpuMemoryMeter, HostMemoryMeter
 from onnxscan.runtime.worker.profile import node_events
 from onnxscan.runtime.worker.session import Job
 
@@ -20,9 +20,9 @@ _WARM_UP = 2
 _FEWEST_RUNS, _MOST_RUNS, _SECONDS = 5, 200, 1.5
 
 
-def probe_for(job: Job) -> HostProbe | GpuProbe:
+def meter_for(job: Job) -> HostMemoryMeter | GpuMemoryMeter:
     session.prepare(job)
-    return HostProbe() if job["gpu"] is None else GpuProbe(device_uuid(job["gpu"]))
+    return HostMemoryMeter() if job["gpu"] is None else GpuMemoryMeter(device_uuid(job["gpu"]))
 
 
 def totals(job: Job) -> dict[str, Any]:
@@ -33,15 +33,15 @@ def totals(job: Job) -> dict[str, Any]:
 
 def timed(job: Job, chosen: Any) -> tuple[Any, dict[str, Any], dict[str, Any]]:
     """The session, its inputs, and its memory and times."""
-    probe = probe_for(job)
+    meter = meter_for(job)
     start = time.perf_counter()
     running = session.start(job, chosen)
     load = time.perf_counter() - start
-    probe.sample()
+    meter.sample()
     feeds = session.feeds(job)
     seconds = _times(lambda: running.run(None, feeds))
-    probe.sample()
-    found = {**probe.reading()._asdict(), "load": load, "seconds": seconds, "runtime": f"onnxruntime {ort.__version__}"}
+    meter.sample()
+    found = {**meter.reading()._asdict(), "load": load, "seconds": seconds, "runtime": f"onnxruntime {ort.__version__}"}
     return running, feeds, found
 
 
@@ -57,7 +57,7 @@ def _times(run: Callable[[], object]) -> list[float]:
 
 
 def _on_device(running: Any, feeds: dict[str, Any], gpu: int) -> list[float] | None:
-    """The times without copies to and from the card. None if some input or output cannot be there, as text cannot."""
+    """The times without copies to and from the GPU. None if some input or output cannot be there, as text cannot."""
     try:
         return _times(bound_to_device(running, feeds, gpu))
     except Exception:  # onnxruntime's errors share no base class.
@@ -65,7 +65,7 @@ def _on_device(running: Any, feeds: dict[str, Any], gpu: int) -> list[float] | N
 
 
 def bound_to_device(running: Any, feeds: dict[str, Any], gpu: int) -> Callable[[], None]:
-    """A run whose inputs and outputs stay on the card."""
+    """A run whose inputs and outputs stay on the GPU."""
     binding = running.io_binding()
     for name, array in feeds.items():
         binding.bind_cpu_input(name, array)  # It is copied once, to the device of the node that reads it.
@@ -83,12 +83,12 @@ def bound_to_device(running: Any, feeds: dict[str, Any], gpu: int) -> Callable[[
 
 def arena(job: Job) -> dict[str, Any]:
     """The same under the profiler, which tells how much of that memory is the arena's."""
-    probe = probe_for(job)
+    meter = meter_for(job)
     running = session.start(job, session.options(profile=Path(job["folder"], "profile")))
     feeds = session.feeds(job)
     for _ in range(_WARM_UP + 1):
         running.run(None, feeds)
-    probe.sample()
+    meter.sample()
     own = "CPUExecutionProvider" if job["gpu"] is None else "CUDAExecutionProvider"
     events = [event for event in node_events(running) if event["provider"] == own and "mem_arena_held" in event]
     if not events:
@@ -96,7 +96,7 @@ def arena(job: Job) -> dict[str, Any]:
     in_use = max(int(event["mem_in_use_peak"]) for event in events)
     resident = int(events[0]["mem_bytes_in_use"]) - int(events[0]["mem_in_use_delta"])  # On CUDA, weights and inputs.
     held = max(int(event["mem_arena_held"]) for event in events)
-    found = {"held": held, "in_use": in_use, "activations": in_use - resident, "peak": probe.reading().peak}
+    found = {"held": held, "in_use": in_use, "activations": in_use - resident, "peak": meter.reading().peak}
     # The arena's peak never resets, and loading may have set it, as when equal weights are packed and then merged.
     set_by_loading = in_use == int(events[0]["mem_in_use_peak"]) > int(events[0]["mem_arena_held"])
     return found | {"in_use": None, "activations": None} if set_by_loading else found

@@ -63,7 +63,7 @@ def start(job: Job, chosen: Any, only_device: bool = False) -> Any:
 
 
 def _check_cuda(gpu: int) -> None:
-    """If not even onnxruntime's own example starts, the card is at fault and not the model."""
+    """If not even onnxruntime's own example starts, the GPU is at fault and not the model."""
     from onnxruntime.datasets import get_example
 
     providers = [(_CUDA, {"device_id": str(gpu)})]

@@ -22,7 +22,7 @@ from onnxscan.runtime.device import Device
 from onnxscan.scanning.pipeline import Options, asked_for
 from onnxscan.support.notation import parse_percent, parse_shape
 from onnxscan.support.progress import Progress
-from onnxscan.targets.wish import TargetName, wish_for
+from onnxscan.targets.options import TargetName, prediction_options
 from onnxscan.tools.audit.budgets import Baseline, judged, read_baseline
 from onnxscan.tools.audit.cache import Cache
 from onnxscan.tools.audit.cluster import on_cluster
@@ -79,10 +79,10 @@ def audit(
         plain_values(values or {}),
     )
     settings = {name: settings_for(name, base, patterns) for name in models}
-    wish = wish_for(target, dtype, engine)
-    if not wish and any(is_predicted(key) for own in settings.values() for key in own.budgets):
+    prediction = prediction_options(target, dtype, engine)
+    if not prediction and any(is_predicted(key) for own in settings.values() for key in own.budgets):
         raise UsageError(f"{config} has a budget on a predicted figure. Add --target, to say for which device")
-    for note in notes_on(wish) if wish else ():
+    for note in notes_on(prediction) if prediction else ():
         _log.info("%s", note)
     work = [
         Job(
@@ -95,7 +95,7 @@ def audit(
             threads=threads,
             analyses=asked_for(**analyses | _needed_by(own.budgets)),
             run=run,
-            wish=wish and wish.to_dict(),
+            prediction=prediction and prediction.to_dict(),
             convention=check_convention(convention),
         )
         for name, own in settings.items()

@@ -16,7 +16,7 @@ from onnxscan.graph.weights import Stored, WeightsUnavailable
 from onnxscan.render.text import byte_size, first_few
 from onnxscan.report import Diagnostic
 from onnxscan.report.predict import Predicted
-from onnxscan.scanning.pipeline import Analysed
+from onnxscan.scanning.pipeline import ScanResult
 
 _QUALIFYING = (
     *("invalid_graph", "weights_missing", "unknown_shape", "unknown_trip_count", "open_generation"),
@@ -29,9 +29,9 @@ _SMALLEST_TWIN, _SMALLEST_VECTOR_TWIN = 64, 1 << 14
 """Bytes. Smaller tensors, such as biases that are still zero, are often equal by chance."""
 
 
-def findings_of(analysed: Analysed) -> tuple[Diagnostic, ...]:
+def findings_of(analysed: ScanResult) -> tuple[Diagnostic, ...]:
     """The first of each code, with the number of further ones. Uncounted operators are each named."""
-    report, graph, held = analysed.report, analysed.evaluation.graph, analysed.evaluation.course.holdings
+    report, graph, held = analysed.report, analysed.evaluation.graph, analysed.evaluation.structure.owned_weights
     weights = list({h.tensor.stored: None for h in held if h.params and h.tensor and h.tensor.stored})
     found = [
         *(
@@ -85,11 +85,11 @@ def _invalid(model: Model) -> Iterator[Diagnostic]:
             holds_tensors = (
                 node.bodies
                 or node.stored
-                or any(a.HasField("t") or a.HasField("sparse_tensor") for a in node.setup.proto.attribute)
+                or any(a.HasField("t") or a.HasField("sparse_tensor") for a in node.config.proto.attribute)
             )
             if not holds_tensors and onnx.defs.has(node.op_type, node.opset, node.domain):
                 try:
-                    onnx.checker.check_node(node.setup.proto, context)
+                    onnx.checker.check_node(node.config.proto, context)
                 except (onnx.checker.ValidationError, ValueError) as error:
                     message = f"{node.op_type} node {node.name} breaks opset {node.opset}: {str(error).splitlines()[0]}"
                     yield Diagnostic(code="invalid_graph", node=node.name, message=message.rstrip(".") + ".")
@@ -97,13 +97,13 @@ def _invalid(model: Model) -> Iterator[Diagnostic]:
 
 def _stale(graph: Graph) -> Iterator[Diagnostic]:
     declared = graph.model.body.declared
-    if any(contradicts(declared_dims(declared[x.name]), x.form.dims) for x in graph.inputs):
+    if any(contradicts(declared_dims(declared[x.name]), x.type.dims) for x in graph.inputs):
         return  # The user overrode a fixed size, so of course the stored shapes no longer hold.
     for op in graph.ops:
         for x in op.outputs:
-            stored = declared_dims(declared[x.name]) if x.name in declared and x.form.kind == "tensor" else None
-            if stored is not None and contradicts(stored, x.form.dims):
-                message = f"The file stores the shape {stored} for {x.name}, which is {show(x.form.dims)}."
+            stored = declared_dims(declared[x.name]) if x.name in declared and x.type.kind == "tensor" else None
+            if stored is not None and contradicts(stored, x.type.dims):
+                message = f"The file stores the shape {stored} for {x.name}, which is {show(x.type.dims)}."
                 yield Diagnostic(code="stale_shapes", node=op.node.name, message=message)
 
 

@@ -15,7 +15,7 @@ from onnxscan.runtime.device import Device
 from onnxscan.scanning.pipeline import Options, analyse
 from onnxscan.sizing.hints import config_paths
 from onnxscan.support.files import stamp
-from onnxscan.targets.wish import Wish
+from onnxscan.targets.options import PredictionOptions
 from onnxscan.tools.audit.checks import findings_of
 
 
@@ -30,7 +30,7 @@ class Job(TypedDict):
     analyses: tuple[str, ...]
     run: bool
     convention: str
-    wish: dict[str, Any] | None
+    prediction: dict[str, Any] | None
 
 
 class Result(TypedDict, total=False):
@@ -69,9 +69,9 @@ def _audited(job: Job) -> Result:
         dims = {name: size for name, size in job["dims"].items() if name in dimension_names(model)[1]}
         values = {name: value for name, value in job["values"].items() if name in model.body.inputs}
         device = Device(job["device"], threads=job["threads"])
-        wish = Wish.from_dict(job["wish"]) if job["wish"] else None
+        prediction = PredictionOptions.from_dict(job["prediction"]) if job["prediction"] else None
         options = Options(
-            tuple(job["analyses"]), job["convention"], job["run"], device=device, values=values, wish=wish
+            tuple(job["analyses"]), job["convention"], job["run"], device=device, values=values, prediction=prediction
         )
         analysed = analyse(model, job["inputs"] or None, dims, options)
         findings = findings_of(analysed)

@@ -18,7 +18,7 @@ from onnxscan.graph.opening import open_model
 from onnxscan.ops.kernels.onnxruntime import as_onnxruntime_runs
 from onnxscan.runtime.device import Device
 from onnxscan.runtime.runner import Runner, runner_on
-from onnxscan.scanning.prepared import Prepared
+from onnxscan.scanning.prepared import PreparedModel
 from onnxscan.sizing.choose import Request
 from onnxscan.support.progress import Progress
 from onnxscan.targets.find import uncalibrated_cpu
@@ -101,7 +101,7 @@ def _written(probe: Probe, place: int, target: Target, runner: Runner) -> list[D
     (runner.folder / f"{place}.onnx").write_bytes(model.SerializeToString())
     values = np.random.default_rng(0).random(probe.shape, np.float32)
     np.save(runner.folder / f"{place}.npy", values.astype(np.float16) if probe.half else values)
-    prepared = Prepared(open_model(runner.folder / f"{place}.onnx"))
+    prepared = PreparedModel(open_model(runner.folder / f"{place}.onnx"))
     graph = prepared.choose(Request({"x": probe.shape})).graph
     plan = Plan(as_onnxruntime_runs(graph, provider_of(target)))
     return demands_of(plan, prepared.evaluate(graph).costs, target.is_gpu)

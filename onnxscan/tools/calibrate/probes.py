@@ -17,7 +17,7 @@ from onnxscan.analyses.predict.rates import (
 )
 from onnxscan.graph.weights import Array
 from onnxscan.ops.kernels.sorts import Sort
-from onnxscan.tools.calibrate import products
+from onnxscan.tools.calibrate import matmul_probes
 from onnxscan.tools.calibrate.probe import Probe
 
 _GPU_BATCH = 32
@@ -50,19 +50,19 @@ def _resizing(sort: Sort, mode: str, channels: int, side: int, scale: float) -> 
 
 
 def _memory() -> Iterator[Probe]:
-    yield products.matmul(READING, 1, 2048, layers=16)
+    yield matmul_probes.matmul(READING, 1, 2048, layers=16)
     yield Probe(STREAMING, (1, 64, 512, 512), _ADD, layers=4)
 
 
 def _launches() -> Iterator[Probe]:
     """Between two products, a kernel starts several times slower than in a row of its like: its code is not cached."""
-    product = products.matmul(PRODUCT_LAUNCH, 1, 384, layers=128)
+    matmul = matmul_probes.matmul(PRODUCT_LAUNCH, 1, 384, layers=128)
     between = (
         "{a} = MatMul({x}, {w}) {b} = Neg({a}) {c} = Tanh({b}) {d} = Mul({c}, x) {e} = LayerNormalization({d}, {v}) "
         "{f}, {g} = Split<axis=2, num_outputs=2>({e}) {h} = Concat<axis=2>({g}, {f}) {i} = Relu({h}) {y} = Add({i}, x)"
     )
-    yield product
-    yield product._replace(key=LAUNCH, layer=between, weights={**product.weights, "v": (384,)})
+    yield matmul
+    yield matmul._replace(key=LAUNCH, layer=between, weights={**matmul.weights, "v": (384,)})
 
 
 def _elementwise() -> Iterator[Probe]:
@@ -114,63 +114,63 @@ def _copies() -> Iterator[Probe]:
     yield _resizing(Sort.CUBIC_RESIZE, "cubic", channels=3, side=50, scale=1.14)
 
 
-def _products() -> Iterator[Probe]:
+def _matmuls() -> Iterator[Probe]:
     first = "{y} = Conv<strides=[2,2]>({x}, {w})"
     transposed = "{t} = ConvTranspose<strides=[2,2]>({x}, {w}) {y} = MaxPool<kernel_shape=[1,1], strides=[2,2]>({t})"
-    yield products.matmul(key_of(Sort.MATMUL), 392, 768, layers=4)
-    yield products.matmul(key_of(Sort.MATMUL), 196, 384, layers=16)
-    yield products.matmul(key_of(Sort.MATMUL), 1568, 192)
-    yield products.attending(12, 196, 64)
-    yield products.attending(96, 49, 32)
-    yield products.conv(key_of(Sort.CONV), 64, 56, 3)
-    yield products.conv(key_of(Sort.CONV), 256, 14, 3)
-    yield products.conv(key_of(Sort.CONV), 256, 7, 3)
-    yield products.bottleneck(64, 56, layers=2)
-    yield products.bottleneck(128, 28, layers=2)
-    yield products.bottleneck(192, 14, layers=4)
-    yield products.bottleneck(384, 7, layers=4)
+    yield matmul_probes.matmul(key_of(Sort.MATMUL), 392, 768, layers=4)
+    yield matmul_probes.matmul(key_of(Sort.MATMUL), 196, 384, layers=16)
+    yield matmul_probes.matmul(key_of(Sort.MATMUL), 1568, 192)
+    yield matmul_probes.attending(12, 196, 64)
+    yield matmul_probes.attending(96, 49, 32)
+    yield matmul_probes.conv(key_of(Sort.CONV), 64, 56, 3)
+    yield matmul_probes.conv(key_of(Sort.CONV), 256, 14, 3)
+    yield matmul_probes.conv(key_of(Sort.CONV), 256, 7, 3)
+    yield matmul_probes.bottleneck(64, 56, layers=2)
+    yield matmul_probes.bottleneck(128, 28, layers=2)
+    yield matmul_probes.bottleneck(192, 14, layers=4)
+    yield matmul_probes.bottleneck(384, 7, layers=4)
     yield Probe(key_of(Sort.FIRST_CONV), (2, 3, 224, 224), first, {"w": (32, 3, 5, 5)}, layers=1)
-    yield products.conv(key_of(Sort.GROUPED_CONV), 192, 28, 3, groups=8, layers=4)
-    yield products.conv(key_of(Sort.DEPTHWISE_CONV), 128, 56, 3, groups=128)
-    yield products.conv(key_of(Sort.DEPTHWISE_CONV), 96, 56, 7, groups=96)
+    yield matmul_probes.conv(key_of(Sort.GROUPED_CONV), 192, 28, 3, groups=8, layers=4)
+    yield matmul_probes.conv(key_of(Sort.DEPTHWISE_CONV), 128, 56, 3, groups=128)
+    yield matmul_probes.conv(key_of(Sort.DEPTHWISE_CONV), 96, 56, 7, groups=96)
     yield Probe(key_of(Sort.TRANSPOSED_CONV), (2, 64, 28, 28), transposed, {"w": (64, 64, 2, 2)})
     yield Probe(key_of(Sort.ATTENTION), (1, 256, 512), "{y} = com.microsoft.MultiHeadAttention<num_heads=8>({x}, x, x)")
-    yield products.packed(key_of(Sort.PACKED_MATMUL), 256, 1024, layers=4)
+    yield matmul_probes.packed(key_of(Sort.PACKED_MATMUL), 256, 1024, layers=4)
 
 
-def _products_of_cpus() -> Iterator[Probe]:
+def _matmuls_of_cpus() -> Iterator[Probe]:
     """Their channels fit no blocks, or their feature maps are so small that the rows count."""
-    yield products.conv(key_of(Sort.UNFOLDING), 64, 56, 3, groups=16, layers=4)
-    yield products.conv(row_key(Sort.UNFOLDING), 512, 7, 3, groups=64, layers=4)
-    yield products.conv(key_of(Sort.PLAIN_CONV), 32, 16, 3, rank=3, layers=2)
-    yield products.conv(key_of(Sort.PLAIN_CONV), 90, 28, 3, layers=4)
-    yield products.conv(key_of(Sort.PLAIN_DEPTHWISE_CONV), 58, 28, 3, groups=58)
-    yield products.conv(row_key(Sort.DEPTHWISE_CONV), 384, 14, 5, groups=384, layers=12)
-    yield products.conv(row_key(Sort.DEPTHWISE_CONV), 960, 7, 3, groups=960, layers=12)
+    yield matmul_probes.conv(key_of(Sort.UNFOLDING), 64, 56, 3, groups=16, layers=4)
+    yield matmul_probes.conv(row_key(Sort.UNFOLDING), 512, 7, 3, groups=64, layers=4)
+    yield matmul_probes.conv(key_of(Sort.PLAIN_CONV), 32, 16, 3, rank=3, layers=2)
+    yield matmul_probes.conv(key_of(Sort.PLAIN_CONV), 90, 28, 3, layers=4)
+    yield matmul_probes.conv(key_of(Sort.PLAIN_DEPTHWISE_CONV), 58, 28, 3, groups=58)
+    yield matmul_probes.conv(row_key(Sort.DEPTHWISE_CONV), 384, 14, 5, groups=384, layers=12)
+    yield matmul_probes.conv(row_key(Sort.DEPTHWISE_CONV), 960, 7, 3, groups=960, layers=12)
     codes = np.random.default_rng(0).integers(-64, 65, (512, 512), np.int8)
     layer = "{y} = com.microsoft.DynamicQuantizeMatMul({x}, {w}, {v})"
     yield Probe(key_of(Sort.INTEGER_MATMUL), (1, 512, 512), layer, {"w": codes, "v": np.array(1 / 840)})
-    yield products.integer_depthwise(channels=192, side=28)
-    yield products.recurrent(key_of(Sort.RECURRENT), batch=16, width=192)
-    yield products.recurrent(first_row_key(Sort.RECURRENT), batch=1, width=192)
+    yield matmul_probes.integer_depthwise(channels=192, side=28)
+    yield matmul_probes.recurrent(key_of(Sort.RECURRENT), batch=16, width=192)
+    yield matmul_probes.recurrent(first_row_key(Sort.RECURRENT), batch=1, width=192)
 
 
 def _single_tokens() -> Iterator[Probe]:
     """What a language model does at each step."""
-    yield products.decoding(first_row_key(Sort.ATTENTION), tokens=768, layers=24)
-    yield products.decoding(launch_key(Sort.ATTENTION), tokens=8, layers=64)
-    yield products.packed(first_row_key(Sort.PACKED_MATMUL), 1, 2048, layers=32)
-    yield products.packed(launch_key(Sort.PACKED_MATMUL), 1, 512, layers=400)
+    yield matmul_probes.decoding(first_row_key(Sort.ATTENTION), tokens=768, layers=24)
+    yield matmul_probes.decoding(launch_key(Sort.ATTENTION), tokens=8, layers=64)
+    yield matmul_probes.packed(first_row_key(Sort.PACKED_MATMUL), 1, 2048, layers=32)
+    yield matmul_probes.packed(launch_key(Sort.PACKED_MATMUL), 1, 512, layers=400)
 
 
 def probes_for(on_gpu: bool) -> Iterator[Probe]:
     if not on_gpu:
-        for group in (_memory, _launches, _elementwise, _along_axes, _copies, _products, _products_of_cpus):
+        for group in (_memory, _launches, _elementwise, _along_axes, _copies, _matmuls, _matmuls_of_cpus):
             yield from group()
         yield from _single_tokens()
         return
     yield Probe(LAUNCH, (1, 4), "{y} = Abs({x})", layers=300)
     yield from _memory()
-    for probe in _products():
+    for probe in _matmuls():
         larger = probe._replace(shape=(probe.shape[0] * _GPU_BATCH, *probe.shape[1:]))
         yield from (larger, larger._replace(key=f"fp16_{probe.key}", half=True))

@@ -20,7 +20,7 @@ from onnxscan.render.comparison import render_comparison
 from onnxscan.report.comparison import Comparison, Match, OutputDifference
 from onnxscan.runtime.feeds import feeds_for, seeded_notes
 from onnxscan.runtime.samples import Sample, match_inputs, read_arrays, shapes_for
-from onnxscan.scanning.prepared import Prepared
+from onnxscan.scanning.prepared import PreparedModel
 from onnxscan.sizing.choose import Request
 from onnxscan.support.progress import Progress
 from onnxscan.tools.compare.arrays import Tolerance, match
@@ -130,7 +130,7 @@ def _feed(
         raise UsageError(
             f"{owner.label} has the input {lone.name or lone.other_name}, but {lacking.label} has none for it"
         )
-    prepared, shapes = Prepared(main.model), shapes_for(main.model, given, inputs, values)
+    prepared, shapes = PreparedModel(main.model), shapes_for(main.model, given, inputs, values)
     if isinstance(other, OnnxSide):
         dims = {**_fixed_by(other, main, matches, resolve(main.model, shapes, dims, values).assumed), **(dims or {})}
     sizes, main.graph, *_ = prepared.choose(Request(shapes, dims, values))
@@ -139,7 +139,7 @@ def _feed(
     if isinstance(other, OnnxSide):
         theirs = {pair.other_name: main.feeds[pair.name] for pair in matches if pair.name and pair.other_name}
         shapes = {name: array.shape for name, array in theirs.items()}
-        other.graph = Prepared(other.model).choose(Request(shapes)).graph
+        other.graph = PreparedModel(other.model).choose(Request(shapes)).graph
         other.feeds = feeds_for(other.graph, theirs)
     return matches, tuple(note.message for note in seeded_notes(main.graph, given, main.feeds))
 

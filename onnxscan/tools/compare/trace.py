@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from onnxscan.graph import dtypes
-from onnxscan.graph.ir import Op, Origin, Tensor
+from onnxscan.graph.ir import Operation, Origin, Tensor
 from onnxscan.graph.weights import Array
 from onnxscan.ops.entry import Kind, kind_of
 from onnxscan.report.comparison import Difference, NodeDifference
@@ -25,7 +25,7 @@ class _Run:
         main = set(side.model.body.nodes)
         self.readers = side.graph.readers
         self.ops = [op for op in side.graph.ops if op.origin is Origin.DATA]
-        own = [x for op in self.ops if op.node in main for x in op.outputs if x.form.kind == "tensor"]
+        own = [x for op in self.ops if op.node in main for x in op.outputs if x.type.kind == "tensor"]
         self.tensors = {x.name: x for x in own if x.dtype in _COMPARABLE}
         self.paths = side.run(expose=list(self.tensors))
         self.shapes = {name: self.array(name).shape for name in self.tensors}
@@ -34,7 +34,7 @@ class _Run:
         loaded: Array = np.load(self.paths[name], mmap_mode="r")
         return loaded
 
-    def producer(self, name: str) -> Op:
+    def producer(self, name: str) -> Operation:
         op = self.tensors[name].producer
         assert op is not None
         return op
@@ -52,7 +52,7 @@ class _Run:
 
 class Trace(NamedTuple):
     steps: list[NodeDifference]
-    unpaired: list[Op]
+    unpaired: list[Operation]
     """The ops that lead up to the first step and have no counterpart. The cause may lie among them."""
 
 
@@ -86,7 +86,7 @@ def trace(a: OnnxSide, b: OnnxSide, outputs: dict[str, str], tolerance: Toleranc
         return any(difference(name, other).agree for other in similar)
 
     wanted, parted = {tensor for tensor in a.graph.outputs if tensor.name in outputs}, []
-    unpaired: list[Op] = []
+    unpaired: list[Operation] = []
     for op in reversed(ours.ops):
         results = [x for x in op.outputs if x in wanted and not (ours.tensors.get(x.name) is x and is_shared(x.name))]
         if results:

@@ -10,13 +10,13 @@ from typing import Any
 from onnxscan.errors import ModelError, UsageError
 from onnxscan.graph import dtypes
 from onnxscan.graph.faults import NO_RESULT, Mismatch, Unknown
-from onnxscan.graph.ir import Op, Origin, Shape
+from onnxscan.graph.ir import Operation, Origin, Shape
 from onnxscan.graph.opening import open_model
 from onnxscan.graph.weights import WeightsUnavailable
 from onnxscan.infer.given import InputValues
 from onnxscan.infer.inputs import InputShapes
 from onnxscan.ops.streams import whole
-from onnxscan.scanning.prepared import Prepared
+from onnxscan.scanning.prepared import PreparedModel
 from onnxscan.sizing.choose import Request
 from onnxscan.tools.deconv.case import Case
 
@@ -123,7 +123,7 @@ def from_model(
 ) -> tuple[list[Case], list[str], Mapping[str, int]]:
     """Each ConvTranspose as a case, notes on what had to be made up, and the assumed dimensions."""
     model = open_model(path)
-    graph = Prepared(model).choose(Request(inputs, dims, values)).graph
+    graph = PreparedModel(model).choose(Request(inputs, dims, values)).graph
     ops = {op.node: op for op in graph.every_op if op.key == "ConvTranspose"}.values()
     notes = [] if ops else [f"{path.name} has no ConvTranspose node, so nothing was checked."]
     cases = []
@@ -135,11 +135,11 @@ def from_model(
     return cases, notes, graph.assumed_dims
 
 
-def _of_op(op: Op, seed: int, notes: list[str]) -> Case:
+def _of_op(op: Operation, seed: int, notes: list[str]) -> Case:
     x, weight = op.inputs[:2]
     channels, per_group, *kernel = weight.shape
     rank, groups = len(kernel), op.attributes.integer("group", 1)
-    batch, _, *size = x.form.dims or (None,) * (rank + 2)
+    batch, _, *size = x.type.dims or (None,) * (rank + 2)
     if None in size:
         notes.append(f"The input size of {op} is not known, so {_STAND_IN_SIZE} stands in for it.")
     weights = {}

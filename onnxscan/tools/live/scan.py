@@ -10,7 +10,7 @@ from typing import Any
 from onnxscan.analyses.parameters import Weights, add_weights
 from onnxscan.graph.opening import open_model
 from onnxscan.report import Diagnostic, ModuleReport, NodeReport, Report
-from onnxscan.scanning.pipeline import Analysed, Options, analyse
+from onnxscan.scanning.pipeline import Options, ScanResult, analyse
 from onnxscan.tools.live.export import export
 
 _TRACED = Diagnostic(
@@ -56,11 +56,11 @@ def _figures(held: list[Weights]) -> dict[str, Any]:
     return {"params": total.params, "buffers": total.buffers, "weight_bytes": total.nbytes}
 
 
-def _readers(analysed: Analysed, stored: Iterable[str]) -> dict[str, NodeReport | None]:
+def _readers(analysed: ScanResult, stored: Iterable[str]) -> dict[str, NodeReport | None]:
     """A tensor stands on a node of its own module or, if that has none, on the node that reads it, if any does."""
     nodes = {node.name: node for node in analysed.report.nodes}
-    holdings = analysed.evaluation.course.holdings
-    reading = {held.tensor.name: nodes[held.owner.node.name] for held in holdings if held.tensor}
+    owned_weights = analysed.evaluation.structure.owned_weights
+    reading = {held.tensor.name: nodes[held.owner.node.name] for held in owned_weights if held.tensor}
     last_of_module = {node.module: node for node in nodes.values()}
 
     def reader_of(name: str) -> NodeReport | None:

@@ -7,7 +7,7 @@ from math import prod
 import numpy as np
 
 from onnxscan.graph.faults import NO_RESULT
-from onnxscan.graph.ir import CONSTANT, Op, Tensor
+from onnxscan.graph.ir import CONSTANT, Operation, Tensor
 from onnxscan.ops.entry import Kind, entry_of, kind_of
 from onnxscan.ops.traffic import operands
 from onnxscan.report.llm import Phase, Work
@@ -31,17 +31,17 @@ def counts_of(found: Pass, is_decoder: bool = True) -> list[int]:
     return [figure for part in PARTS for figure in sums[part]]
 
 
-def _never_unpacked(op: Op) -> int:
-    """A product reads QDQ weights at their stored size, and not as the floats that the graph shows."""
+def _never_unpacked(op: Operation) -> int:
+    """A matmul reads QDQ weights at their stored size, and not as the floats that the graph shows."""
     saved = 0
     with suppress(*NO_RESULT):
-        for tensor in operands(op) if kind_of(op) is Kind.PRODUCT else ():
+        for tensor in operands(op) if kind_of(op) is Kind.MATMUL else ():
             if dequantiser := _dequantiser_of(tensor):
                 saved += tensor.nbytes - sum(stored.nbytes for stored in operands(dequantiser))
     return saved * (op.repeat or 0)
 
 
-def _dequantiser_of(tensor: Tensor) -> Op | None:
+def _dequantiser_of(tensor: Tensor) -> Operation | None:
     maker = tensor.producer
     return maker if maker and tensor.origin is CONSTANT and kind_of(maker) is Kind.DEQUANTISER else None
 
@@ -57,7 +57,7 @@ def as_phase(*passes: Sequence[int]) -> Phase:
 def idle_params(found: Pass) -> int:
     """Those of the experts that one token is not sent to."""
     idle = 0
-    for held in found.evaluation.course.holdings:
+    for held in found.evaluation.structure.owned_weights:
         if rule := entry_of(held.owner.node).experts:
             with suppress(*NO_RESULT):
                 chosen, experts = rule(held.owner)
@@ -67,10 +67,12 @@ def idle_params(found: Pass) -> int:
 
 def embedding_copies(prefill: Pass, encoder: Pass | None) -> list[int]:
     """The parameters of each tensor but one that has a row or a column for every token."""
-    vocabulary = (prefill.result.form.dims or (None,))[-1]
-    holdings = [held for each in (prefill, encoder) if each for held in each.evaluation.course.holdings]
+    vocabulary = (prefill.result.type.dims or (None,))[-1]
+    owned_weights = [held for each in (prefill, encoder) if each for held in each.evaluation.structure.owned_weights]
     tables = [
-        x.params for x in holdings if x.tensor and len(dims := x.tensor.form.dims or ()) == 2 and vocabulary in dims
+        x.params
+        for x in owned_weights
+        if x.tensor and len(dims := x.tensor.type.dims or ()) == 2 and vocabulary in dims
     ]
     return [size for size in tables if size == max(tables)][1:]
 

@@ -10,9 +10,9 @@ from onnx import helper
 from onnxscan.errors import UsageError
 from onnxscan.graph import dtypes
 from onnxscan.graph.model import Model
-from onnxscan.graph.types import Declared, declared_dims, form_of
+from onnxscan.graph.types import Declared, declared_dims, tensor_type_of
 from onnxscan.ops.caches import CacheUse, cache_use
-from onnxscan.runtime.ports import Content, Keeping, Port
+from onnxscan.runtime.ports import CacheKind, Content, Port
 
 _BY_NAME: list[tuple[str, Content, list[str]]] = [
     (r"use_cache_branch", Content.HAS_PAST, []),
@@ -50,7 +50,7 @@ class Inputs:
     def of_an_encoder(self) -> list[Port]:
         ports = []
         for name in self.model.inputs:
-            is_float = form_of(self.model.body.declared[name]).dtype in dtypes.FLOATS
+            is_float = tensor_type_of(self.model.body.declared[name]).dtype in dtypes.FLOATS
             content = Content.ONES if "mask" in name else Content.FEATURES if is_float else Content.TOKENS
             declared = self._declared(name)
             axes = self._usual(name)
@@ -104,10 +104,10 @@ class Inputs:
 
     def _cache(self, name: str) -> Port:
         use, axes = self._uses.get(name, CacheUse()), self._usual(name)
-        port = Port(name, Content.CACHE, self._dtype(name), axes, Keeping.STATE, self._caches[name], self._block)
+        port = Port(name, Content.CACHE, self._dtype(name), axes, CacheKind.STATE, self._caches[name], self._block)
         if use.is_paged:
             axes[:2] = "blocks", self._block
-            return port._replace(keeping=Keeping.PAGED)
+            return port._replace(cache_kind=CacheKind.PAGED)
         declared = self._declared(name)
         free = [place for place, dim in enumerate(declared) if not isinstance(dim, int)]
         if free and (free[0] == 0 or "batch" in str(declared[free[0]]).lower()):
@@ -120,12 +120,12 @@ class Inputs:
         if lengths:
             axes[lengths[-1]] = "encoded" if is_cross else use.window or "past"
         if is_cross:
-            return port._replace(keeping=Keeping.CROSS)
+            return port._replace(cache_kind=CacheKind.CROSS)
         if use.window:
-            return port._replace(keeping=Keeping.SLIDING)
+            return port._replace(cache_kind=CacheKind.SLIDING)
         if not lengths:
             return port
-        return port._replace(keeping=Keeping.SHARED if use.can_share and self.may_share else Keeping.COPIED)
+        return port._replace(cache_kind=CacheKind.SHARED if use.can_share and self.may_share else CacheKind.COPIED)
 
     def _declared(self, name: str) -> Declared:
         declared = declared_dims(self.model.body.declared[name])
@@ -137,7 +137,7 @@ class Inputs:
         return [size or 1 for size in self.usual[name]]
 
     def _dtype(self, name: str) -> str:
-        dtype = form_of(self.model.body.declared[name]).dtype
+        dtype = tensor_type_of(self.model.body.declared[name]).dtype
         if dtype not in dtypes.BITS:
             raise UsageError(f"the input {name} is not a tensor of numbers")
         return str(helper.tensor_dtype_to_np_dtype(dtype))

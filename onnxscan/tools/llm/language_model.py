@@ -6,7 +6,7 @@ from typing import NamedTuple
 from onnxscan.errors import UsageError
 from onnxscan.infer.inference import misfit_of
 from onnxscan.infer.walk import refusal
-from onnxscan.runtime.ports import Content, Keeping, Position
+from onnxscan.runtime.ports import CacheKind, Content, Position
 from onnxscan.sizing.choose import Request
 from onnxscan.sizing.valid import last_that_holds
 from onnxscan.tools.llm.files import ModelFiles
@@ -19,7 +19,7 @@ _FARTHEST = (1 << 20) - 1
 _CONTEXT_KEYS = "model.context_length", "max_target_positions", "max_position_embeddings"
 
 
-class Ask(NamedTuple):
+class RequestSize(NamedTuple):
     """A request."""
 
     prompt: int
@@ -32,7 +32,7 @@ class Context(NamedTuple):
     source: str
 
 
-class Course(NamedTuple):
+class Schedule(NamedTuple):
     """The passes of a request."""
 
     encoder: Pass | None
@@ -67,10 +67,10 @@ class LanguageModel:
         self._check()
 
     def _inputs_of(self, stage: Stage) -> Inputs:
-        forms = stage.prepared.choose(Request()).sizes.forms
+        types = stage.prepared.choose(Request()).sizes.types
         may_share, _ = self.files.config("search.past_present_share_buffer") or (True, "")
         block = self._stated("engine.dynamic_batching.block_size")
-        usual = {name: form.dims or () for name, form in forms.items()}
+        usual = {name: tensor_type.dims or () for name, tensor_type in types.items()}
         return Inputs(stage.model, usual, bool(may_share), block.tokens if block else _USUAL_BLOCK)
 
     def _stated(self, *keys: str) -> Context | None:
@@ -83,7 +83,7 @@ class LanguageModel:
             raise UsageError(f"{name} takes no tokens, so it is no decoder of a language model")
         if self.has_source and Content.ENCODED not in contents and self.encoder is None:
             raise UsageError(f"{name} is for the later steps alone. Put decoder_model.onnx beside it")
-        if any(port.keeping is Keeping.STATE and "key" in port.name for port in self.later.caches):
+        if any(port.cache_kind is CacheKind.STATE and "key" in port.name for port in self.later.caches):
             raise UsageError(f"the cache of {name} has a fixed length, so every pass costs the same. Scan it for that")
 
     @property
@@ -94,7 +94,7 @@ class LanguageModel:
     def has_source(self) -> bool:
         """Whether the decoder attends to the output of an encoder."""
         ports = (*self.first.ports, *self.later.ports)
-        return any(port.keeping is Keeping.CROSS or port.content is Content.ENCODED for port in ports)
+        return any(port.cache_kind is CacheKind.CROSS or port.content is Content.ENCODED for port in ports)
 
     @property
     def takes_a_prompt(self) -> bool:
@@ -109,21 +109,21 @@ class LanguageModel:
     def _token_axes(self) -> set[int | str]:
         return next(set(port.axes) for port in self.first.ports if port.content in (Content.TOKENS, Content.FEATURES))
 
-    def course_of(self, ask: Ask) -> Course:
-        start = Position(ask.batch, past=0, new=ask.prompt)
+    def schedule_of(self, request: RequestSize) -> Schedule:
+        start = Position(request.batch, past=0, new=request.prompt)
         encoder = None
         if self.has_source:
-            start = start._replace(new=1, source=ask.prompt, encoded=ask.prompt)
+            start = start._replace(new=1, source=request.prompt, encoded=request.prompt)
         if self.encoder:
             encoder = self.encoder.pass_at(start)
-            dims = encoder.result.form.dims or ()
+            dims = encoder.result.type.dims or ()
             start = start._replace(encoded=dims[-2] or 0 if len(dims) > 1 else 0)
-        return Course(encoder, start, range(start.new, start.new + ask.generate - 1))
+        return Schedule(encoder, start, range(start.new, start.new + request.generate - 1))
 
     @cached_property
     def context(self) -> Context | None:
         """The most tokens that the decoder takes: what a config file states, unless the graph ends before."""
-        start = self.course_of(Ask(prompt=128, generate=1, batch=1))
+        start = self.schedule_of(RequestSize(prompt=128, generate=1, batch=1))
 
         def takes(tokens: int) -> bool:
             return misfit_of(self.later.graph_at(start.step(tokens - 1))) is None
@@ -137,20 +137,27 @@ class LanguageModel:
     def _encodes(self, tokens: int) -> bool:
         return self.encoder is not None and misfit_of(self.encoder.graph_at(Position(1, 0, 1, source=tokens))) is None
 
-    def check(self, ask: Ask, course: Course) -> None:
-        if course.encoder and misfit_of(course.encoder.graph) and self._encodes(1) and not self._encodes(ask.prompt):
-            most = last_that_holds(self._encodes, 1, ask.prompt)
-            raise UsageError(f"a prompt of {ask.prompt:,} is beyond the encoder's context of {most:,}. Lower --prompt")
-        if self.context and course.length > self.context.tokens:
-            tokens = f"{ask.generate:,} generated tokens"
-            tokens = tokens if self.has_source else f"a prompt of {ask.prompt:,} and {tokens}"
+    def check(self, request: RequestSize, schedule: Schedule) -> None:
+        if (
+            schedule.encoder
+            and misfit_of(schedule.encoder.graph)
+            and self._encodes(1)
+            and not self._encodes(request.prompt)
+        ):
+            most = last_that_holds(self._encodes, 1, request.prompt)
+            raise UsageError(
+                f"a prompt of {request.prompt:,} is beyond the encoder's context of {most:,}. Lower --prompt"
+            )
+        if self.context and schedule.length > self.context.tokens:
+            tokens = f"{request.generate:,} generated tokens"
+            tokens = tokens if self.has_source else f"a prompt of {request.prompt:,} and {tokens}"
             raise UsageError(
                 f"{tokens} are beyond the model's context of {self.context.tokens:,}, "
                 f"by {self.context.source}. Lower --prompt or --generate"
             )
-        if ask.batch > 1 and not self.takes_a_batch:
+        if request.batch > 1 and not self.takes_a_batch:
             raise UsageError(f"{self.first.path.name} was exported for a fixed batch. Drop --batch")
-        if course.prefill.new > 1 and self._token_axes.isdisjoint(("new", "listed")):
+        if schedule.prefill.new > 1 and self._token_axes.isdisjoint(("new", "listed")):
             raise UsageError(f"{self.first.path.name} takes a fixed number of tokens at a time, and so no prompt")
 
 

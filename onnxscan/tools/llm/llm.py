@@ -12,10 +12,10 @@ from onnxscan.report import Diagnostic
 from onnxscan.report.llm import Generation
 from onnxscan.runtime.device import Device
 from onnxscan.runtime.ports import GROWING, Position
-from onnxscan.targets.wish import TargetName, wish_for
+from onnxscan.targets.options import TargetName, prediction_options
 from onnxscan.tools.llm.counts import as_phase, bytes_of, counts_of, embedding_copies, idle_params
 from onnxscan.tools.llm.files import find_files
-from onnxscan.tools.llm.language_model import Ask, LanguageModel
+from onnxscan.tools.llm.language_model import LanguageModel, RequestSize
 from onnxscan.tools.llm.passes import Passes
 from onnxscan.tools.llm.predict import predict
 from onnxscan.tools.llm.steps import exact_sum
@@ -43,16 +43,19 @@ def llm(
     `model` is a folder from onnxruntime-genai or optimum, or a decoder's file. `target` adds predicted times and
     memory, and `measure` those of a real generation loop.
     """
-    ask = Ask(_whole(prompt, "prompt"), _whole(generate, "generate"), _whole(batch, "batch"))
-    wish, place = wish_for(target, dtype, engine), Device(device, provider_options or {}, timeout, threads)
+    request = RequestSize(_whole(prompt, "prompt"), _whole(generate, "generate"), _whole(batch, "batch"))
+    prediction, place = (
+        prediction_options(target, dtype, engine),
+        Device(device, provider_options or {}, timeout, threads),
+    )
     language_model = LanguageModel(find_files(model, needs_weights=measure))
     with ExitStack() as stack:
         for stage in language_model.stages:
             stack.enter_context(stage.model.files.unchanged())
-        passes = Passes(language_model, ask)
+        passes = Passes(language_model, request)
         result = _counted(Path(model).expanduser().absolute().name, passes)
-        if wish:
-            result = replace(result, predicted=predict(passes, wish))
+        if prediction:
+            result = replace(result, predicted=predict(passes, prediction))
         return _measured(result, passes, place) if measure else result
 
 
@@ -63,22 +66,22 @@ def _whole(number: int, name: str) -> int:
 
 
 def _counted(name: str, passes: Passes) -> Generation:
-    model, ask, course = passes.model, passes.ask, passes.course
-    encoder = [counts_of(course.encoder, is_decoder=False)] if course.encoder else []
+    model, request, schedule = passes.model, passes.request, passes.schedule
+    encoder = [counts_of(schedule.encoder, is_decoder=False)] if schedule.encoder else []
     prefill = counts_of(passes.prefill)
     steps = [exact_sum(passes.counts_at, piece) for piece in passes.pieces]
-    holders = [each for each in (course.encoder, passes.prefill) if each]
-    weights = [each.evaluation.course.weights for each in holders]
+    holders = [each for each in (schedule.encoder, passes.prefill) if each]
+    weights = [each.evaluation.structure.weights for each in holders]
     params = sum(held.params for held in weights)
-    growing = [port for port in model.later.caches if port.keeping in GROWING]
-    fixed = [port for port in model.later.caches if port.keeping not in GROWING]
-    end, block = course.step(course.length), model.later.caches[0].block
+    growing = [port for port in model.later.caches if port.cache_kind in GROWING]
+    fixed = [port for port in model.later.caches if port.cache_kind not in GROWING]
+    end, block = schedule.step(schedule.length), model.later.caches[0].block
     return Generation(
         model=name,
         files=tuple(stage.path.name for stage in model.stages),
-        prompt=ask.prompt if model.takes_a_prompt else None,
-        generate=ask.generate,
-        batch=ask.batch,
+        prompt=request.prompt if model.takes_a_prompt else None,
+        generate=request.generate,
+        batch=request.batch,
         complete=passes.complete,
         params=params,
         active_params=params - sum(map(idle_params, holders)),
@@ -86,11 +89,11 @@ def _counted(name: str, passes: Passes) -> Generation:
         kv_bytes_per_token=bytes_of(growing, Position(1, past=block, new=0)) // block,
         state_bytes=bytes_of(fixed, end._replace(batch=1)),
         cache_bytes=bytes_of(model.later.caches, end._replace(new=0)),
-        caches=tuple(dict.fromkeys(str(port.keeping) for port in model.later.caches)),
+        caches=tuple(dict.fromkeys(str(port.cache_kind) for port in model.later.caches)),
         max_context=model.context.tokens if model.context else None,
         encoder=as_phase(*encoder) if encoder else None,
         prefill=as_phase(prefill),
-        decode=as_phase(passes.counts_at(course.steps[0])) if course.steps else None,
+        decode=as_phase(passes.counts_at(schedule.steps[0])) if schedule.steps else None,
         totals=as_phase(*encoder, prefill, *steps),
         diagnostics=tuple(_diagnostics(passes)),
     )
@@ -98,7 +101,7 @@ def _counted(name: str, passes: Passes) -> Generation:
 
 def _diagnostics(passes: Passes) -> Iterable[Diagnostic]:
     notes = [note for each in passes.seen for note in (*each.graph.diagnostics, *each.costs.diagnostics)]
-    if passes.model.has_source and passes.course.encoder is None:
+    if passes.model.has_source and passes.schedule.encoder is None:
         message = "No encoder was found beside the decoder, so it is left out, and its output is as long as the prompt."
         notes.append(Diagnostic(code="no_encoder", message=message))
     notes += _tied_notes(passes)
@@ -109,7 +112,7 @@ def _tied_notes(passes: Passes) -> list[Diagnostic]:
     """transformers leaves the key out of a config where the weights are tied, as they are by default."""
     files = passes.model.files
     is_tied, _ = files.config("tie_word_embeddings") or (files.config("model_type") is not None, "")
-    copies = embedding_copies(passes.prefill, passes.course.encoder) if is_tied else []
+    copies = embedding_copies(passes.prefill, passes.schedule.encoder) if is_tied else []
     if not copies:
         return []
     message = f"The files store the tied embedding {len(copies) + 1} times, which adds {sum(copies):,} parameters."

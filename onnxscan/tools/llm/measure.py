@@ -15,14 +15,14 @@ from onnxscan.tools.llm.stage import Stage
 
 def measure(passes: Passes, device: Device) -> tuple[MeasuredRequest, list[Diagnostic]]:
     """Raises RunError."""
-    model, course = passes.model, passes.course
+    model, schedule = passes.model, passes.schedule
     job = {
         "encoder": model.encoder and _described(model.encoder),
         "first": _described(model.first),
         "later": _described(model.later),
-        "prefill": course.prefill,
-        "steps": len(course.steps),
-        "vocabulary": (passes.prefill.result.form.dims or (1,))[-1] or 1,
+        "prefill": schedule.prefill,
+        "steps": len(schedule.steps),
+        "vocabulary": (passes.prefill.result.type.dims or (1,))[-1] or 1,
     }
     with Progress("Generating", 1), runner_on(device) as runner:
         found = runner.run("onnxscan.runtime.worker.generate:generate", job)
@@ -31,7 +31,7 @@ def measure(passes: Passes, device: Device) -> tuple[MeasuredRequest, list[Diagn
         runtime=found["runtime"],
         method=found["method"],
         first_token_ms=round(1000 * found["first"], 4),
-        tokens_per_s=round(passes.ask.batch * len(course.steps) / found["steps"], 3) if course.steps else None,
+        tokens_per_s=round(passes.request.batch * len(schedule.steps) / found["steps"], 3) if schedule.steps else None,
         request_ms=round(1000 * (found["first"] + found["steps"]), 4),
         peak_bytes=found["peak"],
     )

@@ -13,7 +13,7 @@ from onnxscan.graph.ir import Tensor
 from onnxscan.ops.entry import Kind, kind_of
 from onnxscan.ops.kernels.scratch import attention_scores
 from onnxscan.runtime.ports import IN_PLACE
-from onnxscan.tools.llm.language_model import Ask, Course, LanguageModel
+from onnxscan.tools.llm.language_model import LanguageModel, RequestSize, Schedule
 from onnxscan.tools.llm.parts import mixing_tokens
 from onnxscan.tools.llm.stage import Pass, Stage
 
@@ -27,15 +27,15 @@ class Peak(NamedTuple):
     complete: bool
 
 
-def peak_of(model: LanguageModel, ask: Ask, predictors: Mapping[Stage, Predictor]) -> Peak:
+def peak_of(model: LanguageModel, request: RequestSize, predictors: Mapping[Stage, Predictor]) -> Peak:
     """Each file has a session with an arena of its own, which stays as large as its largest pass made it."""
-    course = model.course_of(ask)
-    prefill = model.first.pass_at(course.prefill)
-    passes = [*filter(None, [course.encoder]), prefill]
-    if course.steps and any(port.keeping not in IN_PLACE for port in model.later.caches):
-        passes.append(model.later.pass_at(course.step(course.steps[-1])))
+    schedule = model.schedule_of(request)
+    prefill = model.first.pass_at(schedule.prefill)
+    passes = [*filter(None, [schedule.encoder]), prefill]
+    if schedule.steps and any(port.cache_kind not in IN_PLACE for port in model.later.caches):
+        passes.append(model.later.pass_at(schedule.step(schedule.steps[-1])))
     plans = {each: predictors[each.stage].plan_of(each.graph) for each in passes}
-    memories = {each: _memory_of(each, plans[each], course, predictors[each.stage]) for each in passes}
+    memories = {each: _memory_of(each, plans[each], schedule, predictors[each.stage]) for each in passes}
     largest = {each.stage: each for each in sorted(passes, key=lambda each: memories[each].peak)}
     memory = _together([memories[each] for each in largest.values()])
     on_gpu = predictors[model.first].target.is_gpu
@@ -43,16 +43,16 @@ def peak_of(model: LanguageModel, ask: Ask, predictors: Mapping[Stage, Predictor
     return Peak(memory, set_by, not any(plan.has_unknown_sizes for plan in plans.values()))
 
 
-def _memory_of(found: Pass, plan: Plan, course: Course, predictor: Predictor) -> Memory:
+def _memory_of(found: Pass, plan: Plan, schedule: Schedule, predictor: Predictor) -> Memory:
     """A shared buffer has its full size from the start. Of any other cache, the pass holds the old and the new one."""
-    end = course.step(course.length)._replace(new=0)
+    end = schedule.step(schedule.length)._replace(new=0)
     held, names = 0, set()
     for port in found.stage.caches:
         cache = found.inputs[port.name]
         names.add(port.name)
-        if port.keeping in IN_PLACE:
+        if port.cache_kind in IN_PLACE:
             names.add(port.output or "")
-            cache = Tensor(port.name, cache.form._replace(dims=port.shape_at(end)), cache.origin)
+            cache = Tensor(port.name, cache.type._replace(dims=port.shape_at(end)), cache.origin)
         held += plan.nbytes(cache)
     memory = predictor.memory_of(plan, Cache(held, frozenset(names)))
     renewed = [x for name, x in found.outputs.items() if name not in names and x is not found.result]

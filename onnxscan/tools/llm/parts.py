@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TypeAlias
 
 from onnxscan.graph.dtypes import FLOATS
-from onnxscan.graph.ir import Op, Tensor
+from onnxscan.graph.ir import Operation, Tensor
 from onnxscan.graph.signature import Role
 from onnxscan.ops.entry import Kind, kind_of
 from onnxscan.tools.llm.stage import Pass
@@ -12,30 +12,30 @@ from onnxscan.tools.llm.stage import Pass
 PARTS = ATTENTION, MLP, HEAD, REST = "attention", "mlp", "head", "rest"
 
 
-Readers: TypeAlias = dict[Op, list[Op]]
+Readers: TypeAlias = dict[Operation, list[Operation]]
 
 
-def parts_of(found: Pass, is_decoder: bool) -> dict[Op, str]:
+def parts_of(found: Pass, is_decoder: bool) -> dict[Operation, str]:
     """An op that is left out belongs to the rest."""
-    multiplying, pending, readers = set(found.products), list(mixing_tokens(found)), _readers(found)
+    multiplying, pending, readers = set(found.matmuls), list(mixing_tokens(found)), _readers(found)
     has_head = is_decoder and "hidden" not in found.result.name
-    parts = dict.fromkeys(found.products[-1:] if has_head else [], HEAD) | dict.fromkeys(pending, ATTENTION)
-    while pending:  # Up to the product that projects the result.
+    parts = dict.fromkeys(found.matmuls[-1:] if has_head else [], HEAD) | dict.fromkeys(pending, ATTENTION)
+    while pending:  # Up to the matmul that projects the result.
         for op in readers.get(pending.pop(), ()):
             if op not in parts:
                 parts[op] = ATTENTION
                 if op not in multiplying:
                     pending.append(op)
-    parts |= {op: ATTENTION for op in found.products if op not in readers}  # It only fills a cache.
+    parts |= {op: ATTENTION for op in found.matmuls if op not in readers}  # It only fills a cache.
     _spread_back(readers, parts, ATTENTION)
-    parts |= {op: MLP for op in found.products if op not in parts and kind_of(op) is not Kind.CONVOLUTION}
+    parts |= {op: MLP for op in found.matmuls if op not in parts and kind_of(op) is not Kind.CONVOLUTION}
     _spread_back(readers, parts, MLP)
     return parts
 
 
-def mixing_tokens(found: Pass) -> Iterator[Op]:
-    """Attentions, products of two activations, and the recurrences that take their place in a hybrid model."""
-    multiplying = set(found.products)
+def mixing_tokens(found: Pass) -> Iterator[Operation]:
+    """Attentions, matmuls of two activations, and the recurrences that take their place in a hybrid model."""
+    multiplying = set(found.matmuls)
     caches = {found.inputs[port.name] for port in found.stage.caches}
     activations: set[Tensor] = {tensor for tensor in found.graph.inputs if tensor.dtype in FLOATS}
     for op in found.graph.ops:
@@ -61,7 +61,7 @@ def _readers(found: Pass) -> Readers:
     return readers
 
 
-def _spread_back(readers: Readers, parts: dict[Op, str], part: str) -> None:
+def _spread_back(readers: Readers, parts: dict[Operation, str], part: str) -> None:
     """What only this part reads belongs to it. That ends at the residual stream, which the next block reads too."""
     for op, later in readers.items():
         if op not in parts and later and all(parts.get(reader) == part for reader in later):

@@ -1,8 +1,8 @@
 """The passes of one request, each evaluated when it is first needed."""
 
-from onnxscan.runtime.ports import Keeping
+from onnxscan.runtime.ports import CacheKind
 from onnxscan.tools.llm.counts import counts_of
-from onnxscan.tools.llm.language_model import Ask, LanguageModel, checked
+from onnxscan.tools.llm.language_model import LanguageModel, RequestSize, checked
 from onnxscan.tools.llm.stage import Pass
 from onnxscan.tools.llm.steps import pieces_of
 
@@ -11,20 +11,20 @@ _KEPT = 12
 
 
 class Passes:
-    def __init__(self, model: LanguageModel, ask: Ask) -> None:
+    def __init__(self, model: LanguageModel, request: RequestSize) -> None:
         """Raises UsageError if the model does not take the request."""
-        self.model, self.ask, self.course = model, ask, model.course_of(ask)
-        model.check(ask, self.course)
-        if self.course.encoder:
-            checked(self.course.encoder)
-        self.prefill = checked(model.first.pass_at(self.course.prefill))
-        windows = {port.axes[-2] for port in model.later.caches if port.keeping is Keeping.SLIDING}
-        self.pieces = pieces_of(self.course.steps, (size for size in windows if isinstance(size, int)))
+        self.model, self.request, self.schedule = model, request, model.schedule_of(request)
+        model.check(request, self.schedule)
+        if self.schedule.encoder:
+            checked(self.schedule.encoder)
+        self.prefill = checked(model.first.pass_at(self.schedule.prefill))
+        windows = {port.axes[-2] for port in model.later.caches if port.cache_kind is CacheKind.SLIDING}
+        self.pieces = pieces_of(self.schedule.steps, (size for size in windows if isinstance(size, int)))
         self._steps: dict[int, Pass] = {}
         self._counts: dict[int, list[int]] = {}
 
     def step_at(self, past: int) -> Pass:
-        found = self._steps.get(past) or checked(self.model.later.pass_at(self.course.step(past)))
+        found = self._steps.get(past) or checked(self.model.later.pass_at(self.schedule.step(past)))
         if len(self._steps) < _KEPT:
             self._steps[past] = found
         return found
@@ -36,9 +36,9 @@ class Passes:
 
     @property
     def seen(self) -> list[Pass]:
-        return [*filter(None, [self.course.encoder]), self.prefill, *self._steps.values()]
+        return [*filter(None, [self.schedule.encoder]), self.prefill, *self._steps.values()]
 
     @property
     def complete(self) -> bool:
-        lacks_encoder = self.model.has_source and self.course.encoder is None
+        lacks_encoder = self.model.has_source and self.schedule.encoder is None
         return not lacks_encoder and all(each.costs.complete for each in self.seen)

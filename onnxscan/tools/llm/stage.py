@@ -7,12 +7,12 @@ from pathlib import Path
 
 from onnxscan.analyses.cost import Costs
 from onnxscan.graph.faults import NO_RESULT
-from onnxscan.graph.ir import Graph, Op, Tensor
+from onnxscan.graph.ir import Graph, Operation, Tensor
 from onnxscan.graph.opening import open_model
-from onnxscan.graph.types import form_of
+from onnxscan.graph.types import tensor_type_of
 from onnxscan.infer.inputs import Sizes
-from onnxscan.runtime.ports import Content, Keeping, Port, Position
-from onnxscan.scanning.prepared import Evaluation, Prepared
+from onnxscan.runtime.ports import CacheKind, Content, Port, Position
+from onnxscan.scanning.prepared import Evaluation, PreparedModel
 
 _DECIDING = (Content.HAS_PAST, Content.PAST_LENGTH, Content.TOTAL_LENGTH, Content.BOUNDS)
 """Inputs whose values a branch, a shape or a cost may depend on."""
@@ -21,22 +21,22 @@ _DECIDING = (Content.HAS_PAST, Content.PAST_LENGTH, Content.TOTAL_LENGTH, Conten
 class Stage:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.prepared = Prepared(open_model(path))
+        self.prepared = PreparedModel(open_model(path))
         self.model = self.prepared.model
         self.ports: list[Port] = []
 
     def graph_at(self, at: Position) -> Graph:
         declared = self.model.body.declared
-        forms = {port.name: form_of(declared[port.name])._replace(dims=port.shape_at(at)) for port in self.ports}
+        types = {port.name: tensor_type_of(declared[port.name])._replace(dims=port.shape_at(at)) for port in self.ports}
         values = {port.name: port.value_at(at) for port in self.ports if _decides(port, at)}
-        return self.prepared.graph_at(Sizes(forms, values=values))
+        return self.prepared.graph_at(Sizes(types, values=values))
 
     def pass_at(self, at: Position) -> "Pass":
         return Pass(self, at, self.prepared.evaluate(self.graph_at(at)))
 
     @property
     def caches(self) -> list[Port]:
-        return [port for port in self.ports if port.keeping]
+        return [port for port in self.ports if port.cache_kind]
 
 
 def _decides(port: Port, at: Position) -> bool:
@@ -69,7 +69,7 @@ class Pass:
         return self.outputs.get("logits") or self.graph.outputs[0]
 
     @cached_property
-    def products(self) -> list[Op]:
+    def matmuls(self) -> list[Operation]:
         """The ops that have MACs."""
         costs = self.evaluation.costs.of_nodes
         return [op for op in self.graph.ops if (work := costs.get(op.node)) and work.macs]
@@ -80,7 +80,7 @@ class Pass:
         costs = self.evaluation.costs
         of_nodes = dict(costs.of_nodes)
         for port in self.stage.caches:
-            if port.keeping in (Keeping.SHARED, Keeping.SLIDING):
+            if port.cache_kind in (CacheKind.SHARED, CacheKind.SLIDING):
                 for op in self.graph.readers.get(self.inputs[port.name], ()):
                     if (work := of_nodes[op.node]) and work.bytes_moved:
                         of_nodes[op.node] = work._replace(bytes_moved=work.bytes_moved - self._kept_bytes(port))
@@ -91,6 +91,6 @@ class Pass:
         cache = self.inputs[port.name]
         with suppress(*NO_RESULT):
             slots = cache.shape[-2]
-            kept = min(self.at.past, slots - self.at.new) if port.keeping is Keeping.SLIDING else self.at.past
+            kept = min(self.at.past, slots - self.at.new) if port.cache_kind is CacheKind.SLIDING else self.at.past
             return cache.nbytes // slots * max(0, kept)
         return 0

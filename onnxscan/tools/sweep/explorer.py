@@ -12,12 +12,12 @@ from onnxscan.report import Diagnostic, TensorInfo
 from onnxscan.report.predict import Predicted
 from onnxscan.report.sizes import ValidSizes
 from onnxscan.report.sweep import SweepRow
-from onnxscan.scanning.prepared import Evaluation, Prepared
+from onnxscan.scanning.prepared import Evaluation, PreparedModel
 from onnxscan.sizing.choose import Request, choose, fitting, fixed_axes, with_defaults
 from onnxscan.sizing.hints import open_axes
 from onnxscan.sizing.space import Dims, Space
 from onnxscan.sizing.valid import valid_sizes
-from onnxscan.targets.wish import Wish
+from onnxscan.targets.options import PredictionOptions
 
 Group: TypeAlias = tuple[str, ...]
 """Dimensions that change together."""
@@ -26,13 +26,13 @@ Group: TypeAlias = tuple[str, ...]
 class Explorer:
     def __init__(
         self,
-        prepared: Prepared,
+        prepared: PreparedModel,
         request: Request,
         lists: Mapping[Group, list[int]],
         convention: str,
-        wish: Wish | None = None,
+        prediction: PredictionOptions | None = None,
     ) -> None:
-        self.prepared, self.convention, self.wish = prepared, convention, wish
+        self.prepared, self.convention, self.prediction = prepared, convention, prediction
         self._predictor: Predictor | None = None
         chosen = with_defaults(prepared.inference, request)
         self.space = Space(prepared.inference, chosen.sizes)
@@ -40,7 +40,7 @@ class Explorer:
         if not self.fits:  # Some of the listed sizes may work although no default does.
             for sizes in islice(product(*lists.values()), 100):
                 listed = {name: size for group, size in zip(lists, sizes, strict=True) for name in group}
-                if self.space.probe(listed).fits:
+                if self.space.trial(listed).fits:
                     self.space, self.fits = Space(prepared.inference, self.space.sizes_at(listed)), True
                     break
         if not self.fits:
@@ -75,24 +75,24 @@ class Explorer:
         evaluation = self.prepared.evaluate(graph, self.convention)
         if explain:
             self.prepared.inference.note_kept_sizes(graph, self.space.sizes_at(changes))
-            for note in (*evaluation.course.diagnostics, *graph.diagnostics, *evaluation.costs.diagnostics):
+            for note in (*evaluation.structure.diagnostics, *graph.diagnostics, *evaluation.costs.diagnostics):
                 self._notes.setdefault(note.code, note)
         row = SweepRow(dims=dims, valid=True, complete=evaluation.costs.complete, totals=evaluation.totals)
         self._rows[key] = self._with_prediction(row, evaluation) if explain else row
         return self._rows[key]
 
     def predicted(self, evaluation: Evaluation) -> Predicted:
-        assert self.wish is not None
-        self._predictor = self._predictor or Predictor(self.wish, evaluation.graph)
+        assert self.prediction is not None
+        self._predictor = self._predictor or Predictor(self.prediction, evaluation.graph)
         return self._predictor.predict(evaluation.graph, evaluation.costs).whole
 
     def _with_prediction(self, row: SweepRow, evaluation: Evaluation) -> SweepRow:
-        if self.wish is None:
+        if self.prediction is None:
             return row
         predicted = self.predicted(evaluation)
         if not (predicted.latency_ms and predicted.complete):
             return replace(row, predicted=predicted)
-        inputs = [TensorInfo(tensor.name, tensor.form.dims, None) for tensor in evaluation.graph.inputs]
+        inputs = [TensorInfo(tensor.name, tensor.type.dims, None) for tensor in evaluation.graph.inputs]
         rate = 1000 * batch_size(self.prepared.model, inputs) / predicted.latency_ms
         return replace(row, predicted=predicted, samples_per_s=round(rate, 3))
 
@@ -102,7 +102,7 @@ class Explorer:
             for name, size in changes.items()
             if name in self._valid and size not in self._valid[name]
         ]
-        misfit = self.space.probe(changes).misfit
+        misfit = self.space.trial(changes).misfit
         if clauses or misfit is None:
             return ". ".join(clauses or ["Some dimension comes out negative"]) + "."
         return misfit.notes[0].message

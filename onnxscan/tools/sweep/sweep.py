@@ -14,12 +14,12 @@ from onnxscan.infer.given import InputValues
 from onnxscan.infer.inputs import InputShapes, resolve
 from onnxscan.report.sizes import ValidSizes
 from onnxscan.report.sweep import Sweep, SweepRow
-from onnxscan.scanning.prepared import Prepared
+from onnxscan.scanning.prepared import PreparedModel
 from onnxscan.sizing.choose import Request
 from onnxscan.sizing.formulas import Variable, find_formulas
 from onnxscan.sizing.polynomial import Point, as_python
 from onnxscan.support.progress import Progress
-from onnxscan.targets.wish import TargetName, wish_for
+from onnxscan.targets.options import TargetName, prediction_options
 from onnxscan.tools.sweep.explorer import Explorer, Group
 
 SweptDims: TypeAlias = Mapping[str | tuple[str, ...], int | Iterable[int]]
@@ -47,7 +47,7 @@ def sweep(
     A dimension with one size stays at it. If none has several, a few valid sizes are picked. With a `target`,
     each row also has the predicted memory and time.
     """
-    wish = wish_for(target, dtype, engine)
+    prediction = prediction_options(target, dtype, engine)
     opened = open_model(model, needs_weights=False)
     lists = {_group(key): _listed(sizes) for key, sizes in (dims or {}).items()}
     _check(lists)
@@ -57,7 +57,9 @@ def sweep(
     held = {name: sizes[0] for group, sizes in lists.items() if len(sizes) == 1 for name in group}
     lists = {group: sizes for group, sizes in lists.items() if len(sizes) > 1}
     with opened.files.unchanged():
-        explorer = Explorer(Prepared(opened), Request(inputs, held, values), lists, check_convention(convention), wish)
+        explorer = Explorer(
+            PreparedModel(opened), Request(inputs, held, values), lists, check_convention(convention), prediction
+        )
         return _swept(explorer, lists, held)
 
 

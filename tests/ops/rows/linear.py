@@ -1,4 +1,4 @@
-"""Matrix products, with their fused and routed forms."""
+"""Matmuls, with their fused and routed forms."""
 
 from tests.ops.row import MS, Row
 

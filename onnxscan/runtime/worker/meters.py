@@ -15,7 +15,7 @@ class Reading(NamedTuple):
     approximate: bool = False
 
 
-class HostProbe:
+class HostMemoryMeter:
     def __init__(self) -> None:
         self.baseline = resident().now
 
@@ -46,7 +46,7 @@ def resident() -> Resident:
     return Resident(memory.rss, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
 
 
-class GpuProbe:
+class GpuMemoryMeter:
     """Made before the process has a CUDA context. The arena never shrinks, so a sample after a run sees its peak."""
 
     def __init__(self, uuid: str) -> None:

@@ -14,7 +14,7 @@ _DTYPES = {"float32": ("fp32", "f32", "float"), "float16": ("fp16", "f16", "half
 _ENGINES = ("onnxruntime", "compiled")
 
 
-class Wish(NamedTuple):
+class PredictionOptions(NamedTuple):
     target: Target
     dtype: str | None = None
     engine: str = "onnxruntime"
@@ -25,11 +25,13 @@ class Wish(NamedTuple):
         return {**self._asdict(), "target": asdict(self.target)}
 
     @classmethod
-    def from_dict(cls, plain: dict[str, Any]) -> "Wish":
+    def from_dict(cls, plain: dict[str, Any]) -> "PredictionOptions":
         return cls(**{**plain, "target": Target(**plain["target"])})
 
 
-def wish_for(target: TargetName | None, dtype: str | None = None, engine: str | None = None) -> Wish | None:
+def prediction_options(
+    target: TargetName | None, dtype: str | None = None, engine: str | None = None
+) -> PredictionOptions | None:
     if target is None:
         if dtype or engine:
             raise UsageError("--dtype and --engine are for predictions. Add --target, such as --target t4")
@@ -40,4 +42,4 @@ def wish_for(target: TargetName | None, dtype: str | None = None, engine: str | 
     if dtype is not None and not names:
         raise UsageError(f"the type must be one of {', '.join(_DTYPES)}, not {dtype!r}")
     found = find_target(target)
-    return Wish(found.target, next(iter(names), None), (engine or _ENGINES[0]).lower(), found.remark)
+    return PredictionOptions(found.target, next(iter(names), None), (engine or _ENGINES[0]).lower(), found.remark)

@@ -1,6 +1,6 @@
 """What a further analysis is given, and what it gives back.
 
-The module `analyses/NAME` of an analysis has a function `analyse(subject) -> Findings`. It is imported when the
+The module `analyses/NAME` of an analysis has a function `analyse(subject) -> AnalysisResult`. It is imported when the
 analysis is asked for, so that a plain scan does not wait for any.
 """
 
@@ -8,28 +8,28 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from onnxscan.analyses.cost import Costs
-from onnxscan.analyses.parameters import Holding
+from onnxscan.analyses.parameters import OwnedWeight
 from onnxscan.graph.ir import Graph
 from onnxscan.graph.model import Node
 from onnxscan.graph.weights import Array
 from onnxscan.report import Diagnostic
 from onnxscan.runtime.device import Device
 from onnxscan.support.part import Part
-from onnxscan.targets.wish import Wish
+from onnxscan.targets.options import PredictionOptions
 
 
-class Subject(NamedTuple):
+class AnalysisContext(NamedTuple):
     graph: Graph
     costs: Costs
-    holdings: list[Holding]
+    owned_weights: list[OwnedWeight]
     device: Device
     given: Mapping[str, Array]
     """The user's values for some inputs, should the analysis run the model."""
-    wish: Wish | None
+    prediction: PredictionOptions | None
     """What to predict for."""
 
 
-class Findings(NamedTuple):
+class AnalysisResult(NamedTuple):
     """Each part is one that the analysis declares in its file under `report/`."""
 
     of_nodes: Mapping[Node, Part]
