@@ -14,14 +14,14 @@ from predictions import by_macs, measured
 from timing import print_row
 
 from onnxscan.analyses.cost import Costs
-from onnxscan.analyses.predict.predictor import Predictor
-from onnxscan.analyses.predict.rates import error_of
+from onnxscan.backends.constants import CALIBRATED_CPU_ERROR
 from onnxscan.graph.ir import Graph
 from onnxscan.graph.opening import open_model
+from onnxscan.predict.options import PredictionOptions
+from onnxscan.predict.predictor import Predictor
 from onnxscan.runtime.device import Device
 from onnxscan.scanning.prepared import PreparedModel
 from onnxscan.sizing.choose import Request
-from onnxscan.targets.options import PredictionOptions
 from onnxscan.targets.target import Target
 from onnxscan.tools.calibrate.calibrate import calibrate
 
@@ -41,8 +41,8 @@ class Case(NamedTuple):
         return statistics.median(time for _, time in self.rounds)
 
     def predicted_by(self, target: Target) -> float:
-        predictor = Predictor(PredictionOptions(target), self.graph)
-        return 1000 * predictor.timing_of(predictor.plan_of(self.graph), self.costs).seconds
+        predictor = Predictor(PredictionOptions(target))
+        return 1000 * predictor.timing_of(self.graph, self.costs).seconds
 
 
 def cases_in(folder: Path) -> Iterator[Case]:
@@ -68,7 +68,7 @@ def median_error(ratios: Sequence[float]) -> float:
 
 
 def summarise(cases: Sequence[Case], calibrations: Sequence[Target]) -> None:
-    low, high = error_of(calibrations[0], "onnxruntime", launch_share=0)
+    low, high = CALIBRATED_CPU_ERROR
 
     def row(method: str, ratios: Sequence[float]) -> None:
         close = statistics.fmean(abs(ratio - 1) <= 0.25 for ratio in ratios)

@@ -14,7 +14,7 @@ from timing import print_row
 
 import onnxscan
 from onnxscan.runtime.device import Device
-from onnxscan.targets.target import as_toml
+from onnxscan.targets.files import as_toml
 from onnxscan.tools.calibrate.calibrate import calibrate
 
 PROMPTS, GENERATE, ROUNDS = (128, 1024), 128, 5

@@ -1,25 +1,24 @@
-"""Predicted beside published tokens/s: llm_published.py FOLDER TARGET TABLE.csv
+"""Predicted beside published tokens/s: llm_published.py FOLDER
 
-The table has the columns batch, prompt and tokens_per_s, over 256 generated tokens.
+The folder holds Phi-3-mini-4k from onnxruntime-genai's builder, for CUDA in float16. It needs no weights.
 """
 
 import csv
 import statistics
 import sys
-from pathlib import Path
 
-from timing import print_row
+from timing import PUBLISHED, print_row
 
 import onnxscan
 
 GENERATE = 256
 
 if __name__ == "__main__":
-    folder, target, table = sys.argv[1:]
+    folder, target = sys.argv[1], "a100-80gb-sxm"
     longest = onnxscan.llm(folder).max_context - GENERATE
     errors, inside, beaten = [], 0, 0
     print_row("Batch", "Prompt", "Published", "Predicted", "Error", "At the floor")
-    for row in csv.DictReader(Path(table).read_text("utf-8").splitlines()):
+    for row in csv.DictReader((PUBLISHED / "phi3_token_rates.csv").read_text("utf-8").splitlines()):
         batch, prompt, real = int(row["batch"]), min(int(row["prompt"]), longest), float(row["tokens_per_s"])
         predicted = onnxscan.llm(folder, prompt, GENERATE, batch, target=target).predicted
         fastest = 1000 * batch / predicted.step_floor_ms

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 BIG = Path(__file__).parents[1] / "models" / "big"
+PUBLISHED = Path(__file__).with_name("published")
 ONNXSCAN = str(Path(sys.executable).with_name("onnxscan"))
 
 # A child inherits the peak memory of the process that starts it, so a small one does the starting.

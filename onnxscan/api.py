@@ -13,9 +13,9 @@ from onnxscan.render.table import render_table, terminal_width
 from onnxscan.report import Report
 from onnxscan.runtime.device import Device
 from onnxscan.runtime.samples import Sample
-from onnxscan.scanning.pipeline import Options, analyse, asked_for
+from onnxscan.scanning.pipeline import Options, analyse, asked_for, asked_to_predict
 from onnxscan.support.torch_modules import is_torch_module
-from onnxscan.targets.options import TargetName, prediction_options
+from onnxscan.targets import TargetName
 
 if TYPE_CHECKING:
     import torch
@@ -53,7 +53,7 @@ def scan(
     """
     analyses = asked_for(receptive_field=receptive_field or tile, sparsity=sparsity, measure=measure)
     place = Device(device, provider_options or {}, timeout, threads)
-    options = Options(analyses, convention, run, sample, place, values, tile, prediction_options(target, dtype, engine))
+    options = Options(analyses, convention, run, sample, place, values, tile, asked_to_predict(target, dtype, engine))
     if is_torch_module(model):
         from onnxscan.tools.live.scan import scan_module
 

@@ -1,6 +1,6 @@
 """What a further analysis is given, and what it gives back.
 
-The module `analyses/NAME` of an analysis has a function `analyse(subject) -> AnalysisResult`. It is imported when the
+The module `analyses/NAME` of an analysis has a function `analyse(context) -> AnalysisResult`. It is imported when the
 analysis is asked for, so that a plain scan does not wait for any.
 """
 
@@ -15,7 +15,6 @@ from onnxscan.graph.weights import Array
 from onnxscan.report import Diagnostic
 from onnxscan.runtime.device import Device
 from onnxscan.support.part import Part
-from onnxscan.targets.options import PredictionOptions
 
 
 class AnalysisContext(NamedTuple):
@@ -25,8 +24,6 @@ class AnalysisContext(NamedTuple):
     device: Device
     given: Mapping[str, Array]
     """The user's values for some inputs, should the analysis run the model."""
-    prediction: PredictionOptions | None
-    """What to predict for."""
 
 
 class AnalysisResult(NamedTuple):

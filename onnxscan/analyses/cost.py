@@ -166,3 +166,10 @@ def _once(
         dmas = reads(op) if in_place else reads(op) + writes(op)
     moved = traffic_bytes(op) if cost.bytes_moved is None else cost.bytes_moved
     return Work(cost.macs, flops, dmas, moved, weight_macs)
+
+
+def attention_scores(op: Operation) -> int:
+    """One for each head and pair of a query and a key."""
+    rule = entry_of(op.node).cost
+    cost = rule.apply(op) if rule else None
+    return cost.scores if isinstance(cost, DetailedCost) else 0

@@ -19,13 +19,11 @@ def command(device: str, timeout: float | None, threads: int | None, form: str |
 
     The result is also stored, as the target `cpu` or `cuda`, unless both -o and --threads are given.
     """
-    from dataclasses import asdict
-
     from onnxscan.render.targets import render_calibration
     from onnxscan.runtime.device import Device
     from onnxscan.support.files import write_atomically
+    from onnxscan.targets.files import as_dict, as_toml
     from onnxscan.targets.find import store
-    from onnxscan.targets.target import as_toml
     from onnxscan.tools.calibrate.calibrate import calibrate
 
     file = options.Destination("toml", output).path if output and output.suffix.lower() in (".toml", "") else None
@@ -45,4 +43,4 @@ def command(device: str, timeout: float | None, threads: int | None, form: str |
             if not file:
                 raise
             notes.append(f"It could not also be stored for --target {target.name}: {error}.")
-    destination.write(render_calibration(asdict(target), notes, destination.form, destination.width))
+    destination.write(render_calibration(as_dict(target), notes, destination.form, destination.width))

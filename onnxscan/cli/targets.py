@@ -1,6 +1,5 @@
 """onnxscan targets"""
 
-from dataclasses import asdict
 from pathlib import Path
 
 import click
@@ -13,8 +12,9 @@ from onnxscan.cli import options
 def command(form: str | None, output: Path | None) -> None:
     """List the devices that --target knows by name."""
     from onnxscan.render.targets import render_targets
+    from onnxscan.targets.files import as_dict
     from onnxscan.targets.find import all_targets, own_folder
 
     destination = options.Destination(form, output)
-    targets = [asdict(target) for target in all_targets()]
+    targets = [as_dict(target) for target in all_targets()]
     destination.write(render_targets(targets, str(own_folder()), destination.form, destination.width))

@@ -36,7 +36,12 @@ def prediction_lines(predicted: Predicted) -> Iterator[tuple[str, str]]:
 
 
 def setting(target: str, dtype: str | None, engine: str, method: str) -> str:
-    parts = [target, dtype and f"as {dtype}", "times as compiled" if engine == "compiled" else None, _METHODS[method]]
+    parts = [
+        target,
+        dtype and f"as {dtype}",
+        None if engine == "onnxruntime" else f"times as {engine}",
+        _METHODS[method],
+    ]
     return ", ".join(filter(None, parts))
 
 

@@ -43,3 +43,8 @@ class Device:
     @property
     def may_fall_back(self) -> bool:
         return self.name.lower() == "auto"
+
+
+def device_like(kind: str, timeout: float | None, threads: int | None) -> Device:
+    """This machine's device of a target's kind."""
+    return Device({"gpu": "cuda", "cpu": "cpu"}[kind], timeout=timeout, threads=threads)

@@ -1,4 +1,4 @@
-"""Gather an evaluation and the findings of further analyses into a Report."""
+"""Gather an evaluation and the results of further analyses into a Report."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
@@ -21,12 +21,12 @@ from onnxscan.support.part import Part
 _NO_WEIGHTS = Weights()
 
 
-def assemble(evaluation: Evaluation, findings: Mapping[str, AnalysisResult]) -> Report:
-    graph, costs, analyses = evaluation.graph, evaluation.costs, tuple(findings)
-    nodes = _node_rows(evaluation, list(findings.values()))
+def assemble(evaluation: Evaluation, results: Mapping[str, AnalysisResult]) -> Report:
+    graph, costs, analyses = evaluation.graph, evaluation.costs, tuple(results)
+    nodes = _node_rows(evaluation, list(results.values()))
     modules = module_rows(evaluation, nodes, analyses)
     further_totals = {item.name: getattr(modules[0], item.name) for item in fields(OnTotals)}
-    further_notes = [note for found in findings.values() for note in found.diagnostics]
+    further_notes = [note for found in results.values() for note in found.diagnostics]
     return Report(
         model=graph.model.path.name if graph.model.path else None,
         exporter=_exporter(graph.model),
@@ -43,7 +43,7 @@ def assemble(evaluation: Evaluation, findings: Mapping[str, AnalysisResult]) -> 
         diagnostics=(*evaluation.structure.diagnostics, *graph.diagnostics, *costs.diagnostics, *further_notes),
         analyses=analyses,
         _graph_name=str(graph.model.proto.graph.name),
-        **_fields_of(found.of_model for found in findings.values()),
+        **_fields_of(found.of_model for found in results.values()),
     )
 
 
@@ -52,7 +52,7 @@ def _fields_of(parts: Iterable[Part | None]) -> dict[str, Any]:
     return {name: value for part in parts if part for name, value in vars(part).items()}
 
 
-def _node_rows(evaluation: Evaluation, findings: list[AnalysisResult]) -> list[NodeReport]:
+def _node_rows(evaluation: Evaluation, results: list[AnalysisResult]) -> list[NodeReport]:
     graph, owned_weights, live = evaluation.graph, _weights_by_node(evaluation), _live_bytes(evaluation)
     uncertain = {graph.ops[place].node for place in evaluation.liveness.uncertain}
     paths = [""] * len(graph.last_visits)
@@ -63,7 +63,7 @@ def _node_rows(evaluation: Evaluation, findings: list[AnalysisResult]) -> list[N
     for place, (node, op) in enumerate(graph.last_visits.items()):
         config, work = node.config, evaluation.costs.of_nodes[node]
         outputs = tuple([_info(tensor) for tensor in op.outputs if tensor is not ABSENT])
-        if work is FREE and node not in owned_weights and node not in uncertain and not findings:
+        if work is FREE and node not in owned_weights and node not in uncertain and not results:
             rows.append(
                 NodeReport(
                     name=node.name,
@@ -76,7 +76,7 @@ def _node_rows(evaluation: Evaluation, findings: list[AnalysisResult]) -> list[N
             )
             continue
         held = owned_weights.get(node, _NO_WEIGHTS)
-        further = _fields_of(found.of_nodes.get(node) for found in findings) if findings else {}
+        further = _fields_of(found.of_nodes.get(node) for found in results) if results else {}
         row = NodeReport(
             name=node.name,
             op_type=config.op_type,

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from importlib import import_module
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from onnxscan.analyses.context import AnalysisContext, AnalysisResult
 from onnxscan.analyses.cost import check_convention
@@ -20,7 +20,10 @@ from onnxscan.scanning.assemble import assemble
 from onnxscan.scanning.branches import first_guess, other_branches
 from onnxscan.scanning.prepared import Evaluation, PreparedModel
 from onnxscan.sizing.choose import Request
-from onnxscan.targets.options import PredictionOptions
+from onnxscan.targets import TargetName
+
+if TYPE_CHECKING:
+    from onnxscan.predict.options import PredictionOptions
 
 
 def asked_for(**flags: object) -> tuple[str, ...]:
@@ -29,6 +32,15 @@ def asked_for(**flags: object) -> tuple[str, ...]:
     if unknown := sorted(flags.keys() - names):
         raise TypeError(f"got an unexpected keyword argument {unknown[0]!r}")
     return tuple(name for name in names if flags.get(name))
+
+
+def asked_to_predict(target: TargetName | None, dtype: str | None, engine: str | None) -> "PredictionOptions | None":
+    """A plain scan does not wait for the back ends to be imported."""
+    if target is None and not dtype and not engine:
+        return None
+    from onnxscan.predict.options import prediction_options
+
+    return prediction_options(target, dtype, engine)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,7 +52,7 @@ class Options:
     device: Device = field(default_factory=Device)
     values: InputValues | None = None
     tile: int | None = None
-    prediction: PredictionOptions | None = None
+    prediction: "PredictionOptions | None" = None
 
     def __post_init__(self) -> None:
         check_convention(self.convention)
@@ -75,14 +87,15 @@ def _analyse(
 
         graph = as_it_runs(prepared, sizes, static, given, options.device)
     evaluation = prepared.evaluate(graph, options.convention)
-    context = AnalysisContext(
-        graph, evaluation.costs, evaluation.structure.owned_weights, options.device, given, options.prediction
-    )
-    names = (*options.analyses, "predict") if options.prediction else options.analyses
-    findings: dict[str, AnalysisResult] = {
-        name: import_module(f"onnxscan.analyses.{name}").analyse(context) for name in names
+    context = AnalysisContext(graph, evaluation.costs, evaluation.structure.owned_weights, options.device, given)
+    results: dict[str, AnalysisResult] = {
+        name: import_module(f"onnxscan.analyses.{name}").analyse(context) for name in options.analyses
     }
-    report = assemble(evaluation, findings)
+    if options.prediction:
+        from onnxscan.predict import analysis
+
+        results["predict"] = analysis.analyse(context, options.prediction)
+    report = assemble(evaluation, results)
     values = {name: array.reshape(-1).tolist() for name, array in sizes.values.items()}
     report = replace(report, values=values, assumed_from=sources, suggestions=suggestions)
     if options.tile:

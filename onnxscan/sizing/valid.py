@@ -15,8 +15,6 @@ _FAR = (1 << 13, 1 << 19, 1 << 20)
 The nearer ones are needed since positions are not computed, and so not held against their table, at the farthest.
 """
 
-_LARGEST = 1 << 31
-
 _STRIDES = (1, 2, 3, 5, 9, 17, 33, 65)
 """Steps up from a valid size. A pattern made by strides of 2 fails at one of them."""
 
@@ -70,29 +68,6 @@ def last_that_holds(holds: Callable[[int], bool], good: int, bad: int) -> int:
         middle = (good + bad) // 2
         good, bad = (middle, bad) if holds(middle) else (good, middle)
     return good
-
-
-def largest_that_holds(holds: Callable[[int], bool], valid: ValidSizes) -> tuple[int | None, int | None]:
-    """The largest valid size for which it holds, if any does, and the next valid size, if there is one."""
-    offsets = sorted((each - valid.minimum) % valid.step for each in valid.remainders) or [0]
-
-    def size_at(index: int) -> int:
-        periods, place = divmod(index, len(offsets))
-        return valid.minimum + periods * valid.step + offsets[place]
-
-    def exists(index: int) -> bool:
-        return size_at(index) <= (_LARGEST if valid.maximum is None else valid.maximum)
-
-    def holds_at(index: int) -> bool:
-        return exists(index) and holds(size_at(index))
-
-    if not holds_at(0):
-        return None, valid.minimum
-    good, bad = 0, 1
-    while holds_at(bad):
-        good, bad = bad, 2 * bad + 1
-    last = last_that_holds(holds_at, good, bad)
-    return size_at(last), size_at(last + 1) if exists(last + 1) else None
 
 
 def _divisors(size: int) -> set[int]:

@@ -11,12 +11,14 @@ from typing import NamedTuple
 
 from onnxscan.errors import UsageError
 from onnxscan.support.files import write_atomically
-from onnxscan.targets.target import Target, as_toml, read_target
+from onnxscan.targets import TargetName
+from onnxscan.targets.files import as_toml, read_target
+from onnxscan.targets.target import Target
 
 _BUNDLED = Path(__file__).with_name("bundled")
 
 
-class Found(NamedTuple):
+class TargetMatch(NamedTuple):
     target: Target
     remark: str | None = None
     """What a short name was taken for."""
@@ -50,12 +52,12 @@ def _named(name: str, path: Path) -> Target:
     return replace(read_target(path), name=name)
 
 
-def find_target(wanted: str | os.PathLike[str]) -> Found:
+def find_target(wanted: TargetName) -> TargetMatch:
     text = os.fspath(wanted).strip()
     if not isinstance(wanted, str) or text.lower().endswith(".toml") or Path(text).name != text:
-        return Found(read_target(Path(text).expanduser()))
+        return TargetMatch(read_target(Path(text).expanduser()))
     if text.lower() == "cpu":
-        return Found(this_cpu())
+        return TargetMatch(this_cpu())
     files, words = target_files(), _words(text)
     exact = [name for name in files if "".join(_words(name)) == "".join(words)]
     near = exact or [name for name in files if words and set(words) <= set(_words(name))]
@@ -64,9 +66,9 @@ def find_target(wanted: str | os.PathLike[str]) -> Found:
     targets = [_named(name, files[name]) for name in near]
     chosen, *others = sorted(targets, key=lambda target: (target.memory_gb or 0, target.bandwidth_gb_s or 0))
     if exact:
-        return Found(chosen)
+        return TargetMatch(chosen)
     rest = f", the smallest of its kind. There are also {', '.join(other.name for other in others)}" if others else ""
-    return Found(chosen, f"The target {text} is taken for {chosen.name}{rest}.")
+    return TargetMatch(chosen, f"The target {text} is taken for {chosen.name}{rest}.")
 
 
 def _words(name: str) -> list[str]:

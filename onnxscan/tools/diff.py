@@ -16,8 +16,8 @@ from onnxscan.report.catalogue import TOTALS, is_bound
 from onnxscan.report.diff import GROUP_FIGURES, Change, Diff, GroupChange
 from onnxscan.report.figure import Unit
 from onnxscan.report.saved import read_saved
-from onnxscan.scanning.pipeline import Options, analyse, asked_for
-from onnxscan.targets.options import TargetName, prediction_options
+from onnxscan.scanning.pipeline import Options, analyse, asked_for, asked_to_predict
+from onnxscan.targets import TargetName
 
 Document = dict[str, Any]
 """A report as JSON. A saved one may come from any release, so only what a diff needs of it is read."""
@@ -44,7 +44,7 @@ def diff(
         raise UsageError("both sides are saved reports, so options such as --dim and --target cannot change them")
     convention = next((document.get("convention", "standard") for document in saved if document), "standard")
     options = Options(
-        asked_for(sparsity=sparsity), convention, values=values, prediction=prediction_options(target, dtype, engine)
+        asked_for(sparsity=sparsity), convention, values=values, prediction=asked_to_predict(target, dtype, engine)
     )
     old, new = (
         document

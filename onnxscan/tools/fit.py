@@ -10,19 +10,21 @@ from onnxscan.graph.ir import Graph
 from onnxscan.graph.opening import Source, open_model
 from onnxscan.infer.given import InputValues
 from onnxscan.infer.inputs import InputShapes, resolve
+from onnxscan.predict.options import PredictionOptions, prediction_options
 from onnxscan.report import Diagnostic
 from onnxscan.report.fit import Fit
 from onnxscan.report.predict import Predicted
 from onnxscan.report.sizes import ValidSizes
-from onnxscan.runtime.device import Device
+from onnxscan.runtime.device import Device, device_like
 from onnxscan.runtime.feeds import feeds_for
 from onnxscan.runtime.measure import measure_totals
 from onnxscan.runtime.runner import runner_on
 from onnxscan.scanning.prepared import PreparedModel
 from onnxscan.sizing.choose import Request
-from onnxscan.sizing.valid import largest_that_holds, valid_sizes
+from onnxscan.sizing.largest import largest_that_fits
+from onnxscan.sizing.valid import valid_sizes
 from onnxscan.support.notation import parse_count, parse_milliseconds
-from onnxscan.targets.options import PredictionOptions, TargetName, prediction_options
+from onnxscan.targets import TargetName
 from onnxscan.tools.sweep.explorer import Explorer, Group
 
 
@@ -62,7 +64,7 @@ def fit(
     """
     group = tuple(dict.fromkeys(name.strip() for name in (vary.split(",") if isinstance(vary, str) else vary)))
     prediction, limits = _options_and_limits(prediction_options(target or "cpu", dtype, engine), memory, latency)
-    device = Device("cuda" if prediction.target.is_gpu else "cpu", timeout=timeout, threads=threads)
+    device = device_like(prediction.target.kind, timeout=timeout, threads=threads)
     if verify and (prediction.dtype or prediction.engine != "onnxruntime"):
         raise UsageError("--verify runs the file as it is, in onnxruntime. Drop it, or drop --dtype and --engine")
     if both := [name for name in group if name in (dims or {})]:
@@ -100,12 +102,12 @@ def _search(explorer: Explorer, group: Group, limits: Limits) -> Fit:
         graph = explorer.space.graph_at(dict.fromkeys(group, size))
         return None if graph is None else explorer.predicted(explorer.prepared.evaluate(graph))
 
-    def holds(size: int) -> bool:
+    def fits(size: int) -> bool:
         predicted = predicted_at(size)
         return predicted is not None and limits.broken_by(predicted) is None
 
     valid = _valid_sizes(explorer, group)
-    largest, beyond = largest_that_holds(holds, valid)
+    largest, beyond = largest_that_fits(fits, valid)
     chosen = dict.fromkeys(group, valid.minimum if largest is None else largest)
     predicted, next_one = explorer.row(chosen).predicted, None if beyond is None else predicted_at(beyond)
     assert predicted is not None

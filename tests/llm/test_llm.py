@@ -1,6 +1,5 @@
 import json
 import shutil
-from itertools import accumulate
 
 import onnx
 import pytest
@@ -9,7 +8,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import onnxscan
-from onnxscan.tools.llm.largest import largest_within
 from onnxscan.tools.llm.steps import exact_sum, pieces_of
 from tests.llm.decoders import (
     CONTEXT,
@@ -141,15 +139,6 @@ def test_the_largest_batch_fits_and_the_next_does_not(tmp_path):
     assert over.fits is None
     assert over.max_context < 252
     assert 1000 * most / at.tokens_per_s > at.step_floor_ms > 1000 * most * 126 * 2 * SLOT / 100e9
-
-
-@given(
-    st.lists(st.sampled_from([0, 0, 1, 5, 400]), min_size=1, max_size=200), st.integers(0, 5000), st.integers(1, 250)
-)
-def test_the_search_for_the_largest_size_agrees_with_trying_all(rises, capacity, start):
-    needed = dict(enumerate(accumulate(rises), 1))
-    fitting = [size for size, nbytes in needed.items() if nbytes <= capacity]
-    assert largest_within(capacity, needed.__getitem__, start, len(rises)) == max(fitting, default=0)
 
 
 def test_a_request_is_a_lower_bound_where_a_scans_prediction_is(tmp_path):

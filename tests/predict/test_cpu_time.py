@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import onnxscan
-from onnxscan.ops.kernels.sorts import Sort
+from onnxscan.targets.rates import KernelClass
 from tests.support import build, one
 
 NEGLIGIBLE = {"launch_us": 1e-6, "reading_gb_s": 1e9, "streaming_gb_s": 1e9, "cache_gb_s": 1e9}
@@ -49,11 +49,16 @@ def microseconds(tmp_path):
     ],
 )
 def test_a_loop_pays_for_each_row(microseconds, call, stored, rows):
-    assert microseconds(one(call, (2, 3, 5, 7), **stored), {f"{sort}_row_ns": 1000 for sort in Sort}) == rows
+    assert (
+        microseconds(
+            one(call, (2, 3, 5, 7), **stored), {f"{kernel_class}_row_ns": 1000 for kernel_class in KernelClass}
+        )
+        == rows
+    )
 
 
 @pytest.mark.parametrize(
-    ("call", "stored", "sort"),
+    ("call", "stored", "kernel_class"),
     [
         ("ReduceSum(x, a)", {"a": [3]}, "reduction"),
         ("ReduceSum(x, a)", {"a": [1]}, "slow_reduction"),
@@ -67,8 +72,8 @@ def test_a_loop_pays_for_each_row(microseconds, call, stored, rows):
         ("Pow(x, e)", {"e": np.float32(0.3)}, "function"),
     ],
 )
-def test_each_kernel_goes_at_the_rate_of_its_sort(microseconds, call, stored, sort):
-    assert microseconds(one(call, (1, 4, 5, 5), **stored), {f"{sort}_gelements_s": 0.001}) == 100
+def test_each_kernel_goes_at_the_rate_of_its_class(microseconds, call, stored, kernel_class):
+    assert microseconds(one(call, (1, 4, 5, 5), **stored), {f"{kernel_class}_gelements_s": 0.001}) == 100
 
 
 def test_arithmetic_and_traffic_add_up(microseconds):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import onnxscan
-from onnxscan.analyses.predict.arena import Arena, Full
+from onnxscan.backends.arena import Arena, OutOfMemory
 from tests.support import MODELS, build, cli, one, save
 
 MIB = 1 << 20
@@ -21,7 +21,7 @@ def test_the_arena_doubles_splits_and_shrinks_a_region_that_does_not_fit():
     arena.take(MIB)
     arena.take(5 * MIB)
     assert arena.held == pytest.approx((4 + 4 + 8 * 0.9**3) * MIB, abs=1024)
-    with pytest.raises(Full):
+    with pytest.raises(OutOfMemory):
         arena.take(4 * MIB)
 
 

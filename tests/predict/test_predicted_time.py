@@ -48,7 +48,8 @@ def test_launches_decide_for_small_tensors_and_a_compiler_saves_them(card, tmp_p
     plain, compiled = (onnxscan.scan(path, target=card, engine=name).predicted for name in ("onnxruntime", "compiled"))
     assert (plain.latency_ms, compiled.latency_ms) == pytest.approx((3 * LAUNCH_MS, 0.005), rel=1e-3)
     text = cli(path, "--target", card).stdout
-    assert ("Starting kernels limits this model" in text, "unchecked for onnxruntime" in text) == (True, True)
+    assert "Starting kernels limits this model" in text
+    assert "unchecked for onnxruntime" in text
 
 
 def test_sweep_diff_and_fit_use_the_time(card, tmp_path):

@@ -20,7 +20,7 @@ from onnxscan.ops.streams import stream_of
 from onnxscan.ops.traffic import COPY
 
 
-def _order(op: Operation) -> tuple[int, ...]:
+def order_of(op: Operation) -> tuple[int, ...]:
     axes = range(len(op.input("data").dims))
     order = op.attributes.integers("perm") or tuple(reversed(axes))
     if sorted(order) != list(axes):
@@ -30,11 +30,11 @@ def _order(op: Operation) -> tuple[int, ...]:
 
 def _transpose_shape(op: Operation) -> list[TensorType]:
     x = op.input("data")
-    return [TensorType(x.dtype, tuple(x.dims[axis] for axis in _order(op)))]
+    return [TensorType(x.dtype, tuple(x.dims[axis] for axis in order_of(op)))]
 
 
 def _transposed_stream(op: Operation) -> Stream:
-    source, order = stream_of(op.input("data")), _order(op)
+    source, order = stream_of(op.input("data")), order_of(op)
     return replace(source.map(lambda slab, _: slab.transpose(order), op.output.shape), axis=order.index(source.axis))
 
 
@@ -44,9 +44,9 @@ define(
         inputs=Signature(data("data")),
         shape=_transpose_shape,
         cost=COPY,
-        field=lambda op, flow, index, output: flow.transpose(_order(op)),
+        field=lambda op, flow, index, output: flow.transpose(order_of(op)),
         moves=Moves.ALL,
-        evaluate=lambda op, array: array.transpose(_order(op)),
+        evaluate=lambda op, array: array.transpose(order_of(op)),
         stream=_transposed_stream,
     ),
 )

@@ -10,11 +10,12 @@ from typing import TypeAlias
 import platformdirs
 
 from onnxscan.analyses.cost import check_convention
-from onnxscan.analyses.predict.notes import notes_on
 from onnxscan.errors import DeviceError, UsageError
 from onnxscan.infer.given import InputValues
 from onnxscan.infer.inputs import InputShapes, by_name
 from onnxscan.ops.user import has_user_rules
+from onnxscan.predict.options import prediction_options
+from onnxscan.predict.predictor import Predictor
 from onnxscan.report.audit import AuditRow
 from onnxscan.report.catalogue import MODEL_FIGURES, is_predicted
 from onnxscan.report.saved import revive
@@ -22,7 +23,7 @@ from onnxscan.runtime.device import Device
 from onnxscan.scanning.pipeline import Options, asked_for
 from onnxscan.support.notation import parse_percent, parse_shape
 from onnxscan.support.progress import Progress
-from onnxscan.targets.options import TargetName, prediction_options
+from onnxscan.targets import TargetName
 from onnxscan.tools.audit.budgets import Baseline, judged, read_baseline
 from onnxscan.tools.audit.cache import Cache
 from onnxscan.tools.audit.cluster import on_cluster
@@ -82,7 +83,7 @@ def audit(
     prediction = prediction_options(target, dtype, engine)
     if not prediction and any(is_predicted(key) for own in settings.values() for key in own.budgets):
         raise UsageError(f"{config} has a budget on a predicted figure. Add --target, to say for which device")
-    for note in notes_on(prediction) if prediction else ():
+    for note in Predictor(prediction).notes() if prediction else ():
         _log.info("%s", note)
     work = [
         Job(

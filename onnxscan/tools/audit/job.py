@@ -8,6 +8,7 @@ from typing import Any, TypedDict
 from onnxscan.errors import DeviceError, OnnxScanError
 from onnxscan.graph.opening import open_model
 from onnxscan.infer.inputs import dimension_names
+from onnxscan.predict.options import PredictionOptions
 from onnxscan.render.listing import top_modules
 from onnxscan.report.analyses import OnAuditRows
 from onnxscan.report.audit import AuditRow
@@ -15,7 +16,6 @@ from onnxscan.runtime.device import Device
 from onnxscan.scanning.pipeline import Options, analyse
 from onnxscan.sizing.hints import config_paths
 from onnxscan.support.files import stamp
-from onnxscan.targets.options import PredictionOptions
 from onnxscan.tools.audit.checks import findings_of
 
 

@@ -1,8 +1,6 @@
 """The TOML file of an audit: input sizes and budgets for each pattern of paths."""
 
-import difflib
-import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
@@ -13,6 +11,7 @@ from onnxscan.infer.given import InputValues, as_numbers
 from onnxscan.report.catalogue import MODEL_FIGURES
 from onnxscan.report.figure import Unit
 from onnxscan.support.notation import parse_count, parse_inputs, parse_milliseconds, parse_shape, parse_values
+from onnxscan.support.toml import check_keys, read_toml
 
 BUDGETS = {
     name: figure
@@ -49,18 +48,9 @@ def settings_for(name: str, base: Settings, patterns: Mapping[str, Settings]) ->
 
 
 def read_settings(path: Path) -> dict[str, Settings]:
+    document = read_toml(path, str(path), '. Patterns and values with units need quotes, as in "4.2G"')
     try:
-        document = tomllib.loads(path.expanduser().read_text("utf-8-sig"))
-    except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror}. Check the path") from None
-    except UnicodeError:
-        raise UsageError(f"{path} is not UTF-8, as TOML must be. Save it as UTF-8") from None
-    except tomllib.TOMLDecodeError as error:
-        raise UsageError(
-            f'{path} is not valid TOML: {error}. Patterns and values with units need quotes, as in "4.2G"'
-        ) from None
-    try:
-        _check_keys(document, ["models"], 'Each pattern has a table such as [models."resnet*"]')
+        check_keys(document, ["models"], 'Each pattern has a table such as [models."resnet*"]')
         tables = document.get("models")
         if not tables or not isinstance(tables, dict):
             raise UsageError('it sets nothing. Each pattern has a table such as [models."resnet*"]')
@@ -74,7 +64,7 @@ def _table(pattern: str, table: Any) -> Settings:
         raise UsageError(f'{pattern} stands outside any pattern. For all models, put it under [models."*"]')
     try:
         keys = ("inputs", "dims", "values", *BUDGETS)
-        _check_keys(table, keys, f"The keys are {', '.join(keys)}. A pattern with a dot needs quotes")
+        check_keys(table, keys, f"The keys are {', '.join(keys)}. A pattern with a dot needs quotes")
         dims = table.get("dims", {})
         if not isinstance(dims, dict):
             raise UsageError("dims must be a table, as in dims = { batch = 1 }")
@@ -92,13 +82,6 @@ def _budget(key: str, value: Any) -> float:
     if BUDGETS[key].unit is Unit.MILLISECONDS:
         return parse_milliseconds(value, key)
     return parse_count(value, key, BUDGETS[key].unit is Unit.BYTES)
-
-
-def _check_keys(table: Iterable[str], known: Iterable[str], otherwise: str) -> None:
-    for key in table:
-        if key not in known:
-            near = difflib.get_close_matches(key.lower(), list(known), 1)
-            raise UsageError(f"there is no key {key}. " + (f"Did you mean {near[0]}?" if near else otherwise))
 
 
 def _inputs(given: Any) -> dict[str, tuple[int, ...]]:

@@ -1,7 +1,6 @@
 """Describe this machine, and time the probes on it."""
 
 import platform
-import statistics
 import time
 from dataclasses import replace
 from datetime import date
@@ -9,51 +8,49 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from onnxscan.analyses.predict.demand import Demand, demands_of
-from onnxscan.analyses.predict.plan import Plan
-from onnxscan.analyses.predict.predictor import provider_of
-from onnxscan.analyses.predict.rates import LAUNCH, READING
+from onnxscan.backends.pricing.interface import KernelCost
+from onnxscan.backends.pricing.roofline import calibration_notes
 from onnxscan.errors import RunError
 from onnxscan.graph.opening import open_model
-from onnxscan.ops.kernels.onnxruntime import as_onnxruntime_runs
+from onnxscan.predict.options import PredictionOptions
+from onnxscan.predict.predictor import Predictor
 from onnxscan.runtime.device import Device
 from onnxscan.runtime.runner import Runner, runner_on
 from onnxscan.scanning.prepared import PreparedModel
 from onnxscan.sizing.choose import Request
 from onnxscan.support.progress import Progress
 from onnxscan.targets.find import uncalibrated_cpu
+from onnxscan.targets.rates import LAUNCH, READING, KernelClass, Rate, speed
 from onnxscan.targets.target import Target
 from onnxscan.tools.calibrate.probe import Probe
-from onnxscan.tools.calibrate.probes import probes_for
-from onnxscan.tools.calibrate.solve import Timed, with_peaks, with_rates
+from onnxscan.tools.calibrate.probes import PROBES
+from onnxscan.tools.calibrate.solve import TimedProbe, solve, with_peaks
 
 _TASKS = "onnxscan.runtime.worker.calibrate"
 _ROUNDS = 16
 """The probes take turns, since the speed of a shared machine changes from one second to the next."""
 _SECONDS = 42
 """Only the first round goes on after this."""
-_MOST_SPREAD = 1.25
 
 
-class Calibration(NamedTuple):
+class Calibrated(NamedTuple):
     target: Target
     notes: list[str]
 
 
-def calibrate(device: Device) -> Calibration:
+def calibrate(device: Device) -> Calibrated:
     """Raises RunError if the device cannot run the simplest probes."""
     with runner_on(device) as runner:
         machine = runner.run(f"{_TASKS}:describe", {})
         target = _described(machine, runner)
-        timed, notes = _time_probes(target, runner)
-    if runner.why_not_cuda:
-        notes.insert(0, f"The CPU was calibrated, since CUDA cannot be used: {runner.why_not_cuda}.")
-    if (spread := statistics.median(each.spread for each in timed)) > _MOST_SPREAD:
-        notes.append(
-            f"The speed of this machine varied by {spread - 1:.0%} meanwhile, and predicted times may be off by as "
-            "much. If other work was running, calibrate again without it."
-        )
-    return Calibration(with_rates(with_peaks(target, timed), timed), notes)
+        timed, failures = _time_probes(target, runner)
+    target = with_peaks(target, timed)
+    calibration = replace(solve(target, timed), failed=tuple(failures))
+    notes = (
+        [f"The CPU was calibrated, since CUDA cannot be used: {runner.why_not_cuda}."] if runner.why_not_cuda else []
+    )
+    notes += [f"The probe for {rate.key} failed: {reason[:200]}." for rate, reason in failures.items()]
+    return Calibrated(replace(target, calibration=calibration), [*notes, *calibration_notes(calibration)])
 
 
 def _described(machine: dict[str, Any], runner: Runner) -> Target:
@@ -68,18 +65,19 @@ def _described(machine: dict[str, Any], runner: Runner) -> Target:
     return Target(name="cuda", memory_gb=round(machine["memory"] / 1e9, 2), source=source)
 
 
-def _time_probes(target: Target, runner: Runner) -> tuple[list[Timed], list[str]]:
-    probes, start = list(probes_for(target.is_gpu)), time.monotonic()
-    timed: dict[int, Timed] = {}
-    failures: dict[str, str] = {}
+def _time_probes(target: Target, runner: Runner) -> tuple[list[TimedProbe], dict[Rate, str]]:
+    """Also gives why each probe that did not run failed."""
+    probes, start = list(PROBES[target.kind]()), time.monotonic()
+    timed: dict[int, TimedProbe] = {}
+    failures: dict[Rate, str] = {}
     with Progress("Timing kernels", _ROUNDS * len(probes)) as progress, runner.one_process():
         for round_number in range(_ROUNDS):
             for place, probe in enumerate(probes):
                 progress.advance()
-                if probe.key in failures or (round_number and time.monotonic() - start > _SECONDS):
+                if probe.rate in failures or (round_number and time.monotonic() - start > _SECONDS):
                     continue
                 if place not in timed:
-                    timed[place] = Timed(probe.key, _written(probe, place, target, runner), [])
+                    timed[place] = TimedProbe(probe.rate, _written(probe, place, target, runner), [])
                 job = {
                     "model": str(runner.folder / f"{place}.onnx"),
                     "feeds": {"x": str(runner.folder / f"{place}.npy")},
@@ -87,15 +85,14 @@ def _time_probes(target: Target, runner: Runner) -> tuple[list[Timed], list[str]
                 try:
                     timed[place].seconds.append(runner.run(f"{_TASKS}:time_probe", job))
                 except RunError as error:
-                    failures[probe.key] = str(error)
-    for key in (LAUNCH, READING, "matmul_gflops"):
-        if key in failures:
-            raise RunError(f"the calibration failed: {failures[key]}")
-    notes = [f"{key} could not be measured, and is estimated: {reason[:200]}." for key, reason in failures.items()]
-    return [each for each in timed.values() if each.key not in failures], notes
+                    failures[probe.rate] = str(error)
+    for rate in (LAUNCH, READING, speed(KernelClass.MATMUL)):
+        if rate in failures:
+            raise RunError(f"the calibration failed: {failures[rate]}")
+    return [each for each in timed.values() if each.rate not in failures], failures
 
 
-def _written(probe: Probe, place: int, target: Target, runner: Runner) -> list[Demand]:
+def _written(probe: Probe, place: int, target: Target, runner: Runner) -> list[KernelCost]:
     """Write the probe and its input for the child, and give what its kernels ask."""
     model = probe.model()
     (runner.folder / f"{place}.onnx").write_bytes(model.SerializeToString())
@@ -103,5 +100,4 @@ def _written(probe: Probe, place: int, target: Target, runner: Runner) -> list[D
     np.save(runner.folder / f"{place}.npy", values.astype(np.float16) if probe.half else values)
     prepared = PreparedModel(open_model(runner.folder / f"{place}.onnx"))
     graph = prepared.choose(Request({"x": probe.shape})).graph
-    plan = Plan(as_onnxruntime_runs(graph, provider_of(target)))
-    return demands_of(plan, prepared.evaluate(graph).costs, target.is_gpu)
+    return Predictor(PredictionOptions(target)).kernel_costs(graph, prepared.evaluate(graph).costs)

@@ -9,14 +9,15 @@ import onnx
 from onnx import helper, numpy_helper
 
 from onnxscan.graph.weights import Array
+from onnxscan.targets.rates import Rate
 
 _LARGEST_SETTING = 16
 """An array with more elements is a weight, and not a shape or a list of axes."""
 
 
 class Probe(NamedTuple):
-    key: str
-    """The rate that is found from its time."""
+    rate: Rate
+    """What is found from its time."""
     shape: tuple[int, ...]
     layer: str
     """In ONNX's text syntax, from {x} to {y}. Other names in braces are its weights, or tensors on the way."""

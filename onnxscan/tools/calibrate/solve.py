@@ -7,9 +7,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from onnxscan.analyses.predict.demand import Demand
-from onnxscan.analyses.predict.latency import time_of
-from onnxscan.analyses.predict.rates import READING, STREAMING, Rates
+from onnxscan.backends.pricing.interface import KernelCost
+from onnxscan.predict.options import PredictionOptions
+from onnxscan.targets.calibration import Calibration, split_negligible
+from onnxscan.targets.rates import READING, STREAMING, KernelClass, Rate, float16_speed, speed
 from onnxscan.targets.target import Target
 
 _LEAST, _MOST = 1e-3, 1e6
@@ -17,9 +18,9 @@ _PASSES = 20
 
 
 @dataclass(frozen=True)
-class Timed:
-    key: str
-    demands: list[Demand]
+class TimedProbe:
+    rate: Rate
+    kernel_costs: list[KernelCost]
     seconds: list[float]
 
     @property
@@ -38,65 +39,60 @@ class Timed:
         return self._middle_half[-1] / self._middle_half[0]
 
     @cached_property
-    def _distinct_demands(self) -> Counter[Demand]:
+    def _distinct_costs(self) -> Counter[KernelCost]:
         """The layers of a probe differ only in their nodes."""
-        return Counter(demand._replace(node=self.demands[0].node) for demand in self.demands)
+        return Counter(cost._replace(node=self.kernel_costs[0].node) for cost in self.kernel_costs)
 
-    def predicted_seconds(self, rates: Rates) -> float:
-        return sum(count * time_of(demand, rates).seconds for demand, count in self._distinct_demands.items())
+    def predicted_seconds(self, target: Target, rates: dict[Rate, float]) -> float:
+        pricing = PredictionOptions(replace(target, calibration=Calibration(rates))).backend().pricing()
+        return sum(count * pricing.price(cost).seconds for cost, count in self._distinct_costs.items())
 
 
-def with_rates(target: Target, timed: Sequence[Timed]) -> Target:
+def solve(target: Target, timed: Sequence[TimedProbe]) -> Calibration:
     """Each rate is found with the others as they stand. Further passes settle those that depend on each other."""
-    timed = [each for each in timed if _shows_its_rate(target, each)]
-    found = {each.key: _LEAST if _is_a_time(each.key) else _MOST for each in timed}
-    for key in list(found) * _PASSES:
-        found[key] = _solved(target, found, key, [each for each in timed if each.key == key])
-    return replace(target, measured={key: _rounded(rate) for key, rate in found.items()})
+    shown = [each for each in timed if _shows_its_rate(target, each)]
+    found = {each.rate: _LEAST if each.rate.is_a_time else _MOST for each in shown}
+    for rate in list(found) * _PASSES:
+        found[rate] = _solved(target, found, rate, [each for each in shown if each.rate == rate])
+    rates, negligible = split_negligible({rate: _rounded(value) for rate, value in found.items()})
+    spread = _rounded(statistics.median(each.spread for each in timed))
+    return Calibration(rates, negligible=negligible, speed_spread=spread)
 
 
-def _shows_its_rate(target: Target, timed: Timed) -> bool:
-    """A probe may run as another sort of kernel on this machine, as convolutions do where there are no blocks."""
-    one, other = (timed.predicted_seconds(_rates(target, {timed.key: rate})) for rate in (_LEAST, _MOST))
+def _shows_its_rate(target: Target, timed: TimedProbe) -> bool:
+    """A probe may run as another class of kernel on this machine, as convolutions do where there are no blocks."""
+    one, other = (timed.predicted_seconds(target, {timed.rate: value}) for value in (_LEAST, _MOST))
     return one != other
 
 
-def _rates(target: Target, measured: dict[str, float]) -> Rates:
-    return Rates.of_target(replace(target, measured=measured), "onnxruntime")
-
-
-def _is_a_time(key: str) -> bool:
-    return key.endswith(("_us", "_ns"))
-
-
-def _solved(target: Target, found: dict[str, float], key: str, timed: Sequence[Timed]) -> float:
-    """By bisection. A higher rate makes the time shorter, and a longer launch makes it longer."""
+def _solved(target: Target, found: dict[Rate, float], rate: Rate, timed: Sequence[TimedProbe]) -> float:
+    """By bisection. A higher speed makes the time shorter, and a longer launch makes it longer."""
     low, high = _LEAST, _MOST
     for _ in range(18):
         middle = math.sqrt(low * high)
-        rates = _rates(target, found | {key: middle})
-        is_too_slow = statistics.geometric_mean(x.predicted_seconds(rates) / x.usual_seconds for x in timed) > 1
-        low, high = (low, middle) if is_too_slow == _is_a_time(key) else (middle, high)
+        ratios = (each.predicted_seconds(target, found | {rate: middle}) / each.usual_seconds for each in timed)
+        is_too_slow = statistics.geometric_mean(ratios) > 1
+        low, high = (low, middle) if is_too_slow == rate.is_a_time else (middle, high)
     return low
 
 
-def with_peaks(target: Target, timed: Sequence[Timed]) -> Target:
+def with_peaks(target: Target, timed: Sequence[TimedProbe]) -> Target:
     """The peaks are the best rates of any single run."""
 
-    def best(figure: Callable[[Demand], int], *keys: str) -> float:
-        own = [each for each in timed if each.key in keys]
-        return max((sum(map(figure, each.demands)) / min(each.seconds) for each in own), default=0)
+    def best(figure: Callable[[KernelCost], int], *rates: Rate) -> float:
+        own = [each for each in timed if each.rate in rates]
+        return max((sum(map(figure, each.kernel_costs)) / min(each.seconds) for each in own), default=0)
 
-    def tflops(*sorts: str) -> float | None:
-        return _rounded(best(lambda demand: 2 * demand.macs, *(f"{sort}_gflops" for sort in sorts)) / 1e12) or None
+    def tflops(*rates: Rate) -> float | None:
+        return _rounded(best(lambda cost: 2 * cost.macs, *rates) / 1e12) or None
 
-    floats = "matmul", "conv", "pointwise_conv"
+    dense = KernelClass.MATMUL, KernelClass.CONV, KernelClass.POINTWISE_CONV
     return replace(
         target,
-        bandwidth_gb_s=_rounded(best(lambda demand: demand.traffic, READING, STREAMING) / 1e9),
-        fp32_tflops=tflops(*floats),
-        fp16_tflops=tflops(*(f"fp16_{sort}" for sort in floats)),
-        int8_tops=tflops("integer_matmul"),
+        bandwidth_gb_s=_rounded(best(lambda cost: cost.traffic, READING, STREAMING) / 1e9),
+        fp32_tflops=tflops(*map(speed, dense)),
+        fp16_tflops=tflops(*map(float16_speed, dense)),
+        int8_tops=tflops(speed(KernelClass.INTEGER_MATMUL)),
     )
 
 

@@ -8,11 +8,12 @@ from os import PathLike
 from pathlib import Path
 
 from onnxscan.errors import RunError, UsageError
+from onnxscan.predict.options import prediction_options
 from onnxscan.report import Diagnostic
 from onnxscan.report.llm import Generation
 from onnxscan.runtime.device import Device
 from onnxscan.runtime.ports import GROWING, Position
-from onnxscan.targets.options import TargetName, prediction_options
+from onnxscan.targets import TargetName
 from onnxscan.tools.llm.counts import as_phase, bytes_of, counts_of, embedding_copies, idle_params
 from onnxscan.tools.llm.files import find_files
 from onnxscan.tools.llm.language_model import LanguageModel, RequestSize

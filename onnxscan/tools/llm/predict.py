@@ -1,42 +1,23 @@
 """The times and the memory of a request on a target, and the largest request that fits there."""
 
-from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import cache
 
-from onnxscan.analyses.predict.latency import BOUNDS
-from onnxscan.analyses.predict.notes import gaps_in, notes_on
-from onnxscan.analyses.predict.predictor import Predictor, fits, in_ms
+from onnxscan.predict.gaps import gaps_in
+from onnxscan.predict.latency import Duration, in_ms, one_after_the_other
+from onnxscan.predict.options import PredictionOptions
+from onnxscan.predict.predictor import Predictor
 from onnxscan.report.llm import PredictedRequest
-from onnxscan.targets.options import PredictionOptions
+from onnxscan.report.sizes import ValidSizes
+from onnxscan.sizing.largest import Trend, largest_that_fits
 from onnxscan.tools.llm.language_model import RequestSize
-from onnxscan.tools.llm.largest import largest_within
 from onnxscan.tools.llm.memory import peak_of
 from onnxscan.tools.llm.passes import Passes
-from onnxscan.tools.llm.stage import Pass, Stage
+from onnxscan.tools.llm.stage import Pass
 from onnxscan.tools.llm.steps import samples_of
 
 _MOST_SEQUENCES, _MOST_TOKENS = 1 << 16, 1 << 20
 """Where the searches end."""
-
-Predictors = Mapping[Stage, Predictor]
-
-
-class _Time(NamedTuple):
-    """In seconds."""
-
-    by_bound: dict[str, float]
-    floor: float
-
-    @property
-    def seconds(self) -> float:
-        return sum(self.by_bound.values())
-
-    @property
-    def bound(self) -> str:
-        return max(self.by_bound, key=self.by_bound.__getitem__)
-
-    def range_ms(self, predictor: Predictor, complete: bool) -> tuple[float, float | None]:
-        return predictor.range_of(self.seconds, self.by_bound["launch"] / self.seconds, self.floor, complete)
 
 
 def predict(passes: Passes, prediction: PredictionOptions) -> PredictedRequest:
@@ -44,31 +25,39 @@ def predict(passes: Passes, prediction: PredictionOptions) -> PredictedRequest:
     examples = [*filter(None, [schedule.encoder]), passes.prefill]
     if model.later is not model.first:
         examples.append(passes.step_at(schedule.prefill.new))
-    predictors = {each.stage: Predictor(prediction, each.graph) for each in examples}
-    memory, set_by, has_all_sizes = peak_of(model, request, predictors)
+    predictor, capacity = Predictor(prediction), prediction.target.memory_bytes
+    memory, set_by = peak_of(model, request, predictor)
     gaps = list(dict.fromkeys(gap for each in examples for gap in gaps_in(each.graph)))
-    complete = passes.complete and has_all_sizes and not gaps
-    capacity, predictor = prediction.target.memory_bytes, predictors[model.first]
+    complete = passes.complete and memory.has_all_sizes and not gaps
+
+    def range_ms(duration: Duration) -> tuple[float, float | None]:
+        launch_share = duration.by_bound["launch"] / duration.seconds
+        return predictor.range_ms(duration.seconds, launch_share, duration.floor, complete)
 
     opening = {"encoder": schedule.encoder, "prefill": passes.prefill}
-    phases = {name: _time_of([(each, 1)], predictors) for name, each in opening.items() if each}
-    first = _one_after_the_other(list(filter(None, phases.values())))
+    phases = {name: _duration_of([(each, 1)], predictor) for name, each in opening.items() if each}
+    first = one_after_the_other(list(filter(None, phases.values())))
     samples = [(passes.step_at(past), count) for piece in passes.pieces for past, count in samples_of(piece)]
-    steps = phases["decode"] = _time_of(samples, predictors)
+    steps = phases["decode"] = _duration_of(samples, predictor)
     tokens = request.batch * len(schedule.steps)
-    shortest, longest = steps.range_ms(predictor, complete) if steps else (0, 0)
+    shortest, longest = range_ms(steps) if steps else (0, 0)
 
+    @cache
     def most_bytes(other: RequestSize) -> int:
-        return memory.high if other == request else peak_of(model, other, predictors).memory.high
+        return memory.high if other == request else peak_of(model, other, predictor).memory.high
 
+    max_batch = max_context = None
+    if complete and capacity is not None:
+        max_batch = _largest_batch(passes, capacity, most_bytes)
+        max_context = _longest_context(passes, capacity, most_bytes)
     return PredictedRequest(
         target=prediction.target.name,
-        method=predictor.method,
+        method=memory.method,
         complete=complete,
         dtype=prediction.dtype,
         engine=prediction.engine,
         first_token_ms=first and in_ms(first.seconds),
-        first_token_range_ms=first and first.range_ms(predictor, complete),
+        first_token_range_ms=first and range_ms(first),
         first_token_floor_ms=first and in_ms(first.floor),
         tokens_per_s=steps and round(tokens / steps.seconds, 3),
         tokens_per_s_range=steps
@@ -81,32 +70,28 @@ def predict(passes: Passes, prediction: PredictionOptions) -> PredictedRequest:
         causes=memory.causes,
         peak_set_by=set_by,
         capacity_bytes=capacity,
-        fits=fits(memory, capacity, complete),
-        max_batch=_largest_batch(passes, capacity, most_bytes) if complete and capacity is not None else None,
-        max_context=_longest_context(passes, capacity, most_bytes) if complete and capacity is not None else None,
-        notes=(*gaps, *notes_on(prediction)),
+        fits=memory.fits(capacity, complete),
+        max_batch=max_batch,
+        max_context=max_context,
+        notes=(*gaps, *predictor.notes()),
     )
 
 
-def _time_of(passes: list[tuple[Pass, float]], predictors: Predictors) -> _Time | None:
+def _duration_of(passes: list[tuple[Pass, float]], predictor: Predictor) -> Duration | None:
     """Each pass counts so many times. None if there is none, or the target has no rates."""
-    times = []
-    for found, count in passes:
-        predictor = predictors[found.stage]
-        if timing := predictor.timing_of(predictor.plan_of(found.graph), found.costs):
-            by_bound = {bound: count * share * timing.seconds for bound, share in timing.shares.items()}
-            times.append(_Time(by_bound, count * timing.floor))
-    return _one_after_the_other(times)
+    timings = [(predictor.timing_of(found.graph, found.costs), count) for found, count in passes]
+    return one_after_the_other([timing.repeated(count) for timing, count in timings if timing])
 
 
-def _one_after_the_other(times: list[_Time]) -> _Time | None:
-    by_bound = {bound: sum(time.by_bound[bound] for time in times) for bound in BOUNDS}
-    return _Time(by_bound, sum(time.floor for time in times)) if any(by_bound.values()) else None
+def _largest_within(capacity: int, bytes_at: Callable[[int], int], start: int, most: int) -> int:
+    """0 if no size fits."""
+    sizes, trend = ValidSizes(minimum=1, maximum=most, step=1), Trend(bytes_at, capacity, start)
+    return largest_that_fits(lambda size: bytes_at(size) <= capacity, sizes, trend).size or 0
 
 
 def _largest_batch(passes: Passes, capacity: int, most_bytes: Callable[[RequestSize], int]) -> int:
     request, most = passes.request, _MOST_SEQUENCES if passes.model.takes_a_batch else 1
-    return largest_within(capacity, lambda batch: most_bytes(request._replace(batch=batch)), request.batch, most)
+    return _largest_within(capacity, lambda batch: most_bytes(request._replace(batch=batch)), request.batch, most)
 
 
 def _longest_context(passes: Passes, capacity: int, most_bytes: Callable[[RequestSize], int]) -> int:
@@ -120,4 +105,4 @@ def _longest_context(passes: Passes, capacity: int, most_bytes: Callable[[Reques
         return most_bytes(request._replace(prompt=max(1, tokens - generate), generate=generate))
 
     most = model.context.tokens if model.context else _MOST_TOKENS
-    return most if bytes_at(most) <= capacity else largest_within(capacity, bytes_at, passes.schedule.length, most)
+    return most if bytes_at(most) <= capacity else _largest_within(capacity, bytes_at, passes.schedule.length, most)

@@ -5,9 +5,10 @@ from dataclasses import replace
 from itertools import islice, product
 from typing import TypeAlias
 
-from onnxscan.analyses.predict.predictor import Predictor
 from onnxscan.infer.inference import misfit_of
 from onnxscan.infer.inputs import batch_size, fixed_batch
+from onnxscan.predict.options import PredictionOptions
+from onnxscan.predict.predictor import Predictor
 from onnxscan.report import Diagnostic, TensorInfo
 from onnxscan.report.predict import Predicted
 from onnxscan.report.sizes import ValidSizes
@@ -17,7 +18,6 @@ from onnxscan.sizing.choose import Request, choose, fitting, fixed_axes, with_de
 from onnxscan.sizing.hints import open_axes
 from onnxscan.sizing.space import Dims, Space
 from onnxscan.sizing.valid import valid_sizes
-from onnxscan.targets.options import PredictionOptions
 
 Group: TypeAlias = tuple[str, ...]
 """Dimensions that change together."""
@@ -32,8 +32,8 @@ class Explorer:
         convention: str,
         prediction: PredictionOptions | None = None,
     ) -> None:
-        self.prepared, self.convention, self.prediction = prepared, convention, prediction
-        self._predictor: Predictor | None = None
+        self.prepared, self.convention = prepared, convention
+        self._predictor = prediction and Predictor(prediction)
         chosen = with_defaults(prepared.inference, request)
         self.space = Space(prepared.inference, chosen.sizes)
         self.fits = misfit_of(chosen.graph) is None
@@ -82,12 +82,11 @@ class Explorer:
         return self._rows[key]
 
     def predicted(self, evaluation: Evaluation) -> Predicted:
-        assert self.prediction is not None
-        self._predictor = self._predictor or Predictor(self.prediction, evaluation.graph)
+        assert self._predictor is not None
         return self._predictor.predict(evaluation.graph, evaluation.costs).whole
 
     def _with_prediction(self, row: SweepRow, evaluation: Evaluation) -> SweepRow:
-        if self.prediction is None:
+        if self._predictor is None:
             return row
         predicted = self.predicted(evaluation)
         if not (predicted.latency_ms and predicted.complete):

@@ -12,6 +12,7 @@ from onnxscan.errors import UsageError
 from onnxscan.graph.opening import Source, open_model
 from onnxscan.infer.given import InputValues
 from onnxscan.infer.inputs import InputShapes, resolve
+from onnxscan.predict.options import prediction_options
 from onnxscan.report.sizes import ValidSizes
 from onnxscan.report.sweep import Sweep, SweepRow
 from onnxscan.scanning.prepared import PreparedModel
@@ -19,7 +20,7 @@ from onnxscan.sizing.choose import Request
 from onnxscan.sizing.formulas import Variable, find_formulas
 from onnxscan.sizing.polynomial import Point, as_python
 from onnxscan.support.progress import Progress
-from onnxscan.targets.options import TargetName, prediction_options
+from onnxscan.targets import TargetName
 from onnxscan.tools.sweep.explorer import Explorer, Group
 
 SweptDims: TypeAlias = Mapping[str | tuple[str, ...], int | Iterable[int]]

@@ -1,0 +1,53 @@
+"""The interface of an allocator: what it puts into its arena, and what a process takes beside that."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from onnxscan.backends.arena import Arena
+
+
+class MemoryUse(NamedTuple):
+    """The bytes that a run needs, whatever allocates them."""
+
+    weights: list[int]
+    inputs: list[int]
+    cache: int
+    activations: int
+    workspace: int
+    """These two are of the step where they are largest together."""
+
+
+class Scenario(NamedTuple):
+    """The assumptions of one replay of the run against an arena."""
+
+    limit: int | None = None
+    """The room for the arena. Near it, the arena grows by less. If the run cannot keep to it, it is ignored."""
+    resident: Sequence[int] = ()
+    """What the arena holds before the first run, in the order in which it is taken."""
+    inputs: Sequence[int] = ()
+    """What is copied into the arena for each run."""
+    workspace_factor: float = 1
+    activation_factor: float = 1
+
+
+class Footprint(NamedTuple):
+    """The peak of the whole process with its range, and two parts of the peak."""
+
+    peak: int
+    low: int
+    high: int
+    overhead: int
+    arena_slack: int
+
+
+class Allocator(ABC):
+    method = "static"
+    """`session` if the real runtime loaded the model for this."""
+
+    @abstractmethod
+    def scenarios(self, use: MemoryUse) -> list[Scenario]: ...
+
+    @abstractmethod
+    def footprint(self, use: MemoryUse, arenas: Sequence[Arena]) -> Footprint:
+        """From the arena that each scenario left."""

@@ -1,0 +1,70 @@
+"""The interface of a back end: one way of running a model on one target."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import ClassVar
+
+from onnxscan.backends.allocator import Allocator
+from onnxscan.backends.kernels.fused_graph import DeviceKind, FusedGraph, Kernel
+from onnxscan.backends.kernels.plan import FLOAT_TYPES, Plan
+from onnxscan.backends.pricing.interface import Pricing
+from onnxscan.graph.ir import Graph, Operation
+from onnxscan.targets.target import Target
+
+
+class Backend(ABC):
+    """By default a back end takes every node, fuses nothing and needs no workspace."""
+
+    device: ClassVar[DeviceKind]
+    keeps_attention_scores: ClassVar[bool] = False
+    """Whether the kernel of a fused attention has a buffer for its scores."""
+
+    def __init__(self, target: Target, dtype: str | None = None) -> None:
+        """`dtype` is the type that the model's floats are taken to be converted to."""
+        self.target, self.dtype = target, dtype
+
+    def accepts(self, op: Operation) -> bool:
+        """Whether it runs this node on its device. The CPU takes the rest."""
+        return True
+
+    def fuse(self, graph: Graph) -> FusedGraph:
+        return FusedGraph(graph, self.device_of)
+
+    def workspace(self, kernel: Kernel, plan: Plan) -> list[int]:
+        """The bytes of each buffer that the kernel takes for itself while it runs."""
+        return []
+
+    @abstractmethod
+    def allocator(self, plan: Plan) -> Allocator: ...
+
+    @abstractmethod
+    def pricing(self) -> Pricing:
+        """It is asked for only if the target has rates."""
+
+    def overhead_launches(self, fused: FusedGraph) -> list[Operation]:
+        """The nodes that move no data, and still take the time of a launch."""
+        return []
+
+    def saved_plan(self, graph: Graph) -> Plan | None:
+        """The plan that the real runtime makes, if it can be asked. Memory then reads that."""
+        return None
+
+    def notes(self) -> Iterator[str]:
+        """What a reader of its predictions must know of their grounds."""
+        yield from ()
+
+    @property
+    def memory_backend(self) -> "Backend":
+        """The back end whose memory is predicted beside this one's time."""
+        return self
+
+    @property
+    def float_type(self) -> int | None:
+        """The type that it computes floats in. None: each in its own."""
+        return FLOAT_TYPES.get(self.dtype or "")
+
+    def device_of(self, op: Operation) -> DeviceKind:
+        return self.device if self.accepts(op) else DeviceKind.CPU
+
+    def plan(self, graph: Graph) -> Plan:
+        return Plan(self.fuse(graph), self.float_type)

@@ -1,0 +1,1 @@
+"""Kernels, and the means to fuse them, which all back ends share."""

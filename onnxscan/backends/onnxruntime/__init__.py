@@ -1,0 +1,1 @@
+"""onnxruntime's CPU and CUDA providers, and what the two share."""

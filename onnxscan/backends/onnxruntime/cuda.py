@@ -1,0 +1,88 @@
+"""onnxruntime's CUDA provider."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from onnxscan.backends import constants
+from onnxscan.backends.allocator import Allocator, Footprint, MemoryUse, Scenario
+from onnxscan.backends.arena import Arena
+from onnxscan.backends.backend import Backend
+from onnxscan.backends.constants import CUDA_HIGH, CUDA_LIKELY, CUDA_LOW, CudaMemoryCase
+from onnxscan.backends.kernels.chains import fuse_chains
+from onnxscan.backends.kernels.fused_graph import DeviceKind, FusedGraph, Kernel
+from onnxscan.backends.kernels.plan import Plan
+from onnxscan.backends.kernels.quantised import fuse_packed_weights
+from onnxscan.backends.onnxruntime.fusions import ON_ALL_PROVIDERS
+from onnxscan.backends.pricing.gpu import GpuRoofline
+from onnxscan.backends.pricing.interface import Pricing
+from onnxscan.graph.ir import Graph
+from onnxscan.ops.entry import Kind
+from onnxscan.targets.target import Target
+
+MEMORY_NOTE = (
+    "The predicted memory has not been checked on a real GPU. "
+    "Its range is wide, to allow for CUDA's overhead and cuDNN's workspaces."
+)
+
+_CASES = CUDA_LIKELY, CUDA_LOW, CUDA_HIGH
+
+
+class OnnxruntimeOnCuda(Backend):
+    device = DeviceKind.GPU
+
+    def fuse(self, graph: Graph) -> FusedGraph:
+        """It runs quantisers as they are written."""
+        fused = super().fuse(graph)
+        fuse_packed_weights(fused)
+        fuse_chains(fused, ON_ALL_PROVIDERS)
+        return fused
+
+    def workspace(self, kernel: Kernel, plan: Plan) -> list[int]:
+        """cuDNN picks its algorithm on the GPU. The fast ones copy their tensors into a channels-last layout."""
+        if kernel.kind in (Kind.CONVOLUTION, Kind.RECURRENT):
+            return [sum(map(plan.nbytes, (*kernel.reads, *kernel.writes)))]
+        if kernel.kind is Kind.ATTENTION:
+            return [constants.CUDA_ATTENTION_WORKSPACE * plan.nbytes(kernel.writes[0])]
+        return []
+
+    def allocator(self, plan: Plan) -> Allocator:
+        return _CudaAllocator(self.target)
+
+    def pricing(self) -> Pricing:
+        return GpuRoofline(self.target, constants.CUDA_LAUNCH_SECONDS, constants.ONNXRUNTIME_ERROR)
+
+    def notes(self) -> Iterator[str]:
+        yield MEMORY_NOTE
+
+
+@dataclass(frozen=True)
+class _CudaAllocator(Allocator):
+    """The arena holds the weights and the inputs too, and all that it holds counts."""
+
+    target: Target
+
+    def scenarios(self, use: MemoryUse) -> list[Scenario]:
+        return [self._scenario(case, use) for case in _CASES]
+
+    def footprint(self, use: MemoryUse, arenas: Sequence[Arena]) -> Footprint:
+        peak, low, high = (
+            self._overhead(case) + use.cache + arena.held for case, arena in zip(_CASES, arenas, strict=True)
+        )
+        slack = arenas[0].held - sum(use.weights) - sum(use.inputs) - use.activations - use.workspace
+        return Footprint(peak, min(low, peak), max(high, peak), self._overhead(CUDA_LIKELY), slack)
+
+    def _scenario(self, case: CudaMemoryCase, use: MemoryUse) -> Scenario:
+        """The runtime copies the weights in an order of its own. The smallest first is one that packs badly."""
+        capacity = self.target.memory_bytes
+        return Scenario(
+            limit=None if capacity is None else capacity - self._overhead(case) - use.cache,
+            resident=sorted(use.weights, reverse=case is not CUDA_HIGH),
+            inputs=use.inputs,
+            workspace_factor=case.workspace_factor,
+            activation_factor=case.activation_factor,
+        )
+
+    def _overhead(self, case: CudaMemoryCase) -> int:
+        if self.target.overhead_mb is None:
+            return case.overhead + (constants.CUDA_HOST_BYTES if self.target.unified_memory else 0)
+        return round(self.target.overhead_mb * 1e6) + (constants.CUDA_OVERHEAD_MARGIN if case is CUDA_HIGH else 0)

@@ -1,0 +1,64 @@
+"""The peak memory of a process that runs a plan."""
+
+from typing import NamedTuple
+
+from onnxscan.backends.allocator import MemoryUse
+from onnxscan.backends.backend import Backend
+from onnxscan.backends.kernels.plan import Plan
+from onnxscan.predict.buffers import steps_of
+from onnxscan.predict.replay import most_in_use, replay
+
+
+class Memory(NamedTuple):
+    peak: int
+    low: int
+    high: int
+    causes: dict[str, int]
+    method: str
+    has_all_sizes: bool
+    """Else the figures are lower bounds."""
+
+    def fits(self, capacity: int | None, complete: bool) -> bool | None:
+        if capacity is None:
+            return None
+        if self.peak > capacity:
+            return False
+        return True if complete and self.high <= capacity else None
+
+
+class Cache(NamedTuple):
+    """What a generation loop keeps between its runs. Their shapes differ, so they have no memory pattern."""
+
+    nbytes: int
+    names: frozenset[str]
+    """The inputs and outputs that lie in it."""
+
+
+def memory_of(own_plan: Plan, backend: Backend, cache: Cache | None = None) -> Memory:
+    plan = backend.saved_plan(own_plan.fused.graph) or own_plan
+    graph, cached = plan.fused.graph, cache.names if cache else ()
+    supplied = {tensor for tensor in graph.outputs if tensor.name in cached}
+    steps = steps_of(plan, lambda kernel: backend.workspace(kernel, plan), supplied)
+    use = MemoryUse(
+        [plan.nbytes(tensor) for tensor in plan.weights],
+        [plan.nbytes(tensor) for tensor in graph.inputs if tensor.name not in cached],
+        cache.nbytes if cache else 0,
+        *most_in_use(steps),
+    )
+    allocator = backend.allocator(own_plan)
+    arenas = [replay(steps, scenario, has_pattern=cache is None) for scenario in allocator.scenarios(use)]
+    footprint = allocator.footprint(use, arenas)
+    causes = {
+        "weights": sum(use.weights),
+        "weight_copies": 0,
+        **({"cache": use.cache} if cache else {}),
+        "inputs": sum(use.inputs),
+        "activations": use.activations,
+        "workspace": use.workspace,
+        "arena_slack": footprint.arena_slack,
+        "overhead": footprint.overhead,
+    }
+    causes["weight_copies"] = footprint.peak - sum(causes.values())
+    return Memory(
+        footprint.peak, footprint.low, footprint.high, causes, allocator.method, not own_plan.has_unknown_sizes
+    )

@@ -1,0 +1,56 @@
+"""What the user asks a prediction for."""
+
+from typing import Any, NamedTuple
+
+from onnxscan.backends.backend import Backend
+from onnxscan.backends.registry import BACKENDS, DEFAULT_ENGINE
+from onnxscan.errors import UsageError
+from onnxscan.targets import TargetName, files
+from onnxscan.targets.find import find_target
+from onnxscan.targets.target import Target
+
+_DTYPES = {"float32": ("fp32", "f32", "float"), "float16": ("fp16", "f16", "half"), "bfloat16": ("bf16",)}
+
+
+class PredictionOptions(NamedTuple):
+    target: Target
+    dtype: str | None = None
+    engine: str = DEFAULT_ENGINE
+    remark: str | None = None
+    """What a short name of the target was taken for."""
+
+    def backend(self) -> Backend:
+        return BACKENDS[self.engine, self.target.kind](self.target, self.dtype)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**self._asdict(), "target": files.as_dict(self.target)}
+
+    @classmethod
+    def from_dict(cls, plain: dict[str, Any]) -> "PredictionOptions":
+        return cls(**{**plain, "target": files.from_dict(plain["target"])})
+
+
+def prediction_options(
+    target: TargetName | None, dtype: str | None = None, engine: str | None = None
+) -> PredictionOptions | None:
+    if target is None:
+        if dtype or engine:
+            raise UsageError("--dtype and --engine are for predictions. Add --target, such as --target t4")
+        return None
+    found = find_target(target)
+    return PredictionOptions(found.target, _dtype_named(dtype), _engine_named(engine, found.target), found.remark)
+
+
+def _dtype_named(typed: str | None) -> str | None:
+    names = [name for name, others in _DTYPES.items() if str(typed).lower() in (name, *others)]
+    if typed is not None and not names:
+        raise UsageError(f"the type must be one of {', '.join(_DTYPES)}, not {typed!r}")
+    return next(iter(names), None)
+
+
+def _engine_named(typed: str | None, target: Target) -> str:
+    engine = DEFAULT_ENGINE if typed is None else str(typed).lower()
+    engines = [name for name, kind in BACKENDS if kind == target.kind]
+    if engine not in engines:
+        raise UsageError(f"the engine must be {' or '.join(engines)}, not {typed!r}")
+    return engine

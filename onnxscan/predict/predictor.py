@@ -1,0 +1,89 @@
+"""Predictions for one target, of one graph after another."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from onnxscan.analyses.cost import Costs
+from onnxscan.backends.backend import Backend
+from onnxscan.backends.kernels.plan import Plan, TensorSizes
+from onnxscan.backends.pricing.interface import KernelCost
+from onnxscan.graph.ir import Graph
+from onnxscan.predict.costs import kernel_costs_of
+from onnxscan.predict.gaps import gaps_in
+from onnxscan.predict.latency import Timing, in_ms, timing_of
+from onnxscan.predict.memory import Cache, Memory, memory_of
+from onnxscan.predict.options import PredictionOptions
+from onnxscan.report.predict import Predicted
+
+
+class Prediction(NamedTuple):
+    whole: Predicted
+    timing: Timing | None
+
+
+class Predictor:
+    def __init__(self, options: PredictionOptions) -> None:
+        self.options, self.target = options, options.target
+        self.backend = options.backend()
+        self.pricing = self.backend.pricing() if self.target.has_rates else None
+        self.nbytes = TensorSizes(self.backend.float_type).nbytes
+        self._latest: dict[Backend, Plan] = {}
+
+    def memory_of(self, graph: Graph, cache: Cache | None = None) -> Memory:
+        backend = self.backend.memory_backend
+        return memory_of(self._plan(graph, backend), backend, cache)
+
+    def kernel_costs(self, graph: Graph, costs: Costs) -> list[KernelCost]:
+        return kernel_costs_of(self._plan(graph, self.backend), costs, self.backend)
+
+    def timing_of(self, graph: Graph, costs: Costs) -> Timing | None:
+        """None if the target has no rates."""
+        return timing_of(self.kernel_costs(graph, costs), self.pricing, self.target) if self.pricing else None
+
+    def range_ms(self, seconds: float, launch_share: float, floor: float, complete: bool) -> tuple[float, float | None]:
+        assert self.pricing is not None
+        low, high = self.pricing.error_range(launch_share)
+        return in_ms(max(floor, seconds * low)), in_ms(seconds * high) if complete else None
+
+    def notes(self) -> Iterator[str]:
+        """What a reader of the predictions must know of their grounds, whatever the model."""
+        if self.options.remark:
+            yield self.options.remark
+        yield from self.backend.notes()
+        if self.pricing:
+            yield from self.pricing.notes()
+        elif self.target.name == "cpu":
+            yield "For predicted times on this CPU, run onnxscan calibrate once."
+        else:
+            yield f"No time is predicted, as the target {self.target.name} lacks bandwidth_gb_s or fp32_tflops."
+
+    def predict(self, graph: Graph, costs: Costs) -> Prediction:
+        memory, timing = self.memory_of(graph), self.timing_of(graph, costs)
+        gaps = list(gaps_in(graph))
+        complete = costs.complete and memory.has_all_sizes and not gaps
+        whole = Predicted(
+            target=self.target.name,
+            method=memory.method,
+            complete=complete,
+            dtype=self.options.dtype,
+            engine=self.options.engine,
+            peak_bytes=memory.peak,
+            peak_range_bytes=(memory.low, memory.high if complete else None),
+            causes=memory.causes,
+            capacity_bytes=self.target.memory_bytes,
+            fits=memory.fits(self.target.memory_bytes, complete),
+            latency_ms=timing and in_ms(timing.seconds),
+            latency_range_ms=timing and self.range_ms(timing.seconds, timing.shares["launch"], timing.floor, complete),
+            floor_ms=timing and in_ms(timing.floor),
+            bounds=timing.shares if timing else {},
+            peak_gflops=timing and round(timing.peak / 1e9, 3),
+            bandwidth_gb_s=self.target.bandwidth_gb_s,
+            notes=(*gaps, *self.notes()),
+        )
+        return Prediction(whole, timing)
+
+    def _plan(self, graph: Graph, backend: Backend) -> Plan:
+        """Memory and time mostly read the same one."""
+        if backend not in self._latest or self._latest[backend].fused.graph is not graph:
+            self._latest[backend] = backend.plan(graph)
+        return self._latest[backend]

@@ -1,0 +1,96 @@
+"""Play a session's requests for memory against an arena, as far as its second run. Later runs add nothing."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from onnxscan.backends.allocator import Scenario
+from onnxscan.backends.arena import Arena, Chunk, OutOfMemory, rounded
+from onnxscan.predict.buffers import Buffer, Step
+
+
+class InUse(NamedTuple):
+    """At the step where the two are largest together."""
+
+    activations: int
+    workspace: int
+
+
+def most_in_use(steps: Sequence[Step]) -> InUse:
+    most, alive = InUse(0, 0), 0
+    for step in steps:
+        alive += sum(buffer.nbytes for buffer in step.taken)
+        if alive + sum(step.workspace) > most.activations + most.workspace:
+            most = InUse(alive, sum(step.workspace))
+        alive -= sum(buffer.nbytes for buffer in step.released)
+    return most
+
+
+def replay(steps: Sequence[Step], scenario: Scenario, has_pattern: bool) -> Arena:
+    """The arena as the runs leave it."""
+    steps = _scaled(steps, scenario)
+
+    def played_on(arena: Arena) -> Arena:
+        for nbytes in scenario.resident:
+            arena.take(nbytes)
+        _run(steps, arena, scenario.inputs, planned_bytes=0)
+        if has_pattern:
+            _run(steps, arena, scenario.inputs, planned_bytes=_pattern_bytes(steps))
+        return arena
+
+    with suppress(OutOfMemory):
+        return played_on(Arena(scenario.limit))
+    return played_on(Arena())
+
+
+def _scaled(steps: Sequence[Step], scenario: Scenario) -> Sequence[Step]:
+    """More activations than planned are played as more workspace."""
+    factor = scenario.workspace_factor
+    if factor == scenario.activation_factor == 1:
+        return steps
+    more = round((scenario.activation_factor - 1) * most_in_use(steps).activations)
+    return [step._replace(workspace=[*(round(factor * size) for size in step.workspace), more]) for step in steps]
+
+
+def _run(steps: Sequence[Step], arena: Arena, inputs: Sequence[int], planned_bytes: int) -> None:
+    """From the second run on, one block holds all but the outputs. Without room for it, the run is like the first."""
+    kept = list(map(arena.take, inputs))
+    has_block = False
+    with suppress(OutOfMemory):
+        if planned_bytes:
+            kept.append(arena.take(planned_bytes))
+            has_block = True
+    chunks: dict[Buffer, Chunk] = {}
+    for step in steps:
+        for buffer in step.taken:
+            if buffer.nbytes and (buffer.is_output or not has_block):
+                chunks[buffer] = arena.take(buffer.nbytes)
+        for chunk in [arena.take(nbytes) for nbytes in step.workspace if nbytes]:
+            arena.give_back(chunk)
+        for buffer in step.released:
+            if buffer in chunks:
+                arena.give_back(chunks.pop(buffer))
+    for chunk in (*kept, *chunks.values()):
+        arena.give_back(chunk)
+
+
+def _pattern_bytes(steps: Sequence[Step]) -> int:
+    """In that block, each buffer goes into the tightest gap between those that are alive, or else after them."""
+    places: dict[Buffer, tuple[int, int]] = {}
+    total = 0
+    for step in steps:
+        for buffer in step.taken:
+            if buffer.nbytes and not buffer.is_output:
+                size = rounded(buffer.nbytes)
+                start = _tightest_gap(sorted(places.values()), size, total)
+                places[buffer] = start, start + size
+                total = max(total, start + size)
+        for buffer in step.released:
+            places.pop(buffer, None)
+    return total
+
+
+def _tightest_gap(alive: list[tuple[int, int]], size: int, total: int) -> int:
+    starts, ends = [0, *(end for _, end in alive)], [*(start for start, _ in alive), total]
+    fitting = [(end - start, start) for start, end in zip(starts, ends, strict=True) if end - start >= size]
+    return min(fitting)[1] if fitting else starts[-1]
