@@ -13,6 +13,12 @@ from pathlib import Path
 from typing import IO, Any
 
 from onnxscan.runtime.causes import cause_of_death, missing_for_cuda
+from onnxscan.runtime.provider import Provider
+from onnxscan.runtime.tasks import (
+    Job,
+    Result,
+    Task,
+)
 
 # Makes onnxscan importable in a foreign interpreter, without the packages that lie beside it.
 _BOOTSTRAP = """
@@ -24,6 +30,8 @@ spec.loader.exec_module(sys.modules.setdefault("onnxscan", util.module_from_spec
 from onnxscan.runtime.worker.serve import serve
 serve()
 """
+
+_ON_THE_CPU = Provider()
 
 
 class NoAnswer(Exception):
@@ -47,11 +55,10 @@ class TimedOut(NoAnswer):
 
 
 class Child:
-    """A task is written `module:function`. It takes one job and gives one value, both of them JSON."""
-
     def __init__(
         self, log: Path, python: Sequence[str] = (sys.executable,), environment: Mapping[str, str] | None = None
     ) -> None:
+        """Its tasks write their files beside the `log`."""
         self._log, self._python = log, python
         self._environment = own_environment() if environment is None else environment
         self._process: subprocess.Popen[bytes] | None = None
@@ -63,17 +70,25 @@ class Child:
     def is_running(self) -> bool:
         return self._process is not None
 
-    def ask(self, task: str, job: Mapping[str, Any], timeout: float | None) -> Any:
-        self.send(task, job)
-        return self.receive(timeout)
+    def ask(self, task: Task[Job, Result], job: Job, timeout: float | None, provider: Provider = _ON_THE_CPU) -> Result:
+        self.send(task, job, provider)
+        result: Result = self.receive(timeout)
+        return result
 
-    def send(self, task: str, job: Mapping[str, Any]) -> None:
+    def send(self, task: Task[Job, Any], job: Job, provider: Provider = _ON_THE_CPU) -> None:
         """Returns at once, so that several children can work at the same time."""
         process = self._process or self._start()
-        self._on_gpu = job.get("gpu") is not None
+        self._on_gpu = provider.is_cuda
+        request = {
+            "module": task.module,
+            "function": task.function,
+            "job": job,
+            "provider": provider,
+            "folder": str(self._log.parent),
+        }
         assert process.stdin is not None
         with suppress(OSError):  # A process that is dead shows when its answer is awaited.
-            process.stdin.write(json.dumps({"task": task, "job": job}).encode() + b"\n")
+            process.stdin.write(json.dumps(request).encode() + b"\n")
             process.stdin.flush()
 
     def receive(self, timeout: float | None) -> Any:

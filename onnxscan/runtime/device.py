@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from onnxscan.errors import UsageError
+from onnxscan.runtime.provider import Provider
 
 MOST_THREADS = 1024
 
@@ -39,6 +40,14 @@ class Device:
         if self.name.lower() == "cpu":
             return None
         return int(self.name.partition(":")[2] or str(self.provider_options.get("device_id", 0)))
+
+    @property
+    def provider(self) -> Provider:
+        """The one to try first."""
+        options = {
+            key: str(int(value) if isinstance(value, bool) else value) for key, value in self.provider_options.items()
+        }
+        return Provider(self.gpu, options, self.threads)
 
     @property
     def may_fall_back(self) -> bool:

@@ -4,7 +4,6 @@ import statistics
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
@@ -14,11 +13,18 @@ from onnxscan.graph.model import Node
 from onnxscan.graph.weights import Array
 from onnxscan.report import Diagnostic
 from onnxscan.report.measure import AddedNode, Measured, OnRows
+from onnxscan.runtime import tasks
+from onnxscan.runtime.provider import CPU
 from onnxscan.runtime.rebuild import RebuiltModel, as_it_is, rebuild, save_feeds
 from onnxscan.runtime.runner import Runner
+from onnxscan.runtime.tasks import (
+    ArenaUse,
+    NodeEvent,
+    Run,
+    Totals,
+)
 from onnxscan.support.progress import Progress
 
-_TASKS = "onnxscan.runtime.worker.measure"
 _NODE_RUNS = 4
 """The first of them warms up."""
 
@@ -36,21 +42,22 @@ def measure(graph: Graph, feeds: Mapping[str, Array], runner: Runner) -> Measure
     try:
         with Progress("Measuring memory and latency", 3) as progress:
             rebuilt = rebuild(graph, runner.folder / "measured.onnx")
-            inputs = {"feeds": save_feeds(feeds, runner.folder)}
-            job = {**(as_it_is(graph) or rebuilt.job), **inputs}
-            result.whole = _totals(runner.run(f"{_TASKS}:totals", job), runner.device_name)
+            paths = save_feeds(feeds, runner.folder)
+            job: Run = {**(as_it_is(graph) or rebuilt.job), "feeds": paths}
+            result.whole = _totals(runner.run(tasks.MEASURE_TOTALS, job), runner.provider.label)
             progress.advance(label="Measuring the arena")
-            result.whole = _with_arena(result.whole, runner.run(f"{_TASKS}:arena", job))
+            result.whole = _with_arena(result.whole, runner.run(tasks.MEASURE_ARENA, job))
             progress.advance(label="Measuring each node")
             # Without this, a CUDA node's duration is only that of launching its kernel.
             blocking = {"CUDA_LAUNCH_BLOCKING": "1"}
-            found = runner.run(f"{_TASKS}:per_node", {**rebuilt.job, **inputs, "runs": _NODE_RUNS}, blocking)
+            repeated: tasks.RepeatedRun = {**rebuilt.job, "feeds": paths, "runs": _NODE_RUNS}
+            found = runner.run(tasks.MEASURE_NODES, repeated, blocking)
             result.nodes, added = _per_node(found["events"], found["workspaces"], rebuilt)
     except RunError as error:
-        message = f"The measurement on {runner.device_name} failed: {rebuilt.with_real_names(str(error))}."
+        message = f"The measurement on {runner.provider.label} failed: {rebuilt.with_real_names(str(error))}."
         result.diagnostics.append(Diagnostic(code="measure_failed", message=message))
         return result
-    fallen = _fallen(graph, result.nodes) if runner.gpu is not None else ()
+    fallen = _fallen(graph, result.nodes) if runner.provider.is_cuda else ()
     result.whole = replace(result.whole, added_nodes=added, cpu_fallbacks=fallen)
     result.diagnostics += fallback_notes(runner)
     return result
@@ -66,12 +73,13 @@ def fallback_notes(runner: Runner) -> list[Diagnostic]:
 def measure_totals(graph: Graph, feeds: Mapping[str, Array], runner: Runner) -> Measured:
     """The first pass alone. Raises RunError."""
     with Progress("Measuring memory and latency", 1):
-        job = as_it_is(graph) or rebuild(graph, runner.folder / "measured.onnx").job
-        found = runner.run(f"{_TASKS}:totals", {**job, "feeds": save_feeds(feeds, runner.folder)})
-    return _totals(found, runner.device_name)
+        file = as_it_is(graph) or rebuild(graph, runner.folder / "measured.onnx").job
+        job: Run = {**file, "feeds": save_feeds(feeds, runner.folder)}
+        found = runner.run(tasks.MEASURE_TOTALS, job)
+    return _totals(found, runner.provider.label)
 
 
-def _totals(found: dict[str, Any], device: str) -> Measured:
+def _totals(found: Totals, device: str) -> Measured:
     median, p95 = np.percentile(found["seconds"], [50, 95]).tolist()
     return Measured(
         device=device,
@@ -82,13 +90,13 @@ def _totals(found: dict[str, Any], device: str) -> Measured:
         overhead_bytes=found["baseline"],
         latency_ms=round(1000 * median, 4),
         latency_p95_ms=round(1000 * p95, 4),
-        compute_ms=found["compute"] and round(1000 * statistics.median(found["compute"]), 4),
+        compute_ms=round(1000 * statistics.median(found["compute"]), 4) if found["compute"] else None,
         runs=len(found["seconds"]),
         load_ms=round(1000 * found["load"], 4),
     )
 
 
-def _with_arena(measured: Measured, found: dict[str, Any]) -> Measured:
+def _with_arena(measured: Measured, found: ArenaUse | None) -> Measured:
     if not found:  # No node ran on the device.
         return measured
     if measured.overhead_bytes is None and found["peak"] is not None and found["peak"] >= found["held"]:
@@ -102,9 +110,9 @@ def _with_arena(measured: Measured, found: dict[str, Any]) -> Measured:
 
 
 def _per_node(
-    events: list[dict[str, Any]], workspaces: dict[str, int], rebuilt: RebuiltModel
+    events: list[NodeEvent], workspaces: dict[str, int], rebuilt: RebuiltModel
 ) -> tuple[dict[Node, OnRows], tuple[AddedNode, ...]]:
-    by_name: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    by_name: dict[str, list[NodeEvent]] = defaultdict(list)
     resident: dict[str, int] = {}
     for event in events:
         by_name[event["name"]].append(event)
@@ -130,7 +138,7 @@ def _per_node(
     return nodes, tuple(added)
 
 
-def _time(events: list[dict[str, Any]]) -> float:
+def _time(events: list[NodeEvent]) -> float:
     """The median over the runs after the first. A node in a loop has several events in each."""
     each = max(1, len(events) // _NODE_RUNS)
     runs = [sum(event["dur"] for event in events[start : start + each]) for start in range(0, len(events), each)]
@@ -139,5 +147,5 @@ def _time(events: list[dict[str, Any]]) -> float:
 
 def _fallen(graph: Graph, nodes: dict[Node, OnRows]) -> tuple[str, ...]:
     """onnxruntime does shape arithmetic on the CPU on purpose, so free nodes are left out."""
-    on_cpu = {node for node, found in nodes.items() if found.provider == "CPUExecutionProvider"}
+    on_cpu = {node for node, found in nodes.items() if found.provider == CPU}
     return tuple(dict.fromkeys(op.node.name for op in graph.ops if op.node in on_cpu and not op.free))

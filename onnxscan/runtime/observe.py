@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any
 
 from onnx import TensorProto
 
@@ -11,8 +10,15 @@ from onnxscan.graph.ir import Graph
 from onnxscan.graph.model import Node
 from onnxscan.graph.weights import Array
 from onnxscan.infer.observed import Observed
+from onnxscan.runtime import tasks
 from onnxscan.runtime.rebuild import RebuiltModel, rebuild, save_feeds
 from onnxscan.runtime.runner import Runner
+from onnxscan.runtime.tasks import (
+    Job,
+    NodeEvent,
+    Result,
+    Task,
+)
 
 _TYPES = {name.lower(): code for name, code in TensorProto.DataType.items()}
 
@@ -38,7 +44,8 @@ def observe(graph: Graph, feeds: Mapping[str, Array], runner: Runner) -> Observe
                 passes={(node.name, "body"): [range(count)] for node, count in passes.items()}, is_partial=True
             )
     rebuilt = rebuild(graph, runner.folder / "observed.onnx", markers=True)
-    events = _run("profile:observe", rebuilt, {"feeds": paths}, runner)
+    job: tasks.Run = {**rebuilt.job, "feeds": paths}
+    events = _run(tasks.OBSERVE, rebuilt, job, runner)
     if len(events) > _MOST_EVENTS:
         raise RunError("the run executes more nodes than onnxruntime's profiler records. Use a shorter input")
     return _observed(events, rebuilt)
@@ -47,18 +54,19 @@ def observe(graph: Graph, feeds: Mapping[str, Array], runner: Runner) -> Observe
 def _count_passes(graph: Graph, loops: list[Node], paths: dict[str, str], runner: Runner) -> dict[Node, int]:
     """In a run without the profiler, which a long loop would fill with gigabytes."""
     rebuilt = rebuild(graph, runner.folder / "counted.onnx", counted=loops)
-    lengths = _run("outputs:lengths", rebuilt, {"feeds": paths, "outputs": list(rebuilt.counters)}, runner)
+    job: tasks.CountingRun = {**rebuilt.job, "feeds": paths, "outputs": list(rebuilt.counters)}
+    lengths = _run(tasks.COUNT_OUTPUTS, rebuilt, job, runner)
     return {node: lengths[name] for name, node in rebuilt.counters.items()}
 
 
-def _run(task: str, rebuilt: RebuiltModel, job: Mapping[str, Any], runner: Runner) -> Any:
+def _run(task: Task[Job, Result], rebuilt: RebuiltModel, job: Job, runner: Runner) -> Result:
     try:
-        return runner.run(f"onnxscan.runtime.worker.{task}", {**rebuilt.job, **job})
+        return runner.run(task, job)
     except RunError as error:
         raise RunError(rebuilt.with_real_names(str(error))) from None
 
 
-def _observed(events: list[dict[str, Any]], rebuilt: RebuiltModel) -> Observed:
+def _observed(events: list[NodeEvent], rebuilt: RebuiltModel) -> Observed:
     observed = Observed()
     passes: Counter[tuple[str, str]] = Counter()
     for event in events:

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from math import prod
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
@@ -20,6 +19,9 @@ from onnxscan.graph.model import Body, Node
 from onnxscan.graph.types import contradicts, declared_dims
 from onnxscan.graph.weights import Array, Files, Place, Stored, WeightsUnavailable
 from onnxscan.ops.entry import Kind, entry_of
+from onnxscan.runtime.tasks import (
+    ModelFile,
+)
 
 _INLINE = 1024
 """onnxruntime cannot infer shapes from external data, so small tensors are moved into the model."""
@@ -27,7 +29,7 @@ _INLINE = 1024
 
 @dataclass
 class RebuiltModel:
-    job: dict[str, Any] = field(default_factory=dict)
+    job: ModelFile = field(default_factory=lambda: ModelFile(model=""))
     """What a child needs to find the model."""
     nodes: dict[str, Node] = field(default_factory=dict)
     """By the plain name that each has in the written model."""
@@ -47,7 +49,7 @@ def save_feeds(feeds: Mapping[str, Array], folder: Path) -> dict[str, str]:
     return paths
 
 
-def as_it_is(graph: Graph) -> dict[str, Any] | None:
+def as_it_is(graph: Graph) -> ModelFile | None:
     """The job for the user's own file, if onnxruntime can read it alone and takes the sizes in use."""
     model = graph.model
     if model.path is None or not is_binary(model.path) or any(_is_overridden(graph, x) for x in graph.inputs):

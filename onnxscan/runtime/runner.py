@@ -5,12 +5,16 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
 
 from onnxscan.errors import DeviceError, RunError, UsageError
 from onnxscan.runtime.causes import cause_of_error, tidy
 from onnxscan.runtime.child import Child, NoAnswer, NoCuda, TaskFailed, TimedOut, own_environment
 from onnxscan.runtime.device import Device
+from onnxscan.runtime.tasks import (
+    Job,
+    Result,
+    Task,
+)
 
 
 class Runner:
@@ -18,7 +22,7 @@ class Runner:
 
     def __init__(self, device: Device, folder: Path) -> None:
         self.device, self.folder = device, folder
-        self.gpu = device.gpu
+        self.provider = device.provider
         self.may_fall_back = device.may_fall_back
         self.why_not_cuda: str | None = None
         """The first sentence of the reason, once a task has fallen back to the CPU."""
@@ -33,19 +37,15 @@ class Runner:
             finally:
                 self._kept = None
 
-    @property
-    def device_name(self) -> str:
-        return "cpu" if self.gpu is None else f"cuda:{self.gpu}"
-
-    def run(self, task: str, job: Mapping[str, Any], environment: Mapping[str, str] | None = None) -> Any:
+    def run(self, task: Task[Job, Result], job: Job, environment: Mapping[str, str] | None = None) -> Result:
         """Raises DeviceError if CUDA was demanded and is unusable, and RunError for any other failure."""
         may_fall_back, self.may_fall_back = self.may_fall_back, False
         try:
             return self._attempt(task, job, environment or {})
         except NoCuda as missing:
             if not may_fall_back:
-                raise DeviceError(f"{self.device_name} cannot be used: {missing}, or use the CPU") from None
-            self.gpu, self.why_not_cuda = None, str(missing).partition(". ")[0]
+                raise DeviceError(f"{self.provider.label} cannot be used: {missing}, or use the CPU") from None
+            self.provider, self.why_not_cuda = self.provider._replace(gpu=None), str(missing).partition(". ")[0]
             return self.run(task, job, environment)
         except TimedOut:
             limit = f"{self.device.timeout:g} s"
@@ -55,18 +55,15 @@ class Runner:
                 raise UsageError(
                     f"{tidy(refused[0])}. See the options of onnxruntime's CUDAExecutionProvider"
                 ) from None
-            raise RunError(cause_of_error(f"{error.kind}: {error}", self.device_name)) from None
+            raise RunError(cause_of_error(f"{error.kind}: {error}", self.provider.label)) from None
         except NoAnswer as death:
             raise RunError(str(death)) from None
 
-    def _attempt(self, task: str, job: Mapping[str, Any], environment: Mapping[str, str]) -> Any:
-        options = {key: str(int(v) if isinstance(v, bool) else v) for key, v in self.device.provider_options.items()}
-        place = {"gpu": self.gpu, "provider_options": options, "threads": self.device.threads}
-        job = {**job, **place, "folder": str(self.folder)}
+    def _attempt(self, task: Task[Job, Result], job: Job, environment: Mapping[str, str]) -> Result:
         if self._kept:
-            return self._kept.ask(task, job, self.device.timeout)
+            return self._kept.ask(task, job, self.device.timeout, self.provider)
         with closing(Child(self.folder / "log.txt", environment={**own_environment(), **environment})) as child:
-            return child.ask(task, job, self.device.timeout)
+            return child.ask(task, job, self.device.timeout, self.provider)
 
 
 @contextmanager

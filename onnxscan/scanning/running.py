@@ -33,7 +33,7 @@ def as_it_runs(
         notes.append(Diagnostic(code="from_run", message=message))
     elif any(note.code in GUESSES for note in static.diagnostics):
         values = "the sample" if given.keys() - sizes.values.keys() else "seeded inputs"
-        message = f"Some figures depend on the data. These are of one run on {runner.device_name}, with {values}."
+        message = f"Some figures depend on the data. These are of one run on {runner.provider.label}, with {values}."
         notes.append(Diagnostic(code="from_run", message=message))
     notes += [note for note in static.diagnostics if note.code == "fixed_size"]
     return _without_advice(prepared.graph_at(sizes, observed), *notes)

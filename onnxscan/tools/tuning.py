@@ -4,7 +4,6 @@ import statistics
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from onnxscan.errors import ModelError, RunError
 from onnxscan.graph.opening import open_model
 from onnxscan.graph.weights import Array
 from onnxscan.report.tuning import Trial, Tuning
+from onnxscan.runtime import tasks
 from onnxscan.runtime.device import Device
 from onnxscan.runtime.feeds import feeds_for
 from onnxscan.runtime.rebuild import as_it_is, rebuild, save_feeds
@@ -22,7 +22,6 @@ from onnxscan.scanning.prepared import PreparedModel
 from onnxscan.sizing.choose import Request
 from onnxscan.support.progress import Progress
 
-_TASKS = "onnxscan.runtime.worker.tune"
 _WORTHWHILE = 0.98
 """A further setting is kept if it leaves no more than this share of the peak. Less is within the noise."""
 
@@ -50,11 +49,11 @@ def tune(path: Path, request: Request, sample: Path | None, device: Device) -> T
         notes.append("The peaks are approximate: they are the rise in the whole GPU's memory.")
     return Tuning(
         model=path.name,
-        device=runner.device_name,
+        device=runner.provider.label,
         assumed_dims=sizes.assumed,
         settings=tuple(search.trials.values()),
         best=search.trials[best].name,
-        python=tuple(python_lines(best, str(path), runner.gpu, device.provider_options, device.threads)),
+        python=tuple(python_lines(best, str(path), runner.provider)),
         notes=tuple(notes),
     )
 
@@ -62,7 +61,7 @@ def tune(path: Path, request: Request, sample: Path | None, device: Device) -> T
 class _Search:
     """Each setting by itself, and then the best with one more of the others at a time."""
 
-    def __init__(self, runner: Runner, job: dict[str, Any]) -> None:
+    def __init__(self, runner: Runner, job: tasks.Run) -> None:
         self.runner, self.job = runner, job
         self.trials: dict[Names, Trial] = {}
         self.is_approximate = False
@@ -71,7 +70,7 @@ class _Search:
     def run(self) -> Names:
         with Progress("Measuring the defaults", 2 * len(CUDA_SETTINGS)) as progress:
             self.trials[()] = self._measure(())
-            names = list(SETTINGS if self.runner.gpu is None else CUDA_SETTINGS)
+            names = list(CUDA_SETTINGS if self.runner.provider.is_cuda else SETTINGS)
             for name in names:
                 self._try((name,), progress)
             best: Names = ()
@@ -91,14 +90,19 @@ class _Search:
         progress.advance(label=f"Measuring {names[-1]}")
         try:
             if names == (OPTIMISED,):
-                self.runner.run(f"{_TASKS}:save_optimised", self.job)
+                self.runner.run(tasks.SAVE_OPTIMISED, self.job)
             self.trials[names] = self._measure(names)
         except RunError as error:
             self.trials[names] = Trial(name=" + ".join(names), error=str(error))
 
     def _measure(self, names: Names) -> Trial:
-        job = {**self.job, "settings": names, "prefix": "tried" if names else "expected"}
-        found = self.runner.run(f"{_TASKS}:with_settings", job)
+        job: tasks.TuningRun = {
+            **self.job,
+            "node_by_node": False,
+            "settings": list(names),
+            "prefix": "tried" if names else "expected",
+        }
+        found = self.runner.run(tasks.TRY_SETTINGS, job)
         self.is_approximate |= found["approximate"]
         latency = round(1000 * statistics.median(found["seconds"]), 4)
         trial = Trial(name=" + ".join(names) or "defaults", peak_bytes=found["peak"], latency_ms=latency, agrees=True)

@@ -40,8 +40,8 @@ def reading(monkeypatch, before, after, uuid="GPU-1", whole=lambda device: devic
 @pytest.mark.parametrize("gpu", [{}, {"uuid": "MIG-1"}, {"whole": refuse}], ids=["plain", "MIG", "unified memory"])
 def test_the_figure_of_the_process(monkeypatch, gpu):
     found = reading(monkeypatch, {OTHER: 1000}, {OTHER: 1100, ME: 500}, **gpu)
-    assert found.peak == 500
-    assert found.approximate is False
+    assert found["peak"] == 500
+    assert found["approximate"] is False
 
 
 @pytest.mark.parametrize(
@@ -51,9 +51,9 @@ def test_the_figure_of_the_process(monkeypatch, gpu):
 )
 def test_without_one_the_whole_gpu_is_used_and_labelled(monkeypatch, before, after):
     found = reading(monkeypatch, before, after)
-    assert found.peak == 600
-    assert found.approximate is True
-    assert found.method.startswith("approximate")
+    assert found["peak"] == 600
+    assert found["approximate"] is True
+    assert found["method"].startswith("approximate")
 
 
 def test_without_nvml_the_memory_is_unknown(monkeypatch):
@@ -63,7 +63,7 @@ def test_without_nvml_the_memory_is_unknown(monkeypatch):
     monkeypatch.setattr(pynvml, "nvmlInit", missing)
     probe = GpuMemoryMeter("GPU-1")
     probe.sample()
-    assert probe.reading().peak is None
+    assert probe.reading()["peak"] is None
 
 
 def test_a_missing_library_is_found_in_the_log():

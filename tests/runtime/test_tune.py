@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 
+from onnxscan.runtime.provider import Provider
 from onnxscan.runtime.worker.settings import SETTINGS, python_lines
 from tests.support import build, cli, one, save, session_of
 
@@ -22,7 +23,7 @@ def test_each_setting_is_measured_and_the_best_is_no_worse(tmp_path):
 def test_the_lines_of_python_start_the_same_model(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
-    exec("\n".join(python_lines(list(SETTINGS), str(save(MODEL, tmp_path, "it's.onnx")), None, {}, 1)), names)
+    exec("\n".join(python_lines(list(SETTINGS), str(save(MODEL, tmp_path, "it's.onnx")), Provider(threads=1))), names)
     feeds = {"x": np.ones((2, 2, 4, 4), np.float32)}
     assert names["session"].run(None, feeds)[0] == pytest.approx(session_of(MODEL).run(None, feeds)[0], rel=1e-5)
     assert not names["session"].get_session_options().enable_mem_reuse

@@ -13,6 +13,7 @@ from onnxscan.graph.signature import Role
 from onnxscan.infer.inference import Inference
 from onnxscan.infer.inputs import Sizes
 from onnxscan.ops.entry import Kind
+from onnxscan.runtime import tasks
 from onnxscan.runtime.device import Device
 from onnxscan.runtime.rebuild import as_it_is, rebuild
 from onnxscan.runtime.runner import runner_on
@@ -50,7 +51,7 @@ def start_session(graph: Graph) -> Session | None:
     with runner_on(Device("cpu", timeout=_SECONDS)) as runner:
         try:
             job = as_it_is(graph) or rebuild(graph, runner.folder / "model.onnx").job
-            found = runner.run("onnxscan.runtime.worker.loading:load", job)
+            found = runner.run(tasks.LOAD, job)
         except RunError:
             return None
         overhead = min(overhead_of(graph, found["process"]), found["resident"])

@@ -10,24 +10,29 @@ import numpy as np
 import onnxruntime as ort
 from onnxruntime.datasets import get_example
 
+from onnxscan.runtime.provider import Context
+from onnxscan.runtime.tasks import (
+    Machine,
+    Run,
+)
 from onnxscan.runtime.worker import session
 from onnxscan.runtime.worker.cuda import device_name, device_uuid
 from onnxscan.runtime.worker.measure import bound_to_device
 from onnxscan.runtime.worker.meters import GpuMemoryMeter
-from onnxscan.runtime.worker.session import Job
 
 _SECONDS = 0.02
 
 _runs: dict[str, Callable[[], object]] = {}
 
 
-def describe(job: Job) -> dict[str, Any]:
+def describe(job: None, context: Context) -> Machine:
     """Starting a session shows whether CUDA works."""
-    session.prepare(job)
-    meter = None if job["gpu"] is None else GpuMemoryMeter(device_uuid(job["gpu"]))
-    session.start({**job, "model": get_example("sigmoid.onnx")}, session.options())
-    name = _cpu_name() if meter is None else device_name(job["gpu"])
-    return {"name": name, "memory": meter and meter.capacity(), "runtime": f"onnxruntime {ort.__version__}"}
+    provider = context.provider
+    session.prepare(provider)
+    memory = None if provider.gpu is None else GpuMemoryMeter(device_uuid(provider.gpu)).capacity()
+    session.start({"model": get_example("sigmoid.onnx")}, provider, session.options())
+    name = _cpu_name() if provider.gpu is None else device_name(provider.gpu)
+    return Machine(name=name, memory=memory, runtime=session.RUNTIME)
 
 
 def _cpu_name() -> str:
@@ -36,12 +41,12 @@ def _cpu_name() -> str:
     return next((line.partition(":")[2].strip() for line in lines if line.startswith("model name")), "")
 
 
-def time_probe(job: Job) -> float:
+def time_probe(job: Run, context: Context) -> float:
     """The mean of the seconds of a few runs. A median would leave out the pauses that a long model cannot avoid."""
     if not _runs:
-        session.prepare(job)
+        session.prepare(context.provider)
     if job["model"] not in _runs:
-        _runs[job["model"]] = _prepared(job)
+        _runs[job["model"]] = _prepared(job, context)
     run = _runs[job["model"]]
     run()
     seconds: list[float] = []
@@ -52,12 +57,12 @@ def time_probe(job: Job) -> float:
     return statistics.fmean(seconds)
 
 
-def _prepared(job: Job) -> Callable[[], object]:
+def _prepared(job: Run, context: Context) -> Callable[[], object]:
     chosen = session.options()
     chosen.add_session_config_entry("session.force_spinning_stop", "1")  # Else it disturbs the next probe.
-    running, feeds = session.start(job, chosen, only_device=True), session.feeds(job)
-    if job["gpu"] is not None:
-        return bound_to_device(running, feeds, job["gpu"])
+    running, feeds = session.start(job, context.provider, chosen, only_device=True), session.feeds(job)
+    if context.provider.gpu is not None:
+        return bound_to_device(running, feeds, context.provider.gpu)
     if len(running.get_inputs()) > 1:
         return _WithCaches(running, feeds["x"])
     return lambda: running.run(None, feeds)

@@ -7,18 +7,23 @@ import numpy as np
 import onnxruntime as ort
 
 from onnxscan.runtime.ports import IN_PLACE, CacheKind, Content, Port, Position
+from onnxscan.runtime.provider import Context, Provider
+from onnxscan.runtime.tasks import (
+    Generated,
+    Generation,
+    Stage,
+)
 from onnxscan.runtime.worker import session
 from onnxscan.runtime.worker.measure import meter_for
-from onnxscan.runtime.worker.session import Job
 
 _WARM_UP_TOKENS = 4
 
 
 class _Stage:
-    def __init__(self, job: Job, described: dict[str, Any]) -> None:
+    def __init__(self, provider: Provider, described: Stage) -> None:
         chosen = session.options()
         chosen.enable_mem_pattern = False  # Only the warm-up would repeat a shape.
-        self.running = session.start({**job, "model": described["model"]}, chosen)
+        self.running = session.start({"model": described["model"]}, provider, chosen)
         self.ports = [Port(*port) for port in described["ports"]]
         self.outputs = [output.name for output in self.running.get_outputs()]
         self.result = "logits" if "logits" in self.outputs else self.outputs[0]
@@ -27,9 +32,9 @@ class _Stage:
 class _Loop:
     """One request. The caches stay on the device, and the logits come to the CPU."""
 
-    def __init__(self, job: Job, later: _Stage, start: Position, steps: int) -> None:
-        self.device = ("cpu", 0) if job["gpu"] is None else ("cuda", job["gpu"])
-        self.random, self.vocabulary = np.random.default_rng(0), job["vocabulary"]
+    def __init__(self, provider: Provider, vocabulary: int, later: _Stage, start: Position, steps: int) -> None:
+        self.device = provider.device
+        self.random, self.vocabulary = np.random.default_rng(0), vocabulary
         self.encoded: Any = None
         self.tokens: Any = None
         self.ports = [port for port in later.ports if port.cache_kind]
@@ -92,14 +97,15 @@ class _Loop:
         return port.value_at(at)
 
 
-def generate(job: Job) -> dict[str, Any]:
-    meter = meter_for(job)
-    encoder = job["encoder"] and _Stage(job, job["encoder"])
-    first = _Stage(job, job["first"])
-    later = first if job["later"] == job["first"] else _Stage(job, job["later"])
+def generate(job: Generation, context: Context) -> Generated:
+    provider = context.provider
+    meter = meter_for(provider)
+    encoder = _Stage(provider, job["encoder"]) if job["encoder"] else None
+    first = _Stage(provider, job["first"])
+    later = first if job["later"] == job["first"] else _Stage(provider, job["later"])
 
-    def request(start: Position, steps: int) -> dict[str, float]:
-        loop = _Loop(job, later, start, steps)
+    def request(start: Position, steps: int) -> tuple[float, float]:
+        loop = _Loop(provider, job["vocabulary"], later, start, steps)
         began = time.perf_counter()
         if encoder:
             loop.encode(encoder, start)
@@ -109,8 +115,9 @@ def generate(job: Job) -> dict[str, Any]:
             loop.decode(later, start._replace(past=past, new=1))
         ended = time.perf_counter()
         meter.sample()
-        return {"first": has_token - began, "steps": ended - has_token}
+        return has_token - began, ended - has_token
 
     start = Position(*job["prefill"])
     request(start._replace(new=min(start.new, _WARM_UP_TOKENS)), min(job["steps"], _WARM_UP_TOKENS))
-    return {**request(start, job["steps"]), **meter.reading()._asdict(), "runtime": f"onnxruntime {ort.__version__}"}
+    to_first_token, of_steps = request(start, job["steps"])
+    return {**meter.reading(), "first": to_first_token, "steps": of_steps, "runtime": session.RUNTIME}

@@ -2,21 +2,26 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
+from onnxscan.runtime.provider import Context
+from onnxscan.runtime.tasks import (
+    Loaded,
+    ModelFile,
+)
 from onnxscan.runtime.worker import session
 from onnxscan.runtime.worker.meters import resident
-from onnxscan.runtime.worker.session import Job
 from onnxscan.runtime.worker.settings import WEIGHTS_ENTRY
 
 
-def load(job: Job) -> dict[str, Any]:
+def load(job: ModelFile, context: Context) -> Loaded:
     before = resident().now
-    running = session.start(job, session.options())
+    running = session.start(job, context.provider, session.options())
     loaded = resident()
-    found = {"process": before, "resident": loaded.now, "peak": loaded.most, "recycled": _largest_recycled()}
+    recycled = _largest_recycled()
     del running
-    return found | {"optimised": _saved(job)}
+    return Loaded(
+        process=before, resident=loaded.now, peak=loaded.most, recycled=recycled, optimised=_saved(job, context)
+    )
 
 
 def _largest_recycled() -> int:
@@ -31,12 +36,12 @@ def _largest_recycled() -> int:
         size *= 2
 
 
-def _saved(job: Job) -> str | None:
+def _saved(job: ModelFile, context: Context) -> str | None:
     """Saving changes what loading takes, so it has a session of its own."""
     chosen = session.options()
-    chosen.optimized_model_filepath = str(Path(job["folder"], "optimised.onnx"))
+    chosen.optimized_model_filepath = str(Path(context.folder, "optimised.onnx"))
     chosen.add_session_config_entry(WEIGHTS_ENTRY, "optimised.data")
     with suppress(Exception):  # onnxruntime's errors share no base class.
-        session.start(job, chosen)
+        session.start(job, context.provider, chosen)
         return str(chosen.optimized_model_filepath)
     return None

@@ -6,13 +6,18 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import onnxruntime as ort
-
+from onnxscan.runtime.provider import Context, Provider
+from onnxscan.runtime.tasks import (
+    ArenaUse,
+    NodeProfile,
+    RepeatedRun,
+    Run,
+    Timed,
+    Totals,
+)
 from onnxscan.runtime.worker import session
-from onnxscan.runtime.worker.cuda import device_uuid
-from onnxscan.runtime.worker.meters import GpuMemoryMeter, HostMemoryMeter
+from onnxscan.runtime.worker.meters import GpuMemoryMeter, HostMemoryMeter, meter_of
 from onnxscan.runtime.worker.profile import node_events
-from onnxscan.runtime.worker.session import Job
 
 _WARM_UP = 2
 """The second run is the first with onnxruntime's memory pattern."""
@@ -20,28 +25,29 @@ _WARM_UP = 2
 _FEWEST_RUNS, _MOST_RUNS, _SECONDS = 5, 200, 1.5
 
 
-def meter_for(job: Job) -> HostMemoryMeter | GpuMemoryMeter:
-    session.prepare(job)
-    return HostMemoryMeter() if job["gpu"] is None else GpuMemoryMeter(device_uuid(job["gpu"]))
+def meter_for(provider: Provider) -> HostMemoryMeter | GpuMemoryMeter:
+    session.prepare(provider)
+    return meter_of(provider)
 
 
-def totals(job: Job) -> dict[str, Any]:
+def totals(job: Run, context: Context) -> Totals:
     """With default options, as a user would run the model."""
-    running, feeds, found = timed(job, session.options())
-    return found | {"compute": found["seconds"] if job["gpu"] is None else _on_device(running, feeds, job["gpu"])}
+    running, feeds, found = timed(job, context, session.options())
+    gpu = context.provider.gpu
+    return {**found, "compute": found["seconds"] if gpu is None else _on_device(running, feeds, gpu)}
 
 
-def timed(job: Job, chosen: Any) -> tuple[Any, dict[str, Any], dict[str, Any]]:
+def timed(job: Run, context: Context, chosen: Any) -> tuple[Any, dict[str, Any], Timed]:
     """The session, its inputs, and its memory and times."""
-    meter = meter_for(job)
+    meter = meter_for(context.provider)
     start = time.perf_counter()
-    running = session.start(job, chosen)
+    running = session.start(job, context.provider, chosen)
     load = time.perf_counter() - start
     meter.sample()
     feeds = session.feeds(job)
     seconds = _times(lambda: running.run(None, feeds))
     meter.sample()
-    found = {**meter.reading()._asdict(), "load": load, "seconds": seconds, "runtime": f"onnxruntime {ort.__version__}"}
+    found: Timed = {**meter.reading(), "load": load, "seconds": seconds, "runtime": session.RUNTIME}
     return running, feeds, found
 
 
@@ -81,34 +87,39 @@ def bound_to_device(running: Any, feeds: dict[str, Any], gpu: int) -> Callable[[
     return run
 
 
-def arena(job: Job) -> dict[str, Any]:
-    """The same under the profiler, which tells how much of that memory is the arena's."""
-    meter = meter_for(job)
-    running = session.start(job, session.options(profile=Path(job["folder"], "profile")))
+def arena(job: Run, context: Context) -> ArenaUse | None:
+    """The same under the profiler, which tells how much of that memory is the arena's. None if no node ran there."""
+    meter = meter_for(context.provider)
+    running = session.start(job, context.provider, session.options(profile=Path(context.folder, "profile")))
     feeds = session.feeds(job)
     for _ in range(_WARM_UP + 1):
         running.run(None, feeds)
     meter.sample()
-    own = "CPUExecutionProvider" if job["gpu"] is None else "CUDAExecutionProvider"
+    own = context.provider.name
     events = [event for event in node_events(running) if event["provider"] == own and "mem_arena_held" in event]
     if not events:
-        return {}
+        return None
     in_use = max(int(event["mem_in_use_peak"]) for event in events)
     resident = int(events[0]["mem_bytes_in_use"]) - int(events[0]["mem_in_use_delta"])  # On CUDA, weights and inputs.
     held = max(int(event["mem_arena_held"]) for event in events)
-    found = {"held": held, "in_use": in_use, "activations": in_use - resident, "peak": meter.reading().peak}
+    found: ArenaUse = {
+        "held": held,
+        "in_use": in_use,
+        "activations": in_use - resident,
+        "peak": meter.reading()["peak"],
+    }
     # The arena's peak never resets, and loading may have set it, as when equal weights are packed and then merged.
     set_by_loading = in_use == int(events[0]["mem_in_use_peak"]) > int(events[0]["mem_arena_held"])
-    return found | {"in_use": None, "activations": None} if set_by_loading else found
+    return {**found, "in_use": None, "activations": None} if set_by_loading else found
 
 
-def per_node(job: Job) -> dict[str, Any]:
+def per_node(job: RepeatedRun, context: Context) -> NodeProfile:
     """With every node kept, for `job["runs"]` runs."""
-    session.prepare(job)
-    chosen = session.options(node_by_node=True, profile=Path(job["folder"], "profile"))
-    statistics = Path(job["folder"], "nodes.csv")  # Absolute, or it is written beside the model.
+    session.prepare(context.provider)
+    chosen = session.options(node_by_node=True, profile=Path(context.folder, "profile"))
+    statistics = Path(context.folder, "nodes.csv")  # Absolute, or it is written beside the model.
     chosen.add_session_config_entry("session.collect_node_memory_stats_to_file", str(statistics))
-    running, feeds = session.start(job, chosen), session.feeds(job)
+    running, feeds = session.start(job, context.provider, chosen), session.feeds(job)
     for _ in range(job["runs"]):
         running.run(None, feeds)
     workspaces = {}

@@ -6,13 +6,17 @@ import sys
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from onnxscan.runtime.provider import Provider
+from onnxscan.runtime.tasks import Reading
+from onnxscan.runtime.worker.cuda import device_uuid
 
-class Reading(NamedTuple):
-    peak: int | None
-    baseline: int | None
-    """What the process took before it had a model, where that shows."""
-    method: str
-    approximate: bool = False
+
+def meter_of(provider: Provider) -> "HostMemoryMeter | GpuMemoryMeter":
+    return HostMemoryMeter() if provider.gpu is None else GpuMemoryMeter(device_uuid(provider.gpu))
+
+
+def _reading(peak: int | None, method: str, baseline: int | None = None, approximate: bool = False) -> Reading:
+    return Reading(peak=peak, baseline=baseline, method=method, approximate=approximate)
 
 
 class HostMemoryMeter:
@@ -23,7 +27,9 @@ class HostMemoryMeter:
         """The operating system keeps the peak."""
 
     def reading(self) -> Reading:
-        return Reading(resident().most, self.baseline, "peak resident memory of the process, from the operating system")
+        return _reading(
+            resident().most, "peak resident memory of the process, from the operating system", self.baseline
+        )
 
 
 class Resident(NamedTuple):
@@ -97,8 +103,8 @@ class GpuMemoryMeter:
 
     def reading(self) -> Reading:
         if self.own:
-            return Reading(self.own, None, "GPU memory of the process, from NVML")
+            return _reading(self.own, "GPU memory of the process, from NVML")
         if self.rise > 0:
             method = "approximate: the rise in the whole GPU's memory, as NVML has no figure for this process"
-            return Reading(self.rise, None, method, approximate=True)
-        return Reading(None, None, f"none: NVML gives no figure ({self.failure or 'the memory in use did not rise'})")
+            return _reading(self.rise, method, approximate=True)
+        return _reading(None, f"none: NVML gives no figure ({self.failure or 'the memory in use did not rise'})")

@@ -6,30 +6,36 @@ from typing import Any
 
 import numpy as np
 
+from onnxscan.runtime.provider import Context
+from onnxscan.runtime.tasks import (
+    CountingRun,
+    SavingRun,
+)
 from onnxscan.runtime.worker import session
-from onnxscan.runtime.worker.session import Job
 
 
-def save(job: Job) -> dict[str, str]:
+def save(job: SavingRun, context: Context) -> dict[str, str]:
     """The file of each output, by name."""
-    session.prepare(job)
-    running = session.start(job, session.options(node_by_node=job["node_by_node"]))
-    return saved(job, running, session.feeds(job))
+    session.prepare(context.provider)
+    running = session.start(job, context.provider, session.options(node_by_node=job["node_by_node"]))
+    return saved(job, context, running, session.feeds(job))
 
 
-def saved(job: Job, running: Any, feeds: dict[str, Any]) -> dict[str, str]:
+def saved(job: SavingRun, context: Context, running: Any, feeds: dict[str, Any]) -> dict[str, str]:
     paths: dict[str, str] = {}
     for output, value in zip(running.get_outputs(), running.run(None, feeds), strict=True):
         for name, array in _arrays(output.name, value):
-            paths[name] = str(Path(job["folder"], f"{job['prefix']}{len(paths)}.npy"))
+            paths[name] = str(Path(context.folder, f"{job['prefix']}{len(paths)}.npy"))
             np.save(paths[name], array.astype(str) if array.dtype == object else array)
     return paths
 
 
-def lengths(job: Job) -> dict[str, int]:
+def lengths(job: CountingRun, context: Context) -> dict[str, int]:
     """The length of each of `job["outputs"]`."""
-    session.prepare(job)
-    results = session.start(job, session.options(node_by_node=True)).run(job["outputs"], session.feeds(job))
+    session.prepare(context.provider)
+    results = session.start(job, context.provider, session.options(node_by_node=True)).run(
+        job["outputs"], session.feeds(job)
+    )
     return {name: len(result) for name, result in zip(job["outputs"], results, strict=False)}
 
 

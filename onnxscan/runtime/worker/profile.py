@@ -4,11 +4,15 @@ import json
 from pathlib import Path
 from typing import Any
 
+from onnxscan.runtime.provider import Context
+from onnxscan.runtime.tasks import (
+    NodeEvent,
+    Run,
+)
 from onnxscan.runtime.worker import session
-from onnxscan.runtime.worker.session import Job
 
 
-def node_events(running: Any, wanted: tuple[str, ...] = ("op_name", "provider")) -> list[dict[str, Any]]:
+def node_events(running: Any, wanted: tuple[str, ...] = ("op_name", "provider")) -> list[NodeEvent]:
     """In the order in which the nodes ended. A profile can take gigabytes, so it is read a line at a time."""
     path = Path(running.end_profiling())
     events = []
@@ -22,8 +26,10 @@ def node_events(running: Any, wanted: tuple[str, ...] = ("op_name", "provider"))
     return events
 
 
-def observe(job: Job) -> list[dict[str, Any]]:
-    session.prepare(job)
-    running = session.start(job, session.options(node_by_node=True, profile=Path(job["folder"], "profile")))
+def observe(job: Run, context: Context) -> list[NodeEvent]:
+    session.prepare(context.provider)
+    running = session.start(
+        job, context.provider, session.options(node_by_node=True, profile=Path(context.folder, "profile"))
+    )
     running.run(None, session.feeds(job))
     return node_events(running, ("output_type_shape",))

@@ -9,8 +9,10 @@ import sys
 import threading
 from collections.abc import Iterator
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
+from onnxscan.runtime.provider import Context, Provider
 from onnxscan.runtime.worker.cuda import CudaUnusable, check_driver
 
 
@@ -20,8 +22,7 @@ def serve() -> None:
     os.dup2(2, 1)  # Frameworks print to stdout.
     print(json.dumps({"pid": os.getpid()}), file=replies, flush=True)
     for line in _requests():
-        request = json.loads(line)
-        reply = _answer(request["task"], request["job"])
+        reply = _answer(json.loads(line))
         sys.stdout.flush()
         print(json.dumps(reply), file=replies, flush=True)
 
@@ -42,12 +43,13 @@ def _requests() -> Iterator[str]:
     return iter(waiting.get, "")
 
 
-def _answer(task: str, job: dict[str, Any]) -> dict[str, Any]:
-    module, function = task.split(":")
+def _answer(request: dict[str, Any]) -> dict[str, Any]:
+    provider = Provider(*request["provider"])
     try:
-        if job.get("gpu") is not None:
-            check_driver(job["gpu"])  # Before the slow imports: this is how most machines learn to use the CPU.
-        return {"value": getattr(import_module(module), function)(job)}
+        if provider.gpu is not None:
+            check_driver(provider.gpu)  # Before the slow imports: this is how most machines learn to use the CPU.
+        function = getattr(import_module(request["module"]), request["function"])
+        return {"value": function(request["job"], Context(provider, Path(request["folder"])))}
     except CudaUnusable as error:
         return {"no_cuda": str(error)}
     except Exception as error:  # The errors of onnxruntime and of the frameworks share no base class.

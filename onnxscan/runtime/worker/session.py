@@ -2,23 +2,26 @@
 
 import os
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import onnxruntime as ort
 
+from onnxscan.runtime.provider import CUDA, Provider
+from onnxscan.runtime.tasks import (
+    ModelFile,
+    Run,
+)
 from onnxscan.runtime.worker.cuda import START_FAILED, CudaUnusable
 
-Job: TypeAlias = dict[str, Any]
-
-_CUDA = "CUDAExecutionProvider"
+RUNTIME = f"onnxruntime {ort.__version__}"
 
 
-def prepare(job: Job) -> None:
+def prepare(provider: Provider) -> None:
     """Load what the device needs before any model."""
-    if job["gpu"] is None:
+    if not provider.is_cuda:
         return
-    if _CUDA not in ort.get_available_providers():
+    if CUDA not in ort.get_available_providers():
         raise CudaUnusable("this build of onnxruntime has no CUDA provider")
     if hasattr(ort, "preload_dlls"):  # From 1.21 on.
         ort.preload_dlls()  # Finds pip's NVIDIA libraries. It costs 210 MiB, so the CPU goes without.
@@ -36,43 +39,41 @@ def options(*, node_by_node: bool = False, profile: Path | None = None) -> Any:
     return chosen
 
 
-def start(job: Job, chosen: Any, only_device: bool = False) -> Any:
+def start(job: ModelFile, provider: Provider, chosen: Any, only_device: bool = False) -> Any:
     """With `only_device`, a node that the GPU cannot run is an error instead of falling to the CPU."""
     source: str | bytes = job["model"]
-    if job.get("weight_folder"):
-        folder = os.fsencode(job["weight_folder"])
+    if weight_folder := job.get("weight_folder"):
+        folder = os.fsencode(weight_folder)
         chosen.add_session_config_entry("session.model_external_initializers_file_folder_path", folder)
         source = Path(job["model"]).read_bytes()
         os.chdir(folder)  # Older releases of onnxruntime lack that entry, and look here.
-    chosen.intra_op_num_threads = job.get("threads") or 0
-    providers: list[Any] = ["CPUExecutionProvider"]
-    if job["gpu"] is not None:
-        providers.insert(0, (_CUDA, {**job["provider_options"], "device_id": str(job["gpu"])}))
-        if only_device:
-            chosen.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
-            providers.pop()
+    chosen.intra_op_num_threads = provider.threads or 0
+    if provider.is_cuda and only_device:
+        chosen.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
     try:
-        session = ort.InferenceSession(source, chosen, providers=providers, enable_fallback=False)
+        session = ort.InferenceSession(
+            source, chosen, providers=provider.for_a_session(only_device), enable_fallback=False
+        )
     except Exception:  # onnxruntime's errors share no base class.
-        if job["gpu"] is not None:
-            _check_cuda(job["gpu"])
+        if provider.is_cuda:
+            _check_cuda(Provider(provider.gpu))
         raise
-    if job["gpu"] is not None and _CUDA not in session.get_providers():
+    if provider.name not in session.get_providers():
         raise CudaUnusable("onnxruntime could not start its CUDA provider")
     return session
 
 
-def _check_cuda(gpu: int) -> None:
+def _check_cuda(provider: Provider) -> None:
     """If not even onnxruntime's own example starts, the GPU is at fault and not the model."""
     from onnxruntime.datasets import get_example
 
-    providers = [(_CUDA, {"device_id": str(gpu)})]
+    providers = provider.for_a_session(only_device=True)
     try:
         ort.InferenceSession(get_example("sigmoid.onnx"), options(), providers=providers, enable_fallback=False)
     except Exception as error:
         raise CudaUnusable(f"{START_FAILED}{error}") from None
 
 
-def feeds(job: Job) -> dict[str, Any]:
+def feeds(job: Run) -> dict[str, Any]:
     arrays = {name: np.load(path) for name, path in job["feeds"].items()}
     return {name: array.astype(object) if array.dtype.kind == "U" else array for name, array in arrays.items()}

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from onnxscan.runtime.provider import Provider
+
 OPTIMISED = "saved optimised graph"
 EXACT_ARENA = "arena grows as requested"
 
@@ -28,18 +30,14 @@ WEIGHTS_ENTRY = "session.optimized_model_external_initializers_file_name"
 SHARED_ARENA_ENTRY = "session.use_env_allocators"
 
 
-def python_lines(
-    names: Sequence[str], model: str, gpu: int | None, provider_options: Mapping[str, object], threads: int | None
-) -> Iterator[str]:
+def python_lines(names: Sequence[str], model: str, provider: Provider) -> Iterator[str]:
     """A program that ends with `session`, started as `worker/tune.py` starts it."""
     chosen = [CUDA_SETTINGS[name] for name in names]
-    providers: list[object] = ["CPUExecutionProvider"]
+    further = {key: value for setting in chosen for key, value in setting.on_cuda.items()}
     yield "import onnxruntime as ort"
-    if gpu is not None:
-        further = {key: value for setting in chosen for key, value in setting.on_cuda.items()}
-        providers.insert(0, ("CUDAExecutionProvider", {**provider_options, **further, "device_id": gpu}))
+    if provider.is_cuda:
         yield "ort.preload_dlls()"
-    yield f"providers = {providers!r}"
+    yield f"providers = {provider.with_options(further).for_a_session()!r}"
     if OPTIMISED in names:
         yield "# Once, in a process of its own, on the machine that will run the model:"
         yield "saving = ort.SessionOptions()"
@@ -51,12 +49,12 @@ def python_lines(
     yield "options = ort.SessionOptions()"
     if OPTIMISED in names:
         yield "options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL"
-    if threads:
-        yield f"options.intra_op_num_threads = {threads}"
+    if provider.threads:
+        yield f"options.intra_op_num_threads = {provider.threads}"
     for setting in chosen:
         yield from (f"options.{attribute} = False" for attribute in setting.switched_off)
         yield from (f"options.add_session_config_entry({key!r}, {value!r})" for key, value in setting.entries.items())
-    if EXACT_ARENA in names and gpu is None:
+    if EXACT_ARENA in names and not provider.is_cuda:
         yield "cpu = ort.OrtMemoryInfo('Cpu', ort.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, ort.OrtMemType.DEFAULT)"
         yield "ort.create_and_register_allocator(cpu, ort.OrtArenaCfg({'arena_extend_strategy': 1}))"
         yield f"options.add_session_config_entry({SHARED_ARENA_ENTRY!r}, '1')"

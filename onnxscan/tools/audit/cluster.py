@@ -9,13 +9,17 @@ from pathlib import Path
 
 from onnxscan.errors import UsageError
 from onnxscan.runtime.child import Child, NoAnswer, own_environment
-from onnxscan.tools.audit.job import Job, Result, failure, measures
+from onnxscan.runtime.provider import Context
+from onnxscan.runtime.tasks import Task
+from onnxscan.tools.audit.job import Job, Result, failure, handle, measures, start
 
 _CONNECT_SECONDS = 10
 _WORKER_SECONDS = 60
 _START_SECONDS = 900
 
 _thread = threading.local()
+
+_START, _HANDLE = Task[None, None](__name__, "_start"), Task[Job, Result](__name__, "_handle")
 
 
 def on_cluster(jobs: Sequence[Job], address: str, timeout: float) -> Generator[tuple[Job, Result], None, None]:
@@ -54,8 +58,16 @@ def _isolated(job: Job, timeout: float) -> Result:
     with distributed.Lock(f"onnxscan-measure-{platform.node()}") if measures(job) else nullcontext():
         try:
             if not _thread.child.is_running:  # The imports are not the first model's time.
-                _thread.child.ask("onnxscan.tools.audit.job:start", {}, _START_SECONDS)
-            result: Result = _thread.child.ask("onnxscan.tools.audit.job:handle", job, timeout)
+                _thread.child.ask(_START, None, _START_SECONDS)
+            result: Result = _thread.child.ask(_HANDLE, job, timeout)
         except NoAnswer as reason:
             return failure(job, str(reason))
     return result
+
+
+def _start(job: None, context: Context) -> None:
+    start()
+
+
+def _handle(job: Job, context: Context) -> Result:
+    return handle(job)

@@ -47,7 +47,7 @@ def measures(job: Job) -> bool:
     return "measure" in job["analyses"]
 
 
-def start(request: object) -> None:
+def start() -> None:
     """Once in each worker: what is imported stays, so collections need not look at it."""
     gc.freeze()
 

@@ -43,7 +43,7 @@ def in_pool(jobs: Sequence[Job], workers: int, timeout: float) -> Generator[tupl
 
 def _prepare(folder: str) -> None:
     """A worker leaves no files when it is stopped, shows no progress bar of its own, and ends with its parent."""
-    work.start({})
+    work.start()
     tempfile.tempdir = folder
     sys.stderr = open(os.devnull, "w")  # noqa: SIM115
     threading.Thread(target=_exit_with_parent, daemon=True).start()

@@ -4,7 +4,7 @@ import platform
 import time
 from dataclasses import replace
 from datetime import date
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from onnxscan.errors import RunError
 from onnxscan.graph.opening import open_model
 from onnxscan.predict.options import PredictionOptions
 from onnxscan.predict.predictor import Predictor
+from onnxscan.runtime import tasks
 from onnxscan.runtime.device import Device
 from onnxscan.runtime.runner import Runner, runner_on
 from onnxscan.scanning.prepared import PreparedModel
@@ -26,7 +27,6 @@ from onnxscan.tools.calibrate.probe import Probe
 from onnxscan.tools.calibrate.probes import PROBES
 from onnxscan.tools.calibrate.solve import TimedProbe, solve, with_peaks
 
-_TASKS = "onnxscan.runtime.worker.calibrate"
 _ROUNDS = 16
 """The probes take turns, since the speed of a shared machine changes from one second to the next."""
 _SECONDS = 42
@@ -41,7 +41,7 @@ class Calibrated(NamedTuple):
 def calibrate(device: Device) -> Calibrated:
     """Raises RunError if the device cannot run the simplest probes."""
     with runner_on(device) as runner:
-        machine = runner.run(f"{_TASKS}:describe", {})
+        machine = runner.run(tasks.DESCRIBE_MACHINE, None)
         target = _described(machine, runner)
         timed, failures = _time_probes(target, runner)
     target = with_peaks(target, timed)
@@ -53,12 +53,12 @@ def calibrate(device: Device) -> Calibrated:
     return Calibrated(replace(target, calibration=calibration), [*notes, *calibration_notes(calibration)])
 
 
-def _described(machine: dict[str, Any], runner: Runner) -> Target:
+def _described(machine: tasks.Machine, runner: Runner) -> Target:
     threads = f", {runner.device.threads} threads" if runner.device.threads else ""
     source = (
         f"onnxscan calibrate on {machine['name'] or platform.machine()}{threads}, {machine['runtime']}, {date.today()}."
     )
-    if runner.gpu is None:
+    if not runner.provider.is_cuda:
         return replace(uncalibrated_cpu(), source=source)
     if machine["memory"] is None:  # NVML has no figure for a GPU that shares the machine's memory.
         return Target(name="cuda", memory_gb=uncalibrated_cpu().memory_gb, unified_memory=True, source=source)
@@ -78,12 +78,12 @@ def _time_probes(target: Target, runner: Runner) -> tuple[list[TimedProbe], dict
                     continue
                 if place not in timed:
                     timed[place] = TimedProbe(probe.rate, _written(probe, place, target, runner), [])
-                job = {
+                job: tasks.Run = {
                     "model": str(runner.folder / f"{place}.onnx"),
                     "feeds": {"x": str(runner.folder / f"{place}.npy")},
                 }
                 try:
-                    timed[place].seconds.append(runner.run(f"{_TASKS}:time_probe", job))
+                    timed[place].seconds.append(runner.run(tasks.TIME_PROBE, job))
                 except RunError as error:
                     failures[probe.rate] = str(error)
     for rate in (LAUNCH, READING, speed(KernelClass.MATMUL)):

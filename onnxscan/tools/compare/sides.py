@@ -14,6 +14,7 @@ from onnxscan.graph.ir import Graph
 from onnxscan.graph.model import Model
 from onnxscan.graph.opening import open_model
 from onnxscan.graph.weights import Array
+from onnxscan.runtime import tasks
 from onnxscan.runtime.device import Device
 from onnxscan.runtime.rebuild import rebuild, save_feeds
 from onnxscan.runtime.runner import Runner
@@ -77,14 +78,16 @@ class OnnxSide:
         """The file of each output. With `expose` also of those tensors, and with the graph run as it is written."""
         folder = self.runner.folder
         rebuilt = rebuild(self.graph, folder / "model.onnx", expose=expose)
-        job = {**rebuilt.job, "feeds": save_feeds(self.feeds, folder), "node_by_node": bool(expose)}
+        job: tasks.SavingRun = {
+            **rebuilt.job,
+            "feeds": save_feeds(self.feeds, folder),
+            "node_by_node": bool(expose),
+            "prefix": "all" if expose else "out",
+        }
         try:
-            paths: dict[str, str] = self.runner.run(
-                "onnxscan.runtime.worker.outputs:save", {**job, "prefix": "all" if expose else "out"}
-            )
+            return self.runner.run(tasks.SAVE_OUTPUTS, job)
         except RunError as error:
             raise RunError(rebuilt.with_real_names(str(error))) from None
-        return paths
 
 
 def side_of(given: Any) -> OnnxSide | Recorded | LiveModule:

@@ -6,7 +6,6 @@ import sysconfig
 from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -15,9 +14,11 @@ from onnxscan.graph.ir import show
 from onnxscan.graph.weights import Array
 from onnxscan.report.deconv import Verdict
 from onnxscan.runtime.child import Child
+from onnxscan.runtime.provider import Provider
 from onnxscan.tools.deconv.case import Case
 from onnxscan.tools.deconv.framework import Framework, Refused, Unavailable
 from onnxscan.tools.deconv.reference import conv_transpose, tolerance
+from onnxscan.tools.deconv.workers.jobs import CaseJob
 
 NATIVE = ("torch", "mxnet", "onnxruntime-cpu", "onnxruntime-cuda", "torch-cuda")
 EXPORTED = {
@@ -43,11 +44,11 @@ class Backends:
         threads: int | None = None,
     ) -> None:
         # TF32 is on by default, and rounds every product to 10 bits.
-        cpu, cuda = ({"gpu": gpu, "provider_options": {"use_tf32": "0"}, "threads": threads} for gpu in (None, 0))
+        cpu, cuda = (Provider(gpu, {"use_tf32": "0"}, threads) for gpu in (None, 0))
         self.folder = folder
         self.workers = {
             "torch": Framework(_torch_child(folder / "torch.log"), "in_torch", timeout, cpu),
-            "mxnet": Framework(_mxnet_child(mxnet_python, folder / "mxnet.log", tell), "in_mxnet", timeout),
+            "mxnet": Framework(_mxnet_child(mxnet_python, folder / "mxnet.log", tell), "in_mxnet", timeout, cpu),
             "onnxruntime-cpu": Framework(Child(folder / "cpu.log"), "in_onnxruntime", timeout, cpu),
             "onnxruntime-cuda": Framework(Child(folder / "cuda.log"), "in_onnxruntime", timeout, cuda),
             "torch-cuda": Framework(_torch_child(folder / "torch-cuda.log"), "in_torch", timeout, cuda),
@@ -84,7 +85,7 @@ class Backends:
 
     def _run(self, name: str, case: Case, arrays: dict[str, Array]) -> Array:
         model, result = self.folder / "case.onnx", self.folder / "result.npy"
-        files: dict[str, Any] = {"arrays": str(self.folder / "arrays.npz"), "model": str(model), "result": str(result)}
+        files: CaseJob = {"arrays": str(self.folder / "arrays.npz"), "model": str(model), "result": str(result)}
         framework, exporter = EXPORTED.get(name, (name, None))
         crop: tuple[slice, ...] = ()
         if exporter == "dynamo" and find_spec("torch") and not find_spec("onnxscript"):
@@ -95,7 +96,7 @@ class Backends:
         else:
             settings, crop = case.for_framework(has_target_shape=framework == "mxnet")
             self.workers[framework].ask(
-                {**files, **settings, "exporter": exporter, "result": str(model if exporter else result)}
+                {**files, "layer": settings, "exporter": exporter, "result": str(model if exporter else result)}
             )
             if exporter:
                 self.workers["onnxruntime-cpu"].ask(files)

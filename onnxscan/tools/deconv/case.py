@@ -1,6 +1,6 @@
 """One transposed convolution, in ONNX's terms, with its translation for the frameworks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -14,6 +14,7 @@ from onnxscan.graph.ir import Shape
 from onnxscan.graph.weights import Array
 from onnxscan.ops.windows import Window, transposed_windows
 from onnxscan.report.deconv import Layer
+from onnxscan.tools.deconv.workers.jobs import LayerSettings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,20 +63,19 @@ class Case(Layer):
         )
         return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
 
-    def for_framework(self, has_target_shape: bool) -> tuple[dict[str, Any], tuple[slice, ...]]:
+    def for_framework(self, has_target_shape: bool) -> tuple[LayerSettings, tuple[slice, ...]]:
         """The layer's settings in a framework that pads both sides alike, and the crop that then makes up the rest."""
-        settings: dict[str, Any] = {"stride": self.stride, "dilation": self.dilation, "groups": self.groups}
         if has_target_shape and self._is_mxnets_target():
-            return {**settings, **self._with_target()}, ()
+            return self._with_target(), ()
         padding, extras, crop = [], [], [slice(None), slice(None)]
         for window, full, extra in zip(self.windows(), self.uncropped(), self.output_padding, strict=True):
             assert window.output is not None
             padding.append(min(window.before, window.after))
             extras.append(max(extra, window.before + window.output - full))
             crop.append(slice(window.before - padding[-1], padding[-1] - window.after or None))
-        return {**settings, "padding": padding, "output_padding": extras, "target_shape": None}, tuple(crop)
+        return self._settings(padding, extras, None), tuple(crop)
 
-    def _with_target(self) -> dict[str, Any]:
+    def _with_target(self) -> LayerSettings:
         """MXNet should ignore pad and adj beside a target_shape, but its oneDNN path reads them.
 
         So they are set to what the target implies, unless the case has a padding of its own.
@@ -83,7 +83,17 @@ class Case(Layer):
         windows = self.windows()
         padding = self.padding[: self.rank] if any(self.padding) else [window.before for window in windows]
         extras = [window.before - window.after for window in windows]
-        return {"padding": padding, "output_padding": extras, "target_shape": self.target_shape}
+        return self._settings(padding, extras, self.target_shape)
+
+    def _settings(self, padding: Sequence[int], extras: Sequence[int], target: Sequence[int] | None) -> LayerSettings:
+        return LayerSettings(
+            stride=self.stride,
+            padding=padding,
+            output_padding=extras,
+            dilation=self.dilation,
+            groups=self.groups,
+            target_shape=target,
+        )
 
     def _is_mxnets_target(self) -> bool:
         """MXNet's target_shape means what ONNX's output_shape does, unless other settings shift the cut."""

@@ -1,10 +1,10 @@
 """A framework that is loaded once in a child process, and then runs case after case."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from onnxscan.runtime.causes import tidy
 from onnxscan.runtime.child import Child, NoAnswer, NoCuda
+from onnxscan.runtime.provider import Provider
+from onnxscan.runtime.tasks import Task
+from onnxscan.tools.deconv.workers.jobs import CaseJob
 
 _START_SECONDS = 900
 """uv may first have to download MXNet."""
@@ -19,12 +19,12 @@ class Refused(Exception):
 
 
 class Framework:
-    def __init__(
-        self, child: Child | str, worker: str, timeout: float, settings: Mapping[str, Any] | None = None
-    ) -> None:
+    def __init__(self, child: Child | str, worker: str, timeout: float, provider: Provider) -> None:
         """`child` is its process, or the reason that it can have none. `worker` is its module under `workers/`."""
         self._child = child
-        self._module, self._timeout, self._settings = f"onnxscan.tools.deconv.workers.{worker}", timeout, settings or {}
+        module = f"onnxscan.tools.deconv.workers.{worker}"
+        self._start, self._handle = Task[None, str](module, "start"), Task[CaseJob, None](module, "handle")
+        self._timeout, self._provider = timeout, provider
         self._is_loading = False
         self.version: str | None = None
 
@@ -32,12 +32,12 @@ class Framework:
         """Returns at once, so that several frameworks can load at the same time."""
         if isinstance(self._child, Child) and not self._child.is_running:
             try:
-                self._child.send(f"{self._module}:start", self._settings)
+                self._child.send(self._start, None, self._provider)
                 self._is_loading = True
             except NoAnswer as reason:
                 self._give_up(reason)
 
-    def ask(self, case: Mapping[str, Any]) -> None:
+    def ask(self, case: CaseJob) -> None:
         self.launch()
         if self._is_loading and isinstance(self._child, Child):
             self._is_loading = False
@@ -48,7 +48,7 @@ class Framework:
         if isinstance(self._child, str):
             raise Unavailable(self._child)
         try:
-            self._child.ask(f"{self._module}:handle", {**self._settings, **case}, self._timeout)
+            self._child.ask(self._handle, case, self._timeout, self._provider)
         except NoCuda as reason:
             self._give_up(reason)
             raise Unavailable(str(reason)) from None

@@ -1,10 +1,9 @@
 """Measure a request, by a generation loop in a child process."""
 
-from typing import Any
-
 from onnxscan.errors import RunError
 from onnxscan.report import Diagnostic
 from onnxscan.report.llm import MeasuredRequest
+from onnxscan.runtime import tasks
 from onnxscan.runtime.device import Device
 from onnxscan.runtime.measure import fallback_notes
 from onnxscan.runtime.runner import runner_on
@@ -16,18 +15,18 @@ from onnxscan.tools.llm.stage import Stage
 def measure(passes: Passes, device: Device) -> tuple[MeasuredRequest, list[Diagnostic]]:
     """Raises RunError."""
     model, schedule = passes.model, passes.schedule
-    job = {
-        "encoder": model.encoder and _described(model.encoder),
+    job: tasks.Generation = {
+        "encoder": _described(model.encoder) if model.encoder else None,
         "first": _described(model.first),
         "later": _described(model.later),
-        "prefill": schedule.prefill,
+        "prefill": list(schedule.prefill),
         "steps": len(schedule.steps),
         "vocabulary": (passes.prefill.result.type.dims or (1,))[-1] or 1,
     }
     with Progress("Generating", 1), runner_on(device) as runner:
-        found = runner.run("onnxscan.runtime.worker.generate:generate", job)
+        found = runner.run(tasks.GENERATE, job)
     measured = MeasuredRequest(
-        device=runner.device_name,
+        device=runner.provider.label,
         runtime=found["runtime"],
         method=found["method"],
         first_token_ms=round(1000 * found["first"], 4),
@@ -38,7 +37,7 @@ def measure(passes: Passes, device: Device) -> tuple[MeasuredRequest, list[Diagn
     return measured, fallback_notes(runner)
 
 
-def _described(stage: Stage) -> dict[str, Any]:
+def _described(stage: Stage) -> tasks.Stage:
     if reason := stage.model.why_weights_are_missing:
         raise RunError(f"the weights cannot be read: {reason}")
     return {"model": str(stage.path.absolute()), "ports": stage.ports}

@@ -1,20 +1,19 @@
 """A model of one input in onnxruntime."""
 
-from typing import Any
-
 import numpy as np
-import onnxruntime
 
+from onnxscan.runtime.provider import Context
 from onnxscan.runtime.worker import session
+from onnxscan.tools.deconv.workers.jobs import CaseJob
 
 
-def start(request: dict[str, Any]) -> str:
-    session.prepare(request)
-    return f"onnxruntime {onnxruntime.__version__}"
+def start(job: None, context: Context) -> str:
+    session.prepare(context.provider)
+    return session.RUNTIME
 
 
-def handle(request: dict[str, Any]) -> None:
+def handle(job: CaseJob, context: Context) -> None:
     """On CUDA, a node that would fall to the CPU is refused: it would say nothing about CUDA."""
-    running = session.start(request, session.options(), only_device=True)
-    with np.load(request["arrays"]) as stored:
-        np.save(request["result"], running.run(None, {running.get_inputs()[0].name: stored["x"]})[0])
+    running = session.start({"model": job["model"]}, context.provider, session.options(), only_device=True)
+    with np.load(job["arrays"]) as stored:
+        np.save(job["result"], running.run(None, {running.get_inputs()[0].name: stored["x"]})[0])

@@ -1,0 +1,138 @@
+"""The tasks of `worker/`, each with the type of its job and of its result. Both travel as JSON."""
+
+from typing import Any, Generic, NotRequired, TypedDict, TypeVar
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+
+class Task(Generic[Job, Result]):
+    """A function `(job, context) -> result`. It is named and not imported, since only the child loads onnxruntime."""
+
+    def __init__(self, module: str, function: str) -> None:
+        self.module, self.function = module, function
+
+
+class ModelFile(TypedDict):
+    model: str
+    weight_folder: NotRequired[str | None]
+    """Where its external weights are, if not beside it."""
+
+
+class Run(ModelFile):
+    feeds: dict[str, str]
+    """The file of each input."""
+
+
+class Reading(TypedDict):
+    """The memory of the child."""
+
+    peak: int | None
+    baseline: int | None
+    """What the process took before it had a model, where that shows."""
+    method: str
+    approximate: bool
+
+
+class Timed(Reading):
+    load: float
+    seconds: list[float]
+    runtime: str
+
+
+class Totals(Timed):
+    compute: list[float] | None
+    """The seconds without copies to and from a GPU."""
+
+
+class ArenaUse(TypedDict):
+    held: int
+    in_use: int | None
+    activations: int | None
+    peak: int | None
+    """Of the whole process."""
+
+
+class RepeatedRun(Run):
+    runs: int
+
+
+NodeEvent = dict[str, Any]
+"""From onnxruntime's profiler, whose keys differ between releases."""
+
+
+class NodeProfile(TypedDict):
+    events: list[NodeEvent]
+    workspaces: dict[str, int]
+
+
+class SavingRun(Run):
+    prefix: str
+    """Of the files that the outputs are saved in."""
+    node_by_node: bool
+
+
+class CountingRun(Run):
+    outputs: list[str]
+
+
+class TuningRun(SavingRun):
+    settings: list[str]
+
+
+class Tuned(Timed):
+    outputs: dict[str, str]
+
+
+class Loaded(TypedDict):
+    process: int
+    resident: int
+    peak: int
+    recycled: int
+    optimised: str | None
+    """The file of the graph that the runtime made."""
+
+
+class Machine(TypedDict):
+    name: str
+    memory: int | None
+    runtime: str
+
+
+class Stage(TypedDict):
+    model: str
+    ports: list[Any]
+    """The fields of each Port."""
+
+
+class Generation(TypedDict):
+    encoder: Stage | None
+    first: Stage
+    later: Stage
+    prefill: list[int]
+    """The fields of a Position."""
+    steps: int
+    vocabulary: int
+
+
+class Generated(Reading):
+    first: float
+    steps: float
+    """Seconds, for the first token and for all others."""
+    runtime: str
+
+
+_WORKER = "onnxscan.runtime.worker."
+
+MEASURE_TOTALS = Task[Run, Totals](_WORKER + "measure", "totals")
+MEASURE_ARENA = Task[Run, ArenaUse | None](_WORKER + "measure", "arena")
+MEASURE_NODES = Task[RepeatedRun, NodeProfile](_WORKER + "measure", "per_node")
+OBSERVE = Task[Run, list[NodeEvent]](_WORKER + "profile", "observe")
+SAVE_OUTPUTS = Task[SavingRun, dict[str, str]](_WORKER + "outputs", "save")
+COUNT_OUTPUTS = Task[CountingRun, dict[str, int]](_WORKER + "outputs", "lengths")
+SAVE_OPTIMISED = Task[ModelFile, None](_WORKER + "tune", "save_optimised")
+TRY_SETTINGS = Task[TuningRun, Tuned](_WORKER + "tune", "with_settings")
+LOAD = Task[ModelFile, Loaded](_WORKER + "loading", "load")
+DESCRIBE_MACHINE = Task[None, Machine](_WORKER + "calibrate", "describe")
+TIME_PROBE = Task[Run, float](_WORKER + "calibrate", "time_probe")
+GENERATE = Task[Generation, Generated](_WORKER + "generate", "generate")
