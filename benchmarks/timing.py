@@ -1,5 +1,6 @@
 """Wall time and peak memory of whole processes, on Linux."""
 
+import os
 import statistics
 import subprocess
 import sys
@@ -26,6 +27,9 @@ class Timing(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.seconds:.2f} s, {self.mib:.0f} MiB"
+
+
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its bytecode, so the first round writes it.
 
 
 def once(command: list[object]) -> Timing:

@@ -24,6 +24,13 @@ def test_help_imports_neither_numpy_nor_onnx():
     assert not {"numpy", "onnx", "rich"} & set(loaded)
 
 
+def test_a_plain_scan_imports_nothing_of_the_back_ends():
+    script = "import sys, onnxscan.cli as c; c.main(sys.argv[1:], standalone_mode=False); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script, MODELS / "unet3d.ts.onnx"], text=True).split()
+    assert "onnxscan.infer.walk" in loaded
+    assert not {"onnxscan.backends", "onnxscan.predict", "onnxscan.targets.find", "onnxruntime"} & set(loaded)
+
+
 def test_summary_prints_and_returns(capsys):
     report = onnxscan.summary(MODELS / "unet3d.ts.onnx", max_depth=1)
     printed = capsys.readouterr().out

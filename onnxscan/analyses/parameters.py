@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -93,9 +94,8 @@ def _packed(graph: Graph) -> dict[Tensor, int]:
 
 def _is_from_torch(model: Model) -> bool:
     """Whether PyTorch wrote the parameters as initializers. A quantiser signs the file itself, but keeps the names."""
-    written = model.proto.producer_name == "pytorch" or any(
-        _TORCH_NAME.match(name) for node in model.body.nodes for name in node.inputs
-    )
+    names_read = chain.from_iterable(node.inputs for node in model.body.nodes)
+    written = model.proto.producer_name == "pytorch" or any(map(_TORCH_NAME.match, names_read))
     return written and any(
         stored.dtype in dtypes.FLOATS and stored.size > 1 and not _TORCH_CONSTANT.search(name)
         for name, stored in model.body.initializers.items()

@@ -4,7 +4,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from onnxscan.graph.ir import BIND, CONSTANT, DATA, Graph, Operation, Origin, Tensor
-from onnxscan.graph.model import Node
+from onnxscan.graph.model import Node, NodeConfig
 from onnxscan.graph.signature import Role
 from onnxscan.ops import idioms
 from onnxscan.ops.entry import MICROSOFT, Kind, entry_of, kind_of
@@ -33,6 +33,9 @@ _USES = {
 }
 
 
+_UNUSED = Use.NONE
+
+
 class Uses(NamedTuple):
     uses: dict[Tensor, Use]
     users: dict[Tensor, Operation]
@@ -45,11 +48,13 @@ def trace_uses(graph: Graph) -> Uses:
     uses = dict.fromkeys(users, Use.OPERAND)
     handing_on = {op for op in graph.ops_where(_hands_on) if op.inputs}
     dequantised = {op.inputs[0] for op in handing_on if kind_of(op) is Kind.DEQUANTISER}
+    plain_uses: dict[tuple[NodeConfig, Role], Use] = {}  # Of ops on data, where nothing else has a say.
     for op in reversed(graph.every_op):
         if not op.inputs:
             continue
-        onward, user = Use.NONE, op
-        if op.origin is not DATA or op in handing_on:
+        onward, user = _UNUSED, op
+        is_plain = op.origin is DATA and op not in handing_on
+        if not is_plain:
             used = [tensor for tensor in op.outputs if tensor in uses]
             if not used and (op.origin is not DATA or op.key == BIND):
                 continue
@@ -60,7 +65,12 @@ def trace_uses(graph: Graph) -> Uses:
         for index, tensor in enumerate(op.inputs):
             if tensor.origin is DATA and tensor.producer not in handing_on:
                 continue  # What is done with it makes no difference to any stored tensor.
-            if use := _use(op, index, onward, dequantised):
+            use = plain_uses.get((op.node.config, op.roles[index])) if is_plain else None
+            if use is None:
+                use = _use(op, index, onward, dequantised)
+                if is_plain and op.roles[index] is not Role.TABLE:
+                    plain_uses[op.node.config, op.roles[index]] = use
+            if use:
                 uses[tensor] = max(use, uses[tensor]) if tensor in uses else use
                 users[tensor] = user
     return Uses(uses, users)

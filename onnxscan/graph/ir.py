@@ -182,8 +182,9 @@ class Operation:
 
     def given(self, *roles: Role) -> list[Tensor]:
         """The inputs in these roles that the node does not leave out."""
-        pairs = zip(self.inputs, self.roles, strict=True)
-        return [tensor for tensor, role in pairs if role in roles and tensor is not ABSENT]
+        inputs = self.inputs
+        places = self.signature.places_in(roles, len(inputs))
+        return [inputs[place] for place in places if inputs[place] is not ABSENT] if places else []
 
     @property
     def contents_read(self) -> tuple[Tensor, ...]:

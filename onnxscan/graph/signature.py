@@ -104,6 +104,7 @@ class Signature:
         self._fewest = max([place + 1 for place, declared in enumerate(inputs) if not declared.optional], default=0)
         self._spread: dict[int, tuple[Input, ...]] = {}
         self._roles: dict[int, tuple[Role, ...]] = {}
+        self._places_in: dict[tuple[int, tuple[Role, ...]], list[int]] = {}
 
     def spread(self, count: int) -> tuple[Input, ...]:
         """The declaration of each of so many inputs. Any beyond the last count as data."""
@@ -116,6 +117,15 @@ class Signature:
         if count not in self._roles:
             self._roles[count] = tuple(declared.role for declared in self.spread(count))
         return self._roles[count]
+
+    def places_in(self, roles: tuple[Role, ...], count: int) -> list[int]:
+        """Those of the inputs in these roles, among so many."""
+        places = self._places_in.get((count, roles))
+        if places is None:
+            places = self._places_in[count, roles] = [
+                place for place, role in enumerate(self.roles(count)) if role in roles
+            ]
+        return places
 
     def fault(self, names: tuple[str, ...]) -> str | None:
         """What is wrong with a node that has these inputs, if anything. An empty name is an input left out."""

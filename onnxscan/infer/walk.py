@@ -120,7 +120,8 @@ class Walker:
         if cached is None or self.observed or self.rebatch:
             return self.apply_rules(node, inputs, key, frame)
         op = Operation(node, cached.signature, inputs, cached.origin, cached)
-        for name, tensor_key in zip(node.outputs, cached.keys, strict=True):
+        for place, name in enumerate(node.outputs):
+            tensor_key = cached.keys[place]
             tensor = (
                 Tensor(name, tensor_key.type, cached.origin, op, tensor_key, tensor_key.value, tensor_key.after_gap)
                 if name

@@ -13,11 +13,12 @@ _NORM = {*_ARITHMETIC, "ReduceMean", "Sqrt", "Reciprocal", "Transpose"}
 def layer_of(ops: Sequence[Operation], is_leaf: bool) -> str | None:
     """From those of a module's own ops that cost something. A module with children can only be an attention."""
     names = {op.key for op in ops}
-    matmuls = [op for op in ops if kind_of(op) is Kind.MATMUL]
+    kinds, matmul = list(map(kind_of, ops)), Kind.MATMUL
+    matmuls = [op for op, kind in zip(ops, kinds, strict=True) if kind is matmul]
     weighted = [op for op in matmuls if any(tensor.origin is CONSTANT for tensor in op.given(Role.WEIGHT))]
     if "Softmax" in names and len(matmuls) - len(weighted) == 2:
         return "Attention"
-    if any(kind_of(op) is Kind.ATTENTION for op in ops) and (len(names) > 2 or not is_leaf):
+    if Kind.ATTENTION in kinds and (len(names) > 2 or not is_leaf):
         return "Attention"
     if not is_leaf:
         return None

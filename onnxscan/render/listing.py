@@ -6,11 +6,9 @@ from typing import NamedTuple
 
 from onnxscan.errors import UsageError
 from onnxscan.render.outline import SCREENFUL, Outline
-from onnxscan.render.repeats import with_repeats_folded
-from onnxscan.render.rows import Row, View, branches_of, merged, rows_of
+from onnxscan.render.rows import Row, View, merged, rows_of
 from onnxscan.render.text import safe
 from onnxscan.report import Report
-from onnxscan.report.audit import TopModule
 from onnxscan.report.costs import is_idle
 
 
@@ -59,18 +57,6 @@ def ranked_rows(report: Report, view: View) -> list[Row]:
         raise UsageError(f"no time is predicted for {report.predicted.target}. Run onnxscan calibrate there first")
     leaves = [row._replace(short_name=row.name, depth=1) for row in rows_of(report, view) if row.leaf]
     return sorted(leaves, key=lambda row: (getattr(row.counts, name) is None, -(getattr(row.counts, name) or 0)))
-
-
-def top_modules(report: Report, most: int = 6) -> tuple[TopModule, ...]:
-    """The largest parts of the model, where none has more than half of its FLOPs unless it cannot be split."""
-    parts = branches_of(report)
-    while large := [
-        x for x in parts if x.is_module and x.children and 2 * (x.row.counts.flops or 0) > report.totals.flops
-    ]:
-        inside = with_repeats_folded(large[0].children, report.analyses)
-        parts = [*(part for part in parts if part is not large[0]), *inside]
-    rows = sorted((part.row for part in parts), key=lambda row: -(row.counts.flops or 0))[:most]
-    return tuple(TopModule(x.name, x.counts.params, x.counts.macs, x.counts.flops, x.counts.complete) for x in rows)
 
 
 def check_view(view: View, options: dict[str, object]) -> None:

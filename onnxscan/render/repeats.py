@@ -1,11 +1,10 @@
 """Find runs of numbered modules that are the same block, such as the layers of a transformer."""
 
-import re
 from collections.abc import Iterator
 
 from onnxscan.render.rows import Branch, Row, merged
 
-_NUMBERED = re.compile(r"(.*?)([0-9]{1,9})")
+_DIGITS = "0123456789"
 _A_LITTLE = 0.05
 """The first of a run may differ from the others by this share, as when it alone holds a bias for positions."""
 
@@ -32,16 +31,24 @@ def _runs(modules: list[Branch]) -> Iterator[list[Branch]]:
 
 
 def _follows(before: Branch, after: Branch, tolerance: float) -> bool:
-    first, second = (_NUMBERED.fullmatch(branch.row.name) for branch in (before, after))
-    if not (first and second and first[1] == second[1] and int(first[2]) + 1 == int(second[2])):
+    stem, number = _stem_and_number(before.row.name)
+    if number is None or _stem_and_number(after.row.name) != (stem, number + 1):
         return False
     a, b = before.row.counts, after.row.counts
     if (before.row.type, before.row.shape, a.complete) != (after.row.type, after.row.shape, b.complete):
         return False
-    if not _parts(after) <= _parts(before) or (not tolerance and _parts(before) != _parts(after)):
-        return False
-    pairs = (a.params + a.buffers, b.params + b.buffers), (a.macs or a.flops or 0, b.macs or b.flops or 0)
-    return a.buffers == b.buffers and all(abs(x - y) <= tolerance * y for x, y in pairs)
+    if before.children or after.children:
+        earlier_parts, parts = _parts(before), _parts(after)
+        if not (parts <= earlier_parts if tolerance else parts == earlier_parts):
+            return False
+    work, earlier_work = b.macs or b.flops or 0, a.macs or a.flops or 0
+    is_as_large = a.buffers == b.buffers and abs(a.params - b.params) <= tolerance * (b.params + b.buffers)
+    return is_as_large and abs(earlier_work - work) <= tolerance * work
+
+
+def _stem_and_number(name: str) -> tuple[str, int | None]:
+    stem = name.rstrip(_DIGITS)
+    return stem, int(name[len(stem) :]) if 0 < len(name) - len(stem) <= 9 else None
 
 
 def _parts(branch: Branch) -> set[str]:
@@ -51,7 +58,7 @@ def _parts(branch: Branch) -> set[str]:
 
 def _folded(run: list[Branch], analyses: tuple[str, ...]) -> Branch:
     first, last = run[0].row, run[-1].row
-    last_number = last.name.removeprefix(last.name.rstrip("0123456789"))
+    last_number = last.name.removeprefix(last.name.rstrip(_DIGITS))
     span = f"–{last_number} ×{len(run)}"
     row = merged([branch.row for branch in run], first.name + span, first.type, analyses)
     is_first_typical = (first.counts.params, first.counts.macs) == (last.counts.params, last.counts.macs)

@@ -89,7 +89,7 @@ def branches_of(report: Report) -> list[Branch]:
 
 def merged(rows: Sequence[Row], name: str, kind: str, analyses: tuple[str, ...]) -> Row:
     """One row for several."""
-    counts = add_up([row.counts for row in rows], analyses, Counts)
+    counts = Counts.of(add_up([row.counts for row in rows], analyses))
     return Row(name, name, rows[0].depth, kind, rows[-1].shape, counts)
 
 
@@ -112,7 +112,7 @@ def _node_row(node: NodeReport, depth: int) -> Row:
 
 
 def _op_row(name: str, nodes: list[NodeReport], analyses: tuple[str, ...]) -> Row:
-    return Row(name, name, 1, counted(len(nodes), "node"), "", add_up(nodes, analyses, Counts))
+    return Row(name, name, 1, counted(len(nodes), "node"), "", Counts.of(add_up(nodes, analyses)))
 
 
 class _Tree:
@@ -127,9 +127,9 @@ class _Tree:
                 self.children[module.path.rpartition(".")[0]].append(module)
         for index, node in enumerate(report.nodes):
             if not is_idle(node):
-                self.own[node.module].append(node)
-                self.position[id(node)] = index
                 path = node.module
+                self.own[path].append(node)
+                self.position[id(node)] = index
                 while path and path not in self.start:
                     self.start[path] = index
                     path = path.rpartition(".")[0]
@@ -143,13 +143,13 @@ class _Tree:
         for nodes in _by_operator(own).values():
             label = f"({nodes[0].op_type})"
             kind = nodes[0].op_type + (f" ×{len(nodes)}" if len(nodes) > 1 else "")
-            counts = add_up(nodes, self.analyses, Counts)
+            counts = Counts.of(add_up(nodes, self.analyses))
             row = Row(f"{parent.path} {label}".strip(), label, parent.depth + 1, kind, _shape(nodes[-1]), counts)
             entries.append((self.position[id(nodes[0])], Branch(row, [])))
         return [branch for _, branch in sorted(entries, key=lambda entry: entry[0])]
 
     def _module(self, module: ModuleReport) -> Branch:
-        parts = module.path.split(".")
-        short = ".".join(parts[-2:]) if parts[-1].isdigit() and len(parts) == 2 else parts[-1]
+        parent, _, name = module.path.rpartition(".")
+        short = module.path if name.isdigit() and "." not in parent else name
         row = Row(module.path, short, module.depth, module.type, shape_text(module.output_shape), module)
-        return Branch(row, self.inside(module) if self.children[module.path] else [], is_module=True)
+        return Branch(row, self.inside(module) if self.children.get(module.path) else [], is_module=True)

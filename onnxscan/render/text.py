@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from onnxscan.report.figure import Unit
 
-_NARROW = re.compile("[ -~─…≥≤×]*")
+_NARROW = re.compile("[ -~─…≥≤×–]*")
 """What our own tables hold. The widths of all other characters take a while to load."""
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 from onnxscan.report.analyses import OnReports, OnRows, OnTotals
 from onnxscan.report.costs import CostRows, CostTotals
@@ -106,15 +106,12 @@ class Report(OnReports):
         return f"<Report of {self.model or 'a ModelProto'}, complete={self.complete}, {self.totals}>"
 
 
-Row = TypeVar("Row", bound=Counts)
-
-
-def add_up(parts: Sequence[Counts], analyses: tuple[str, ...], into: Callable[..., Row]) -> Row:
-    """One row for several, which are given in execution order. Each figure adds up as it is declared to."""
+def add_up(parts: Sequence[Counts], analyses: tuple[str, ...]) -> dict[str, Any]:
+    """The figures of one row for several, which are given in execution order. Each adds up as it is declared to."""
     group = Group(parts)
     for name, adds in _adders(analyses):
         group.sums[name] = adds(group, name)
-    return into(**group.sums)
+    return group.sums
 
 
 @cache

@@ -19,11 +19,11 @@ def _lower_bound(group: Group, name: str) -> int | None:
 
 
 def _peak(group: Group, name: str) -> object:
-    return max(group.known(name), default=0)
+    return max(group.all(name), default=0)
 
 
 def _all(group: Group, name: str) -> bool:
-    return all(group.known(name))
+    return all(group.all(name))
 
 
 @part

@@ -1,6 +1,6 @@
 """How a figure is declared. Tables, CSV, pages, diffs, audits and budgets all read the declaration."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import field, fields
 from enum import Enum, auto
 from functools import cache
@@ -28,8 +28,11 @@ class Group:
         self.rows = rows
         self.sums: dict[str, Any] = {}
 
+    def all(self, name: str) -> Iterator[Any]:
+        return map(attrgetter(name), self.rows)
+
     def known(self, name: str) -> list[Any]:
-        return [value for value in map(attrgetter(name), self.rows) if value is not None]
+        return [value for value in self.all(name) if value is not None]
 
 
 Adder: TypeAlias = Callable[[Group, str], object]

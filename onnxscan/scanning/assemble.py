@@ -18,7 +18,7 @@ from onnxscan.scanning.module_rows import module_rows
 from onnxscan.scanning.prepared import Evaluation
 from onnxscan.support.part import Part
 
-_NO_WEIGHTS = Weights()
+_UNCOUNTED = {"macs": None, "flops": None, "dmas": None, "bytes_moved": None, "complete": False}
 
 
 def assemble(evaluation: Evaluation, results: Mapping[str, AnalysisResult]) -> Report:
@@ -53,49 +53,35 @@ def _fields_of(parts: Iterable[Part | None]) -> dict[str, Any]:
 
 
 def _node_rows(evaluation: Evaluation, results: list[AnalysisResult]) -> list[NodeReport]:
+    """This runs for every node, so a row is given only the fields that differ from their defaults."""
     graph, owned_weights, live = evaluation.graph, _weights_by_node(evaluation), _live_bytes(evaluation)
     uncertain = {graph.ops[place].node for place in evaluation.liveness.uncertain}
     paths = [""] * len(graph.last_visits)
     for module in evaluation.structure.modules:
         for place in module.own:
             paths[place] = module.path
-    rows = []
+    rows, work_of = [], evaluation.costs.of_nodes
     for place, (node, op) in enumerate(graph.last_visits.items()):
-        config, work = node.config, evaluation.costs.of_nodes[node]
-        outputs = tuple([_info(tensor) for tensor in op.outputs if tensor is not ABSENT])
-        if work is FREE and node not in owned_weights and node not in uncertain and not results:
-            rows.append(
-                NodeReport(
-                    name=node.name,
-                    op_type=config.op_type,
-                    domain=config.domain,
-                    module=paths[place],
-                    outputs=outputs,
-                    activation_bytes=live[place],
-                )
-            )
-            continue
-        held = owned_weights.get(node, _NO_WEIGHTS)
-        further = _fields_of(found.of_nodes.get(node) for found in results) if results else {}
-        row = NodeReport(
-            name=node.name,
-            op_type=config.op_type,
-            domain=config.domain,
-            module=paths[place],
-            outputs=outputs,
-            params=held.params,
-            buffers=held.buffers,
-            weight_bytes=held.nbytes,
-            macs=work.macs if work else None,
-            flops=work.flops if work else None,
-            dmas=work.dmas if work else None,
-            bytes_moved=work.bytes_moved if work else None,
-            activation_bytes=live[place],
-            complete=work is not None,
-            activations_complete=node not in uncertain,
-            **further,
-        )
-        rows.append(row)
+        config, work = node.config, work_of[node]
+        row: dict[str, Any] = {
+            "name": node.name,
+            "op_type": config.op_type,
+            "domain": config.domain,
+            "module": paths[place],
+            "outputs": _infos(op.outputs),
+            "activation_bytes": live[place],
+        }
+        if work is None:
+            row |= _UNCOUNTED
+        elif work is not FREE:
+            row["macs"], row["flops"], row["dmas"], row["bytes_moved"], _ = work
+        if held := owned_weights.get(node):
+            row["params"], row["buffers"], row["weight_bytes"] = held.params, held.buffers, held.nbytes
+        if node in uncertain:
+            row["activations_complete"] = False
+        if results:
+            row |= _fields_of(found.of_nodes.get(node) for found in results)
+        rows.append(NodeReport.of(row))
     return rows
 
 
@@ -128,6 +114,10 @@ def _memory(evaluation: Evaluation) -> StaticMemory:
         workspace_bytes=max(alive.workspace_bytes.values(), default=0),
         estimate_bytes=evaluation.structure.weights.nbytes + max([alive.peak_bytes, *with_workspaces]),
     )
+
+
+def _infos(tensors: tuple[Tensor, ...]) -> tuple[TensorInfo, ...]:
+    return tuple(map(_info, tensors if ABSENT not in tensors else [x for x in tensors if x is not ABSENT]))
 
 
 def _info(tensor: Tensor) -> TensorInfo:

@@ -11,6 +11,7 @@ from onnxscan.ops.idioms import named_weight
 ModulePath: TypeAlias = tuple[str, ...]
 
 MAX_DEPTH = 40
+_WEIGHT_ROLES = Role.WEIGHT, Role.BIAS, Role.AFFINE, Role.TABLE
 _WEIGHT_NAME = re.compile(r"(.+)\.(weight|bias|gamma|beta|kernel)(_\w+)?")
 
 
@@ -20,14 +21,20 @@ def dotted(path: str) -> ModulePath:
 
 def weight_names(op: Operation) -> list[str]:
     """The names of the stored tensors behind the op's weights."""
-    given = op.given(Role.WEIGHT, Role.BIAS, Role.AFFINE, Role.TABLE)
-    tensors = [named_weight(tensor) for tensor in given if tensor.origin is CONSTANT]
-    return [tensor.name for tensor in tensors if tensor.name and not (tensor.stored and tensor.stored.in_node)]
+    names = []
+    for tensor in op.given(*_WEIGHT_ROLES):
+        if tensor.origin is CONSTANT:
+            named = named_weight(tensor)
+            if named.name and not (named.stored and named.stored.in_node):
+                names.append(named.name)
+    return names
 
 
 def by_weight(op: Operation) -> ModulePath | None:
-    matches = filter(None, map(_WEIGHT_NAME.fullmatch, weight_names(op)))
-    return next((dotted(match[1]) for match in matches), None)
+    for name in weight_names(op):
+        if match := _WEIGHT_NAME.fullmatch(name):
+            return dotted(match[1])
+    return None
 
 
 def shared(paths: Iterable[ModulePath]) -> ModulePath:

@@ -14,6 +14,8 @@ def scope_of(name: str) -> str:
 @lru_cache(maxsize=256)  # The nodes of a module mostly follow each other.
 def path_of_scope(scope: str) -> ModulePath:
     """`/layer1/layer1.0/conv1`: an indexed child repeats its container's name."""
+    if "." not in scope:
+        return tuple(filter(None, scope.split("/")[1:]))
     path: ModulePath = ()
     previous: ModulePath = ()
     for segment in map(dotted, scope.split("/")[1:]):
@@ -25,7 +27,8 @@ def path_of_scope(scope: str) -> ModulePath:
 
 def reused(scoped: dict[ModulePath, list[Operation]]) -> dict[ModulePath, ModulePath]:
     """TorchScript calls a module's second use `relu_1`. A module that really has such a name has its own weights."""
-    numbered = [path for path in scoped if any("_" in name and name[-1].isdigit() for name in path)]
+    with_a_number = {name for name in set().union(*scoped) if "_" in name and name[-1].isdigit()}
+    numbered = [path for path in scoped if not with_a_number.isdisjoint(path)]
     if not numbered:
         return {}
     weights = {path: {name for op in ops for name in weight_names(op)} for path, ops in scoped.items()}
@@ -50,7 +53,9 @@ def borrowed(scoped: dict[ModulePath, list[Operation]]) -> dict[ModulePath, int]
 
     A module may be called through others that do not own it. Its weights are then named by its own, shorter path.
     """
-    owners = {(path, owner) for path, ops in scoped.items() for op in ops if (owner := by_weight(op))}
+    owners = {
+        (path, owner) for path, ops in scoped.items() for op in ops if len(op.inputs) > 1 and (owner := by_weight(op))
+    }
     callers = Counter(owner for _, owner in owners)
     moves = {}
     for path, owner in owners:

@@ -9,7 +9,7 @@ from onnxscan.errors import DeviceError, OnnxScanError
 from onnxscan.graph.opening import open_model
 from onnxscan.infer.inputs import dimension_names
 from onnxscan.predict.options import PredictionOptions
-from onnxscan.render.listing import top_modules
+from onnxscan.render.top_modules import top_modules
 from onnxscan.report.analyses import OnAuditRows
 from onnxscan.report.audit import AuditRow
 from onnxscan.runtime.device import Device
