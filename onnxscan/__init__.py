@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from onnxscan.report.audit import AuditRow
     from onnxscan.report.comparison import Comparison
     from onnxscan.tools.audit.audit import audit
+    from onnxscan.tools.check import check
     from onnxscan.tools.compare.run import assert_agree, compare
     from onnxscan.tools.fit import fit
     from onnxscan.tools.llm.llm import llm
@@ -37,6 +38,7 @@ __all__ = [
     "UsageError",
     "assert_agree",
     "audit",
+    "check",
     "compare",
     "fit",
     "llm",
@@ -51,6 +53,7 @@ _HOMES = {
     "ops.entry": ("Cost",),
     "tools.compare.run": ("assert_agree", "compare"),
     "errors": ("DeviceError", "ModelError", "OnnxScanError", "RunError", "UsageError"),
+    "tools.check": ("check",),
     "tools.fit": ("fit",),
     "tools.llm.llm": ("llm",),
     "tools.meter": ("FlopMeter",),

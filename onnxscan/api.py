@@ -34,6 +34,7 @@ def scan(
     target: TargetName | None = None,
     dtype: str | None = None,
     engine: str | None = None,
+    host: TargetName | None = None,
     convention: str = "standard",
     run: bool = False,
     sample: Sample | None = None,
@@ -53,7 +54,9 @@ def scan(
     """
     analyses = asked_for(receptive_field=receptive_field or tile, sparsity=sparsity, measure=measure)
     place = Device(device, provider_options or {}, timeout, threads)
-    options = Options(analyses, convention, run, sample, place, values, tile, asked_to_predict(target, dtype, engine))
+    options = Options(
+        analyses, convention, run, sample, place, values, tile, asked_to_predict(target, dtype, engine, host)
+    )
     if is_torch_module(model):
         from onnxscan.tools.live.scan import scan_module
 

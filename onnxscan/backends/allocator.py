@@ -39,6 +39,8 @@ class Footprint(NamedTuple):
     high: int
     overhead: int
     arena_slack: int
+    overhead_range: tuple[int, int] | None = None
+    """The overhead in `low` and in `high`, if it is not that of the peak."""
 
 
 class Allocator(ABC):

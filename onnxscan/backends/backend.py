@@ -2,9 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from onnxscan.backends.allocator import Allocator
+from onnxscan.backends.kernels.copies import add_copies
 from onnxscan.backends.kernels.fused_graph import DeviceKind, FusedGraph, Kernel
 from onnxscan.backends.kernels.plan import FLOAT_TYPES, Plan
 from onnxscan.backends.pricing.interface import Pricing
@@ -12,16 +13,35 @@ from onnxscan.graph.ir import Graph, Operation
 from onnxscan.targets.target import Target
 
 
+class Refusal(NamedTuple):
+    """Why a runtime does not load a model."""
+
+    reason: str
+    """A clause, such as "its IR version is 99"."""
+    fix: str
+    nodes: tuple[str, ...] = ()
+    needs_a_library: bool = False
+    """The model is sound, and loads once the user's own operators are registered."""
+    is_damage: bool = False
+    """No later release will load it either."""
+
+
 class Backend(ABC):
     """By default a back end takes every node, fuses nothing and needs no workspace."""
 
     device: ClassVar[DeviceKind]
+    runtime: str | None = None
+    """The release that it knows the kernels of, such as "onnxruntime 1.32"."""
     keeps_attention_scores: ClassVar[bool] = False
     """Whether the kernel of a fused attention has a buffer for its scores."""
 
-    def __init__(self, target: Target, dtype: str | None = None) -> None:
-        """`dtype` is the type that the model's floats are taken to be converted to."""
-        self.target, self.dtype = target, dtype
+    def __init__(self, target: Target, dtype: str | None = None, host: Target | None = None) -> None:
+        """`dtype` is the type that the model's floats are taken to be converted to, and `host` the CPU beside a GPU."""
+        self.target, self.dtype, self.host = target, dtype, host
+
+    def refusals(self, graph: Graph) -> tuple[Refusal, ...]:
+        """Why it does not load the model, the gravest first."""
+        return ()
 
     def accepts(self, op: Operation) -> bool:
         """Whether it runs this node on its device. The CPU takes the rest."""
@@ -67,4 +87,6 @@ class Backend(ABC):
         return self.device if self.accepts(op) else DeviceKind.CPU
 
     def plan(self, graph: Graph) -> Plan:
-        return Plan(self.fuse(graph), self.float_type)
+        fused = self.fuse(graph)
+        add_copies(fused)
+        return Plan(fused, self.float_type, None if self.target.unified_memory else self.device)

@@ -12,7 +12,7 @@ from onnxscan.backends.kernels.fused_graph import FUSED_ATTENTION, DeviceKind, F
 from onnxscan.backends.kernels.plan import Plan
 from onnxscan.backends.kernels.quantised import fuse_packed_weights, fuse_quantisers
 from onnxscan.backends.onnxruntime.cpu import OnnxruntimeOnCpu
-from onnxscan.backends.onnxruntime.cuda import OnnxruntimeOnCuda
+from onnxscan.backends.onnxruntime.cuda import WithoutFallback
 from onnxscan.backends.onnxruntime.fusions import FOLDED, is_scalar_step
 from onnxscan.backends.onnxruntime.layouts import block_convolutions
 from onnxscan.backends.pricing.cpu import CpuRoofline
@@ -25,12 +25,12 @@ _BIASES = [Chain(None, "MatMul Add", lambda fused, kernels: len(fused.varying(ke
 
 
 class _Compiled(Backend):
-    runtime: ClassVar[type[Backend]]
+    memory_like: ClassVar[type[Backend]]
     """Whose memory is shown."""
 
     @cached_property
     def memory_backend(self) -> Backend:
-        return self.runtime(self.target, self.dtype)
+        return self.memory_like(self.target, self.dtype)
 
     @property
     def float_type(self) -> int | None:
@@ -54,14 +54,14 @@ class _Compiled(Backend):
 
 
 class CompiledOnGpu(_Compiled):
-    device, runtime = DeviceKind.GPU, OnnxruntimeOnCuda
+    device, memory_like = DeviceKind.GPU, WithoutFallback
 
     def pricing(self) -> Pricing:
         return GpuRoofline(self.target, constants.COMPILED_LAUNCH_SECONDS, constants.COMPILED_ERROR)
 
 
 class CompiledOnCpu(_Compiled):
-    device, runtime = DeviceKind.CPU, OnnxruntimeOnCpu
+    device, memory_like = DeviceKind.CPU, OnnxruntimeOnCpu
 
     def fuse(self, graph: Graph) -> FusedGraph:
         fused = super().fuse(graph)

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from onnxscan.targets.target import Target
+
 MIB = 1 << 20
 
 # Time, from peak rates
@@ -67,6 +69,19 @@ CALIBRATED_CPU_ERROR = ErrorRange(0.7, 1.6)
 """It holds 96% of the single measurements in benchmarks/cpu_time.py."""
 VERSION_1_CPU_ERROR = ErrorRange(0.7, 1.8)
 """From the same benchmark, for calibrations of version 1."""
+
+# Nodes that a GPU leaves to the CPU. All assumed.
+
+ORDINARY_HOST = Target(
+    name="an ordinary host", kind="cpu", bandwidth_gb_s=30, fp32_tflops=0.3, int8_tops=0.8, channel_block=8
+)
+"""About four cores with AVX2, as beside one GPU in a cloud."""
+ASSUMED_HOST_ERROR, CALIBRATED_HOST_ERROR = ErrorRange(0.3, 4), ErrorRange(0.6, 2)
+"""For the share of the time that is on the host or in copies."""
+LINK_GB_S = 12
+"""What PCIe 3.0 with 16 lanes reaches, for a target that gives no link_gb_s."""
+COPY_WAIT_SECONDS = 20e-6
+"""For the GPU to finish its queue, and for the copy to start."""
 
 # onnxruntime's arena, from core/framework/bfc_arena.h and bfc_arena.cc
 

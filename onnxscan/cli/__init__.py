@@ -19,6 +19,7 @@ from onnxscan.support.version import __version__
 _COMMANDS = (
     "audit",
     "calibrate",
+    "check",
     "check-deconv",
     "compare",
     "diff",

@@ -19,6 +19,7 @@ from onnxscan.report.audit import AuditRow
 @click.option("--config", type=options.FILE, metavar="FILE.toml", help="Input sizes and budgets for patterns of paths.")
 @click.option("--baseline", type=options.FILE, metavar="OLD.json", help="An earlier audit, to catch regressions.")
 @click.option("--max-increase", metavar="5%", help="How far a total may rise over the baseline. The default is 0%.")
+@click.option("--fail-on", multiple=True, metavar="CODE[,CODE]", help="Exit 1 on any finding of these codes.")
 @options.analyses()
 @options.target()
 @options.device("Give up on a model after this long. The default is 600.")
@@ -63,6 +64,10 @@ def command(
                 safe(f"{len(bad)} of {len(rows)} models failed or are over budget, first {bad[0].path}."), err=True
             )
         raise click.exceptions.Exit(1)
+    if gated := [row for row in rows if row.failed_on]:
+        first = f"{gated[0].path}: {', '.join(gated[0].failed_on)}"
+        click.echo(safe(f"--fail-on fails {len(gated)} of {len(rows)} models, first {first}."), err=True)
+        raise click.exceptions.Exit(1)
     if strict and (doubtful := [(row, doubt) for row in rows if (doubt := _doubt(row))]):
         row, doubt = doubtful[0]
         click.echo(safe(f"--strict fails {len(doubtful)} of {len(rows)} models, first {row.path}: {doubt}."), err=True)
@@ -73,8 +78,10 @@ def _doubt(row: AuditRow) -> str | None:
     codes = {finding.code for finding in row.findings}
     if row.status == "partial":
         return "it is only partly counted"
-    if row.predicted and row.predicted.capacity_bytes and not row.predicted.fits:
-        return f"it is not sure to fit {row.predicted.target}"
+    if row.predicted and (capacity := row.predicted.capacity_bytes):
+        top = row.predicted.peak_range_bytes[1]
+        if top is None or top > capacity:
+            return f"it is not sure to fit {row.predicted.target}"
     if "beyond_table" in codes:
         return "a size is past the limit of a table"
     return "its baseline was made at other sizes" if "other_sizes" in codes else None

@@ -1,13 +1,17 @@
 """Give a model shapes, for one choice of input sizes after another."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
+from onnxscan.errors import UsageError
 from onnxscan.graph.ir import Graph, Operation, Origin, Tensor, TensorType
 from onnxscan.graph.model import Model
 from onnxscan.graph.types import declared_dims
+from onnxscan.infer.baked import Contradiction, DeclaredOutputs
 from onnxscan.infer.control import Pricer, control_rules
-from onnxscan.infer.inputs import Sizes
+from onnxscan.infer.inputs import Sizes, resolve
 from onnxscan.infer.memo import Memo
 from onnxscan.infer.observed import Observed
 from onnxscan.infer.overrides import kept_sizes
@@ -26,6 +30,8 @@ class Inference:
         self._memo = Memo()
         self._constants = constants_of(model.body, self._memo)
         self._file_notes = list(_file_notes(model))
+        self._outputs = DeclaredOutputs(model)
+        self._agreeing: dict[tuple[str, int, Contradiction], bool] = {}
         self._exported: tuple[dict[str, TensorType], Graph] | None = None
 
     def graph_at(self, sizes: Sizes, observed: Observed | None = None) -> Graph:
@@ -54,6 +60,25 @@ class Inference:
         return self._exported[1]
 
     def _walk(self, walker: Walker) -> Graph:
+        graph, sizes = self._walk_alone(walker), walker.sizes
+        if sizes.symbols and not sizes.overridden and not misfit_of(graph):
+            self._outputs.note_baked_size(graph, sizes.symbols, partial(self._agrees_at, sizes))
+        return graph
+
+    def _agrees_at(self, sizes: Sizes, name: str, size: int, contradiction: Contradiction) -> bool:
+        """Whether the model runs with this size of one dimension, and that axis is then as declared."""
+        if (name, size, contradiction) not in self._agreeing:
+            self._agreeing[name, size, contradiction] = False
+            with suppress(UsageError):
+                other = resolve(self.model, None, sizes.symbols | {name: size}, sizes.values)
+                graph = self._walk_alone(Walker(other, None, self._control, self._memo, impatient=True))
+                agrees = not misfit_of(graph) and contradiction not in self._outputs.contradictions(
+                    graph, other.symbols
+                )
+                self._agreeing[name, size, contradiction] = agrees
+        return self._agreeing[name, size, contradiction]
+
+    def _walk_alone(self, walker: Walker) -> Graph:
         sizes = walker.sizes
         inputs = [
             Tensor(name, tensor_type, Origin.DATA, after_gap=not tensor_type.known)
@@ -73,8 +98,11 @@ class Inference:
 
 
 def misfit_of(graph: Graph, tables: bool = True) -> Operation | None:
-    """The first op that does not take the sizes in use, apart from those in a branch that may never be taken."""
-    codes = ("shape_mismatch", "beyond_table") if tables else ("shape_mismatch",)
+    """The first op that does not take the sizes in use, apart from those in a branch that may never be taken.
+
+    Without `tables`, only one that cannot run counts, and not one that overruns a table or holds a size.
+    """
+    codes = ("shape_mismatch", "beyond_table", "baked_size") if tables else ("shape_mismatch",)
     if not any(note.code in codes for note in graph.diagnostics):
         return None
     guessed = {

@@ -184,19 +184,27 @@ class Walker:
         return [] if entry.shape else stored_types(op, frame.declared, self.sizes)
 
 
-def expand(op: Operation) -> Pass | None:
-    """The ops of a standard operator's function body, on this op's inputs. None if it has no body."""
+def expand(op: Operation, opset: int | None = None) -> Pass | None:
+    """The ops of a standard operator's function body, on this op's inputs. None if it has no body.
+
+    The body is the one for `opset`, and by default the newest.
+    """
     node = op.node
     schema: Any = onnx_shapes.schema_of(node.op_type, node.domain, node.opset)  # onnx's stubs lack function bodies.
     if schema is None or not (schema.has_function or schema.has_context_dependent_function):
         return None
+    versions = (
+        schema.function_opset_versions if schema.has_function else schema.context_dependent_function_opset_versions
+    )
+    version = max((each for each in versions if opset is None or each <= opset), default=None)
+    if version is None:
+        return None
     if schema.has_function:
-        serialised = schema.get_function_with_opset_version(max(schema.function_opset_versions))
+        serialised = schema.get_function_with_opset_version(version)
     else:
         call = helper.make_node(node.op_type, node.inputs, node.outputs, domain=node.domain)
         call.attribute.extend(node.config.proto.attribute)
         types = [type_proto_of(tensor.type).SerializeToString() for tensor in op.inputs]
-        version = max(schema.context_dependent_function_opset_versions)
         serialised = schema.get_context_dependent_function_with_opset_version(version, call.SerializeToString(), types)
     function = FunctionProto.FromString(serialised)
     function.attribute_proto.extend(a.default_value for a in schema.attributes.values() if a.default_value.name)

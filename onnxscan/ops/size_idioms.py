@@ -1,8 +1,13 @@
 """Patterns by which a model depends on the size of its whole input, and not only on what lies in a window."""
 
-from onnxscan.graph.ir import Operation, Origin, Tensor
+from contextlib import suppress
+
+from onnxscan.graph.faults import NO_RESULT
+from onnxscan.graph.ir import CONSTANT, Operation, Origin, Tensor
 from onnxscan.graph.signature import Role
+from onnxscan.ops import values
 from onnxscan.ops.families.slicing import joined_axis
+from onnxscan.ops.onnx_shapes import may_hold_sizes
 
 
 def resizes_to_a_constant(op: Operation) -> bool:
@@ -31,3 +36,15 @@ def holds_sizes(tensor: Tensor) -> bool:
     """Zeros or ones in the shape of the data do not."""
     is_filled = tensor.producer is not None and tensor.producer.node.op_type == "ConstantOfShape"
     return tensor.origin is Origin.SHAPE and not is_filled
+
+
+def constant_sizes(op: Operation) -> dict[int, Tensor]:
+    """The sizes that stand as constants among the op's settings, each with its tensor. A shape may be part constant."""
+    found: dict[int, Tensor] = {}
+    for setting in op.given(Role.CONTROL):
+        is_joined = setting.origin is not CONSTANT and setting.producer and setting.producer.key == "Concat"
+        for part in setting.producer.inputs if is_joined and setting.producer else [setting]:
+            if part.origin is CONSTANT and may_hold_sizes(part):
+                with suppress(*NO_RESULT):
+                    found |= {size: part for size in values.integers(part) if size > 0 and size not in found}
+    return found

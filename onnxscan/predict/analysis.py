@@ -6,15 +6,16 @@ from onnxscan.predict.options import PredictionOptions
 from onnxscan.predict.predictor import Predictor
 from onnxscan.report.predict import OnModels, OnRows
 
-_NO_TIME_OF_ITS_OWN = OnRows(predicted_ms=0.0)
-
 
 def analyse(context: AnalysisContext, options: PredictionOptions) -> AnalysisResult:
-    whole, timing = Predictor(options).predict(context.graph, context.costs)
+    predictor = Predictor(options)
+    whole, timing = predictor.predict(context.graph, context.costs)
+    devices = predictor.devices_of(context.graph)
     rows = {}
-    if timing:
-        rows = {node: _NO_TIME_OF_ITS_OWN for node, work in context.costs.of_nodes.items() if work}
-        for node, time in timing.of_nodes.items():
-            if node in rows:
-                rows[node] = OnRows(predicted_ms=in_ms(time.seconds), bound=time.bound)
+    for node, work in context.costs.of_nodes.items():
+        row: dict[str, object] = {"device": str(devices[node]) if node in devices else None}
+        if timing and work:
+            time = timing.of_nodes.get(node)
+            row |= {"predicted_ms": in_ms(time.seconds), "bound": time.bound} if time else {"predicted_ms": 0.0}
+        rows[node] = OnRows.of(row)
     return AnalysisResult(rows, OnModels(predicted=whole))

@@ -34,7 +34,10 @@ class Step(NamedTuple):
 def steps_of(plan: Plan, workspace: Callable[[Kernel], list[int]], supplied: Set[Tensor] = frozenset()) -> list[Step]:
     """The caller has `supplied` the buffers of some outputs."""
     planner = _Planner(plan, supplied)
-    steps = [Step(planner.visit(kernel, place), workspace(kernel), []) for place, kernel in enumerate(plan.kernels)]
+    steps = [
+        Step(planner.visit(kernel, place), workspace(kernel) if plan.takes_memory(kernel) else [], [])
+        for place, kernel in enumerate(plan.kernels)
+    ]
     for buffer in [buffer for step in steps for buffer in step.taken if not buffer.is_output]:
         steps[buffer.last_step].released.append(buffer)
     return steps
@@ -51,7 +54,7 @@ class _Planner:
         """Gives the buffers that are new."""
         taken = []
         for number, tensor in enumerate(kernel.writes):
-            buffers = self._existing(kernel, number)
+            buffers = self._existing(kernel, number) if self.plan.takes_memory(kernel) else []
             if buffers is None:
                 nbytes = 0 if tensor in self.supplied else self.plan.nbytes(tensor)
                 buffers = [Buffer(nbytes, self._shape(tensor), tensor in self.fused.outputs, place)]

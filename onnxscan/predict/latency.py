@@ -25,6 +25,10 @@ class Duration(NamedTuple):
         return sum(self.by_bound.values())
 
     @property
+    def shares(self) -> dict[str, float]:
+        return {bound: part / self.seconds for bound, part in self.by_bound.items()}
+
+    @property
     def bound(self) -> str:
         return max(self.by_bound, key=self.by_bound.__getitem__)
 
@@ -47,7 +51,8 @@ class Timing(NamedTuple):
 
 def one_after_the_other(durations: Sequence[Duration]) -> Duration | None:
     """None if they take no time at all."""
-    by_bound = {bound: sum(each.by_bound[bound] for each in durations) for bound in BOUNDS}
+    bounds = dict.fromkeys([*BOUNDS, *(bound for each in durations for bound in each.by_bound)])
+    by_bound = {bound: sum(each.by_bound.get(bound, 0) for each in durations) for bound in bounds}
     return Duration(by_bound, sum(each.floor for each in durations)) if any(by_bound.values()) else None
 
 
@@ -56,7 +61,7 @@ def timing_of(kernel_costs: Sequence[KernelCost], pricing: Pricing, target: Targ
     by_bound = dict.fromkeys(BOUNDS, 0.0)
     for cost in kernel_costs:
         time = pricing.price(cost)
-        by_bound[time.bound] += time.seconds
+        by_bound[time.bound] = by_bound.get(time.bound, 0) + time.seconds
         if earlier := of_nodes.get(cost.node):
             time = KernelTime(earlier.seconds + time.seconds, max(earlier, time).bound)
         of_nodes[cost.node] = time

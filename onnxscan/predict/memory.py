@@ -14,6 +14,8 @@ class Memory(NamedTuple):
     low: int
     high: int
     causes: dict[str, int]
+    overheads: tuple[int, int]
+    """The part of `low` and of `high` that the process takes however many sessions it has."""
     method: str
     has_all_sizes: bool
     """Else the figures are lower bounds."""
@@ -41,7 +43,7 @@ def memory_of(own_plan: Plan, backend: Backend, cache: Cache | None = None) -> M
     steps = steps_of(plan, lambda kernel: backend.workspace(kernel, plan), supplied)
     use = MemoryUse(
         [plan.nbytes(tensor) for tensor in plan.weights],
-        [plan.nbytes(tensor) for tensor in graph.inputs if tensor.name not in cached],
+        [plan.nbytes(tensor) for tensor in plan.inputs if tensor.name not in cached],
         cache.nbytes if cache else 0,
         *most_in_use(steps),
     )
@@ -60,5 +62,11 @@ def memory_of(own_plan: Plan, backend: Backend, cache: Cache | None = None) -> M
     }
     causes["weight_copies"] = footprint.peak - sum(causes.values())
     return Memory(
-        footprint.peak, footprint.low, footprint.high, causes, allocator.method, not own_plan.has_unknown_sizes
+        footprint.peak,
+        footprint.low,
+        footprint.high,
+        causes,
+        footprint.overhead_range or (footprint.overhead,) * 2,
+        allocator.method,
+        not own_plan.has_unknown_sizes,
     )

@@ -18,27 +18,54 @@ class PredictionOptions(NamedTuple):
     engine: str = DEFAULT_ENGINE
     remark: str | None = None
     """What a short name of the target was taken for."""
+    host: Target | None = None
+    """The CPU that runs what a GPU leaves to it."""
 
     def backend(self) -> Backend:
-        return BACKENDS[self.engine, self.target.kind](self.target, self.dtype)
+        return BACKENDS[self.engine, self.target.kind](self.target, self.dtype, self.host)
 
     def to_dict(self) -> dict[str, Any]:
-        return {**self._asdict(), "target": files.as_dict(self.target)}
+        return {**self._asdict(), "target": files.as_dict(self.target), "host": self.host and files.as_dict(self.host)}
 
     @classmethod
     def from_dict(cls, plain: dict[str, Any]) -> "PredictionOptions":
-        return cls(**{**plain, "target": files.from_dict(plain["target"])})
+        return cls(
+            **{
+                **plain,
+                "target": files.from_dict(plain["target"]),
+                "host": plain["host"] and files.from_dict(plain["host"]),
+            }
+        )
 
 
 def prediction_options(
-    target: TargetName | None, dtype: str | None = None, engine: str | None = None
+    target: TargetName | None, dtype: str | None = None, engine: str | None = None, host: TargetName | None = None
 ) -> PredictionOptions | None:
     if target is None:
-        if dtype or engine:
-            raise UsageError("--dtype and --engine are for predictions. Add --target, such as --target t4")
+        if dtype or engine or host:
+            raise UsageError("--dtype, --engine and --host are for predictions. Add --target, such as --target t4")
         return None
     found = find_target(target)
-    return PredictionOptions(found.target, _dtype_named(dtype), _engine_named(engine, found.target), found.remark)
+    return PredictionOptions(
+        found.target,
+        _dtype_named(dtype),
+        _engine_named(engine, found.target),
+        found.remark,
+        _host_named(host, found.target),
+    )
+
+
+def _host_named(typed: TargetName | None, target: Target) -> Target | None:
+    if typed is None:
+        return None
+    host = find_target(typed).target
+    if (target.kind, host.kind) != ("gpu", "cpu"):
+        raise UsageError("--host names the CPU beside a GPU, as in --target t4 --host cpu")
+    if not host.has_rates:
+        raise UsageError(
+            f"the host {host.name} has no rates. Run onnxscan calibrate --device cpu there, or drop --host"
+        )
+    return host
 
 
 def _dtype_named(typed: str | None) -> str | None:

@@ -1,19 +1,24 @@
 """Predictions for one target, of one graph after another."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from onnxscan.analyses.cost import Costs
+from onnxscan.backends import constants
 from onnxscan.backends.backend import Backend
+from onnxscan.backends.kernels.fused_graph import DeviceKind
 from onnxscan.backends.kernels.plan import Plan, TensorSizes
 from onnxscan.backends.pricing.interface import KernelCost
 from onnxscan.graph.ir import Graph
+from onnxscan.graph.model import Node
 from onnxscan.predict.costs import kernel_costs_of
+from onnxscan.predict.devices import devices_of, fallbacks_of, placement_of
 from onnxscan.predict.gaps import gaps_in
 from onnxscan.predict.latency import Timing, in_ms, timing_of
 from onnxscan.predict.memory import Cache, Memory, memory_of
 from onnxscan.predict.options import PredictionOptions
-from onnxscan.report.predict import Predicted
+from onnxscan.report.predict import Placement, Predicted
+from onnxscan.targets.target import Target
 
 
 class Prediction(NamedTuple):
@@ -40,9 +45,11 @@ class Predictor:
         """None if the target has no rates."""
         return timing_of(self.kernel_costs(graph, costs), self.pricing, self.target) if self.pricing else None
 
-    def range_ms(self, seconds: float, launch_share: float, floor: float, complete: bool) -> tuple[float, float | None]:
+    def range_ms(
+        self, seconds: float, shares: Mapping[str, float], floor: float, complete: bool
+    ) -> tuple[float, float | None]:
         assert self.pricing is not None
-        low, high = self.pricing.error_range(launch_share)
+        low, high = self.pricing.error_range(shares)
         return in_ms(max(floor, seconds * low)), in_ms(seconds * high) if complete else None
 
     def notes(self) -> Iterator[str]:
@@ -57,10 +64,35 @@ class Predictor:
         else:
             yield f"No time is predicted, as the target {self.target.name} lacks bandwidth_gb_s or fp32_tflops."
 
+    def devices_of(self, graph: Graph) -> dict[Node, DeviceKind]:
+        return devices_of(self._plan(graph, self.backend), self.backend)
+
+    def placement_of(self, graph: Graph, costs: Costs) -> Placement | None:
+        """None if every node stays on the target."""
+        plan = self._plan(graph, self.backend)
+        fallbacks = fallbacks_of(plan, self.backend)
+        return placement_of(plan, fallbacks, costs) if fallbacks else None
+
+    def refusal(self, graphs: Sequence[Graph]) -> str | None:
+        """Why the runtime does not load one of these, unless it only needs a library of the user's."""
+        refusals = [each for graph in graphs for each in self.backend.refusals(graph) if not each.needs_a_library]
+        if not refusals:
+            return None
+        return f"It does not load in {self.backend.runtime}: {refusals[0].reason}. {refusals[0].fix}"
+
+    def notes_on(self, graphs: Sequence[Graph], placement: Placement | None) -> Iterator[str]:
+        """Those for this model, after the general ones."""
+        yield from self.notes()
+        if needy := [each for graph in graphs for each in self.backend.refusals(graph) if each.needs_a_library]:
+            yield f"It loads only with a library of yours: {needy[0].reason}."
+        if placement and self.pricing:
+            yield f"Nodes on the CPU are priced on {_described(self.options.host)}."
+
     def predict(self, graph: Graph, costs: Costs) -> Prediction:
         memory, timing = self.memory_of(graph), self.timing_of(graph, costs)
         gaps = list(gaps_in(graph))
         complete = costs.complete and memory.has_all_sizes and not gaps
+        refusal, placement = self.refusal([graph]), self.placement_of(graph, costs)
         whole = Predicted(
             target=self.target.name,
             method=memory.method,
@@ -71,14 +103,17 @@ class Predictor:
             peak_range_bytes=(memory.low, memory.high if complete else None),
             causes=memory.causes,
             capacity_bytes=self.target.memory_bytes,
-            fits=memory.fits(self.target.memory_bytes, complete),
+            fits=None if refusal else memory.fits(self.target.memory_bytes, complete),
             latency_ms=timing and in_ms(timing.seconds),
-            latency_range_ms=timing and self.range_ms(timing.seconds, timing.shares["launch"], timing.floor, complete),
+            latency_range_ms=timing and self.range_ms(timing.seconds, timing.shares, timing.floor, complete),
             floor_ms=timing and in_ms(timing.floor),
             bounds=timing.shares if timing else {},
             peak_gflops=timing and round(timing.peak / 1e9, 3),
             bandwidth_gb_s=self.target.bandwidth_gb_s,
-            notes=(*gaps, *self.notes()),
+            notes=(*gaps, *self.notes_on([graph], placement)),
+            runtime=self.backend.runtime,
+            refusal=refusal,
+            placement=placement,
         )
         return Prediction(whole, timing)
 
@@ -87,3 +122,10 @@ class Predictor:
         if backend not in self._latest or self._latest[backend].fused.graph is not graph:
             self._latest[backend] = backend.plan(graph)
         return self._latest[backend]
+
+
+def _described(host: Target | None) -> str:
+    if host:
+        return f"the host {host.name}"
+    usual = constants.ORDINARY_HOST
+    return f"{usual.name}, with {usual.fp32_tflops} TFLOPS and {usual.bandwidth_gb_s} GB/s. --host names another"

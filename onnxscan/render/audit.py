@@ -53,12 +53,12 @@ def tally(rows: Sequence[AuditRow]) -> dict[str, int]:
 def remarks(row: AuditRow) -> Iterator[tuple[str, str]]:
     if row.error:
         yield "failed", row.error
-    yield from ((finding.code, finding.message) for finding in row.findings)
+    yield from ((finding.code, f"{finding.message} {finding.fix or ''}".strip()) for finding in row.findings)
 
 
 def severity(code: str) -> int:
     """Low for what fails an audit, then for what spoils a model or its count."""
-    ranked = (*FAILING, "does_not_fit", *_SPOILING)
+    ranked = (*FAILING, "does_not_load", "does_not_fit", "cpu_fallback", "baked_size", *_SPOILING)
     return ranked.index(code) if code in ranked else len(ranked)
 
 
@@ -68,8 +68,9 @@ def _listed(rows: Sequence[AuditRow]) -> Iterator[str]:
     for row in rows:
         for code, message in remarks(row):
             by_code.setdefault(code, []).append(f"[{code}] {row.path}: {message}")
-    for code, lines in sorted(by_code.items(), key=lambda item: item[0] in FAILING):
-        most = len(lines) if code in FAILING else _LISTED
+    failing = {*FAILING, *(code for row in rows for code in row.failed_on)}
+    for code, lines in sorted(by_code.items(), key=lambda item: item[0] in failing):
+        most = len(lines) if code in failing else _LISTED
         yield from lines[:most]
         if len(lines) > most:
             yield f"[{code}] And {len(lines) - most:,} more, which --format json and html list."
@@ -121,4 +122,7 @@ def render_audit(rows: Sequence[AuditRow], form: str, width: int | None) -> str:
         return _csv(rows)
     statuses = ", ".join(f"{count:,} {status}" for status, count in tally(rows).items() if count)
     summary = f"{counted(len(rows), 'model')}: {statuses}."
-    return page([assumptions(rows), grid_of_models(rows), list(_listed(rows)), [summary]], form, width)
+    refused = [f"{row.path}: {row.predicted.refusal}" for row in rows if row.predicted and row.predicted.refusal]
+    return page(
+        [assumptions(rows), refused[:_LISTED], grid_of_models(rows), list(_listed(rows)), [summary]], form, width
+    )

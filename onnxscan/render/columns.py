@@ -148,8 +148,11 @@ def _suggestion(offered: Suggestion) -> str:
 
 def header(report: Report) -> Iterator[str]:
     convention = "FLOPs by the rigl convention" if report.convention == "rigl" else None
-    origin = ", ".join(filter(None, (report.exporter, f"opset {report.opset}", convention)))
+    ir_version = f"IR {report.ir_version}" if report.ir_version else None
+    origin = ", ".join(filter(None, (report.exporter, f"opset {report.opset}", ir_version, convention)))
     yield safe(f"{report.model or 'ModelProto'}: {origin}")
+    if report.predicted and report.predicted.refusal:
+        yield safe(report.predicted.refusal)
     yield from assumption(report.assumed_dims, report.assumed_from)
     yield from map(_suggestion, report.suggestions)
     for name, numbers in report.values.items():

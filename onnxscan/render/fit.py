@@ -37,6 +37,8 @@ def render_fit(result: Fit, form: str, width: int | None) -> str:
 
 
 def answer(result: Fit) -> str:
+    if result.predicted.refusal:
+        return result.predicted.refusal
     sizes = ", ".join(f"{name}={size}" for name, size in result.predicted_at.items())
     limits = []
     if result.memory_limit_bytes is not None:

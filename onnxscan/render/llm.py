@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from onnxscan.render.formats import to_json
 from onnxscan.render.grid import Grid, to_csv
 from onnxscan.render.page import Block, Labelled, page
-from onnxscan.render.prediction import causes_text, memory_text, setting, time_text, verdict
+from onnxscan.render.prediction import causes_text, fit_lines, memory_text, setting_of, time_text
 from onnxscan.render.text import byte_size, counted, milliseconds, scaled
 from onnxscan.report.llm import Generation, MeasuredRequest, Phase, PredictedRequest, Work
 
@@ -18,7 +18,12 @@ _CACHES = {
     "state": "a recurrent state",
     "cross": "the encoder's keys and values, made once",
 }
-_BOUNDS = {"compute": "arithmetic", "memory": "memory bandwidth", "launch": "starting kernels"}
+_BOUNDS = {
+    "compute": "arithmetic",
+    "memory": "memory bandwidth",
+    "launch": "starting kernels",
+    "fallback": "the fallback to the CPU",
+}
 _PEAKS = {
     "logits": "The prefill's logits set the peak, as the model gives them for every token of the prompt. "
     "Export it to give only the last, or read the prompt in chunks.",
@@ -37,7 +42,8 @@ def render_llm(result: Generation, form: str, width: int | None) -> str:
         blocks.append(Labelled(list(_predicted(result.predicted))))
     if result.measured:
         blocks.append(Labelled([_measured(result.measured)]))
-    return page([[_title(result)], *blocks, list(notes_of(result))], form, width)
+    refusal = [result.predicted.refusal] if result.predicted and result.predicted.refusal else []
+    return page([[_title(result), *refusal], *blocks, list(notes_of(result))], form, width)
 
 
 def _title(result: Generation) -> str:
@@ -82,7 +88,7 @@ def _grid(result: Generation) -> Grid:
 
 
 def _predicted(predicted: PredictedRequest) -> Iterator[tuple[str, str]]:
-    yield "Predicted for", setting(predicted.target, predicted.dtype, predicted.engine, predicted.method)
+    yield "Predicted for", setting_of(predicted)
     if predicted.first_token_ms is not None and predicted.first_token_range_ms:
         yield "First token", time_text(predicted.first_token_ms, *predicted.first_token_range_ms)
     if predicted.tokens_per_s is not None and predicted.tokens_per_s_range:
@@ -97,8 +103,7 @@ def _predicted(predicted: PredictedRequest) -> Iterator[tuple[str, str]]:
         yield "Bound by", "; ".join(f"{_BOUNDS[bound]} in the {phase}" for phase, bound in predicted.bounds.items())
     yield "Peak memory", memory_text(predicted.peak_bytes, *predicted.peak_range_bytes)
     yield "Made up of", causes_text(predicted.causes)
-    if predicted.capacity_bytes is not None:
-        yield "Fits", verdict(predicted.fits, predicted.complete, predicted.capacity_bytes)
+    yield from fit_lines(predicted)
     if predicted.max_batch is not None and predicted.max_context is not None:
         batch = f"a batch of {predicted.max_batch:,}" if predicted.max_batch else "no batch"
         context = f"a context of {predicted.max_context:,}" if predicted.max_context else "no context"

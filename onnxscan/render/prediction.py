@@ -1,9 +1,13 @@
 """A prediction as labelled lines."""
 
 from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
 
-from onnxscan.render.text import byte_size, milliseconds
-from onnxscan.report.predict import Predicted
+from onnxscan.render.text import byte_size, counted, milliseconds
+from onnxscan.report.predict import Placement, Predicted
+
+if TYPE_CHECKING:
+    from onnxscan.report.llm import PredictedRequest
 
 _METHODS = {
     "session": "from a session that was started but not run",
@@ -14,18 +18,18 @@ _LIMITS = {
     "compute": "Arithmetic limits this model: {} of the time is in kernels that wait for it.",
     "memory": "Memory bandwidth limits this model: {} of the time is in kernels that wait for it.",
     "launch": "Starting kernels limits this model: {} of the time is in kernels that take longer to start than to run.",
+    "fallback": "The fallback limits this model: {} of the time is in nodes on the CPU and their copies.",
 }
 
 
 def prediction_lines(predicted: Predicted) -> Iterator[tuple[str, str]]:
-    yield "Predicted for", setting(predicted.target, predicted.dtype, predicted.engine, predicted.method)
+    yield "Predicted for", setting_of(predicted)
     yield (
         "Predicted memory",
         memory_text(predicted.peak_bytes, predicted.peak_range_bytes[0], predicted.peak_range_bytes[1]),
     )
     yield "Made up of", causes_text(predicted.causes)
-    if predicted.capacity_bytes is not None:
-        yield "Fits", verdict(predicted.fits, predicted.complete, predicted.capacity_bytes)
+    yield from fit_lines(predicted)
     if predicted.latency_ms is not None and predicted.latency_range_ms and predicted.floor_ms is not None:
         time = time_text(predicted.latency_ms, *predicted.latency_range_ms)
         floor = f" The hardware's peaks allow {milliseconds(predicted.floor_ms)}." if predicted.floor_ms else ""
@@ -35,14 +39,31 @@ def prediction_lines(predicted: Predicted) -> Iterator[tuple[str, str]]:
             yield "Limit", _LIMITS[bound].format(f"{predicted.bounds[bound]:.0%}")
 
 
-def setting(target: str, dtype: str | None, engine: str, method: str) -> str:
-    parts = [
-        target,
-        dtype and f"as {dtype}",
-        None if engine == "onnxruntime" else f"times as {engine}",
-        _METHODS[method],
-    ]
-    return ", ".join(filter(None, parts))
+def setting(target: str, dtype: str | None, engine: str, method: str, runtime: str | None) -> str:
+    how = (runtime and f"in {runtime}") if engine == "onnxruntime" else f"times as {engine}"
+    return ", ".join(filter(None, [target, dtype and f"as {dtype}", how, _METHODS[method]]))
+
+
+def setting_of(predicted: "Predicted | PredictedRequest") -> str:
+    return setting(predicted.target, predicted.dtype, predicted.engine, predicted.method, predicted.runtime)
+
+
+def placement_text(placement: Placement) -> str:
+    """A sentence without its full stop."""
+    share, verb = placement.cpu_flops_share, "runs" if placement.cpu_nodes == 1 else "run"
+    work = "an unknown share" if share is None else "under 0.1%" if 0 < share < 0.001 else f"{share:.1%}"
+    copies = f"{placement.copies:,} {'copy' if placement.copies == 1 else 'copies'}"
+    size = f" ({byte_size(placement.copied_bytes)})" if placement.copied_bytes else ""
+    return f"{counted(placement.cpu_nodes, 'node')} {verb} on the CPU, with {work} of the FLOPs and {copies}{size}"
+
+
+def fit_lines(predicted: "Predicted | PredictedRequest") -> Iterator[tuple[str, str]]:
+    if predicted.refusal:
+        yield "Fits", "not known, as it does not load"
+    elif predicted.capacity_bytes is not None:
+        yield "Fits", _verdict(predicted.fits, predicted.complete, predicted.capacity_bytes)
+    if predicted.placement:
+        yield "Fallback", f"{placement_text(predicted.placement)}. onnxscan check gives the fix."
 
 
 def memory_text(figure: int, low: int, high: int | None) -> str:
@@ -63,7 +84,7 @@ def causes_text(causes: Mapping[str, int]) -> str:
     )
 
 
-def verdict(fits: bool | None, complete: bool, capacity: int) -> str:
+def _verdict(fits: bool | None, complete: bool, capacity: int) -> str:
     room = byte_size(capacity)
     if fits is not None:
         return f"yes, in {room}" if fits else f"no, there are {room}"

@@ -7,7 +7,7 @@ from onnxscan.render.columns import assumption
 from onnxscan.render.formats import to_json
 from onnxscan.render.grid import Grid, to_csv
 from onnxscan.render.page import Block, Verbatim, page
-from onnxscan.render.prediction import setting
+from onnxscan.render.prediction import placement_text, setting_of
 from onnxscan.render.text import amount, byte_size, milliseconds
 from onnxscan.report.catalogue import TOTALS, is_bound_in, value_of
 from onnxscan.report.predict import Predicted
@@ -61,8 +61,12 @@ def facts(sweep: Sweep) -> list[str]:
     convention = ", with FLOPs by the rigl convention" if sweep.convention == "rigl" else ""
     found = [f"Sweep of {sweep.model or 'a ModelProto'}{convention}", *assumption(sweep.assumed_dims)]
     if predicted := _prediction(sweep):
-        found.append(f"Predicted for {setting(predicted.target, predicted.dtype, predicted.engine, predicted.method)}.")
+        found.append(f"Predicted for {setting_of(predicted)}.")
         found[-1] += _ranges(sweep)
+        if predicted.placement:
+            found.append(f"At the first size, {placement_text(predicted.placement)}.")
+        if predicted.refusal:
+            found.insert(1, predicted.refusal)
     return found
 
 

@@ -24,6 +24,9 @@ class Diagnostic:
     code: str
     node: str | None = None
     message: str
+    nodes: tuple[str, ...] = rarely(default=())
+    fix: str | None = rarely(default=None)
+    """A finding that `check` also gives has these two."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,6 +92,7 @@ class Report(OnReports):
     """Where each assumed size or value came from that is not a plain default."""
     suggestions: tuple[Suggestion, ...] = rarely(default=())
     tiling: Tiling | None = rarely(default=None)
+    ir_version: int | None = rarely(default=None)
 
     _graph_name: str = field(default="", compare=False)
     """Only Model Explorer needs it, so it is not in the JSON."""

@@ -40,6 +40,8 @@ class AuditRow(OnAuditRows):
     other_branches: Mapping[str, int | None] = rarely(default_factory=dict)
     top_modules: tuple[TopModule, ...] = rarely(default=())
     """The few with the most FLOPs."""
+    failed_on: tuple[str, ...] = rarely(default=())
+    """The codes among its findings that --fail-on names. They leave the status as it is."""
 
     def to_dict(self) -> dict[str, Any]:
         row: dict[str, Any] = plain(self, self.analyses)

@@ -24,7 +24,7 @@ class Fit:
     limited_by: str | None
     """`memory`, `latency`, `model` if it takes no larger size, or `unknown` if the prediction is a lower bound.
 
-    None if nothing limits the size.
+    `does_not_load` if the runtime refuses the model, and None if nothing limits the size.
     """
     predicted: Predicted
     measured: Measured | None = rarely(default=None)

@@ -6,6 +6,7 @@ from typing import Any
 
 from onnxscan.report import Diagnostic
 from onnxscan.report.figure import rarely
+from onnxscan.report.predict import Placement
 from onnxscan.report.serial import document
 
 
@@ -41,7 +42,7 @@ class PredictedRequest:
     """The least that the peak rates of the hardware allow for the mean step."""
     request_ms: float | None
     bounds: Mapping[str, str]
-    """For each phase, what bounds most of its time: `compute`, `memory` or `launch`."""
+    """For each phase, what bounds most of its time: `compute`, `memory`, `launch` or `fallback`."""
     peak_bytes: int
     peak_range_bytes: tuple[int, int | None]
     causes: Mapping[str, int]
@@ -54,6 +55,10 @@ class PredictedRequest:
     max_context: int | None
     """The same for the prompt and the generated tokens together, at this batch."""
     notes: tuple[str, ...]
+    runtime: str | None = rarely(default=None)
+    refusal: str | None = rarely(default=None)
+    placement: Placement | None = rarely(default=None)
+    """These three are as in a scan. The placement is that of the prefill."""
 
 
 @dataclass(frozen=True, kw_only=True)

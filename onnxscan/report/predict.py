@@ -3,10 +3,23 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from onnxscan.report.figure import Analysis, Group, Unit, figure, only_with
+from onnxscan.report.figure import Analysis, Group, Unit, figure, only_with, rarely
 from onnxscan.support.part import Part, part
 
 ANALYSIS = Analysis("predict", help=None)
+
+
+@part
+class Placement(Part):
+    """What a GPU leaves to the CPU. Arithmetic on shapes, which is kept there on purpose, does not count."""
+
+    cpu_nodes: int
+    cpu_flops_share: float | None
+    """None if some node is not counted."""
+    copies: int
+    """Between the devices, in one run."""
+    copied_bytes: int | None
+    """None if some size is not known."""
 
 
 @part
@@ -37,15 +50,26 @@ class Predicted(Part):
     floor_ms: float | None
     """The least that the peak rates of the hardware allow."""
     bounds: Mapping[str, float]
-    """The share of the time in kernels that are bound by `compute`, `memory` and `launch`."""
+    """The share of the time in kernels that are bound by `compute`, `memory` and `launch`, or are a `fallback`."""
     peak_gflops: float | None
     bandwidth_gb_s: float | None
     notes: tuple[str, ...]
+    runtime: str | None = rarely(default=None)
+    """The release whose kernels were assumed."""
+    refusal: str | None = rarely(default=None)
+    """Why that does not load the model. `fits` is then None."""
+    placement: Placement | None = rarely(default=None)
 
 
 def _time(group: Group, name: str) -> float | None:
     times = group.known(name)
     return round(sum(times), 6) if times else None
+
+
+def _device(group: Group, name: str) -> str | None:
+    """The CPU if some node does its work there."""
+    devices = {row.device for row in group.rows if row.device and (row.flops or row.dmas)}
+    return min(devices, default=None)
 
 
 def _bound(group: Group, name: str) -> str | None:
@@ -62,6 +86,8 @@ class OnRows(Part):
     predicted_ms: float | None = figure("Predicted ms", Unit.MILLISECONDS, _time, can_be_bound=True, of=ANALYSIS)
     """The time of a fused kernel stands on its main node, and the others have 0."""
     bound: str | None = figure("Bound", Unit.PLAIN, _bound, of=ANALYSIS)
+    device: str | None = figure("Device", Unit.PLAIN, _device, of=ANALYSIS)
+    """`gpu` or `cpu`, or None if the runtime removes the node."""
 
 
 @part

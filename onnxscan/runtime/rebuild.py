@@ -52,7 +52,9 @@ def save_feeds(feeds: Mapping[str, Array], folder: Path) -> dict[str, str]:
 def as_it_is(graph: Graph) -> ModelFile | None:
     """The job for the user's own file, if onnxruntime can read it alone and takes the sizes in use."""
     model = graph.model
-    if model.path is None or not is_binary(model.path) or any(_is_overridden(graph, x) for x in graph.inputs):
+    if model.path is None or not is_binary(model.path) or model.why_weights_are_missing:
+        return None
+    if any(_is_overridden(graph, x) for x in graph.inputs):
         return None
     if re.search("[\ud800-\udfff]", str(model.path.resolve())):  # A name that is not UTF-8, as onnxruntime's must be.
         return None

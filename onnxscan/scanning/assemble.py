@@ -31,6 +31,7 @@ def assemble(evaluation: Evaluation, results: Mapping[str, AnalysisResult]) -> R
         model=graph.model.path.name if graph.model.path else None,
         exporter=_exporter(graph.model),
         opset=graph.model.opsets[""],
+        ir_version=graph.model.proto.ir_version,
         convention=costs.convention,
         inputs=tuple(map(_info, graph.inputs)),
         outputs=tuple(map(_info, graph.outputs)),

@@ -11,7 +11,7 @@ from onnxscan.errors import UsageError
 from onnxscan.graph.ir import Graph
 from onnxscan.graph.model import Model
 from onnxscan.infer.given import InputValues
-from onnxscan.infer.inputs import InputShapes
+from onnxscan.infer.inputs import InputShapes, Sizes
 from onnxscan.report import Report
 from onnxscan.report.analyses import ANALYSES
 from onnxscan.runtime.device import Device
@@ -34,13 +34,15 @@ def asked_for(**flags: object) -> tuple[str, ...]:
     return tuple(name for name in names if flags.get(name))
 
 
-def asked_to_predict(target: TargetName | None, dtype: str | None, engine: str | None) -> "PredictionOptions | None":
+def asked_to_predict(
+    target: TargetName | None, dtype: str | None, engine: str | None, host: TargetName | None
+) -> "PredictionOptions | None":
     """A plain scan does not wait for the back ends to be imported."""
-    if target is None and not dtype and not engine:
+    if target is None and not (dtype or engine or host):
         return None
     from onnxscan.predict.options import prediction_options
 
-    return prediction_options(target, dtype, engine)
+    return prediction_options(target, dtype, engine, host)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,6 +69,8 @@ class Options:
 class ScanResult(NamedTuple):
     report: Report
     evaluation: Evaluation
+    prepared: PreparedModel
+    sizes: Sizes
 
 
 def analyse(model: Model, inputs: InputShapes | None, dims: Mapping[str, int] | None, options: Options) -> ScanResult:
@@ -104,7 +108,7 @@ def _analyse(
         report = with_tiling(report, graph, options.tile)
     if report.complete and first_guess(static):
         report = replace(report, other_branches=other_branches(prepared, sizes, static, report))
-    return ScanResult(report, evaluation)
+    return ScanResult(report, evaluation, prepared, sizes)
 
 
 def _measures_a_guessed_path(options: Options, static: Graph) -> bool:

@@ -76,6 +76,8 @@ def _from_evidence(
         if now[name] in clash:
             yield from (Hint({name: size}, _GRAPH) for size in clash if size != now[name] and size > 0)
     yield from hints
+    for name in [name for name in assumed if name in batches]:  # The search for the nearest size leaves these alone.
+        yield from (Hint({name: size}, _GRAPH) for size in before.constants[:1] if size != now[name])
     for name in _anonymous_on_later_inputs(model, assumed):
         yield from (Hint({name: now[batch]}, _GRAPH) for batch in batches if now.get(batch, now[name]) != now[name])
 

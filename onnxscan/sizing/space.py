@@ -9,6 +9,7 @@ from onnxscan.graph.types import declared_dims
 from onnxscan.infer.defaults import follows_from_others
 from onnxscan.infer.inference import Inference, misfit_of
 from onnxscan.infer.inputs import Sizes, dimension_names, resolve
+from onnxscan.ops.size_idioms import constant_sizes
 
 Dims: TypeAlias = Mapping[str, int]
 
@@ -21,6 +22,8 @@ class SizeTrial(NamedTuple):
     """The first op that does not take these sizes."""
     progress: int
     """How many ops come before it."""
+    constants: tuple[int, ...] = ()
+    """The sizes that stand as constants in its settings."""
 
     @property
     def fits(self) -> bool:
@@ -33,7 +36,9 @@ _IMPOSSIBLE = SizeTrial(None, -1)
 
 def trial_of(graph: Graph) -> SizeTrial:
     misfit = misfit_of(graph)
-    return SizeTrial(misfit, graph.ops.index(misfit) if misfit else _ALL)
+    return (
+        SizeTrial(misfit, graph.ops.index(misfit), tuple(constant_sizes(misfit))) if misfit else SizeTrial(None, _ALL)
+    )
 
 
 class Space:

@@ -19,6 +19,8 @@ class Target:
     tf32_tflops: float | None = None
     fp16_tflops: float | None = None
     int8_tops: float | None = None
+    link_gb_s: float | None = None
+    """The bandwidth between a GPU and its host."""
     overhead_mb: float | None = None
     """What a process takes before it has a model, where that was measured."""
     channel_block: int | None = None

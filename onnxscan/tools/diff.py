@@ -34,6 +34,7 @@ def diff(
     target: TargetName | None = None,
     dtype: str | None = None,
     engine: str | None = None,
+    host: TargetName | None = None,
 ) -> Diff:
     """A model is scanned with the FLOP convention of a saved report beside it."""
     saved = [read_saved(path) if path.suffix.lower() == ".json" else None for path in (a, b)]
@@ -44,7 +45,10 @@ def diff(
         raise UsageError("both sides are saved reports, so options such as --dim and --target cannot change them")
     convention = next((document.get("convention", "standard") for document in saved if document), "standard")
     options = Options(
-        asked_for(sparsity=sparsity), convention, values=values, prediction=asked_to_predict(target, dtype, engine)
+        asked_for(sparsity=sparsity),
+        convention,
+        values=values,
+        prediction=asked_to_predict(target, dtype, engine, host),
     )
     old, new = (
         document
@@ -94,8 +98,9 @@ def _predicted_changes(old: Document, new: Document) -> dict[str, Change]:
 def _prediction_notes(old: Document, new: Document) -> Iterator[str]:
     a, b = old.get("predicted"), new.get("predicted")
     if a and b:
-        first, second = (setting(x["target"], x["dtype"], x["engine"], x["method"]) for x in (a, b))
+        first, second = (setting(x["target"], x["dtype"], x["engine"], x["method"], x.get("runtime")) for x in (a, b))
         yield f"Predicted for {first}." if first == second else f"A is predicted for {first}, and B for {second}."
+        yield from (f"{side}: {x['refusal']}" for side, x in (("A", a), ("B", b)) if x.get("refusal"))
         yield from b["notes"]
     elif a or b:
         yield f"Only {'A' if a else 'B'} has a prediction. Save the other with --target too, to compare them."

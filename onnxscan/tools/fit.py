@@ -33,6 +33,8 @@ class Limits(NamedTuple):
     latency: float | None
 
     def broken_by(self, predicted: Predicted) -> str | None:
+        if predicted.refusal:
+            return "does_not_load"
         memory, latency = predicted.peak_range_bytes[1], (predicted.latency_range_ms or (0, 0))[1]
         if memory is None or latency is None:
             return "unknown"
@@ -51,6 +53,7 @@ def fit(
     target: TargetName = "cpu",
     dtype: str | None = None,
     engine: str | None = None,
+    host: TargetName | None = None,
     memory: int | str | None = None,
     latency: float | str | None = None,
     verify: bool = False,
@@ -63,7 +66,7 @@ def fit(
     or a text such as "20 ms". `verify` then measures the model at that size.
     """
     group = tuple(dict.fromkeys(name.strip() for name in (vary.split(",") if isinstance(vary, str) else vary)))
-    prediction, limits = _options_and_limits(prediction_options(target or "cpu", dtype, engine), memory, latency)
+    prediction, limits = _options_and_limits(prediction_options(target or "cpu", dtype, engine, host), memory, latency)
     device = device_like(prediction.target.kind, timeout=timeout, threads=threads)
     if verify and (prediction.dtype or prediction.engine != "onnxruntime"):
         raise UsageError("--verify runs the file as it is, in onnxruntime. Drop it, or drop --dtype and --engine")

@@ -52,7 +52,7 @@ def test_a_step_reads_a_shared_cache_once_and_also_writes_a_copied_one(tmp_path,
     short, long = (onnxscan.llm(genai_folder(tmp_path, share=share), n, 2, target="t4") for n in (10, 110))
     mask = 100 * 8
     assert long.decode.bytes_moved - short.decode.bytes_moved == times * 100 * 2 * SLOT + mask
-    late = onnxscan.llm(tmp_path, 1, 201, target="t4").predicted
+    late = onnxscan.llm(tmp_path, 1, 201, target="t4", engine="compiled").predicted
     assert late.causes["cache"] == (201 if share else 200 + 201) * 2 * SLOT
 
 

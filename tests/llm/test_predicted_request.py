@@ -58,6 +58,7 @@ def test_three_sessions_share_the_overhead_of_one_process(with_an_encoder):
     predicted = predict(with_an_encoder, {"memory_gb": 8}, prompt=9, generate=3)
     arenas, caches = 3 * MIB, (2 + 9) * 2 * 16 * 2  # The last step reads the keys and values of 2 + 9 tokens.
     assert predicted.peak_bytes == 450 * MIB + arenas + caches
+    assert predicted.peak_range_bytes == (250 * MIB + arenas + caches, 900 * MIB + arenas + caches)
 
 
 def test_the_longest_context_counts_the_prompt_and_the_generated_tokens(tmp_path):

@@ -95,12 +95,13 @@ def test_a_damaged_node_is_counted_or_explained(row):
         }
 
 
-def test_operators_are_named_only_under_ops():
+def test_operators_are_named_only_under_ops_and_where_runtimes_are_known():
     """Control flow is walked elsewhere, Constants are loaded, and check-deconv is about one operator."""
+    may_name = {"ops", "backends", "checks", "edit", "deconv"}
     keys = (
         OPERATORS.keys() - {"If", "Loop", "Scan", "SequenceMap", "Constant"} - {"Shape", "Size"}
     )  # These two are also headings.
-    sources = [path for path in (ROOT / "onnxscan").rglob("*.py") if not {"ops", "deconv"} & set(path.parts[-4:])]
+    sources = [path for path in (ROOT / "onnxscan").rglob("*.py") if not may_name & set(path.parts[-4:])]
     named = {(path.name, word) for path in sources for word in re.findall(r'"(\w+)"', path.read_text("utf-8"))}
     assert len(sources) > 50
     assert {(name, word) for name, word in named if word in keys} == set()

@@ -29,9 +29,9 @@ def test_a_size_that_takes_longer_than_predicted_is_not_verified(tmp_path):
     assert result.exit_code == 1
 
 
-def test_a_model_that_the_runtime_refuses_is_not_verified():
-    model = one("Neg(x)", ("n", 262144))
-    model.ir_version = 99
+def test_a_model_that_cannot_be_run_is_not_verified(tmp_path):
+    model = save(one("Add(x, w)", ("n", 262144), w=(262144,)), tmp_path, save_as_external_data=True, location="weights")
+    (tmp_path / "weights").unlink()
     result = onnxscan.fit(model, "n", memory="300MiB", verify=True)
     assert result.verified is False
     assert "measure_failed" in [note.code for note in result.diagnostics]

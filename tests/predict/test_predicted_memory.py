@@ -82,7 +82,7 @@ def test_classical_operators_give_only_lower_bounds(tmp_path):
     assert report.predicted.complete is False
     assert report.predicted.fits is None
     assert "The figures are lower bounds." in cli("sweep", save(model, tmp_path), "--target", "t4").stdout
-    assert "≥0.010" in cli(save(model, tmp_path), "--target", "t4", "--by", "node").stdout, "one launch of 10 µs"
+    assert "≥0.001" in cli(save(model, tmp_path), "--target", "t4", "--by", "node").stdout, "a CPU's launch of 1 µs"
 
 
 def test_a_time_of_which_nothing_is_counted_is_unknown_in_a_sweep(tmp_path):

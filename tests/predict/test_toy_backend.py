@@ -28,7 +28,7 @@ class ToyPricing(Pricing):
     def price(self, cost):
         return KernelTime(cost.launches / 1000, "launch")
 
-    def error_range(self, launch_share):
+    def error_range(self, shares):
         return ErrorRange(0.5, 2)
 
 

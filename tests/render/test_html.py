@@ -165,7 +165,7 @@ def test_a_zoo_leads_to_its_models_and_groups_its_findings(browser, tmp_path):
     (tmp_path / "z.onnx").touch()
     cli("audit", tmp_path, "-o", tmp_path / "zoo.html")
     with opened(browser, tmp_path / "zoo.html", viewport={"width": 390, "height": 700}) as page:
-        assert page.locator("#findings code").all_text_contents()[:2] == ["failed", "no_cost_rule"]
+        assert page.locator("#findings code").all_text_contents()[:2] == ["failed", "does_not_load"]
         assert page.locator("#findings p").first.bounding_box()["width"] > 300
         page.fill("#find", "cost rule")
         assert page.locator("#findings button").all_text_contents() == ["a.onnx", "b.onnx"]

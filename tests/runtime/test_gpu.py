@@ -3,6 +3,7 @@
 import pytest
 
 import onnxscan
+from tests.check.fixes import CASES
 from tests.support import MODELS, build, cli, one
 
 pytestmark = pytest.mark.gpu
@@ -47,3 +48,10 @@ def test_the_cpu_and_cuda_agree():
 
 def test_a_3d_transposed_convolution_agrees():
     assert cli("check-deconv", "--rank", 3, "--stride", 2, "--require", "onnxruntime-cuda").exit_code == 0
+
+
+@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+def test_each_fix_of_a_fallback_keeps_the_model_on_the_gpu(case):
+    before, after = (onnxscan.scan(each, measure=True, device="cuda").measured for each in (case.before, case.after))
+    assert before.cpu_fallbacks != ()
+    assert after.cpu_fallbacks == ()

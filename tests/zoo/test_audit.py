@@ -54,7 +54,10 @@ def test_rows_are_relative_sorted_and_the_same_for_scripts(zoo):
     assert [row.to_dict() for row in onnxscan.audit(zoo, cache=False)] == list(rows.values())
     assert list(audit(zoo, "--sort", "macs")[1]) == ["deep/er/big.onnx", "small.onnx", "partial.onnx", "broken.onnx"]
     lines = list(csv.DictReader(io.StringIO(cli("audit", zoo, "--format", "csv").stdout)))
-    assert [(line["macs"], line["findings"]) for line in lines[::2]] == [("", ""), ("8", "no_cost_rule unknown_shape")]
+    assert [(line["macs"], line["findings"]) for line in lines[::2]] == [
+        ("", ""),
+        ("8", "does_not_load no_cost_rule unknown_shape"),
+    ]
     table = cli("audit", zoo, "--sparsity", "--receptive-field", columns=80).stdout
     assert max(map(len, table.splitlines())) <= 80
     assert "4 models: 2 ok, 1 partial, 1 failed." in table
@@ -90,7 +93,7 @@ ALMOST[-1, -1] = 2
         (build(TWO, v=ALMOST, w=ALMOST), ["duplicate_weights"]),
         (build(TWO, v=ALMOST, w=np.ones_like(ALMOST)), []),
         (one("Neg(x)", (2,), dtype="double"), ["float64_tensors"]),
-        (one("Relu<slope=1>(x)", (2,)), ["invalid_graph"]),
+        (one("Relu<slope=1>(x)", (2,)), ["does_not_load", "invalid_graph"]),
         (one("MatMul(x, w)", (2, 3), w=(4, 5)), ["invalid_graph"]),
         (build("(float[2] x) => (float[] y) { y = Neg(a) a = Relu(x) }"), ["invalid_graph"]),
     ],

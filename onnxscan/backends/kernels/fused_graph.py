@@ -14,6 +14,9 @@ from onnxscan.ops.entry import MICROSOFT, Kind, entry_of, kind_of
 FUSED_ATTENTION = "attention"
 """The name of a kernel that does both matmuls of an attention, and all between them."""
 
+COPY = "copy between devices"
+"""The name of such a kernel. It is on the device that it copies to, and its lead is the node on the CPU."""
+
 _REMOVED = ("Identity", "Dropout", BIND)
 """They are gone by the time that a session runs."""
 
@@ -37,7 +40,7 @@ class Kernel:
     name: str
     """The key of its operator, or the name of a fusion."""
     ops: list[Operation]
-    """Empty for a change of layout that the runtime adds."""
+    """Empty for a copy or a change of layout that the runtime adds."""
     lead: Operation
     """The op that does most of its work. For a change of layout, the op that needs it."""
     reads: list[Tensor]
@@ -60,6 +63,10 @@ class Kernel:
     @property
     def is_heavy(self) -> bool:
         return self.kind in _HEAVY
+
+    @property
+    def is_removed(self) -> bool:
+        return len(self.ops) == 1 and is_removed(self.lead)
 
     def can_join(self, other: "Kernel") -> bool:
         """Only kernels that run as often, and on one device, can be fused."""
@@ -197,6 +204,17 @@ class FusedGraph:
 
     def has_constant_weights(self, kernel: Kernel) -> bool:
         return all(map(self.is_constant, kernel.lead.given(Role.WEIGHT, Role.BIAS)[kernel.kind is Kind.MATMUL :]))
+
+
+def is_removed(op: Operation) -> bool:
+    """Whether an optimiser takes it out, since it hands on its input as it is."""
+    if not (op.inputs and op.outputs):
+        return False
+    if op.key == "Cast":
+        return op.inputs[0].dtype == op.output.dtype != 0
+    if op.key == "Dropout":  # One that reads an input of the model may have to make its output.
+        return len(op.outputs) == 1 and op.inputs[0].producer is not None
+    return op.key in _REMOVED
 
 
 def _is_large(tensor: Tensor) -> bool:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from onnx import TensorProto
 
-from onnxscan.backends.kernels.fused_graph import FusedGraph, Kernel
+from onnxscan.backends.kernels.fused_graph import DeviceKind, FusedGraph, Kernel
 from onnxscan.graph import dtypes
 from onnxscan.graph.ir import Operation, Origin, Tensor, TensorType
 
@@ -33,10 +33,19 @@ class TensorSizes:
 
 
 class Plan(TensorSizes):
-    def __init__(self, fused: FusedGraph, float_type: int | None = None, is_in_order: bool = False) -> None:
-        """`is_in_order`: the file lists the nodes as the runtime runs them."""
+    def __init__(
+        self,
+        fused: FusedGraph,
+        float_type: int | None = None,
+        device: DeviceKind | None = None,
+        is_in_order: bool = False,
+    ) -> None:
+        """Only the memory of that `device` counts, and by default all.
+
+        A plan `is_in_order` if the file lists the nodes as the runtime runs them.
+        """
         super().__init__(float_type)
-        self.fused, self._is_in_order = fused, is_in_order
+        self.fused, self._device, self._is_in_order = fused, device, is_in_order
 
     @cached_property
     def kernels(self) -> list[Kernel]:
@@ -46,8 +55,17 @@ class Plan(TensorSizes):
     def weights(self) -> list[Tensor]:
         """The constants that the kernels read, once all that can be computed from them has been."""
         fused = self.fused
-        read = {tensor: None for kernel in self.kernels for tensor in kernel.reads if tensor not in fused.maker}
-        return [tensor for tensor in read if tensor not in fused.graph.inputs]
+        read = {tensor: None for kernel in filter(self.takes_memory, self.kernels) for tensor in kernel.reads}
+        return [tensor for tensor in read if tensor not in fused.maker and tensor not in fused.graph.inputs]
+
+    @property
+    def inputs(self) -> list[Tensor]:
+        """Without those that are read on another device alone."""
+        readers = self.fused.readers
+        return [x for x in self.fused.graph.inputs if not readers.get(x) or any(map(self.takes_memory, readers[x]))]
+
+    def takes_memory(self, kernel: Kernel) -> bool:
+        return self._device in (None, kernel.device)
 
     @cached_property
     def has_unknown_sizes(self) -> bool:

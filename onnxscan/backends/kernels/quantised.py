@@ -15,7 +15,7 @@ _VIEWS = ("Reshape", "Flatten", "Squeeze", "Unsqueeze")
 
 def _dequantiser_of(fused: FusedGraph, kernel: Kernel, place: int) -> Kernel | None:
     maker = fused.maker.get(kernel.reads[place]) if place < len(kernel.reads) else None
-    return maker if maker and maker.kind is Kind.DEQUANTISER else None
+    return maker if maker and maker.kind is Kind.DEQUANTISER and maker.device is kernel.device else None
 
 
 def _read_codes(fused: FusedGraph, kernel: Kernel, dequantiser: Kernel) -> None:

@@ -7,7 +7,6 @@ from onnx import TensorProto
 
 from onnxscan.backends import constants
 from onnxscan.backends.allocator import Allocator
-from onnxscan.backends.backend import Backend
 from onnxscan.backends.kernels.chains import fuse_chains
 from onnxscan.backends.kernels.fused_graph import DeviceKind, FusedGraph, Kernel
 from onnxscan.backends.kernels.plan import Plan
@@ -16,6 +15,7 @@ from onnxscan.backends.onnxruntime.cpu_memory import CpuAllocator, estimated_loa
 from onnxscan.backends.onnxruntime.cpu_workspace import workspace_on_a_cpu
 from onnxscan.backends.onnxruntime.fusions import ON_ALL_PROVIDERS, ON_THE_CPU
 from onnxscan.backends.onnxruntime.layouts import use_blocked_layout, use_channels_last
+from onnxscan.backends.onnxruntime.provider import Onnxruntime
 from onnxscan.backends.pricing.cpu import CpuRoofline
 from onnxscan.backends.pricing.interface import Pricing
 from onnxscan.graph.ir import Graph, Operation
@@ -30,12 +30,12 @@ _MOST_FOR_A_SESSION = 1 << 30
 """Bytes of weights. Loading more would take longer than a scan should."""
 
 
-class OnnxruntimeOnCpu(Backend):
+class OnnxruntimeOnCpu(Onnxruntime):
     device = DeviceKind.CPU
     keeps_attention_scores = True
 
-    def __init__(self, target: Target, dtype: str | None = None) -> None:
-        super().__init__(target, dtype)
+    def __init__(self, target: Target, dtype: str | None = None, host: Target | None = None) -> None:
+        super().__init__(target, dtype, host)
         self._sessions: dict[Model, Session | None] = {}
 
     def fuse(self, graph: Graph) -> FusedGraph:

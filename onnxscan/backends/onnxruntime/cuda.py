@@ -2,33 +2,39 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from onnxscan.backends import constants
 from onnxscan.backends.allocator import Allocator, Footprint, MemoryUse, Scenario
 from onnxscan.backends.arena import Arena
-from onnxscan.backends.backend import Backend
 from onnxscan.backends.constants import CUDA_HIGH, CUDA_LIKELY, CUDA_LOW, CudaMemoryCase
 from onnxscan.backends.kernels.chains import fuse_chains
 from onnxscan.backends.kernels.fused_graph import DeviceKind, FusedGraph, Kernel
 from onnxscan.backends.kernels.plan import Plan
 from onnxscan.backends.kernels.quantised import fuse_packed_weights
 from onnxscan.backends.onnxruntime.fusions import ON_ALL_PROVIDERS
+from onnxscan.backends.onnxruntime.placement import Placement
+from onnxscan.backends.onnxruntime.provider import Onnxruntime
+from onnxscan.backends.pricing.cpu import CpuRoofline
+from onnxscan.backends.pricing.fallback import WithFallback
 from onnxscan.backends.pricing.gpu import GpuRoofline
 from onnxscan.backends.pricing.interface import Pricing
-from onnxscan.graph.ir import Graph
+from onnxscan.graph.ir import Graph, Operation
 from onnxscan.ops.entry import Kind
 from onnxscan.targets.target import Target
-
-MEMORY_NOTE = (
-    "The predicted memory has not been checked on a real GPU. "
-    "Its range is wide, to allow for CUDA's overhead and cuDNN's workspaces."
-)
 
 _CASES = CUDA_LIKELY, CUDA_LOW, CUDA_HIGH
 
 
-class OnnxruntimeOnCuda(Backend):
+class OnnxruntimeOnCuda(Onnxruntime):
     device = DeviceKind.GPU
+
+    @cached_property
+    def placement(self) -> Placement:
+        return Placement(self.release, self.float_type)
+
+    def accepts(self, op: Operation) -> bool:
+        return self.placement.is_on_cuda(op)
 
     def fuse(self, graph: Graph) -> FusedGraph:
         """It runs quantisers as they are written."""
@@ -49,10 +55,25 @@ class OnnxruntimeOnCuda(Backend):
         return _CudaAllocator(self.target)
 
     def pricing(self) -> Pricing:
-        return GpuRoofline(self.target, constants.CUDA_LAUNCH_SECONDS, constants.ONNXRUNTIME_ERROR)
+        return WithFallback(
+            GpuRoofline(self.target, constants.CUDA_LAUNCH_SECONDS, constants.ONNXRUNTIME_ERROR),
+            CpuRoofline(
+                self.host or constants.ORDINARY_HOST, constants.CPU_LAUNCH_SECONDS, constants.ONNXRUNTIME_ERROR
+            ),
+        )
 
     def notes(self) -> Iterator[str]:
-        yield MEMORY_NOTE
+        yield (
+            "The predicted memory has not been checked on a real GPU. "
+            "Its range is wide, to allow for CUDA's overhead and cuDNN's workspaces."
+        )
+
+
+class WithoutFallback(OnnxruntimeOnCuda):
+    """For the memory of an engine that keeps every node on the GPU."""
+
+    def accepts(self, op: Operation) -> bool:
+        return True
 
 
 @dataclass(frozen=True)
@@ -69,7 +90,8 @@ class _CudaAllocator(Allocator):
             self._overhead(case) + use.cache + arena.held for case, arena in zip(_CASES, arenas, strict=True)
         )
         slack = arenas[0].held - sum(use.weights) - sum(use.inputs) - use.activations - use.workspace
-        return Footprint(peak, min(low, peak), max(high, peak), self._overhead(CUDA_LIKELY), slack)
+        overheads = self._overhead(CUDA_LOW), self._overhead(CUDA_HIGH)
+        return Footprint(peak, min(low, peak), max(high, peak), self._overhead(CUDA_LIKELY), slack, overheads)
 
     def _scenario(self, case: CudaMemoryCase, use: MemoryUse) -> Scenario:
         """The runtime copies the weights in an order of its own. The smallest first is one that packs badly."""

@@ -1,6 +1,6 @@
 """The roofline of a CPU. With a calibration it also prices loops, the cache, and the first row of a matmul."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from math import inf
 
 from onnxscan.backends import constants
@@ -22,9 +22,9 @@ class CpuRoofline(Roofline):
         loops = tuple(loops_of(kernel, kernel_class, macs, flops, largest))
         return Workload(kernel_class, matrix_of(kernel, macs) if macs else None, loops)
 
-    def error_range(self, launch_share: float) -> ErrorRange:
+    def error_range(self, shares: Mapping[str, float]) -> ErrorRange:
         if self.target.calibration is None:
-            return super().error_range(launch_share)
+            return super().error_range(shares)
         return constants.CALIBRATED_CPU_ERROR if self._is_additive else constants.VERSION_1_CPU_ERROR
 
     def notes(self) -> Iterator[str]:

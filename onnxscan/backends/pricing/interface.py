@@ -1,7 +1,7 @@
 """The interface for pricing kernels: what a kernel asks of a device, and how long that takes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from onnxscan.backends.constants import ErrorRange
@@ -9,6 +9,9 @@ from onnxscan.backends.kernels.fused_graph import DeviceKind, Kernel
 from onnxscan.backends.pricing.matmuls import Matrix, matmul_class, matrix_of
 from onnxscan.graph.model import Node
 from onnxscan.targets.rates import KernelClass
+
+FALLBACK = "fallback"
+"""The bound of a kernel that a GPU leaves to the CPU, and of a copy between the two."""
 
 
 class Loop(NamedTuple):
@@ -25,6 +28,8 @@ class Workload(NamedTuple):
     kernel_class: KernelClass = KernelClass.ARITHMETIC
     matrix: Matrix | None = None
     loops: tuple[Loop, ...] = ()
+    is_a_copy: bool = False
+    """Between devices."""
 
 
 class KernelCost(NamedTuple):
@@ -45,7 +50,7 @@ class KernelCost(NamedTuple):
 class KernelTime(NamedTuple):
     seconds: float
     bound: str
-    """The longest of its parts: `compute`, `memory` or `launch`."""
+    """The longest of its parts: `compute`, `memory` or `launch`. Or else FALLBACK."""
 
 
 class Pricing(ABC):
@@ -57,8 +62,8 @@ class Pricing(ABC):
     def price(self, cost: KernelCost) -> KernelTime: ...
 
     @abstractmethod
-    def error_range(self, launch_share: float) -> ErrorRange:
-        """For a model that spends this share of its time in kernels that are bound by their launch."""
+    def error_range(self, shares: Mapping[str, float]) -> ErrorRange:
+        """For a model that spends these shares of its time under each bound."""
 
     def notes(self) -> Iterator[str]:
         """What a reader of the times must know of their grounds."""

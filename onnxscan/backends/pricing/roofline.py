@@ -1,7 +1,7 @@
 """A roofline for each kernel, and its launch. The rates come from a calibration, or else as shares of the peaks."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from math import ceil, hypot
 
@@ -77,8 +77,8 @@ class Roofline(Pricing):
         seconds = parts["launch"] + self._combined(parts["compute"], parts["memory"])
         return KernelTime(seconds, max(parts, key=parts.__getitem__))
 
-    def error_range(self, launch_share: float) -> ErrorRange:
-        widening = constants.LAUNCH_ERROR * launch_share
+    def error_range(self, shares: Mapping[str, float]) -> ErrorRange:
+        widening = constants.LAUNCH_ERROR * shares["launch"]
         return ErrorRange(self.error.low * (1 - widening), self.error.high * (1 + widening))
 
     @abstractmethod

@@ -2,8 +2,9 @@
 
 import logging
 import os
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
+from difflib import get_close_matches
 from pathlib import Path
 from typing import TypeAlias
 
@@ -28,6 +29,7 @@ from onnxscan.tools.audit.budgets import Baseline, judged, read_baseline
 from onnxscan.tools.audit.cache import Cache
 from onnxscan.tools.audit.cluster import on_cluster
 from onnxscan.tools.audit.find import find_models
+from onnxscan.tools.audit.findings import CODES, FROM_THE_WEIGHTS
 from onnxscan.tools.audit.job import Job, Result, measures
 from onnxscan.tools.audit.pool import in_pool
 from onnxscan.tools.audit.settings import Settings, matches, plain_values, read_settings, settings_for
@@ -46,11 +48,13 @@ def audit(
     config: FilePath | None = None,
     baseline: FilePath | None = None,
     max_increase: str | None = None,
+    fail_on: str | Iterable[str] = (),
     run: bool = False,
     convention: str = "standard",
     target: TargetName | None = None,
     dtype: str | None = None,
     engine: str | None = None,
+    host: TargetName | None = None,
     device: str = "auto",
     timeout: float | None = None,
     threads: int | None = None,
@@ -67,9 +71,11 @@ def audit(
     Device(device, timeout=timeout, threads=threads)
     if jobs is not None and jobs < 1:
         raise UsageError(f"the number of jobs must be at least 1, not {jobs}")
+    gates = _gates(fail_on)
     patterns = read_settings(Path(config)) if config else {}
     budgets = {key: most for own in patterns.values() for key, most in own.budgets.items()}
-    needs_weights = Options(asked_for(**analyses | _needed_by(budgets)), run=run).needs_weights
+    has_weight_gate = not gates.isdisjoint(FROM_THE_WEIGHTS)
+    needs_weights = has_weight_gate or Options(asked_for(**analyses | _needed_by(budgets)), run=run).needs_weights
     models = find_models([paths] if isinstance(paths, str | os.PathLike) else list(paths), needs_weights)
     for pattern in patterns:
         if not any(matches(pattern, name) for name in models):
@@ -80,7 +86,9 @@ def audit(
         plain_values(values or {}),
     )
     settings = {name: settings_for(name, base, patterns) for name in models}
-    prediction = prediction_options(target, dtype, engine)
+    prediction = prediction_options(target, dtype, engine, host)
+    if needy := sorted(gates & {"cpu_fallback", "does_not_fit"} if prediction is None else ()):
+        raise UsageError(f"--fail-on {needy[0]} needs a --target, to say for which device")
     if not prediction and any(is_predicted(key) for own in settings.values() for key in own.budgets):
         raise UsageError(f"{config} has a budget on a predicted figure. Add --target, to say for which device")
     for note in Predictor(prediction).notes() if prediction else ():
@@ -96,13 +104,25 @@ def audit(
             threads=threads,
             analyses=asked_for(**analyses | _needed_by(own.budgets)),
             run=run,
+            reads_weights=has_weight_gate
+            or Options(asked_for(**analyses | _needed_by(own.budgets)), run=run).needs_weights,
             prediction=prediction and prediction.to_dict(),
             convention=check_convention(convention),
         )
         for name, own in settings.items()
     ]
     results = _results(work, Cache(_cache_folder(cache)), jobs, scheduler, timeout or 600)
-    return _rows(results, settings, _baseline(baseline, max_increase, models))
+    return _rows(results, settings, _baseline(baseline, max_increase, models), gates)
+
+
+def _gates(fail_on: str | Iterable[str]) -> frozenset[str]:
+    typed = [fail_on] if isinstance(fail_on, str) else fail_on
+    codes = frozenset(code.strip().lower() for text in typed for code in str(text).split(",") if code.strip())
+    for code in sorted(codes - CODES):
+        near = get_close_matches(code, CODES, 1)
+        hint = f"Did you mean {near[0]}?" if near else f"The codes are {', '.join(sorted(CODES))}"
+        raise UsageError(f"--fail-on names {code}, which is no finding. {hint}")
+    return codes
 
 
 def _needed_by(budgets: Mapping[str, float]) -> dict[str, bool]:
@@ -158,7 +178,10 @@ def _results(
 
 
 def _rows(
-    results: Generator[Result, None, None], settings: Mapping[str, Settings], baseline: Baseline | None
+    results: Generator[Result, None, None],
+    settings: Mapping[str, Settings],
+    baseline: Baseline | None,
+    gates: frozenset[str],
 ) -> Iterator[AuditRow]:
     unused = {name: "a dimension" for own in settings.values() for name in own.dims}
     unused |= {name: "an input" for own in settings.values() for name in own.values}
@@ -166,6 +189,6 @@ def _rows(
         for result in results:
             row: AuditRow = revive(AuditRow, result["row"])
             unused = {name: kind for name, kind in unused.items() if name not in result["names"]}
-            yield judged(row, settings[row.path].budgets, baseline)
+            yield judged(row, settings[row.path].budgets, baseline, gates)
     for name, kind in sorted(unused.items()):
         _log.warning("No model has %s named %r, so setting it changed nothing.", kind, name)

@@ -1,6 +1,6 @@
 """Hold a row against its budgets and against a baseline."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
@@ -39,12 +39,15 @@ def read_baseline(path: Path, percent: float) -> Baseline:
     raise UsageError(f"{path} is not a saved audit. Make one with: onnxscan audit PATH -o {path.name}")
 
 
-def judged(row: AuditRow, budgets: Mapping[str, float], baseline: Baseline | None) -> AuditRow:
+def judged(row: AuditRow, budgets: Mapping[str, float], baseline: Baseline | None, gates: Set[str]) -> AuditRow:
+    """`gates` are the codes of further findings that fail it."""
     if row.totals is None:
         return row
     found = (*_over(row, budgets), *(_against(row, baseline) if baseline else ()))
     fails = row.status != "failed" and any(finding.code in _FAILING for finding in found)
-    return replace(row, findings=(*found, *row.findings), status="over_budget" if fails else row.status)
+    findings = (*found, *row.findings)
+    failed_on = tuple(dict.fromkeys(finding.code for finding in findings if finding.code in gates))
+    return replace(row, findings=findings, status="over_budget" if fails else row.status, failed_on=failed_on)
 
 
 def _shown(key: str, value: float) -> str:

@@ -3,11 +3,11 @@
 import hashlib
 import json
 import platform
-from importlib import metadata
 from pathlib import Path
 
 import onnx
 
+from onnxscan.checks.runtime import installed_versions
 from onnxscan.errors import UsageError
 from onnxscan.support import version
 from onnxscan.support.files import stamp, write_atomically
@@ -48,10 +48,5 @@ class Cache:
         return self.folder / f"{hashlib.sha256(json.dumps([job, machine], sort_keys=True).encode()).hexdigest()}.json"
 
 
-def _runtimes() -> list[str]:
-    installed = (each for name in ("onnxruntime", "onnxruntime-gpu") for each in metadata.distributions(name=name))
-    return [f"{each.name} {each.version}" for each in installed]
-
-
 def _versions() -> list[str]:
-    return [version.__version__, onnx.__version__, *_runtimes()]
+    return [version.__version__, onnx.__version__, *installed_versions()]

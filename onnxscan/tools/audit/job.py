@@ -16,7 +16,7 @@ from onnxscan.runtime.device import Device
 from onnxscan.scanning.pipeline import Options, analyse
 from onnxscan.sizing.hints import config_paths
 from onnxscan.support.files import stamp
-from onnxscan.tools.audit.checks import findings_of
+from onnxscan.tools.audit.findings import findings_of
 
 
 class Job(TypedDict):
@@ -30,6 +30,7 @@ class Job(TypedDict):
     analyses: tuple[str, ...]
     run: bool
     convention: str
+    reads_weights: bool
     prediction: dict[str, Any] | None
 
 
@@ -74,7 +75,7 @@ def _audited(job: Job) -> Result:
             tuple(job["analyses"]), job["convention"], job["run"], device=device, values=values, prediction=prediction
         )
         analysed = analyse(model, job["inputs"] or None, dims, options)
-        findings = findings_of(analysed)
+        findings = findings_of(analysed, prediction, job["reads_weights"])
     except DeviceError as error:
         return {"no_device": str(error)}
     except OnnxScanError as error:

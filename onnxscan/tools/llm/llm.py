@@ -33,6 +33,7 @@ def llm(
     target: TargetName | None = None,
     dtype: str | None = None,
     engine: str | None = None,
+    host: TargetName | None = None,
     measure: bool = False,
     device: str = "auto",
     provider_options: Mapping[str, object] | None = None,
@@ -46,7 +47,7 @@ def llm(
     """
     request = RequestSize(_whole(prompt, "prompt"), _whole(generate, "generate"), _whole(batch, "batch"))
     prediction, place = (
-        prediction_options(target, dtype, engine),
+        prediction_options(target, dtype, engine, host),
         Device(device, provider_options or {}, timeout, threads),
     )
     language_model = LanguageModel(find_files(model, needs_weights=measure))

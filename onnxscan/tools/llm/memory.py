@@ -74,13 +74,14 @@ def _set_by(prefill: Pass, memory: Memory, predictor: Predictor) -> str | None:
 def _together(sessions: Sequence[Memory]) -> Memory:
     """They share one process, whose overhead counts once."""
     repeated = sum(sorted(each.causes["overhead"] for each in sessions)[:-1])
+    repeated_low, repeated_high = (sum(sorted(each.overheads[end] for each in sessions)[:-1]) for end in (0, 1))
     causes: Counter[str] = Counter()
     for each in sessions:
         causes.update(each.causes)
     causes["overhead"] -= repeated
     return sessions[0]._replace(
         peak=sum(each.peak for each in sessions) - repeated,
-        low=sum(each.low for each in sessions) - repeated,
-        high=sum(each.high for each in sessions) - repeated,
+        low=sum(each.low for each in sessions) - repeated_low,
+        high=sum(each.high for each in sessions) - repeated_high,
         causes=dict(causes),
     )

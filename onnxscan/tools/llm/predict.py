@@ -31,8 +31,7 @@ def predict(passes: Passes, prediction: PredictionOptions) -> PredictedRequest:
     complete = passes.complete and memory.has_all_sizes and not gaps
 
     def range_ms(duration: Duration) -> tuple[float, float | None]:
-        launch_share = duration.by_bound["launch"] / duration.seconds
-        return predictor.range_ms(duration.seconds, launch_share, duration.floor, complete)
+        return predictor.range_ms(duration.seconds, duration.shares, duration.floor, complete)
 
     opening = {"encoder": schedule.encoder, "prefill": passes.prefill}
     phases = {name: _duration_of([(each, 1)], predictor) for name, each in opening.items() if each}
@@ -47,7 +46,9 @@ def predict(passes: Passes, prediction: PredictionOptions) -> PredictedRequest:
         return memory.high if other == request else peak_of(model, other, predictor).memory.high
 
     max_batch = max_context = None
-    if complete and capacity is not None:
+    graphs = [each.graph for each in examples]
+    refusal, placement = predictor.refusal(graphs), predictor.placement_of(passes.prefill.graph, passes.prefill.costs)
+    if complete and capacity is not None and not refusal:
         max_batch = _largest_batch(passes, capacity, most_bytes)
         max_context = _longest_context(passes, capacity, most_bytes)
     return PredictedRequest(
@@ -70,10 +71,13 @@ def predict(passes: Passes, prediction: PredictionOptions) -> PredictedRequest:
         causes=memory.causes,
         peak_set_by=set_by,
         capacity_bytes=capacity,
-        fits=memory.fits(capacity, complete),
+        fits=None if refusal else memory.fits(capacity, complete),
         max_batch=max_batch,
         max_context=max_context,
-        notes=(*gaps, *predictor.notes()),
+        notes=(*gaps, *predictor.notes_on(graphs, placement)),
+        runtime=predictor.backend.runtime,
+        refusal=refusal,
+        placement=placement,
     )
 
 

@@ -42,13 +42,14 @@ def sweep(
     target: TargetName | None = None,
     dtype: str | None = None,
     engine: str | None = None,
+    host: TargetName | None = None,
 ) -> Sweep:
     """Count a model at every combination of these sizes, and find the sizes that it takes and formulas of its costs.
 
     A dimension with one size stays at it. If none has several, a few valid sizes are picked. With a `target`,
     each row also has the predicted memory and time.
     """
-    prediction = prediction_options(target, dtype, engine)
+    prediction = prediction_options(target, dtype, engine, host)
     opened = open_model(model, needs_weights=False)
     lists = {_group(key): _listed(sizes) for key, sizes in (dims or {}).items()}
     _check(lists)

@@ -8,11 +8,16 @@ from itertools import islice
 
 import onnx
 
+from onnxscan.backends.registry import DEFAULT_ENGINE
+from onnxscan.checks.context import CheckContext
+from onnxscan.checks.findings import findings_in
+from onnxscan.checks.runtime import runtime_named
 from onnxscan.graph import dtypes
 from onnxscan.graph.ir import Graph, show
 from onnxscan.graph.model import Model
 from onnxscan.graph.types import contradicts, declared_dims
 from onnxscan.graph.weights import Stored, WeightsUnavailable
+from onnxscan.predict.options import PredictionOptions
 from onnxscan.render.text import byte_size, first_few
 from onnxscan.report import Diagnostic
 from onnxscan.report.predict import Predicted
@@ -25,12 +30,25 @@ _QUALIFYING = (
     *("beyond_table", "batch_overridden"),
 )
 _PASSED_ON = {"shape_mismatch": "invalid_graph", **{code: code for code in _QUALIFYING}}
+CODES = frozenset(
+    {
+        *_QUALIFYING,
+        *("does_not_load", "cpu_fallback", "baked_size", "denormal_weights", "does_not_fit", "no_cost_rule"),
+        *("stale_shapes", "unused_initializers", "duplicate_weights", "float64_tensors"),
+        *("over_budget", "regression", "not_in_baseline", "other_sizes"),
+    }
+)
+"""Of all findings of an audit."""
+FROM_THE_WEIGHTS = frozenset({"denormal_weights"})
+"""Those for which every weight is read."""
 _SMALLEST_TWIN, _SMALLEST_VECTOR_TWIN = 64, 1 << 14
 """Bytes. Smaller tensors, such as biases that are still zero, are often equal by chance."""
 
 
-def findings_of(analysed: ScanResult) -> tuple[Diagnostic, ...]:
-    """The first of each code, with the number of further ones. Uncounted operators are each named."""
+def findings_of(
+    analysed: ScanResult, prediction: PredictionOptions | None, reads_weights: bool
+) -> tuple[Diagnostic, ...]:
+    """All that `check` finds, and each uncounted operator. Then the first of each other code, with how many more."""
     report, graph, held = analysed.report, analysed.evaluation.graph, analysed.evaluation.structure.owned_weights
     weights = list({h.tensor.stored: None for h in held if h.params and h.tensor and h.tensor.stored})
     found = [
@@ -50,6 +68,7 @@ def findings_of(analysed: ScanResult) -> tuple[Diagnostic, ...]:
     for finding in found:
         by_code[finding.code].append(finding)
     return (
+        *_as_check_finds(analysed, prediction, reads_weights),
         *(note for note in report.diagnostics if note.code == "no_cost_rule"),
         *(
             Diagnostic(
@@ -62,8 +81,23 @@ def findings_of(analysed: ScanResult) -> tuple[Diagnostic, ...]:
     )
 
 
+def _as_check_finds(
+    scanned: ScanResult, prediction: PredictionOptions | None, reads_weights: bool
+) -> Iterator[Diagnostic]:
+    graph, costs = scanned.evaluation.graph, scanned.evaluation.costs
+    context = CheckContext(
+        scanned.prepared.inference, scanned.sizes, graph, costs, runtime_named(None), reads_weights=reads_weights
+    )
+    if prediction and prediction.target.kind == "gpu" and prediction.engine == DEFAULT_ENGINE:
+        context.gpu, context.dtype = prediction.target, prediction.dtype
+    for each in findings_in(context):
+        yield Diagnostic(
+            code=each.code, node=next(iter(each.nodes), None), message=each.message, nodes=each.nodes, fix=each.fix
+        )
+
+
 def _too_large(predicted: Predicted | None) -> Iterator[Diagnostic]:
-    if predicted and predicted.capacity_bytes and predicted.fits is False:
+    if predicted and predicted.capacity_bytes and predicted.peak_bytes > predicted.capacity_bytes:
         sizes = f"{byte_size(predicted.peak_bytes)}, and {predicted.target} has {byte_size(predicted.capacity_bytes)}"
         yield Diagnostic(code="does_not_fit", message=f"It is predicted to take {sizes}.")
 

@@ -1,0 +1,109 @@
+"""A dimension is declared open, and the model takes only one size of it."""
+
+from collections.abc import Iterator
+from itertools import combinations
+from typing import NamedTuple
+
+from onnxscan.checks.context import CheckContext
+from onnxscan.graph.ir import CONSTANT, Graph, Operation, Tensor, show
+from onnxscan.graph.signature import Role
+from onnxscan.infer.baked import leading_to, replaces_size
+from onnxscan.infer.inference import misfit_of
+from onnxscan.infer.inputs import Sizes, dimension_names
+from onnxscan.ops import values
+from onnxscan.ops.entry import Kind, kind_of
+from onnxscan.ops.size_idioms import constant_sizes
+from onnxscan.report.check import Finding
+from onnxscan.sizing.choose import Request, with_defaults
+from onnxscan.sizing.space import Space
+from onnxscan.sizing.valid import valid_sizes
+
+_MOST_TIED = 6
+"""Among more dimensions that cannot change alone, it is not looked for those that can change together."""
+
+
+class Holder(NamedTuple):
+    op: Operation
+    constant: Tensor
+    still_runs: bool
+    """At another size, with an output that contradicts its declared shape."""
+
+
+def baked_sizes(context: CheckContext) -> Iterator[Finding]:
+    sizes, graph = context.sizes, context.graph
+    if misfit_of(graph) or sizes.overridden:
+        sizes, graph, _, _ = with_defaults(context.inference, Request(values=sizes.values))
+    if misfit_of(graph):
+        return
+    space, (declared_open, _) = Space(context.inference, sizes), dimension_names(graph.model)
+    stuck = [name for name in declared_open if name in space.dims and _takes_one_size(space, name)]
+    for name in stuck:
+        if not _changes_with_others(space, name, stuck) and (holder := _holder_of(space, name)):
+            yield _finding(name, space.dims[name], holder)
+
+
+def _takes_one_size(space: Space, name: str) -> bool:
+    """A step or a maximum is no fault."""
+    fits, size = space.along([name]), space.dims[name]
+    if fits(2 * size or 1) or fits(size + 1) or fits(size - 1) or (size > 1 and fits(size // 2)):
+        return False
+    valid = valid_sizes(fits, size)
+    return valid.minimum == valid.maximum
+
+
+def _changes_with_others(space: Space, name: str, stuck: list[str]) -> bool:
+    """As the sides of a square image do, or a mask with its tokens."""
+    others = [other for other in stuck[:_MOST_TIED] if other != name]
+    groups = [(name, *group) for count in (1, 2) for group in combinations(others, count)]
+    return any(space.trial({each: 2 * space.dims[each] or 1 for each in group}).fits for group in groups)
+
+
+def _holder_of(space: Space, name: str) -> Holder | None:
+    """None if no constant is to blame, as when the size is that of another input or the width of a layer."""
+    size = space.dims[name]
+    other = 2 * size or 1
+    graph = space.inference.attempt(space.sizes_at({name: other}))
+    misfit = misfit_of(graph)
+    if misfit is None:
+        return None
+    earlier = leading_to(list(misfit.inputs), graph)
+    if not _follows_from_a_changed_input(misfit, graph, space.sizes_at({})):
+        return None
+    for op in (*earlier, misfit):
+        if constant := replaces_size(op, other).get(size):
+            return Holder(op, constant, still_runs=not misfit.failed)
+    resizing = [op for op in reversed(earlier) if op.key == "Resize"]
+    for op in (misfit, *resizing):
+        if constant := next(iter(constant_sizes(op).values()), None) or _constant_operand(op, size):
+            return Holder(op, constant, still_runs=False)
+    return None
+
+
+def _follows_from_a_changed_input(misfit: Operation, graph: Graph, before: Sizes) -> bool:
+    """It may also fail for a shape that the file stores, in which the dimension is named."""
+    reached = {tensor for tensor in graph.inputs if tensor.type != before.types[tensor.name]}
+    for op in graph.ops:
+        if not reached.isdisjoint(op.inputs):
+            reached.update(op.outputs)
+    return not reached.isdisjoint(misfit.inputs)
+
+
+def _constant_operand(op: Operation, size: int) -> Tensor | None:
+    """Such as a table of positions that is added, or the weight after a flattening."""
+    weights = op.given(Role.WEIGHT) if kind_of(op) is Kind.MATMUL else []
+    operands = [*op.given(Role.DATA), *(weight for weight in weights if size not in (weight.type.dims or ()))]
+    return next((tensor for tensor in operands if tensor.origin is CONSTANT), None)
+
+
+def _finding(name: str, size: int, holder: Holder) -> Finding:
+    op, constant = holder.op, holder.constant
+    is_a_shape = constant in constant_sizes(op).values()
+    content = f"= {values.integers(constant)}" if is_a_shape else f"of {show(constant.type.dims)}"
+    result = "give an output that contradicts its declared shape" if holder.still_runs else "do not run"
+    message = (
+        f"{name} is declared open, but {op} holds it at {size}, with the constant {constant.name} {content}. "
+        f"Other sizes {result}."
+    )
+    remedy = "with that shape computed from the input's" if is_a_shape else "without that constant's fixed size"
+    fix = f"Export the model again {remedy}, or declare {name} as {size}."
+    return Finding(code="baked_size", message=message, nodes=(op.node.name,), fix=fix)

@@ -1,0 +1,85 @@
+"""Constants that hold a size which the file declares open. A graph with one may still run, and give nonsense."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
+
+from onnxscan.graph.ir import DATA, Graph, Operation, Tensor, show
+from onnxscan.graph.model import Model
+from onnxscan.graph.types import Declared, declared_dims
+from onnxscan.infer.symbols import solve
+from onnxscan.ops.size_idioms import constant_sizes
+
+
+class Contradiction(NamedTuple):
+    """An axis of an output that has another size than the file declares."""
+
+    output: str
+    axis: int
+
+
+def replaces_size(op: Operation, size: int) -> dict[int, Tensor]:
+    """The constant sizes in the op's result, if an axis of this size goes into it and does not come out."""
+    if op.origin is not DATA or not op.inputs or not op.outputs:
+        return {}
+    before, after = op.inputs[0].type.dims or (), op.output.type.dims or ()
+    if after.count(size) >= before.count(size):
+        return {}
+    return {held: tensor for held, tensor in constant_sizes(op).items() if held in after and held != size}
+
+
+def leading_to(tensors: list[Tensor], graph: Graph) -> list[Operation]:
+    """The ops on data that these tensors depend on, in order."""
+    found: set[Operation] = set()
+    pending = list(tensors)
+    while pending:
+        op = pending.pop().producer
+        if op and op.origin is DATA and op not in found:
+            found.add(op)
+            pending += op.inputs
+    return [op for op in graph.ops if op in found]
+
+
+class DeclaredOutputs:
+    def __init__(self, model: Model) -> None:
+        declared = {name: declared_dims(model.body.declared[name]) for name in model.body.outputs}
+        self._names = model.body.outputs
+        self._declared: dict[str, Declared] = {name: dims for name, dims in declared.items() if dims}
+
+    def contradictions(self, graph: Graph, symbols: Mapping[str, int]) -> Iterator[Contradiction]:
+        for name, tensor in zip(self._names, graph.outputs, strict=True):
+            declared, dims = self._declared.get(name, []), tensor.type.dims or ()
+            for axis, (dim, size) in enumerate(zip(declared, dims, strict=True) if len(declared) == len(dims) else ()):
+                expected = solve(dim, symbols) if isinstance(dim, str) else dim
+                if None not in (expected, size) and expected != size:
+                    yield Contradiction(name, axis)
+
+    def note_baked_size(
+        self, graph: Graph, symbols: Mapping[str, int], agrees_at: Callable[[str, int, Contradiction], bool]
+    ) -> None:
+        """A declared shape may just be stale, or carelessly named. So it counts only where a constant is to blame, at
+        whose size the output is as declared."""
+        for contradiction in self.contradictions(graph, symbols):
+            output, declared = (
+                graph.outputs[self._names.index(contradiction.output)],
+                self._declared[contradiction.output],
+            )
+            dim, dims = declared[contradiction.axis], output.type.dims or ()
+            suspects = [
+                name for name, size in symbols.items() if name == dim or (isinstance(dim, int) and size not in dims)
+            ]
+            for op in leading_to([output], graph) if suspects else ():
+                for name in suspects:
+                    for held, constant in replaces_size(op, symbols[name]).items():
+                        if (name != dim or held == dims[contradiction.axis]) and agrees_at(name, held, contradiction):
+                            op.clash = symbols[name], held
+                            op.note(
+                                "baked_size",
+                                f"{op} holds {name} at {held} in its constant {constant.name}. So at {symbols[name]} "
+                                f"the output {contradiction.output} is {show(dims)}, and not {_written(declared)}.",
+                            )
+                            graph.diagnostics.append(op.notes[-1])
+                            return
+
+
+def _written(declared: Declared) -> str:
+    return "[" + ", ".join("?" if dim is None else str(dim) for dim in declared) + "]"

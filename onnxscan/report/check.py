@@ -1,0 +1,40 @@
+"""What a runtime does with a model: plain frozen data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from onnxscan.report.predict import Placement
+from onnxscan.report.serial import document
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    code: str
+    message: str
+    nodes: tuple[str, ...]
+    fix: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Check:
+    model: str | None
+    ir_version: int
+    opsets: Mapping[str, int]
+    """By domain. The default one is `ai.onnx`."""
+    target: str | None
+    provider: str
+    """`cpu`, or `cuda` with a GPU target."""
+    assumed_dims: Mapping[str, int]
+    loads: Mapping[str, bool | None]
+    """For each minor release of onnxruntime. None if it cannot be told."""
+    refusals: Mapping[str, str]
+    """For each release that does not load it, the first reason."""
+    runtime: str
+    """The release that the placement and the findings are for."""
+    placement: Placement | None
+    findings: tuple[Finding, ...]
+    notes: tuple[str, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        return document(self)

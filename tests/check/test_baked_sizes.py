@@ -1,0 +1,76 @@
+"""Dimensions that are declared open, and are not."""
+
+import pytest
+
+import onnxscan
+from tests.support import build, codes
+
+BATCH = build("(float[batch,6,4] x) => (float[batch,6,4] y) { a = Relu(x) y = Reshape(a, s) }", s=[1, 6, -1])
+LENGTH = build("(float[length,16] x) => (float[length,4,4] y) { y = Reshape(x, s) }", s=[22, -1, 4])
+
+
+@pytest.mark.parametrize(
+    ("model", "said"),
+    [
+        (BATCH, "batch is declared open, but Reshape node y holds it at 1, with the constant s = [1, 6, -1]"),
+        (LENGTH, "length is declared open, but Reshape node y holds it at 22"),
+        (build("(float[n,6] x) => (float[1,6] y) { y = Reshape(x, s) }", s=[1, -1]), "holds it at 1"),
+        (build("(float[n,2,3] x) => (float[n,6] y) { y = Reshape(x, s) }", s=[4, -1]), "holds it at 4"),
+        (build("(float[n,6] x) => (float[] y) { y = Reshape(x, s) }", s=[3, 2]), "Other sizes do not run"),
+        (
+            build(
+                "(float[n,1,4] x) => (float[n,4] y) { s = Shape<start=2>(x) "
+                "t = Concat<axis=0>(c, s) y = Reshape(x, t) }",
+                c=[1],
+            ),
+            "the constant c = [1]",
+        ),
+        (
+            build("(float[1,t,2] x) => (float[] y) { a = Flatten(x) y = MatMul(a, w) }", w=(48, 3)),
+            "MatMul node y holds it at 24, with the constant w of 48x3",
+        ),
+        (
+            build('(float[1,1,4,w] x) => (float[1,1,4,w] y) { y = Resize(x, "", "", s) }', s=[1, 1, 4, 40]),
+            "Resize node y holds it at 40",
+        ),
+    ],
+)
+def test_the_node_and_the_constant_are_named(model, said):
+    [finding] = onnxscan.check(model).findings
+    assert (finding.code, finding.nodes) == ("baked_size", ("y",))
+    assert said in finding.message
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        pytest.param(build("(float[1,n] x) => (float[] y) { y = Reshape(x, s) }", s=[-1, 16]), id="a step"),
+        pytest.param(
+            build("(float[1,n] x) => (float[1,n] y) { y = Slice(x, a, b, c) }", a=[0], b=[50], c=[1]), id="a maximum"
+        ),
+        pytest.param(build("(float[1,n] x, float[1,m] z) => (float[] y) { y = Add(x, z) }"), id="tied"),
+        pytest.param(build("(float[2,n] x) => (float[] y) { y = MatMul(x, w) }", w=(7, 3)), id="a layer's width"),
+        pytest.param(build("(float[n,6] x) => (float[1,1,6] y) { y = Reshape(x, s) }", s=[-1, 1, 6]), id="stale"),
+        pytest.param(
+            build("(float[1,1,h,h] x) => (float[1,1,h,h] y) { y = MaxPool<kernel_shape=[2,2]>(x) }"),
+            id="careless names",
+        ),
+    ],
+)
+def test_what_is_no_baked_size(model):
+    assert onnxscan.check(model).findings == ()
+
+
+def test_a_scan_takes_the_size_that_works():
+    report = onnxscan.scan(LENGTH)
+    assert (report.assumed_dims, codes(report)) == ({"length": 22}, [])
+
+
+def test_a_size_that_contradicts_the_declared_output_is_invalid():
+    assert [row.valid for row in onnxscan.sweep(BATCH, dims={"batch": [1, 2]}).rows] == [True, False]
+    result = onnxscan.fit(BATCH, "batch", target="t4")
+    assert (result.dims, result.limited_by) == ({"batch": 1}, "model")
+    [note] = onnxscan.scan(BATCH, dims={"batch": 2}).diagnostics
+    assert (note.code, note.node) == ("baked_size", "y")
+    assert "the output y is 1x6x8, and not [batch, 6, 4]" in note.message
+    assert onnxscan.check(BATCH, dims={"batch": 2}).findings[0].code == "baked_size"
