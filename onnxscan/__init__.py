@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from onnxscan.tools.fit import fit
     from onnxscan.tools.llm.llm import llm
     from onnxscan.tools.meter import FlopMeter
+    from onnxscan.tools.precision.precision import precision
     from onnxscan.tools.sweep.sweep import sweep
 
 __all__ = [
@@ -42,6 +43,7 @@ __all__ = [
     "compare",
     "fit",
     "llm",
+    "precision",
     "rule",
     "scan",
     "summary",
@@ -54,6 +56,7 @@ _HOMES = {
     "tools.compare.run": ("assert_agree", "compare"),
     "errors": ("DeviceError", "ModelError", "OnnxScanError", "RunError", "UsageError"),
     "tools.check": ("check",),
+    "tools.precision.precision": ("precision",),
     "tools.fit": ("fit",),
     "tools.llm.llm": ("llm",),
     "tools.meter": ("FlopMeter",),

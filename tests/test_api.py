@@ -12,7 +12,7 @@ from tests.support import MODELS, build
 
 def test_public_names():
     promised = """AuditRow Comparison Cost DeviceError FlopMeter ModelError OnnxScanError Op Report RunError UsageError
-        assert_agree audit check compare fit llm rule scan summary sweep"""
+        assert_agree audit check compare fit llm precision rule scan summary sweep"""
     assert sorted(onnxscan.__all__) == sorted(promised.split())
     assert all(getattr(onnxscan, name).__name__ == name for name in onnxscan.__all__)
 

@@ -26,6 +26,7 @@ _COMMANDS = (
     "fit",
     "llm",
     "ops",
+    "precision",
     "scan",
     "sweep",
     "targets",

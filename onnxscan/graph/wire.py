@@ -75,7 +75,12 @@ def nests_too_deep(file: BinaryIO, size: int) -> bool:
 
 def delimited(number: int, content: bytes) -> bytes:
     """One length-delimited protobuf field."""
-    return _varint(number << 3 | _DELIMITED) + _varint(len(content)) + content
+    return header(number, len(content)) + content
+
+
+def header(number: int, length: int) -> bytes:
+    """What comes before the content of such a field."""
+    return _varint(number << 3 | _DELIMITED) + _varint(length)
 
 
 def _copy(file: BinaryIO, end: int, kind: str, depth: int, found: Skeleton) -> bytes:
@@ -121,12 +126,12 @@ def _small_items(file: BinaryIO, room: int) -> tuple[bytes, int]:
     """A run of small nodes, initializers or types, and their number. Most of a graph is these, so it reads in bulk."""
     block, place, count = file.read(min(room, 8 * SMALL)), 0, 0
     while place + 3 <= len(block) and block[place] == block[0] and block[0] in _GRAPH_ITEMS:
-        header, length = 2, block[place + 1]
+        skipped, length = 2, block[place + 1]
         if length >= 0x80:  # A second byte. With a third, the length comes out too large anyway.
-            header, length = 3, length & 0x7F | block[place + 2] << 7
-        if length > SMALL or place + header + length > len(block):
+            skipped, length = 3, length & 0x7F | block[place + 2] << 7
+        if length > SMALL or place + skipped + length > len(block):
             break
-        place += header + length
+        place += skipped + length
         count += 1
     return block[:place], count
 

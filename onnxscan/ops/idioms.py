@@ -76,3 +76,7 @@ def mxnet_fault(op: Operation, shapes_differ: bool) -> str | None:
     if not shapes_differ and op.key == "BatchNormalization":
         return f"A possible cause is {op}, or a later one: with fix_gamma, MXNet ignores the stored gamma."
     return None
+
+
+def is_a_cast(op: Operation) -> bool:
+    return op.key == "Cast"

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from onnxscan.backends.kernels.fused_graph import Kernel
 from onnxscan.backends.kernels.plan import Plan
+from onnxscan.backends.onnxruntime.static_shapes import static_shapes
 from onnxscan.graph.ir import Tensor
-from onnxscan.predict.static_shapes import static_shapes
 
 
 @dataclass(eq=False, repr=False, slots=True)

@@ -17,14 +17,21 @@ from onnxscan.ops.entry import entry_of
 from onnxscan.report import Diagnostic
 
 
-def feeds_for(graph: Graph, given: Mapping[str, Array], seed: int = 0, signed: bool = False) -> dict[str, Array]:
-    """Seeded floats lie in [0, 1), like pixels, or with `signed` are standard normal."""
+def feeds_for(
+    graph: Graph, given: Mapping[str, Array], seed: int = 0, signed: bool = False, widens: bool = False
+) -> dict[str, Array]:
+    """Seeded floats lie in [0, 1), like pixels, or with `signed` are standard normal.
+
+    For a model that is run in float32, it `widens` bfloat16, which numpy lacks.
+    """
     random = np.random.default_rng(seed)
     feeds = {}
     for tensor in graph.inputs:
         if tensor.type.kind != "tensor" or not tensor.type.known or tensor.dtype not in dtypes.NAMES:
             raise RunError(f"input {tensor.name} is not a tensor of known shape and type, so it cannot be fed")
         dtype = np.dtype(str) if tensor.dtype == TensorProto.STRING else helper.tensor_dtype_to_np_dtype(tensor.dtype)
+        if widens and tensor.dtype == TensorProto.BFLOAT16:
+            dtype = np.dtype(np.float32)
         if dtype.type.__module__ != "numpy":
             raise RunError(f"input {tensor.name} is {dtypes.NAMES[tensor.dtype]}, which numpy cannot feed to a model")
         if tensor.name in given:

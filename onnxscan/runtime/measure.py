@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from onnxscan.edit.flatten import FlatModel
 from onnxscan.errors import RunError
 from onnxscan.graph.ir import Graph
 from onnxscan.graph.model import Node
@@ -15,7 +16,7 @@ from onnxscan.report import Diagnostic
 from onnxscan.report.measure import AddedNode, Measured, OnRows
 from onnxscan.runtime import tasks
 from onnxscan.runtime.provider import CPU
-from onnxscan.runtime.rebuild import RebuiltModel, as_it_is, rebuild, save_feeds
+from onnxscan.runtime.rebuild import as_it_is, file_to_run, flattened, save_feeds, with_real_names, working_copy
 from onnxscan.runtime.runner import Runner
 from onnxscan.runtime.tasks import (
     ArenaUse,
@@ -38,23 +39,23 @@ class Measurement:
 
 def measure(graph: Graph, feeds: Mapping[str, Array], runner: Runner) -> Measurement:
     """A pass that fails ends the measurement, with a diagnostic, and what the earlier ones found is kept."""
-    result, rebuilt = Measurement(), RebuiltModel()
+    result = Measurement()
     try:
-        with Progress("Measuring memory and latency", 3) as progress:
-            rebuilt = rebuild(graph, runner.folder / "measured.onnx")
-            paths = save_feeds(feeds, runner.folder)
-            job: Run = {**(as_it_is(graph) or rebuilt.job), "feeds": paths}
+        flat = flattened(graph)
+        with Progress("Measuring memory and latency", 3) as progress, with_real_names(flat):
+            copy, paths = working_copy(flat, runner.folder / "measured.onnx"), save_feeds(feeds, runner.folder)
+            job: Run = {**(as_it_is(graph) or copy), "feeds": paths}
             result.whole = _totals(runner.run(tasks.MEASURE_TOTALS, job), runner.provider.label)
             progress.advance(label="Measuring the arena")
             result.whole = _with_arena(result.whole, runner.run(tasks.MEASURE_ARENA, job))
             progress.advance(label="Measuring each node")
             # Without this, a CUDA node's duration is only that of launching its kernel.
             blocking = {"CUDA_LAUNCH_BLOCKING": "1"}
-            repeated: tasks.RepeatedRun = {**rebuilt.job, "feeds": paths, "runs": _NODE_RUNS}
+            repeated: tasks.RepeatedRun = {**copy, "feeds": paths, "runs": _NODE_RUNS}
             found = runner.run(tasks.MEASURE_NODES, repeated, blocking)
-            result.nodes, added = _per_node(found["events"], found["workspaces"], rebuilt)
+            result.nodes, added = _per_node(found["events"], found["workspaces"], flat)
     except RunError as error:
-        message = f"The measurement on {runner.provider.label} failed: {rebuilt.with_real_names(str(error))}."
+        message = f"The measurement on {runner.provider.label} failed: {error}."
         result.diagnostics.append(Diagnostic(code="measure_failed", message=message))
         return result
     fallen = _fallen(graph, result.nodes) if runner.provider.is_cuda else ()
@@ -73,7 +74,7 @@ def fallback_notes(runner: Runner) -> list[Diagnostic]:
 def measure_totals(graph: Graph, feeds: Mapping[str, Array], runner: Runner) -> Measured:
     """The first pass alone. Raises RunError."""
     with Progress("Measuring memory and latency", 1):
-        file = as_it_is(graph) or rebuild(graph, runner.folder / "measured.onnx").job
+        file = file_to_run(graph, runner.folder / "measured.onnx")
         job: Run = {**file, "feeds": save_feeds(feeds, runner.folder)}
         found = runner.run(tasks.MEASURE_TOTALS, job)
     return _totals(found, runner.provider.label)
@@ -110,7 +111,7 @@ def _with_arena(measured: Measured, found: ArenaUse | None) -> Measured:
 
 
 def _per_node(
-    events: list[NodeEvent], workspaces: dict[str, int], rebuilt: RebuiltModel
+    events: list[NodeEvent], workspaces: dict[str, int], flat: FlatModel
 ) -> tuple[dict[Node, OnRows], tuple[AddedNode, ...]]:
     by_name: dict[str, list[NodeEvent]] = defaultdict(list)
     resident: dict[str, int] = {}
@@ -119,13 +120,13 @@ def _per_node(
         if "mem_bytes_requested_in_use" in event:
             before = int(event["mem_bytes_requested_in_use"]) - int(event["mem_requested_in_use_delta"])
             event["live"] = int(event["mem_bytes_requested_in_use"]) - resident.setdefault(event["provider"], before)
-    times = {rebuilt.nodes.get(name, name): _time(own) for name, own in by_name.items()}
+    times = {flat.nodes.get(name, name): _time(own) for name, own in by_name.items()}
     nodes, added = {}, []
     for name, own in by_name.items():
-        if (node := rebuilt.nodes.get(name)) is None:
+        if (node := flat.nodes.get(name)) is None:
             kind, provider = own[0]["op_name"], own[0]["provider"]
             added.append(
-                AddedNode(name=rebuilt.with_real_names(name), op_type=kind, provider=provider, time_ms=times[name])
+                AddedNode(name=flat.with_real_names(name), op_type=kind, provider=provider, time_ms=times[name])
             )
             continue
         enclosed = sum(times.get(inner, 0) for body in node.bodies.values() for inner in body.nodes)

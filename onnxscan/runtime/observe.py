@@ -5,19 +5,17 @@ from collections.abc import Mapping
 
 from onnx import TensorProto
 
+from onnxscan.edit.tracing import add_counters, add_markers
 from onnxscan.errors import RunError
 from onnxscan.graph.ir import Graph
 from onnxscan.graph.model import Node
 from onnxscan.graph.weights import Array
 from onnxscan.infer.observed import Observed
 from onnxscan.runtime import tasks
-from onnxscan.runtime.rebuild import RebuiltModel, rebuild, save_feeds
+from onnxscan.runtime.rebuild import flattened, save_feeds, with_real_names, working_copy
 from onnxscan.runtime.runner import Runner
 from onnxscan.runtime.tasks import (
-    Job,
     NodeEvent,
-    Result,
-    Task,
 )
 
 _TYPES = {name.lower(): code for name, code in TensorProto.DataType.items()}
@@ -43,37 +41,38 @@ def observe(graph: Graph, feeds: Mapping[str, Array], runner: Runner) -> Observe
             return Observed(
                 passes={(node.name, "body"): [range(count)] for node, count in passes.items()}, is_partial=True
             )
-    rebuilt = rebuild(graph, runner.folder / "observed.onnx", markers=True)
-    job: tasks.Run = {**rebuilt.job, "feeds": paths}
-    events = _run(tasks.OBSERVE, rebuilt, job, runner)
+    flat = flattened(graph)
+    markers = add_markers(flat)
+    job: tasks.Run = {**working_copy(flat, runner.folder / "observed.onnx"), "feeds": paths}
+    with with_real_names(flat):
+        events = runner.run(tasks.OBSERVE, job)
     if len(events) > _MOST_EVENTS:
         raise RunError("the run executes more nodes than onnxruntime's profiler records. Use a shorter input")
-    return _observed(events, rebuilt)
+    return _observed(events, flat.nodes, markers)
 
 
 def _count_passes(graph: Graph, loops: list[Node], paths: dict[str, str], runner: Runner) -> dict[Node, int]:
     """In a run without the profiler, which a long loop would fill with gigabytes."""
-    rebuilt = rebuild(graph, runner.folder / "counted.onnx", counted=loops)
-    job: tasks.CountingRun = {**rebuilt.job, "feeds": paths, "outputs": list(rebuilt.counters)}
-    lengths = _run(tasks.COUNT_OUTPUTS, rebuilt, job, runner)
-    return {node: lengths[name] for name, node in rebuilt.counters.items()}
+    flat = flattened(graph)
+    counters = add_counters(flat, loops)
+    job: tasks.CountingRun = {
+        **working_copy(flat, runner.folder / "counted.onnx"),
+        "feeds": paths,
+        "outputs": list(counters),
+    }
+    with with_real_names(flat):
+        lengths = runner.run(tasks.COUNT_OUTPUTS, job)
+    return {node: lengths[name] for name, node in counters.items()}
 
 
-def _run(task: Task[Job, Result], rebuilt: RebuiltModel, job: Job, runner: Runner) -> Result:
-    try:
-        return runner.run(task, job)
-    except RunError as error:
-        raise RunError(rebuilt.with_real_names(str(error))) from None
-
-
-def _observed(events: list[NodeEvent], rebuilt: RebuiltModel) -> Observed:
+def _observed(events: list[NodeEvent], nodes: Mapping[str, Node], markers: Mapping[str, tuple[Node, str]]) -> Observed:
     observed = Observed()
     passes: Counter[tuple[str, str]] = Counter()
     for event in events:
-        if event["name"] in rebuilt.markers:
-            owner, attribute = rebuilt.markers[event["name"]]
+        if event["name"] in markers:
+            owner, attribute = markers[event["name"]]
             passes[owner.name, attribute] += 1
-        elif node := rebuilt.nodes.get(event["name"]):
+        elif node := nodes.get(event["name"]):
             written = [item for output in event.get("output_type_shape", []) for item in output.items()]
             outputs = [(_TYPES.get(kind.lower(), 0), tuple(shape)) for kind, shape in written]
             observed.outputs.setdefault(node.name, []).append(outputs)

@@ -72,6 +72,11 @@ class SavingRun(Run):
     node_by_node: bool
 
 
+class SampleRuns(ModelFile):
+    samples: list[dict[str, str]]
+    prefix: str
+
+
 class CountingRun(Run):
     outputs: list[str]
 
@@ -129,6 +134,7 @@ MEASURE_ARENA = Task[Run, ArenaUse | None](_WORKER + "measure", "arena")
 MEASURE_NODES = Task[RepeatedRun, NodeProfile](_WORKER + "measure", "per_node")
 OBSERVE = Task[Run, list[NodeEvent]](_WORKER + "profile", "observe")
 SAVE_OUTPUTS = Task[SavingRun, dict[str, str]](_WORKER + "outputs", "save")
+RUN_SAMPLES = Task[SampleRuns, list[dict[str, str]]](_WORKER + "outputs", "run_samples")
 COUNT_OUTPUTS = Task[CountingRun, dict[str, int]](_WORKER + "outputs", "lengths")
 SAVE_OPTIMISED = Task[ModelFile, None](_WORKER + "tune", "save_optimised")
 TRY_SETTINGS = Task[TuningRun, Tuned](_WORKER + "tune", "with_settings")

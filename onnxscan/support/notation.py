@@ -140,3 +140,11 @@ def parse_milliseconds(given: object, what: str) -> float:
     if not match or not 0 < float(match[1]) < 1e12:
         raise UsageError(f"cannot read '{given}' as {what}. Write it like 20 ms or 1.5 s, with a point for decimals")
     return float(match[1]) * {"": 1, "ms": 1, "s": 1000, "sec": 1000}.get(match[2], 0.001)
+
+
+def parse_share(given: object, what: str) -> float:
+    """`1%` or `0.01`."""
+    match = re.fullmatch(r"([0-9]*\.?[0-9]+(?:e[-+]?[0-9]+)?) ?(%?)", str(given).strip().lower())
+    if not match or not 0 < float(match[1]) < (1e6 if match[2] else 1):
+        raise UsageError(f"cannot read '{given}' as {what}. Write a share above 0, such as 1% or 0.01")
+    return float(match[1]) / (100 if match[2] else 1)

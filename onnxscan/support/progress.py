@@ -9,7 +9,7 @@ _PATIENCE = 0.7
 
 
 class Progress:
-    def __init__(self, label: str, total: float) -> None:
+    def __init__(self, label: str, total: float | None) -> None:
         self._state: dict[str, Any] = {"description": label, "total": total, "completed": 0}
         self._bar: Any = None
         self._timer = threading.Timer(_PATIENCE, self._show)

@@ -14,7 +14,7 @@ from onnxscan.report.tuning import Trial, Tuning
 from onnxscan.runtime import tasks
 from onnxscan.runtime.device import Device
 from onnxscan.runtime.feeds import feeds_for
-from onnxscan.runtime.rebuild import as_it_is, rebuild, save_feeds
+from onnxscan.runtime.rebuild import as_it_is, flattened, save_feeds, with_real_names, working_copy
 from onnxscan.runtime.runner import Runner, runner_on
 from onnxscan.runtime.samples import match_inputs, read_arrays, shapes_for
 from onnxscan.runtime.worker.settings import CUDA_SETTINGS, OPTIMISED, SETTINGS, python_lines
@@ -37,13 +37,12 @@ def tune(path: Path, request: Request, sample: Path | None, device: Device) -> T
     with model.files.unchanged(), runner_on(device) as runner:
         request = request._replace(inputs=shapes_for(model, arrays, request.inputs, request.values))
         sizes, graph, _, _ = PreparedModel(model).choose(request)
-        rebuilt = rebuild(graph, runner.folder / "model.onnx")
+        flat = flattened(graph)
+        file = as_it_is(graph) or working_copy(flat, runner.folder / "model.onnx")
         feeds = save_feeds(feeds_for(graph, sizes.values | arrays), runner.folder)
-        search = _Search(runner, {**(as_it_is(graph) or rebuilt.job), "feeds": feeds})
-        try:
+        search = _Search(runner, {**file, "feeds": feeds})
+        with with_real_names(flat):
             best = search.run()
-        except RunError as error:
-            raise RunError(rebuilt.with_real_names(str(error))) from None
     notes = [f"CUDA cannot be used: {runner.why_not_cuda}."] if runner.why_not_cuda else []
     if search.is_approximate:
         notes.append("The peaks are approximate: they are the rise in the whole GPU's memory.")

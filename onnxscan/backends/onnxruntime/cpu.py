@@ -71,6 +71,7 @@ class OnnxruntimeOnCpu(Onnxruntime):
     def notes(self) -> Iterator[str]:
         if self.dtype not in (None, "float32"):
             yield f"On a CPU, onnxruntime converts {self.dtype} to float32, so converting the model saves nothing."
+            yield f"onnxscan precision tells whether the results survive {self.dtype} on a GPU."
 
     @property
     def float_type(self) -> int:

@@ -15,7 +15,7 @@ from onnxscan.infer.inputs import Sizes
 from onnxscan.ops.entry import Kind
 from onnxscan.runtime import tasks
 from onnxscan.runtime.device import Device
-from onnxscan.runtime.rebuild import as_it_is, rebuild
+from onnxscan.runtime.rebuild import file_to_run
 from onnxscan.runtime.runner import runner_on
 
 _SECONDS = 120
@@ -50,7 +50,7 @@ def start_session(graph: Graph) -> Session | None:
     """None if onnxruntime does not take the model."""
     with runner_on(Device("cpu", timeout=_SECONDS)) as runner:
         try:
-            job = as_it_is(graph) or rebuild(graph, runner.folder / "model.onnx").job
+            job = file_to_run(graph, runner.folder / "model.onnx")
             found = runner.run(tasks.LOAD, job)
         except RunError:
             return None

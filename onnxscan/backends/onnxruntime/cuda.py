@@ -67,6 +67,8 @@ class OnnxruntimeOnCuda(Onnxruntime):
             "The predicted memory has not been checked on a real GPU. "
             "Its range is wide, to allow for CUDA's overhead and cuDNN's workspaces."
         )
+        if self.dtype in ("float16", "bfloat16"):
+            yield f"onnxscan precision tells whether the results survive {self.dtype}."
 
 
 class WithoutFallback(OnnxruntimeOnCuda):

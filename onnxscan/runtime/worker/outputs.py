@@ -7,10 +7,7 @@ from typing import Any
 import numpy as np
 
 from onnxscan.runtime.provider import Context
-from onnxscan.runtime.tasks import (
-    CountingRun,
-    SavingRun,
-)
+from onnxscan.runtime.tasks import CountingRun, SampleRuns, SavingRun
 from onnxscan.runtime.worker import session
 
 
@@ -18,16 +15,28 @@ def save(job: SavingRun, context: Context) -> dict[str, str]:
     """The file of each output, by name."""
     session.prepare(context.provider)
     running = session.start(job, context.provider, session.options(node_by_node=job["node_by_node"]))
-    return saved(job, context, running, session.feeds(job))
+    return saved(job["prefix"], context, running, session.feeds(job))
 
 
-def saved(job: SavingRun, context: Context, running: Any, feeds: dict[str, Any]) -> dict[str, str]:
+def saved(prefix: str, context: Context, running: Any, feeds: dict[str, Any]) -> dict[str, str]:
     paths: dict[str, str] = {}
     for output, value in zip(running.get_outputs(), running.run(None, feeds), strict=True):
         for name, array in _arrays(output.name, value):
-            paths[name] = str(Path(context.folder, f"{job['prefix']}{len(paths)}.npy"))
+            paths[name] = str(Path(context.folder, f"{prefix}{len(paths)}.npy"))
             np.save(paths[name], array.astype(str) if array.dtype == object else array)
     return paths
+
+
+def run_samples(job: SampleRuns, context: Context) -> list[dict[str, str]]:
+    """With every node as it is written, and with the weights read from their file and not packed into a copy."""
+    chosen = session.options(node_by_node=True)
+    chosen.enable_cpu_mem_arena = False
+    chosen.add_session_config_entry("session.disable_prepacking", "1")
+    running = session.start(job, context.provider, chosen)
+    return [
+        saved(f"{job['prefix']}{number}_", context, running, session.feeds({"model": job["model"], "feeds": feeds}))
+        for number, feeds in enumerate(job["samples"])
+    ]
 
 
 def lengths(job: CountingRun, context: Context) -> dict[str, int]:

@@ -47,6 +47,7 @@ def start(job: ModelFile, provider: Provider, chosen: Any, only_device: bool = F
         chosen.add_session_config_entry("session.model_external_initializers_file_folder_path", folder)
         source = Path(job["model"]).read_bytes()
         os.chdir(folder)  # Older releases of onnxruntime lack that entry, and look here.
+    ort.set_seed(1)  # Else a random operator may decide a size anew in each process.
     chosen.intra_op_num_threads = provider.threads or 0
     if provider.is_cuda and only_device:
         chosen.add_session_config_entry("session.disable_cpu_ep_fallback", "1")

@@ -40,7 +40,7 @@ def with_settings(job: TuningRun, context: Context) -> Tuned:
         chosen.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
         job = {**job, "model": _optimised(context), "weight_folder": None}
     running, feeds, found = timed(job, context, chosen)
-    return {**found, "outputs": outputs.saved(job, context, running, feeds)}
+    return {**found, "outputs": outputs.saved(job["prefix"], context, running, feeds)}
 
 
 def _optimised(context: Context) -> str:

@@ -12,6 +12,8 @@ from onnxscan.graph.ir import show
 from onnxscan.graph.weights import Array
 from onnxscan.report.comparison import Difference, Match
 
+_NARROW_PRECISIONS = {"float16": 1e-2, "bfloat16": 8e-2}
+
 
 def match(names: Sequence[str], others: Sequence[str]) -> list[Match]:
     """Equal names go together, and the rest in their order."""
@@ -29,6 +31,8 @@ class Tolerance:
 
     atol: float | None = None
     rtol: float | None = None
+    computed_in: str | None = None
+    """A type on the way to the arrays that is narrower than they may be."""
 
     def __post_init__(self) -> None:
         if not all(value is None or 0 <= value < np.inf for value in (self.atol, self.rtol)):
@@ -57,6 +61,8 @@ class Tolerance:
         if not widths:  # Integers beyond 2^53 can differ although their floats do not.
             errors = np.maximum(errors, (a != b).reshape(-1))
         precision = {0: 0, 2: 1e-2, 4: 1e-4}.get(min(widths, default=0), 1e-8)
+        if widths and self.computed_in:
+            precision = _NARROW_PRECISIONS[self.computed_in]
         atol = precision * _scale(sizes) if self.atol is None else self.atol
         rtol = precision if self.rtol is None else self.rtol
         beyond = int(np.count_nonzero(errors > atol + rtol * sizes))
@@ -84,6 +90,17 @@ class Tolerance:
             atol=atol,
             rtol=rtol,
         )
+
+
+def relative_error(found: Array, expected: Array) -> float:
+    """The L2 distance as a share of the expected norm, where that is finite. Infinite if the shapes differ."""
+    if found.shape != expected.shape or not {found.dtype.kind, expected.dtype.kind} <= set("biuf"):
+        return 0 if np.array_equal(found, expected) else np.inf
+    finite = np.isfinite(expected)
+    x, y = found[finite].astype(np.float64), expected[finite].astype(np.float64)
+    with np.errstate(all="ignore"):
+        distance = np.linalg.norm(x - y)
+        return float(np.nan_to_num(distance / np.linalg.norm(y), nan=np.inf, posinf=np.inf)) if distance else 0
 
 
 def _scale(sizes: Array) -> float:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from onnxscan.errors import RunError, UsageError
+from onnxscan.graph import dtypes
 from onnxscan.graph.types import declared_dims
 from onnxscan.graph.weights import Array
 from onnxscan.infer.given import InputValues
@@ -64,11 +65,15 @@ def compare(
             if isinstance(side, OnnxSide):
                 files.enter_context(side.model.files.unchanged())
                 side.place(places[number], timeout, threads, Path(folder, str(number)))
+                side.seed = seed
                 side.label += f" on {places[number]}" if devices else ""
         other = next(side for side in sides if side is not models[0])
         matches, notes = _feed(models[0], other, inputs, dims, values, sample, seed)
         if models[0] is not sides[0]:
             matches = [replace(pair, name=pair.other_name, other_name=pair.name) for pair in matches]
+        narrow = [dtypes.NAMES[side.narrow_type] for side in models if side.narrow_type]
+        tolerance = replace(tolerance, computed_in=min(narrow, default=None))
+        notes += tuple(_rounding_note(side) for side in models if side.is_simulated)
         labels, assumed = (sides[0].label, sides[1].label), models[0].graph.assumed_dims
         result = Comparison(agree=False, sides=labels, assumed_dims=assumed, inputs=tuple(matches), notes=notes)
         found = []
@@ -94,6 +99,11 @@ def assert_agree(a: Any, b: Any = None, **options: Any) -> Comparison:
     if not comparison.agree:
         raise AssertionError(render_comparison(comparison, "table", 120))
     return comparison
+
+
+def _rounding_note(side: OnnxSide) -> str:
+    dtype = dtypes.NAMES[side.narrow_type or 0]
+    return f"{side.label} was computed as on a GPU: each {dtype} result was rounded, which the CPU provider skips."
 
 
 def _devices(devices: Sequence[str] | None, b: Any) -> Sequence[str]:
@@ -135,12 +145,12 @@ def _feed(
         dims = {**_fixed_by(other, main, matches, resolve(main.model, shapes, dims, values).assumed), **(dims or {})}
     sizes, main.graph, *_ = prepared.choose(Request(shapes, dims, values))
     given = sizes.values | given
-    main.feeds = feeds_for(main.graph, given, seed, signed=True)
+    main.feeds = feeds_for(main.graph, given, seed, signed=True, widens=main.is_on_the_cpu)
     if isinstance(other, OnnxSide):
         theirs = {pair.other_name: main.feeds[pair.name] for pair in matches if pair.name and pair.other_name}
         shapes = {name: array.shape for name, array in theirs.items()}
         other.graph = PreparedModel(other.model).choose(Request(shapes)).graph
-        other.feeds = feeds_for(other.graph, theirs)
+        other.feeds = feeds_for(other.graph, theirs, widens=other.is_on_the_cpu)
     return matches, tuple(note.message for note in seeded_notes(main.graph, given, main.feeds))
 
 

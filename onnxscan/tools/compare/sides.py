@@ -8,15 +8,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from onnx import TensorProto
 
+from onnxscan.edit.flatten import FlatModel
 from onnxscan.errors import ModelError, RunError
-from onnxscan.graph.ir import Graph
+from onnxscan.graph.ir import DATA, Graph
 from onnxscan.graph.model import Model
 from onnxscan.graph.opening import open_model
 from onnxscan.graph.weights import Array
 from onnxscan.runtime import tasks
 from onnxscan.runtime.device import Device
-from onnxscan.runtime.rebuild import rebuild, save_feeds
+from onnxscan.runtime.rebuild import flattened, save_feeds, with_real_names, working_copy
 from onnxscan.runtime.runner import Runner
 from onnxscan.runtime.samples import read_arrays
 from onnxscan.runtime.worker.precision import without_tf32
@@ -68,26 +70,49 @@ class OnnxSide:
     graph: Graph = field(init=False)
     feeds: dict[str, Array] = field(init=False)
     runner: Runner = field(init=False)
+    seed: int = 0
+    """For its random operators."""
 
     def place(self, device: str, timeout: float | None, threads: int | None, folder: Path) -> None:
         exact = {} if device.lower() == "cpu" else {"use_tf32": 0}  # TF32 rounds every product to 10 bits.
         folder.mkdir()
         self.runner = Runner(Device(device, exact, timeout, threads), folder)
 
+    @property
+    def is_on_the_cpu(self) -> bool:
+        return not self.runner.provider.is_cuda
+
+    @property
+    def narrow_type(self) -> int | None:
+        """The coarsest float of 16 bits that it computes in."""
+        tensors = [*self.graph.inputs, *(x for op in self.graph.every_op if op.origin is DATA for x in op.outputs)]
+        types = {tensor.dtype for tensor in tensors}
+        return next((dtype for dtype in (TensorProto.BFLOAT16, TensorProto.FLOAT16) if dtype in types), None)
+
+    @property
+    def is_simulated(self) -> bool:
+        """The CPU provider would compute its narrow nodes in float32, and so hide what goes wrong on a GPU."""
+        return self.is_on_the_cpu and self.narrow_type is not None
+
     def run(self, expose: Sequence[str] = ()) -> dict[str, str]:
         """The file of each output. With `expose` also of those tensors, and with the graph run as it is written."""
-        folder = self.runner.folder
-        rebuilt = rebuild(self.graph, folder / "model.onnx", expose=expose)
-        job: tasks.SavingRun = {
-            **rebuilt.job,
-            "feeds": save_feeds(self.feeds, folder),
-            "node_by_node": bool(expose),
-            "prefix": "all" if expose else "out",
-        }
-        try:
+        folder, prefix = self.runner.folder, "all" if expose else "out"
+        flat = flattened(self.graph, tuple(expose), for_editing=self.is_simulated, seed=self.seed)
+        if self.is_simulated:
+            return self._run_rounded(flat, prefix)
+        file, feeds = working_copy(flat, folder / "model.onnx"), save_feeds(self.feeds, folder)
+        job: tasks.SavingRun = {**file, "feeds": feeds, "node_by_node": bool(expose), "prefix": prefix}
+        with with_real_names(flat):
             return self.runner.run(tasks.SAVE_OUTPUTS, job)
-        except RunError as error:
-            raise RunError(rebuilt.with_real_names(str(error))) from None
+
+    def _run_rounded(self, flat: FlatModel, prefix: str) -> dict[str, str]:
+        from onnxscan.edit.editor import Editor  # onnx-ir takes a while to import.
+        from onnxscan.edit.narrowing import narrow_in_the_file, simulate
+        from onnxscan.runtime.edited import EditedRuns
+
+        editor = Editor(flat)
+        simulate(editor, narrow_in_the_file(self.graph))
+        return EditedRuns(self.runner, [self.feeds]).run(editor, prefix)[0]
 
 
 def side_of(given: Any) -> OnnxSide | Recorded | LiveModule:

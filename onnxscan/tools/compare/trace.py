@@ -26,7 +26,8 @@ class _Run:
         self.readers = side.graph.readers
         self.ops = [op for op in side.graph.ops if op.origin is Origin.DATA]
         own = [x for op in self.ops if op.node in main for x in op.outputs if x.type.kind == "tensor"]
-        self.tensors = {x.name: x for x in own if x.dtype in _COMPARABLE}
+        comparable = _COMPARABLE | ({dtypes.CODES["bfloat16"]} if side.is_simulated else set())
+        self.tensors = {x.name: x for x in own if x.dtype in comparable}
         self.paths = side.run(expose=list(self.tensors))
         self.shapes = {name: self.array(name).shape for name in self.tensors}
 

@@ -1,0 +1,46 @@
+"""Additions to a model that show which way a run went through its control flow."""
+
+from collections.abc import Sequence
+
+from onnx import TensorProto, helper
+
+from onnxscan.edit.flatten import FlatModel
+from onnxscan.graph.model import Node
+
+
+def add_markers(flat: FlatModel) -> dict[str, tuple[Node, str]]:
+    """A node in each subgraph, which a profile shows once a pass. Each name has its owner and subgraph."""
+    markers = {}
+    for node, written in flat.written.items():
+        for attribute in written.attribute if node.key in ("If", "Loop", "Scan") else ():
+            if attribute.name in node.bodies:
+                name, body = f"{written.name}_{attribute.name}", node.bodies[attribute.name]
+                attribute.g.node.add(name=name, op_type="Shape", input=(body.inputs or node.inputs)[:1], output=[name])
+                markers[name] = node, attribute.name
+    return markers
+
+
+def add_counters(flat: FlatModel, loops: Sequence[Node]) -> dict[str, Node]:
+    """For each Loop of the main graph, an output with an element for every pass."""
+    counters = {}
+    for node in loops:
+        written, body = flat.written[node], node.bodies["body"]
+        if node.key == "Loop" and len(node.outputs) == len(body.outputs) - 1:
+            inner = next(attribute.g for attribute in written.attribute if attribute.name == "body")
+            one, all_passes = f"{written.name}_pass", f"{written.name}_passes"
+            inner.node.add(op_type="Size", input=body.inputs[:1], output=[one])
+            inner.output.add(name=one)
+            written.output.append(all_passes)
+            flat.proto.graph.output.append(helper.make_tensor_value_info(all_passes, TensorProto.INT64, [None]))
+            counters[all_passes] = node
+    return counters
+
+
+def seed_random_nodes(flat: FlatModel, seed: int = 0) -> None:
+    """By their order, so that two models that draw alike get the same numbers."""
+    drawing = [
+        node for node in flat.written if node.key.startswith("Random") or node.key in ("Multinomial", "Bernoulli")
+    ]
+    for number, node in enumerate(drawing):
+        if "seed" not in node.attributes:
+            flat.written[node].attribute.append(helper.make_attribute("seed", float(1 + seed + number)))

@@ -1,0 +1,85 @@
+"""Stored tensors as references, which stand in a model until it is saved."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import ml_dtypes
+import numpy as np
+from onnx import TensorProto, numpy_helper
+
+from onnxscan.graph import dtypes
+from onnxscan.graph.weights import Array, Stored
+
+NARROW_TYPES: dict[int, np.dtype[Any]] = {
+    TensorProto.FLOAT16: np.dtype(np.float16),
+    TensorProto.BFLOAT16: np.dtype(ml_dtypes.bfloat16),
+}
+_NUMPY_TYPES: dict[int, np.dtype[Any]] = {**NARROW_TYPES, TensorProto.FLOAT: np.dtype(np.float32)}
+_PREFIX = "onnxscan-weight-"
+_BLOCK_BYTES = 1 << 22
+
+
+def limits_of(dtype: int) -> Any:
+    return ml_dtypes.finfo(_NUMPY_TYPES[dtype])  # type: ignore[no-untyped-call, unused-ignore]
+
+
+def largest(dtype: int) -> float:
+    return float(limits_of(dtype).max)
+
+
+def rounded(values: Array, dtype: int) -> Array:
+    """As converters store a weight: a finite value beyond the range becomes the largest one, and not infinity."""
+    wide, most = values.astype(np.float32, copy=False), np.float32(largest(dtype))
+    return np.where(np.isinf(wide), wide, np.clip(wide, -most, most)).astype(NARROW_TYPES[dtype])
+
+
+class Weight(NamedTuple):
+    stored: Stored
+    dtype: int
+    """The type that it is written in."""
+    rounded_to: int | None = None
+
+    @property
+    def nbytes(self) -> int:
+        return dtypes.byte_count(self.dtype, self.stored.size)
+
+    def blocks(self) -> Iterator[bytes]:
+        """Raises WeightsUnavailable."""
+        stored = self.stored
+        if self.dtype != stored.dtype or self.rounded_to:
+            for chunk in stored.chunks():
+                values = rounded(chunk, self.rounded_to) if self.rounded_to else chunk
+                yield values.astype(_NUMPY_TYPES[self.dtype]).tobytes()
+        elif isinstance(stored.proto, TensorProto) and (places := stored.places()) and not places[0].varint_field:
+            with places[0].path.open("rb") as file:
+                file.seek(places[0].offset)
+                for start in range(0, self.nbytes, _BLOCK_BYTES):
+                    yield file.read(min(_BLOCK_BYTES, self.nbytes - start))
+        elif isinstance(stored.proto, TensorProto) and stored.proto.raw_data:
+            yield stored.proto.raw_data
+        else:
+            yield numpy_helper.from_array(stored.read()).raw_data
+
+
+class Weights:
+    """The location of an external tensor names its entry here."""
+
+    def __init__(self) -> None:
+        self._locations: dict[Weight, str] = {}
+        self._weights: dict[str, Weight] = {}
+
+    def location_of(self, weight: Weight) -> str:
+        location = self._locations.setdefault(weight, f"{_PREFIX}{len(self._locations)}")
+        self._weights[location] = weight
+        return location
+
+    def at(self, location: object) -> Weight | None:
+        return self._weights.get(str(location))
+
+    def refer(self, tensor: TensorProto, weight: Weight) -> None:
+        tensor.data_type, tensor.data_location = weight.dtype, TensorProto.EXTERNAL
+        tensor.dims.extend(weight.stored.shape)
+        tensor.external_data.add(key="location", value=self.location_of(weight))
+
+    def behind(self, tensor: TensorProto) -> Weight | None:
+        return next((self.at(entry.value) for entry in tensor.external_data if entry.key == "location"), None)

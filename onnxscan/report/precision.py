@@ -1,0 +1,73 @@
+"""What a narrower type does to a model's results: plain frozen data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from onnxscan.report.predict import Predicted
+from onnxscan.report.serial import document
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cause:
+    """Where the harm starts."""
+
+    node: str
+    kind: str
+    """`overflow`, `underflow` or `rounding`."""
+    op_type: str
+    module: str
+    tensor: str
+    magnitude: float | None
+    """The tensor's largest in float32."""
+    limit: float | None
+    """The type's largest value, its smallest normal one, or for rounding its step at that magnitude."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Headroom:
+    node: str
+    tensor: str
+    magnitude: float
+    factor: float
+    """How many times larger it may get."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class LayerError:
+    node: str
+    error: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Precision:
+    """An error is the relative L2 distance from the float32 result, of the worst output and sample.
+
+    It is None where a result is not finite.
+    """
+
+    model: str | None
+    dtype: str
+    tolerance: float
+    samples: int
+    """0 if the inputs were seeded."""
+    assumed_dims: Mapping[str, int]
+    safe: bool
+    error: float | None
+    causes: tuple[Cause, ...] = ()
+    headroom: tuple[Headroom, ...] = ()
+    keep: tuple[str, ...] = ()
+    """The nodes to leave in float32."""
+    kept_error: float | None = None
+    narrow_macs_share: float | None = None
+    """These two are None if no set of nodes is enough."""
+    layers: tuple[LayerError, ...] = ()
+    """With int8, the error when only that layer is quantised. The worst comes first."""
+    written: str | None = None
+    predicted: Predicted | None = None
+    narrow_predicted: Predicted | None = None
+    """For the model as it is, and as it would be written."""
+    notes: tuple[str, ...] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        return document(self)

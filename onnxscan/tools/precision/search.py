@@ -1,0 +1,57 @@
+"""Find few nodes that must be left in float32, by trying what can be done without."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from onnxscan.graph.model import Node
+
+_MARGIN = 0.5
+"""A part is let go if the error then stays under this share of the tolerance, or hardly rises.
+
+The rest is left for the next input.
+"""
+_HARDLY = 1.1
+
+
+class Part(NamedTuple):
+    """Nodes that are kept or let go together."""
+
+    first: Node
+    nodes: frozenset[Node]
+    is_an_overflow: bool = False
+
+
+class Kept(NamedTuple):
+    parts: frozenset[Part]
+    error: float
+    is_finished: bool = True
+    """Else some of the parts may be needless."""
+
+    @property
+    def nodes(self) -> frozenset[Node]:
+        return nodes_of(self.parts)
+
+
+def nodes_of(parts: Iterable[Part]) -> frozenset[Node]:
+    return frozenset(node for part in parts for node in part.nodes)
+
+
+def reduced(
+    start: Kept,
+    groups: Iterable[Sequence[Part]],
+    error_with: Callable[[frozenset[Node]], float],
+    tolerance: float,
+    may_go_on: Callable[[], bool],
+) -> Kept:
+    """Let go of each group if that does no harm, and else of each half of it. What is kept is always enough."""
+    kept, waiting = start, deque(group for group in groups if group)
+    while waiting and may_go_on():
+        group = waiting.popleft()
+        fewer = kept.parts.difference(group)
+        error = kept.error if nodes_of(fewer) == kept.nodes else error_with(nodes_of(fewer))
+        if error <= min(tolerance, max(_MARGIN * tolerance, _HARDLY * kept.error)):
+            kept = Kept(fewer, error)
+        elif len(group) > 1:
+            waiting += group[: len(group) // 2], group[len(group) // 2 :]
+    return kept._replace(is_finished=not waiting)
