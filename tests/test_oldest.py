@@ -44,6 +44,8 @@ def test_a_type_that_numpy_lacks_is_read_rightly_or_not_at_all():
         (["sweep", UNET, "--dim", "batch=1,2"], "schema_version", 1),
         (["fit", UNET, "--vary", "batch", "--memory", "200MB", "--verify"], "verified", True),
         (["compare", UNET, MODELS / "unet3d.dynamo.onnx"], "agree", True),
+        (["check", UNET], "schema_version", 1),
+        (["precision", UNET, "--dtype", "int8", "--tolerance", "20%"], "safe", True),
         (["diff", UNET, UNET], "complete", True),
         (["audit", UNET], "schema_version", 1),
         ([MODELS / "transformer.ts.onnx", "--run"], "complete", True),

@@ -62,7 +62,9 @@ class FlatModel:
         for names, values in ((inputs, graph.input), (body.outputs, graph.output)):
             for name in names:
                 value = values.add(name=name)
-                if body.declared[name].WhichOneof("value"):
+                if body.declared[name].WhichOneof("value") and not (
+                    self._for_editing and _has_maps(body.declared[name])
+                ):
                     value.type.CopyFrom(body.declared[name])
                     if value.type.HasField("tensor_type"):
                         value.type.tensor_type.ClearField("shape")
@@ -139,6 +141,11 @@ class FlatModel:
         for entry, path in self._external:
             entry.value = path.relative_to(folder).as_posix()
         return folder
+
+
+def _has_maps(declared: onnx.TypeProto) -> bool:
+    """As a classifier's scores do. onnx-ir cannot hold such a type."""
+    return declared.HasField("map_type") or declared.sequence_type.elem_type.HasField("map_type")
 
 
 def _declare_rank(output: onnx.ValueInfoProto, tensor: Tensor) -> None:

@@ -36,7 +36,7 @@ def _blocks(result: Precision) -> Iterator[Block]:
     if len(rows) > _ROWS:
         yield [f"And {len(rows) - _ROWS:,} more, which --format json lists."]
     yield list(_fix(result))
-    nearest = [[x.node, _number(x.magnitude), f"{x.factor:,.3g}×"] for x in result.headroom]
+    nearest = [[x.node, _number(x.magnitude), f"{_number(x.factor)}×"] for x in result.headroom]
     yield Grid(["Nearest to the limit", "Magnitude", "Headroom"], nearest)
     yield Labelled(list(_predictions(result)))
     yield [*result.notes, *(result.narrow_predicted.notes if result.narrow_predicted else ())]

@@ -138,6 +138,7 @@ RUN_SAMPLES = Task[SampleRuns, list[dict[str, str]]](_WORKER + "outputs", "run_s
 COUNT_OUTPUTS = Task[CountingRun, dict[str, int]](_WORKER + "outputs", "lengths")
 SAVE_OPTIMISED = Task[ModelFile, None](_WORKER + "tune", "save_optimised")
 TRY_SETTINGS = Task[TuningRun, Tuned](_WORKER + "tune", "with_settings")
+START = Task[ModelFile, None](_WORKER + "loading", "start")
 LOAD = Task[ModelFile, Loaded](_WORKER + "loading", "load")
 DESCRIBE_MACHINE = Task[None, Machine](_WORKER + "calibrate", "describe")
 TIME_PROBE = Task[Run, float](_WORKER + "calibrate", "time_probe")

@@ -29,9 +29,9 @@ def test_the_lines_of_python_start_the_same_model(tmp_path, monkeypatch):
     assert not names["session"].get_session_options().enable_mem_reuse
 
 
-def test_settings_with_other_outputs_are_never_the_best(tmp_path):
-    path = save(one("RandomNormalLike(x)", (4, 4)), tmp_path)
-    text = cli("tune", path, "--device", "cpu", columns=80).stdout
+def test_settings_with_other_outputs_are_never_the_best(tmp_path, monkeypatch):
+    monkeypatch.setattr("onnxscan.tools.tuning._agree", lambda found, expected: False)
+    text = cli("tune", save(MODEL, tmp_path), "--device", "cpu", columns=80).stdout
     assert text.count("differ") == len(SETTINGS)
     assert "No setting was seen to save memory" in text
 

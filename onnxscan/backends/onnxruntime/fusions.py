@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from onnxscan.backends.kernels.chains import Chain
 from onnxscan.backends.kernels.fused_graph import FusedGraph, Kernel
-from onnxscan.graph.ir import Tensor
+from onnxscan.graph.ir import Operation, Tensor
 
 
 def _one_input(fused: FusedGraph, kernels: Sequence[Kernel]) -> bool:
@@ -87,3 +87,15 @@ ON_THE_CPU = [
     Chain(None, f"Conv|Gemm {_ACTIVATIONS}", lambda fused, kernels: fused.has_constant_weights(kernels[0])),
     Chain(None, "MatMulInteger Cast Mul Add?"),
 ]
+
+
+def crashes_the_optimiser_in_float16(transpose: Operation, reader: Operation) -> bool:
+    """As after an LSTM whose batch comes first.
+
+    On the CPU, MatMulTransposeFusion moves the cast to float32 past the Transpose. It then gives up because the ranks
+    of the factors differ, and leaves the graph damaged.
+    """
+    if (transpose.key, reader.key) != ("Transpose", "MatMul"):
+        return False
+    ranks = {len(factor.type.dims or ()) for factor in reader.inputs}
+    return len(ranks) > 1 and max(ranks) > 2 and list(transpose.attributes.get("perm", ()))[:1] == [1]

@@ -13,6 +13,11 @@ from onnxscan.runtime.worker.meters import resident
 from onnxscan.runtime.worker.settings import WEIGHTS_ENTRY
 
 
+def start(job: ModelFile, context: Context) -> None:
+    """Only to see that it does."""
+    session.start(job, context.provider, session.options())
+
+
 def load(job: ModelFile, context: Context) -> Loaded:
     before = resident().now
     running = session.start(job, context.provider, session.options())

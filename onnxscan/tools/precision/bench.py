@@ -33,7 +33,7 @@ class Bench:
     ) -> None:
         self.evaluation, self.graph, self.seed, self.progress = evaluation, evaluation.graph, seed, progress
         self.flat = flattened(self.graph, for_editing=True, seed=seed)
-        self._runs = EditedRuns(runner, samples)
+        self.runner, self._runs = runner, EditedRuns(runner, samples)
         self._deadline = time.monotonic() + (runner.device.timeout or math.inf)
         self._expected: list[dict[str, str]] = []
 

@@ -60,9 +60,7 @@ class FloatStudy:
         self.to_write = writable(narrow, self.bench.ops, self.dtype)
         if left := [node for node in narrow if node not in self.to_write and not self.is_narrow_already]:
             which = f"{counted(len(left), 'node')} ({first_few(list(dict.fromkeys(node.key for node in left)), 4)})"
-            notes.append(
-                f"onnxruntime cannot run {which} in {result.dtype} at this opset, so they would stay in float32."
-            )
+            notes.append(f"The written model leaves {which} in float32, or onnxruntime would not load it.")
         return replace(
             result,
             keep=tuple(node.name for node in self.narrow if node in kept.nodes),

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from onnxscan.errors import ModelError, UsageError
+from onnxscan.errors import ModelError, RunError, UsageError
 from onnxscan.graph import dtypes
 from onnxscan.graph.model import Model
 from onnxscan.graph.opening import Source, open_model
@@ -14,6 +14,7 @@ from onnxscan.infer.inputs import InputShapes
 from onnxscan.predict.options import PredictionOptions, prediction_options
 from onnxscan.report.precision import Precision
 from onnxscan.report.predict import Predicted
+from onnxscan.runtime import tasks
 from onnxscan.runtime.device import Device
 from onnxscan.runtime.feeds import feeds_for, seeded_notes
 from onnxscan.runtime.runner import runner_on
@@ -136,5 +137,11 @@ def _verified(result: Precision, draft: Path, destination: Path, bench: Bench, r
     if error > result.tolerance:
         note = "Nothing was written, since the converted model was over the tolerance when it was loaded again."
         return replace(result, kept_error=as_figure(error), notes=(*result.notes, note))
+    if result.dtype == "float16":  # The CPU provider has too few kernels for bfloat16.
+        try:
+            bench.runner.run(tasks.START, tasks.ModelFile(model=str(draft)))
+        except RunError as reason:
+            note = f"Nothing was written, since the converted model did not load: {reason}."
+            return replace(result, notes=(*result.notes, note))
     publish(draft, destination)
     return replace(result, kept_error=error, written=str(destination))

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from onnx import TensorProto
 
+from onnxscan.backends.onnxruntime.fusions import crashes_the_optimiser_in_float16
 from onnxscan.backends.onnxruntime.releases.table import Parameter, Schema, newest
 from onnxscan.backends.onnxruntime.support import FLOAT, FLOAT16, Support
 from onnxscan.backends.onnxruntime.usage import tensor_of, usage_of
@@ -40,6 +41,10 @@ def writable(narrow: Narrow, ops: Mapping[Node, Operation], dtype: int) -> dict[
         has_a_type_of_its_own = not is_a_cast(op) and (not slots.inputs or "dtype" in op.attributes)
         if _can_be_converted(op) and not has_a_type_of_its_own and not support.verdict(converted, op).is_refusal:
             found[node] = slots
+    for reader in ops.values() if dtype == TensorProto.FLOAT16 else ():
+        for maker in (tensor.producer for tensor in reader.inputs if tensor.producer):
+            if crashes_the_optimiser_in_float16(maker, reader):
+                found.pop(maker.node, None)
     return found
 
 
