@@ -14,10 +14,12 @@ import torch
 from timing import BIG, PUBLISHED
 
 
-def export(module: torch.nn.Module, side: int, path: Path, with_weights: bool = False) -> None:
-    """With an open batch. Weights that are left out still have their shapes, which is all that a prediction needs."""
-    exported, example = io.BytesIO(), torch.zeros(2, 3, side, side)
-    axes = {"input": {0: "batch"}}
+def export(
+    module: torch.nn.Module, side: int, path: Path, with_weights: bool = False, has_open_batch: bool = True
+) -> None:
+    """Weights that are left out still have their shapes, which is all that a prediction needs."""
+    exported, example = io.BytesIO(), torch.zeros(1 + has_open_batch, 3, side, side)
+    axes = {"input": {0: "batch"}} if has_open_batch else None
     torch.onnx.export(module.eval(), (example,), exported, input_names=["input"], dynamic_axes=axes, dynamo=False)
     model = onnx.load_from_string(exported.getvalue())
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -27,9 +29,12 @@ def export(module: torch.nn.Module, side: int, path: Path, with_weights: bool = 
 
 
 def untrained(name: str) -> torch.nn.Module:
-    """No two weights are equal, since the exporter would store them once."""
     torch.manual_seed(0)
-    module = timm.create_model(name, exportable=True)
+    return with_distinct_weights(timm.create_model(name, exportable=True))
+
+
+def with_distinct_weights(module: torch.nn.Module) -> torch.nn.Module:
+    """The exporter would store equal ones once."""
     for parameter in module.parameters():
         parameter.data += 1e-3 * torch.randn_like(parameter)
     return module

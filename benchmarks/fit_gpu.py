@@ -4,7 +4,6 @@ Run export_timm.py first, or name another folder that has the models: fit_gpu.py
 """
 
 import csv
-import math
 import statistics
 import sys
 from collections.abc import Iterator, Sequence
@@ -12,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from fitting import best_constants
 from timing import BIG, PUBLISHED, print_row
 
 from onnxscan.backends.constants import COMPILED_ERROR, EFFICIENCY, EfficiencyFactors
@@ -49,20 +49,7 @@ def cases_in(folder: Path) -> Iterator[Case]:
 
 
 def fitted(cases: Sequence[Case]) -> EfficiencyFactors:
-    """One constant at a time, in ever smaller steps, for the least mean error in the logarithm."""
-
-    def loss(shares: EfficiencyFactors) -> float:
-        return statistics.fmean(abs(math.log(case.ratio(shares))) for case in cases)
-
-    best = EfficiencyFactors(*[0.5] * len(EfficiencyFactors._fields))
-    least = loss(best)
-    for step in (1.5, 1.5, 1.2, 1.2, 1.07, 1.07, 1.02):
-        for name in EfficiencyFactors._fields:
-            for factor in (step, 1 / step):
-                tried = best._replace(**{name: min(1, getattr(best, name) * factor)})
-                if (error := loss(tried)) < least:
-                    best, least = tried, error
-    return best
+    return best_constants(EfficiencyFactors(*[0.5] * len(EfficiencyFactors._fields)), [case.ratio for case in cases])
 
 
 def cross_validated(cases: Sequence[Case]) -> list[float]:

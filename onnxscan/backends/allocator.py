@@ -31,6 +31,14 @@ class Scenario(NamedTuple):
     activation_factor: float = 1
 
 
+class Phases(NamedTuple):
+    """What the process takes over a session's life."""
+
+    loading: int
+    loaded: int
+    running: int
+
+
 class Footprint(NamedTuple):
     """The peak of the whole process with its range, and two parts of the peak."""
 
@@ -41,6 +49,8 @@ class Footprint(NamedTuple):
     arena_slack: int
     overhead_range: tuple[int, int] | None = None
     """The overhead in `low` and in `high`, if it is not that of the peak."""
+    phases: Phases | None = None
+    """If loading may take more than running does."""
 
 
 class Allocator(ABC):
@@ -48,7 +58,8 @@ class Allocator(ABC):
     """`session` if the real runtime loaded the model for this."""
 
     @abstractmethod
-    def scenarios(self, use: MemoryUse) -> list[Scenario]: ...
+    def scenarios(self, use: MemoryUse) -> list[Scenario]:
+        """The last is for the top of the range."""
 
     @abstractmethod
     def footprint(self, use: MemoryUse, arenas: Sequence[Arena]) -> Footprint:

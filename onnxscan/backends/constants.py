@@ -27,8 +27,34 @@ class EfficiencyFactors(NamedTuple):
 EFFICIENCY = EfficiencyFactors(bandwidth=0.83, dense=0.86, grouped=0.38, attention=0.34, plain=0.37)
 """Fitted by benchmarks/fit_gpu.py to benchmarks/published/timm_gpu_times.csv. The fit is flat in `plain`."""
 
-CUDA_LAUNCH_SECONDS, COMPILED_LAUNCH_SECONDS, CPU_LAUNCH_SECONDS = 10e-6, 5e-6, 1e-6
-"""Assumed, for a target without a calibration. Launches do not show at the batches of the published times."""
+
+class LaunchTimes(NamedTuple):
+    """In seconds, on a GPU without a calibration."""
+
+    kernel: float
+    """What every kernel takes besides its work."""
+    filling: float
+    """What a long matmul loses while the GPU is only partly filled."""
+    onnxruntime: float
+    """What onnxruntime's CPU side needs for a launch. The GPU works meanwhile."""
+
+
+LAUNCH_TIMES = LaunchTimes(kernel=5e-6, filling=8e-6, onnxruntime=9e-6)
+"""Fitted by benchmarks/fit_small_batch.py, together with the `sustained_share` of the bundled T4."""
+
+CPU_LAUNCH_SECONDS = 1e-6
+"""Assumed, for a CPU without a calibration."""
+
+CACHE_SHARE = 0.29
+"""Of the peak bandwidth, for a fused attention with one query. Fitted to benchmarks/published/phi3_token_rates.csv."""
+
+WINOGRAD_TILE = 4
+"""The most results along an axis that cuDNN's Winograd kernels make at a time."""
+WINOGRAD_GAIN = 1.5
+"""Assumed, for 3×3 convolutions without tensor cores. The algorithm's transforms take back most of its factor of 4."""
+
+FLOAT64_SLOWDOWN_ON_A_GPU, FLOAT64_SHARE_ON_A_CPU = 32, 0.5
+"""Beside float32, for a target without fp64_tflops. Most GPUs have a 32nd or a 64th, and vectors hold half as many."""
 
 GPU_TILE_COLUMNS, GPU_TILE_INNER = 32, 16
 """Assumed. Tensor cores work on so many columns and inner terms at a time, however few a matmul has."""
@@ -61,10 +87,14 @@ class ErrorRange(NamedTuple):
 
 COMPILED_ERROR = ErrorRange(0.75, 1.5)
 """It holds about 90% of the times in benchmarks/fit_gpu.py."""
-ONNXRUNTIME_ERROR = ErrorRange(0.65, 1.7)
-"""Assumed. It is wider, since the efficiency factors were not fitted to onnxruntime."""
+TENSORRT_ERROR = ErrorRange(0.78, 1.7)
+"""It holds about 90% of the times in benchmarks/fit_small_batch.py, each from a fit without its family."""
+CUDA_PROVIDER_ERROR = TENSORRT_ERROR
+"""onnxruntime's own errors are smaller, but they are all of one graph, which has no convolution."""
+UNCHECKED_ERROR = ErrorRange(0.65, 1.7)
+"""Assumed, where no error was measured: on a CPU without a calibration, and on a GPU with one."""
 LAUNCH_ERROR = 0.5
-"""Assumed. Those two ranges widen by this share of the share of the time that is in launches."""
+"""Assumed. Where launches are unchecked, a range widens by this share of the share of the time that is in launches."""
 CALIBRATED_CPU_ERROR = ErrorRange(0.7, 1.6)
 """It holds 96% of the single measurements in benchmarks/cpu_time.py."""
 VERSION_1_CPU_ERROR = ErrorRange(0.7, 1.8)

@@ -4,6 +4,7 @@ from onnxscan.backends.backend import Backend
 from onnxscan.backends.compiled import CompiledOnCpu, CompiledOnGpu
 from onnxscan.backends.onnxruntime.cpu import OnnxruntimeOnCpu
 from onnxscan.backends.onnxruntime.cuda import OnnxruntimeOnCuda
+from onnxscan.backends.tensorrt import TensorRt
 
 DEFAULT_ENGINE = "onnxruntime"
 
@@ -12,4 +13,5 @@ BACKENDS: dict[tuple[str, str], type[Backend]] = {
     ("onnxruntime", "gpu"): OnnxruntimeOnCuda,
     ("compiled", "cpu"): CompiledOnCpu,
     ("compiled", "gpu"): CompiledOnGpu,
+    ("tensorrt", "gpu"): TensorRt,
 }

@@ -70,7 +70,7 @@ def target(
     return stack(
         click.option("--target", metavar="NAME|FILE.toml|cpu", help=about),
         click.option("--dtype", metavar="float16|bfloat16|float32", help="Predict as if the floats had this type."),
-        click.option("--engine", metavar="onnxruntime|compiled", help="Whose fusions the predicted time assumes."),
+        click.option("--engine", metavar="NAME", help="Whose fusions to assume: onnxruntime, tensorrt or compiled."),
         click.option("--host", metavar="cpu|FILE.toml", help="The calibrated CPU for nodes that leave a GPU."),
     )
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from onnx import TensorProto
 
 from onnxscan.backends.pricing.interface import KernelCost, KernelTime, Pricing
-from onnxscan.backends.pricing.roofline import peak_bandwidth, peak_flops
+from onnxscan.backends.pricing.peaks import peak_bandwidth, peak_flops
 from onnxscan.graph.model import Node
 from onnxscan.targets.target import Target
 
@@ -68,7 +68,7 @@ def timing_of(kernel_costs: Sequence[KernelCost], pricing: Pricing, target: Targ
     seconds = sum(by_bound.values())
     shares = {bound: round(part / seconds, 4) if seconds else 0.0 for bound, part in by_bound.items()}
     at_peak = _flops_by_peak(kernel_costs, target)
-    compute = sum(flops / peak for peak, flops in at_peak.items())
+    compute = sum(_fewest_flops(cost) / _peak_of(cost, target) for cost in kernel_costs if cost.macs)
     memory = sum(cost.unavoidable for cost in kernel_costs) / peak_bandwidth(target)
     peak = max(at_peak, key=at_peak.__getitem__, default=peak_flops(target, TensorProto.FLOAT))
     return Timing(of_nodes, seconds, shares, min(seconds, max(compute, memory)), peak)
@@ -78,8 +78,16 @@ def _flops_by_peak(kernel_costs: Iterable[KernelCost], target: Target) -> dict[f
     found: dict[float, int] = Counter()
     for cost in kernel_costs:
         if cost.macs:
-            found[peak_flops(target, cost.dtype, cost.workload.kernel_class)] += 2 * cost.macs
+            found[_peak_of(cost, target)] += 2 * cost.macs
     return found
+
+
+def _peak_of(cost: KernelCost, target: Target) -> float:
+    return peak_flops(target, cost.dtype, cost.workload.kernel_class)
+
+
+def _fewest_flops(cost: KernelCost) -> float:
+    return 2 * cost.macs * (cost.workload.winograd_share if cost.dtype == TensorProto.FLOAT else 1)
 
 
 def in_ms(seconds: float) -> float:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from onnxscan.backends.allocator import MemoryUse
+from onnxscan.backends.allocator import MemoryUse, Phases
 from onnxscan.backends.backend import Backend
 from onnxscan.backends.kernels.plan import Plan
 from onnxscan.predict.buffers import steps_of
@@ -19,6 +19,9 @@ class Memory(NamedTuple):
     method: str
     has_all_sizes: bool
     """Else the figures are lower bounds."""
+    phases: Phases | None
+    regions: tuple[int, ...]
+    """The steps in which the arena grows, at the top of the range."""
 
     def fits(self, capacity: int | None, complete: bool) -> bool | None:
         if capacity is None:
@@ -69,4 +72,6 @@ def memory_of(own_plan: Plan, backend: Backend, cache: Cache | None = None) -> M
         footprint.overhead_range or (footprint.overhead,) * 2,
         allocator.method,
         not own_plan.has_unknown_sizes,
+        footprint.phases,
+        tuple(region.size for arena in arenas[-1:] for region in arena.regions),
     )

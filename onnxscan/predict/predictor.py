@@ -9,7 +9,8 @@ from onnxscan.backends.backend import Backend
 from onnxscan.backends.kernels.fused_graph import DeviceKind
 from onnxscan.backends.kernels.plan import Plan, TensorSizes
 from onnxscan.backends.pricing.interface import KernelCost
-from onnxscan.graph.ir import Graph
+from onnxscan.backends.pricing.peaks import notes_on_types
+from onnxscan.graph.ir import DATA, Graph
 from onnxscan.graph.model import Node
 from onnxscan.predict.costs import kernel_costs_of
 from onnxscan.predict.devices import devices_of, fallbacks_of, placement_of
@@ -24,6 +25,7 @@ from onnxscan.targets.target import Target
 class Prediction(NamedTuple):
     whole: Predicted
     timing: Timing | None
+    memory: Memory
 
 
 class Predictor:
@@ -83,6 +85,10 @@ class Predictor:
     def notes_on(self, graphs: Sequence[Graph], placement: Placement | None) -> Iterator[str]:
         """Those for this model, after the general ones."""
         yield from self.notes()
+        if self.pricing:
+            dtype_of = TensorSizes(self.backend.float_type).dtype_of
+            tensors = (tensor for graph in graphs for op in graph.ops if op.origin is DATA for tensor in op.outputs)
+            yield from notes_on_types(self.target, set(map(dtype_of, tensors)))
         if needy := [each for graph in graphs for each in self.backend.refusals(graph) if each.needs_a_library]:
             yield f"It loads only with a library of yours: {needy[0].reason}."
         if placement and self.pricing:
@@ -115,7 +121,7 @@ class Predictor:
             refusal=refusal,
             placement=placement,
         )
-        return Prediction(whole, timing)
+        return Prediction(whole, timing, memory)
 
     def _plan(self, graph: Graph, backend: Backend) -> Plan:
         """Memory and time mostly read the same one."""

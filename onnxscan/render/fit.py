@@ -28,6 +28,9 @@ def render_fit(result: Fit, form: str, width: int | None) -> str:
     if form == "csv":
         return _csv(result)
     lines = list(prediction_lines(result.predicted))
+    if result.gpu_mem_limit:
+        why = "Without this option of the CUDA provider, the arena may grow beyond the limit."
+        lines.append(("Needs", f"gpu_mem_limit={result.gpu_mem_limit}. {why}"))
     if measured := result.measured:
         peak = "unknown memory" if measured.peak_bytes is None else byte_size(measured.peak_bytes)
         outcome = "within the limits" if result.verified else "NOT within the limits"
@@ -48,7 +51,7 @@ def answer(result: Fit) -> str:
     room = f"{' and '.join(limits)} on {result.predicted.target}"
     if result.dims is None:
         return f"Nothing fits {room}: even at {sizes}, {_WHY_NOTHING[result.limited_by or 'unknown']}."
-    return f"{sizes} is the largest that fits {room}. {_WHY_NO_MORE[result.limited_by]}"
+    return f"{sizes} is the largest size up to which every size fits {room}. {_WHY_NO_MORE[result.limited_by]}"
 
 
 def _csv(result: Fit) -> str:

@@ -50,6 +50,10 @@ def _figures(trial: Trial, defaults: Trial) -> list[str]:
 
 def _verdict(tuning: Tuning) -> str:
     defaults, best = tuning.settings[0], next(trial for trial in tuning.settings if trial.name == tuning.best)
+    if tuning.goal == "speed":
+        if best is defaults:
+            return "The defaults are the best: no setting was faster by more than the noise and gave the same outputs."
+        return f"The best is {best.name}. In runs that took turns, it was {best.speedup:.2f} times as fast:"
     if best is defaults or not (best.peak_bytes and defaults.peak_bytes and best.latency_ms and defaults.latency_ms):
         return "No setting was seen to save memory and give the same outputs. The defaults are:"
     saved, time = 1 - best.peak_bytes / defaults.peak_bytes, best.latency_ms / defaults.latency_ms

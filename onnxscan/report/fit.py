@@ -15,11 +15,13 @@ from onnxscan.report.serial import document
 class Fit:
     model: str | None
     dims: Mapping[str, int] | None
-    """The largest size of the varied dimensions that fits. None if not even the smallest does."""
+    """The largest size of the varied dimensions up to which every size fits. None if not even the smallest does."""
     predicted_at: Mapping[str, int]
     """That size, or else the smallest."""
     assumed_dims: Mapping[str, int]
     memory_limit_bytes: int | None
+    gpu_mem_limit: int | None = rarely(default=None)
+    """The option of onnxruntime's CUDA provider that the answer depends on, when the limit is not the GPU's own."""
     latency_limit_ms: float | None
     limited_by: str | None
     """`memory`, `latency`, `model` if it takes no larger size, or `unknown` if the prediction is a lower bound.

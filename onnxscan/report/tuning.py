@@ -13,12 +13,15 @@ class Trial:
     """Whether the outputs are those of the default settings."""
     error: str | None = None
     """Why it could not be measured."""
+    speedup: float | None = None
+    """Over the defaults, in runs that took turns. It is given for the goal speed, where it is beyond the noise."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Tuning:
     model: str
     device: str
+    goal: str
     assumed_dims: Mapping[str, int]
     settings: tuple[Trial, ...]
     """The defaults first."""

@@ -14,6 +14,11 @@ _OUT_OF_MEMORY = (
 )
 _INSTALL = "Install CUDA 13 and cuDNN 9, for example with onnxscan's extra `cuda`"
 
+_NO_CODE = (
+    "this build of onnxruntime-gpu has no code for the GPU. The wheel has none for a V100 or a B200, "
+    "among others. Install a build that was made for yours"
+)
+
 
 def missing_for_cuda(result: Mapping[str, Any], log: str) -> str | None:
     """What keeps CUDA from working, if that is why the job failed. A missing library is named only in the log."""
@@ -24,7 +29,9 @@ def missing_for_cuda(result: Mapping[str, Any], log: str) -> str | None:
         # Without cuDNN the session starts, and the first convolution fails.
         if re.search(r"(?i)cudnn.*(unavailable|not available|not found|cannot open|to load|not load)", result["error"]):
             return f"the cuDNN library cannot be loaded. {_INSTALL}"
-        if re.search(r"driver version is insufficient|no kernel image|no CUDA-capable device", said):
+        if "no kernel image" in said:
+            return _NO_CODE
+        if re.search(r"driver version is insufficient|no CUDA-capable device", said):
             return f"the NVIDIA driver or the GPU is too old for CUDA 13 ({tidy(result['error'])}). Update the driver"
         return None
     reason: str = result["no_cuda"]
@@ -42,8 +49,10 @@ def missing_for_cuda(result: Mapping[str, Any], log: str) -> str | None:
 def _why_not_started(error: str) -> str:
     if re.search(r"CUDA failure 46\b", error):
         return "the GPU is busy, or in another process's exclusive use (error 46). Free it"
-    if re.search(r"CUBLAS failure 8\b|no kernel image", error):
-        return "the GPU is too old for CUDA 13. Use a newer one"
+    if "no kernel image" in error:
+        return _NO_CODE
+    if re.search(r"CUBLAS failure 8\b", error):
+        return "the GPU is too old for CUDA 13, as a V100 is, and onnxruntime-gpu has no code for it. Use a newer one"
     if re.search(r"CUDA failure 35\b|driver version is insufficient", error):
         return "the NVIDIA driver is too old for CUDA 13. Update the driver"
     if re.search(_OUT_OF_MEMORY, error):

@@ -82,7 +82,8 @@ class CountingRun(Run):
 
 
 class TuningRun(SavingRun):
-    settings: list[str]
+    settings: dict[str, list[Any]]
+    """The fields of each Setting."""
 
 
 class Tuned(Timed):
@@ -139,6 +140,7 @@ COUNT_OUTPUTS = Task[CountingRun, dict[str, int]](_WORKER + "outputs", "lengths"
 SAVE_OPTIMISED = Task[ModelFile, None](_WORKER + "tune", "save_optimised")
 TRY_SETTINGS = Task[TuningRun, Tuned](_WORKER + "tune", "with_settings")
 START = Task[ModelFile, None](_WORKER + "loading", "start")
+TURN = Task[TuningRun, float](_WORKER + "tune", "take_a_turn")
 LOAD = Task[ModelFile, Loaded](_WORKER + "loading", "load")
 DESCRIBE_MACHINE = Task[None, Machine](_WORKER + "calibrate", "describe")
 TIME_PROBE = Task[Run, float](_WORKER + "calibrate", "time_probe")

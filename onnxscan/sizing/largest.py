@@ -39,6 +39,26 @@ def largest_that_fits(fits: Callable[[int], bool], valid: ValidSizes, trend: Tre
     return Largest(sizes.at(last) if last >= 0 else None, sizes.at(last + 1) if last + 1 < sizes.count else None)
 
 
+def up_to_the_first_gap(
+    found: Largest, fits: Callable[[int], bool], valid: ValidSizes, is_even: Callable[[int, int], bool]
+) -> Largest:
+    """The largest size up to which every size fits. An arena can pack a smaller size worse than a larger one.
+
+    `is_even` tells of two sizes that fit whether all between them do too.
+    """
+    sizes = _NumberedSizes(valid)
+
+    def first_gap(good: int, last: int) -> int | None:
+        """The number of the first size after `good`, and up to `last`, that does not fit."""
+        if fits(sizes.at(last)) and (last - good <= 1 or is_even(sizes.at(good), sizes.at(last))):
+            return None
+        middle = (good + last) // 2
+        return last if middle == good else first_gap(good, middle) or first_gap(middle, last)
+
+    gap = None if found.size is None else first_gap(0, sizes.number_of(found.size))
+    return found if gap is None else Largest(sizes.at(gap - 1), sizes.at(gap))
+
+
 class _NumberedSizes:
     """The valid sizes in order, numbered from 0."""
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain
-from math import log
+from math import log, prod
 
 from onnxscan.graph.limits import MAX_SEARCHED
 from onnxscan.graph.model import Model
@@ -15,6 +15,7 @@ from onnxscan.sizing.space import SizeTrial, Space
 _GRAPH = "the graph"
 _NEAREST = "the nearest that fits"
 _ROUND_SIZES = (*range(16, 1025, 16), *(1 << power for power in (0, 1, 2, 3, *range(11, 18))))
+_SMALL = 600
 _MOST_CHANGES = 6
 
 
@@ -38,7 +39,7 @@ def repaired(space: Space, assumed: list[str], hints: list[Hint], repair: Repair
             break
         better = None
         changes = _from_evidence(space, assumed, hints, repair, before)
-        for hint in chain(changes, _nearby(space, assumed, repair) if search else _copies(space, assumed)):
+        for hint in chain(changes, _nearby(space, assumed, repair, before) if search else _copies(space, assumed)):
             after = space.trial(repair.plus(hint).dims)
             if after.fits or (after.progress > before.progress and hint.source != _NEAREST):
                 better = hint
@@ -89,16 +90,24 @@ def _copies(space: Space, assumed: list[str]) -> Iterator[Hint]:
         yield from (Hint({name: size}, _GRAPH) for name in assumed if space.dims[name] != size)
 
 
-def _nearby(space: Space, assumed: list[str], repair: Repair) -> Iterator[Hint]:
-    """Round sizes first, then any."""
+def _nearby(space: Space, assumed: list[str], repair: Repair, before: SizeTrial) -> Iterator[Hint]:
+    """Round sizes first, then any small one. A multiple of a long frame is neither."""
     model, now = space.inference.model, space.dims | repair.dims
     groups = _groups(model, [name for name in assumed if name not in _batch_dimensions(model)])
     steps = [(group, size) for group in groups for size in _ROUND_SIZES if size != now[group[0]]]
     for group, size in sorted(steps, key=lambda step: abs(log(step[1] / max(1, space.dims[step[0][0]])))):
         yield Hint(dict.fromkeys(group, size), _NEAREST)
+    frames = {prod(before.constants[first:]) for first in range(len(before.constants))}
+    long, short = ([frame for frame in frames if (frame >= _SMALL) == is_long] for is_long in (True, False))
     for group in groups:
-        for size in sorted(range(2, 600), key=lambda size: abs(size - now[group[0]])):
+        small = sorted(range(2, _SMALL), key=lambda size: abs(size - now[group[0]]))
+        for size in (*_with_strides(long), *small, *_with_strides(short)):
             yield Hint(dict.fromkeys(group, size), _NEAREST)
+
+
+def _with_strides(frames: list[int]) -> list[int]:
+    """The lengths that give such a frame after some usual stride."""
+    return sorted({frame * stride for frame in frames for stride in (1, 2, 3, 4, 8, 16, 32, 160, 320)})
 
 
 def _groups(model: Model, names: list[str]) -> list[tuple[str, ...]]:

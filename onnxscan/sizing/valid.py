@@ -27,7 +27,7 @@ def valid_sizes(fits: Fits, known: int) -> ValidSizes:
     gap = next((known + stride for stride in _STRIDES if not fits(known + stride)), None)
     if gap is not None:
         end = last_that_holds(fits, known, gap)
-        periods = sorted({*_PERIODS, *_divisors(end)})
+        periods = sorted({*_PERIODS, *_divisors(end), *_divisors(known)})
         step = next((period for period in periods if _repeats(fits, end, period)), 1)
         remainders = _remainders(fits, end, step) if step > 1 else [0]
 

@@ -79,7 +79,9 @@ def _check_figures(table: Mapping[str, Any]) -> None:
             raise UsageError(f"{key} must be a table, as onnxscan calibrate writes it")
     if table.get("kind", "gpu") not in ("gpu", "cpu"):
         raise UsageError(f'kind must be "gpu" or "cpu", not {table["kind"]!r}')
-    if "memory_gb" not in table and "bandwidth_gb_s" not in table:
+    if table.get("sustained_share", 1) > 1:
+        raise UsageError(f"sustained_share must be at most 1, not {table['sustained_share']!r}")
+    if table.keys().isdisjoint(("memory_gb", "usable_memory_gb", "bandwidth_gb_s")):
         raise UsageError("memory_gb is missing. Add a line such as memory_gb = 24")
 
 

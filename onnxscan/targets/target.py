@@ -7,11 +7,13 @@ from onnxscan.targets.calibration import Calibration
 
 @dataclass(frozen=True, kw_only=True)
 class Target:
-    """Each field is a key of the file. A GB is 10^9 bytes, which leaves room for what a driver reserves."""
+    """Each field is a key of the file. A GB is 10^9 bytes."""
 
     name: str
     kind: str = "gpu"
     memory_gb: float | None = None
+    usable_memory_gb: float | None = None
+    """What the driver and the system leave to programs, if that is known."""
     unified_memory: bool = False
     """Whether the GPU shares its memory with the CPU."""
     bandwidth_gb_s: float | None = None
@@ -19,6 +21,11 @@ class Target:
     tf32_tflops: float | None = None
     fp16_tflops: float | None = None
     int8_tops: float | None = None
+    fp64_tflops: float | None = None
+    bf16_tflops: float | None = None
+    sustained_share: float | None = None
+    """Of the usual speed of arithmetic and of activations, for a GPU that its power limit holds back."""
+    compute_capability: float | None = None
     link_gb_s: float | None = None
     """The bandwidth between a GPU and its host."""
     overhead_mb: float | None = None
@@ -34,4 +41,5 @@ class Target:
 
     @property
     def memory_bytes(self) -> int | None:
-        return None if self.memory_gb is None else round(self.memory_gb * 1e9)
+        gigabytes = self.usable_memory_gb or self.memory_gb
+        return None if gigabytes is None else round(gigabytes * 1e9)

@@ -1,4 +1,4 @@
-"""The largest valid size at which the top of the predicted range keeps to the limits."""
+"""The largest size up to which the top of the predicted range keeps to the limits at every valid size."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -11,6 +11,7 @@ from onnxscan.graph.opening import Source, open_model
 from onnxscan.infer.given import InputValues
 from onnxscan.infer.inputs import InputShapes, resolve
 from onnxscan.predict.options import PredictionOptions, prediction_options
+from onnxscan.predict.predictor import Prediction
 from onnxscan.report import Diagnostic
 from onnxscan.report.fit import Fit
 from onnxscan.report.predict import Predicted
@@ -21,11 +22,14 @@ from onnxscan.runtime.measure import measure_totals
 from onnxscan.runtime.runner import runner_on
 from onnxscan.scanning.prepared import PreparedModel
 from onnxscan.sizing.choose import Request
-from onnxscan.sizing.largest import largest_that_fits
+from onnxscan.sizing.largest import largest_that_fits, up_to_the_first_gap
 from onnxscan.sizing.valid import valid_sizes
 from onnxscan.support.notation import parse_count, parse_milliseconds
 from onnxscan.targets import TargetName
 from onnxscan.tools.sweep.explorer import Explorer, Group
+
+_MOST_SLACK = 3
+"""However badly the arena packs a smaller size, that takes less than so many times the memory of a larger one."""
 
 
 class Limits(NamedTuple):
@@ -76,7 +80,9 @@ def fit(
     resolve(opened, None, dict.fromkeys(group or [""], 1))  # Raises for a name that the model lacks.
     with opened.files.unchanged():
         explorer = Explorer(PreparedModel(opened), Request(inputs, dims, values), {group: []}, "standard", prediction)
-        result = _search(explorer, group, limits)
+        result = _search(explorer, group, limits, caps_the_arena=memory is not None and prediction.target.kind == "gpu")
+        if result.gpu_mem_limit:
+            device = replace(device, provider_options={"gpu_mem_limit": result.gpu_mem_limit})
         graph = explorer.space.graph_at(result.dims) if verify and result.dims else None
         return _verified(result, graph, explorer, device) if graph else result
 
@@ -90,7 +96,7 @@ def _options_and_limits(
         limit = parse_count(memory, "the memory", in_bytes=True)
         if isinstance(memory, str) and not memory.strip()[-1:].isalpha() and limit < 1 << 20:
             raise UsageError(f"the memory {memory} has no unit. Write it as in {memory}GB")
-        target = replace(target, memory_gb=limit / 1e9)
+        target = replace(target, memory_gb=limit / 1e9, usable_memory_gb=None)
     limits = Limits(target.memory_bytes, None if latency is None else parse_milliseconds(latency, "the latency"))
     if limits.latency is not None and not target.has_rates:
         raise UsageError(f"no time can be predicted for {target.name}. Run onnxscan calibrate there, or drop --latency")
@@ -99,22 +105,30 @@ def _options_and_limits(
     return prediction._replace(target=target), limits
 
 
-def _search(explorer: Explorer, group: Group, limits: Limits) -> Fit:
+def _search(explorer: Explorer, group: Group, limits: Limits, caps_the_arena: bool) -> Fit:
     @cache
-    def predicted_at(size: int) -> Predicted | None:
+    def prediction_at(size: int) -> Prediction | None:
         graph = explorer.space.graph_at(dict.fromkeys(group, size))
-        return None if graph is None else explorer.predicted(explorer.prepared.evaluate(graph))
+        return None if graph is None else explorer.prediction(explorer.prepared.evaluate(graph))._replace(timing=None)
 
     def fits(size: int) -> bool:
-        predicted = predicted_at(size)
-        return predicted is not None and limits.broken_by(predicted) is None
+        prediction = prediction_at(size)
+        return prediction is not None and not limits.broken_by(prediction.whole)
+
+    def is_even(smaller: int, larger: int) -> bool:
+        """Memory rises steadily while the arena takes the same steps."""
+        first, last = prediction_at(smaller), prediction_at(larger)
+        if limits.memory is None or first is None or last is None:
+            return True
+        return first.memory.regions == last.memory.regions or _MOST_SLACK * last.memory.high <= limits.memory
 
     valid = _valid_sizes(explorer, group)
-    largest, beyond = largest_that_fits(fits, valid)
+    largest, beyond = up_to_the_first_gap(largest_that_fits(fits, valid), fits, valid, is_even)
     chosen = dict.fromkeys(group, valid.minimum if largest is None else largest)
-    predicted, next_one = explorer.row(chosen).predicted, None if beyond is None else predicted_at(beyond)
+    predicted, next_one = explorer.row(chosen).predicted, None if beyond is None else prediction_at(beyond)
     assert predicted is not None
     is_unlimited = beyond is None and valid.maximum is None
+    fitting = prediction_at(largest) if caps_the_arena and largest is not None else None
     path = explorer.prepared.model.path
     return Fit(
         model=path.name if path else None,
@@ -122,8 +136,9 @@ def _search(explorer: Explorer, group: Group, limits: Limits) -> Fit:
         predicted_at=chosen,
         assumed_dims={name: explorer.base[name] for name in explorer.assumed if name not in group},
         memory_limit_bytes=limits.memory,
+        gpu_mem_limit=limits.memory - fitting.memory.overheads[1] if fitting and limits.memory else None,
         latency_limit_ms=limits.latency,
-        limited_by=limits.broken_by(next_one) if next_one else None if is_unlimited else "model",
+        limited_by=limits.broken_by(next_one.whole) if next_one else None if is_unlimited else "model",
         predicted=predicted,
         diagnostics=tuple(explorer.diagnostics),
     )

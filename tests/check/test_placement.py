@@ -64,7 +64,7 @@ def test_a_fallback_is_priced_on_the_host_with_its_copies(tmp_path):
     host.write_text(f'kind = "cpu"\nbandwidth_gb_s = 1\nfp32_tflops = 1\n[measured]\n{rates}')
     gpu = target_file(tmp_path, bandwidth_gb_s=1e9, fp32_tflops=1e9, link_gb_s=2)
     predicted = onnxscan.scan(FALLING, target=gpu, host=host).predicted
-    launches, pool, copies = 2 * 10, 1 + 3 * 4 * 64**2 / 100, 2 * 20 + (INTO + OUT_OF) / 2000
+    launches, pool, copies = 2 * 9, 1 + 3 * 4 * 64**2 / 100, 2 * 20 + (INTO + OUT_OF) / 2000
     assert predicted.latency_ms == pytest.approx((launches + pool + copies) / 1000, rel=1e-4)
     assert predicted.bounds["fallback"] == pytest.approx(1 - launches / (launches + pool + copies), abs=1e-4)
     assumed = onnxscan.scan(FALLING, target=gpu).predicted

@@ -6,6 +6,9 @@ import pytest
 import torch
 
 import onnxscan
+from onnxscan.backends.allocator import Phases
+from onnxscan.predict.memory import Memory
+from onnxscan.tools.llm.memory import _together
 from tests.llm.decoders import Decoder, Encoder, genai_folder, optimum_folder
 from tests.predict.made_up import MIB, ONLY_LAUNCHES, target_file
 from tests.support import torch_macs
@@ -78,3 +81,14 @@ def test_logits_that_set_the_peak_are_pointed_out(tmp_path):
     model.graph.output[0].type.tensor_type.shape.dim[2].dim_value = 8000
     onnx.save(model, path)
     assert predict(tmp_path, {"memory_gb": 8}, **request).peak_set_by == "logits"
+
+
+def test_what_loading_a_decoder_takes_has_passed_when_the_encoder_runs():
+    """They load with 100 + 500 at most, and run with 250 + 320."""
+
+    def session(loading, loaded, running):
+        peak = max(loading, running)
+        causes = {"overhead": 0, "weight_copies": peak}
+        return Memory(peak, peak, peak, causes, (0, 0), "session", True, Phases(loading, loaded, running), ())
+
+    assert _together([session(120, 100, 250), session(500, 300, 320)]).peak == 600

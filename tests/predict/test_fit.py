@@ -2,9 +2,11 @@
 
 import json
 
+import pytest
+
 import onnxscan
 from tests.predict.made_up import ROUND, target_file
-from tests.support import build, cli, one, save
+from tests.support import MODELS, build, cli, one, save
 
 NEGATION = one("Neg(x)", ("n", 262144))
 """The input and the output each take 1 MiB a sample."""
@@ -38,7 +40,7 @@ def test_a_model_that_cannot_be_run_is_not_verified(tmp_path):
 
 
 def test_the_top_of_the_times_range_keeps_to_the_limit(tmp_path):
-    """A sample moves 2 MiB at 83 GB/s, in 0.025267 ms. With the launch, (10 / 1.7 − 0.01) / 0.025267 = 232.4."""
+    """A sample moves 2 MiB at 83 GB/s, in 0.025267 ms. With the launch, (10 / 1.7 − 0.005) / 0.025267 = 232.6."""
     target = target_file(tmp_path, **ROUND | {"fp32_tflops": 1e9})
     result = onnxscan.fit(NEGATION, "n", target=target, latency="10ms")
     assert result.dims == {"n": 232}
@@ -61,3 +63,35 @@ def test_nothing_fits_where_the_overhead_alone_may_not(tmp_path):
     assert found["predicted_at"] == {"n": 1}
     assert found["limited_by"] == "memory"
     assert result.exit_code == 1
+
+
+@pytest.mark.parametrize("memory_gb", [1.3, 1.9, 2.6])
+def test_every_size_up_to_the_answer_fits(tmp_path, memory_gb):
+    path, target = MODELS / "unet3d.dynamo.onnx", target_file(tmp_path, memory_gb=memory_gb)
+    rows = onnxscan.sweep(path, dims={"batch": range(1, 110)}, target=target).rows
+    fitting = [row.predicted.fits is True for row in rows]
+    assert onnxscan.fit(path, "batch", target=target).dims == {"batch": fitting.index(False)}
+
+
+def test_a_larger_size_that_fits_again_is_not_the_answer(tmp_path):
+    path, target = MODELS / "unet3d.dynamo.onnx", target_file(tmp_path, memory_gb=10.5)
+    rows = onnxscan.sweep(path, dims={"batch": [394, 395, 468]}, target=target).rows
+    assert [row.predicted.fits is True for row in rows] == [True, False, True]
+    text = cli("fit", path, "--vary", "batch", "--target", target).stdout
+    assert text.startswith("batch=394 is the largest size up to which every size fits")
+
+
+def test_a_limit_on_a_gpu_comes_with_the_setting_that_keeps_to_it(tmp_path):
+    path, arguments = save(NEGATION, tmp_path), ["--vary", "n", "--target", "t4"]
+    for_the_arena = 4_000_000_000 - 900 * 2**20
+    assert f"gpu_mem_limit={for_the_arena}" in cli("fit", path, *arguments, "--memory", "4GB").stdout
+    assert onnxscan.fit(path, "n", target="t4", memory="4GB").to_dict()["gpu_mem_limit"] == for_the_arena
+    assert "gpu_mem_limit" not in cli("fit", path, *arguments).stdout
+
+
+@pytest.mark.parametrize("frame", [[1500], [30, 50]])
+def test_a_length_that_must_be_a_multiple_of_1500(frame):
+    model = build("(float[1,length] x) => (float y) { a = Reshape(x, frames) y = Relu(a) }", frames=[-1, *frame])
+    model.graph.output[0].type.tensor_type.ClearField("shape")
+    length = onnxscan.fit(model, "length", target="t4", memory="2GB").dims["length"]
+    assert length % 1500 == 0 and length > 50_000_000

@@ -113,3 +113,18 @@ def test_an_audit_holds_the_top_of_the_range_to_its_budget(tmp_path):
         (tmp_path / "budgets.toml").write_text(f'[models."*"]\npredicted_peak_bytes = {budget}')
         result = cli("audit", path, "--config", tmp_path / "budgets.toml", "--target", "t4", "--format", "json")
         assert json.loads(result.stdout)["models"][0]["status"] == status
+
+
+STACKING = """last, y = Loop(passes, go, x) <body = b (int64 i, bool c, float[1,1,512,512] s)
+    => (bool d, float[1,1,512,512] t, float[1,1,512,512] o) { d = Identity(c) t = Tanh(s) o = Neg(t) }>"""
+RESIZING = 'a = Resize<mode="cubic">(x, "", down) y = Resize<mode="cubic">(a, "", up)'
+
+
+@pytest.mark.parametrize(("body", "side"), [(STACKING, 512), (RESIZING, 1536)], ids=["a Loop", "a cubic Resize"])
+def test_a_kernels_own_copies_are_inside_the_range(body, side):
+    stored = {"passes": 150, "go": np.array(True), "down": [1, 1, 0.75, 0.75], "up": [1, 1, 1.33, 1.33]}
+    model = build(f"(float[1,1,{side},{side}] x) => (float y) {{ {body} }}", **stored)
+    model.graph.output[0].type.tensor_type.ClearField("shape")
+    report = onnxscan.scan(model, target="cpu", measure=True, device="cpu")
+    assert report.predicted.peak_bytes == pytest.approx(report.measured.peak_bytes, rel=0.15)
+    assert report.measured.peak_bytes < report.predicted.peak_range_bytes[1]

@@ -65,3 +65,21 @@ def test_a_calibration_is_stored_and_gives_times(tmp_path, monkeypatch, own_targ
     assert (tmp_path / "here.toml").read_text() == (own_targets / "cpu.toml").read_text()
     after = onnxscan.scan(MODELS / "unet3d.ts.onnx", target="cpu").predicted
     assert 0 < after.floor_ms <= after.latency_range_ms[0] < after.latency_ms < after.latency_range_ms[1]
+
+
+@pytest.mark.parametrize(
+    ("target", "gib"), [("t4", 14.56), ("l4", 22.03), ("jetson-orin-nano-8gb", (7620 - 1536) / 1024)]
+)
+def test_the_capacity_is_what_the_driver_and_the_system_leave(target, gib):
+    predicted = onnxscan.scan(one("Neg(x)", (1,)), target=target).predicted
+    assert predicted.capacity_bytes / 2**30 == pytest.approx(gib, abs=0.005)
+
+
+@pytest.mark.parametrize(
+    ("target", "engine", "has_note"),
+    [("v100-pcie", None, True), ("b200", None, True), ("b200", "tensorrt", False), ("rtx-5090", None, False)],
+)
+def test_a_gpu_that_the_wheel_has_no_code_for_gets_a_note(target, engine, has_note):
+    predicted = onnxscan.scan(one("Neg(x)", (1,)), target=target, engine=engine).predicted
+    assert any("wheel has no code" in note for note in predicted.notes) == has_note
+    assert predicted.fits

@@ -85,6 +85,7 @@ def test_the_cpu_package_over_the_gpu_one(monkeypatch):
     [
         ("CUDA failure 46: all CUDA-capable devices are busy or unavailable", "the GPU is busy"),
         ("CUBLAS failure 8: CUBLAS_STATUS_ARCH_MISMATCH", "the GPU is too old"),
+        ("CUDA failure 209: no kernel image is available", "this build of onnxruntime-gpu has no code for the GPU"),
         ("CUDA failure 999: unknown error", "CUDA fails to start (CUDA failure 999: unknown error)"),
     ],
 )

@@ -3,8 +3,14 @@ import json
 import numpy as np
 import pytest
 
+from onnxscan.report.tuning import Trial
+from onnxscan.runtime.device import Device
 from onnxscan.runtime.provider import Provider
-from onnxscan.runtime.worker.settings import SETTINGS, python_lines
+from onnxscan.runtime.runner import Runner
+from onnxscan.runtime.worker.settings import SETTINGS, python_lines, speed_settings
+from onnxscan.support.progress import Progress
+from onnxscan.tools.tune.goals import least_time
+from onnxscan.tools.tune.trials import Trials
 from tests.support import build, cli, one, save, session_of
 
 BODY = "a = Conv(x, w) b = Relu(a) c = Flatten(b) y = MatMul(c, v)"
@@ -23,16 +29,16 @@ def test_each_setting_is_measured_and_the_best_is_no_worse(tmp_path):
 def test_the_lines_of_python_start_the_same_model(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
-    exec("\n".join(python_lines(list(SETTINGS), str(save(MODEL, tmp_path, "it's.onnx")), Provider(threads=1))), names)
+    exec("\n".join(python_lines(SETTINGS, str(save(MODEL, tmp_path, "it's.onnx")), Provider(threads=1))), names)
     feeds = {"x": np.ones((2, 2, 4, 4), np.float32)}
     assert names["session"].run(None, feeds)[0] == pytest.approx(session_of(MODEL).run(None, feeds)[0], rel=1e-5)
     assert not names["session"].get_session_options().enable_mem_reuse
 
 
 def test_settings_with_other_outputs_are_never_the_best(tmp_path, monkeypatch):
-    monkeypatch.setattr("onnxscan.tools.tuning._agree", lambda found, expected: False)
+    monkeypatch.setattr("onnxscan.tools.tune.trials._agree", lambda found, expected: False)
     text = cli("tune", save(MODEL, tmp_path), "--device", "cpu", columns=80).stdout
-    assert text.count("differ") == len(SETTINGS)
+    assert text.count("differ") >= len(SETTINGS) and " agree" not in text.partition("\n2 ")[2]
     assert "No setting was seen to save memory" in text
 
 
@@ -40,3 +46,43 @@ def test_a_model_that_does_not_run(tmp_path):
     result = cli("tune", save(one("my.Odd(x)", (2,)), tmp_path), "--device", "cpu")
     assert result.exit_code == 1
     assert "onnxruntime cannot run the model" in result.stderr
+
+
+def test_the_goal_speed_has_all_rows_and_python_that_runs(tmp_path):
+    path = save(MODEL, tmp_path)
+    result = json.loads(cli("tune", path, "--goal", "speed", "--device", "cpu", "--format", "json").stdout)
+    agreeing = {trial["name"] for trial in result["settings"] if trial["agrees"]}
+    assert agreeing >= {*SETTINGS, "denormals as zero", "fixed sizes for open dimensions", "basic optimisation level"}
+    exec("\n".join(result["python"]), names := {})
+    assert names["session"].run(None, {"x": np.ones((1, 2, 4, 4), np.float32)})[0].shape == (1, 5)
+
+
+def test_the_python_for_speed_settings_sets_them(tmp_path):
+    settings = speed_settings(Provider(), 8, {"n": 3})
+    chosen = {
+        name: settings[name] for name in ("2 threads", "fixed sizes for open dimensions", "basic optimisation level")
+    }
+    exec("\n".join(python_lines(chosen, str(save(MODEL, tmp_path)), Provider())), names := {})
+    options = names["session"].get_session_options()
+    assert (options.intra_op_num_threads, options.graph_optimization_level.name) == (2, "ORT_ENABLE_BASIC")
+    assert names["session"].get_inputs()[0].shape == [3, 2, 4, 4]
+
+
+@pytest.mark.parametrize(
+    ("seconds", "agrees", "is_best"),
+    [
+        ([0.5] * 10 + [1.2], True, True),
+        ([0.5] * 11, False, False),
+        ([0.98] * 11, True, False),
+        ([0.5, 1.1] * 6, True, False),
+    ],
+    ids=["a clear gain", "other outputs", "a small gain", "noise"],
+)
+def test_a_setting_is_recommended_only_for_a_gain_beyond_the_noise(seconds, agrees, is_best, tmp_path, monkeypatch):
+    """The defaults always take 1 s."""
+    turns = iter(seconds)
+    monkeypatch.setattr(Runner, "run", lambda self, task, job: next(turns) if job["settings"] else 1)
+    monkeypatch.setattr(Trials, "_measure", lambda self, names: Trial(name="any", latency_ms=1, agrees=agrees))
+    trials = Trials(Runner(Device("cpu"), tmp_path), {}, Progress("", None))
+    trials.settings = speed_settings(Provider(), 2, {})
+    assert least_time(trials, ["1 thread"]) == ("1 thread",) * is_best

@@ -14,6 +14,9 @@ from onnxscan.ops.entry import MICROSOFT, Kind, entry_of, kind_of
 FUSED_ATTENTION = "attention"
 """The name of a kernel that does both matmuls of an attention, and all between them."""
 
+SIBLING_MATMULS = "sibling matmuls"
+"""The name of a kernel that multiplies one input by several weights of one shape, and writes a result for each."""
+
 COPY = "copy between devices"
 """The name of such a kernel. It is on the device that it copies to, and its lead is the node on the CPU."""
 

@@ -50,7 +50,7 @@ class OnnxruntimeOnCpu(Onnxruntime):
         return fused
 
     def workspace(self, kernel: Kernel, plan: Plan) -> list[int]:
-        return workspace_on_a_cpu(kernel)
+        return workspace_on_a_cpu(kernel) or super().workspace(kernel, plan)
 
     def allocator(self, plan: Plan) -> Allocator:
         if session := self._session(plan.fused.graph):
@@ -59,7 +59,7 @@ class OnnxruntimeOnCpu(Onnxruntime):
         return CpuAllocator(estimated_loading(plan, round(stated * 1e6) if stated else constants.CPU_PROCESS_BYTES))
 
     def pricing(self) -> Pricing:
-        return CpuRoofline(self.target, constants.CPU_LAUNCH_SECONDS, constants.ONNXRUNTIME_ERROR)
+        return CpuRoofline(self.target, constants.CPU_LAUNCH_SECONDS, constants.UNCHECKED_ERROR)
 
     def overhead_launches(self, fused: FusedGraph) -> list[Operation]:
         return fused.bookkeeping()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from onnxscan.backends import constants
-from onnxscan.backends.allocator import Allocator, Footprint, MemoryUse, Scenario
+from onnxscan.backends.allocator import Allocator, Footprint, MemoryUse, Phases, Scenario
 from onnxscan.backends.arena import Arena
 from onnxscan.backends.kernels.fused_graph import Kernel, Layout
 from onnxscan.backends.kernels.plan import Plan
@@ -44,8 +44,10 @@ class CpuAllocator(Allocator):
         recycled = sum(region.touched_bytes for region in regions if region.size <= loading.recycled)
         in_use, held_by_caller = use.activations + use.workspace, use.cache + sum(use.inputs)
         without_copies = loading.overhead + sum(use.weights) + held_by_caller + max(arena, in_use)
-        peak = max(without_copies, loading.peak, loading.resident + held_by_caller + arena - recycled)
-        return Footprint(peak, *self._range(peak, arena, sum(use.weights)), loading.overhead, max(0, arena - in_use))
+        running = max(without_copies, loading.resident + held_by_caller + arena - recycled)
+        peak, phases = max(running, loading.peak), Phases(loading.peak, loading.resident, running)
+        low, high = self._range(peak, arena, sum(use.weights))
+        return Footprint(peak, low, high, loading.overhead, max(0, arena - in_use), phases=phases)
 
     def _range(self, peak: int, arena: int, weights: int) -> tuple[int, int]:
         has_session = self.method == "session"

@@ -13,6 +13,8 @@ from onnxscan.graph.signature import Role
 from onnxscan.ops.entry import MS, Kind, entry_of
 
 _FLOAT_BYTES = 4
+_CUBIC_ENTRY_BYTES = 40
+"""Measured. They are entries of a hash table."""
 
 
 def workspace_on_a_cpu(kernel: Kernel) -> list[int]:
@@ -40,8 +42,20 @@ def _on_a_cpu(kernel: Kernel, op: Operation) -> list[int]:
         return [op.output.bytes_of(prod(np.broadcast_shapes(op.inputs[0].shape, x.shape))) for x in op.inputs[1:]]
     if op.key in (MS + "BiasGelu", MS + "FastGelu", "DepthToSpace") or kernel.name == "BiasGelu":
         return [_FLOAT_BYTES * op.output.size]
+    if op.key == "Resize":
+        return _of_a_resize(op)
     if op.key == "Einsum":
         return [tensor.nbytes for tensor in (*op.inputs, op.output)]
     if op.key in (MS + "DynamicQuantizeMatMul", MS + "MatMulNBits"):
         return [op.inputs[0].size]
+    return []
+
+
+def _of_a_resize(op: Operation) -> list[int]:
+    """These two kinds first resize the rows, and keep them: with antialiasing those of all channels."""
+    old, new = op.inputs[0].shape, op.output.shape
+    if op.attributes.flag("antialias"):
+        return [op.output.bytes_of(prod(old[1:-1]) * new[-1])]
+    if op.attributes.text("mode", "nearest") == "cubic":
+        return [_CUBIC_ENTRY_BYTES * prod(old[-2:-1]) * new[-1]]
     return []

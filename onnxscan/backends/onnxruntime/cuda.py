@@ -17,10 +17,11 @@ from onnxscan.backends.onnxruntime.placement import Placement
 from onnxscan.backends.onnxruntime.provider import Onnxruntime
 from onnxscan.backends.pricing.cpu import CpuRoofline
 from onnxscan.backends.pricing.fallback import WithFallback
-from onnxscan.backends.pricing.gpu import GpuRoofline
+from onnxscan.backends.pricing.gpu import CudaProviderRoofline
 from onnxscan.backends.pricing.interface import Pricing
 from onnxscan.graph.ir import Graph, Operation
 from onnxscan.ops.entry import Kind
+from onnxscan.runtime.worker.cuda import wheel_has_code_for
 from onnxscan.targets.target import Target
 
 _CASES = CUDA_LIKELY, CUDA_LOW, CUDA_HIGH
@@ -28,6 +29,7 @@ _CASES = CUDA_LIKELY, CUDA_LOW, CUDA_HIGH
 
 class OnnxruntimeOnCuda(Onnxruntime):
     device = DeviceKind.GPU
+    runs_the_model = True
 
     @cached_property
     def placement(self) -> Placement:
@@ -49,17 +51,15 @@ class OnnxruntimeOnCuda(Onnxruntime):
             return [sum(map(plan.nbytes, (*kernel.reads, *kernel.writes)))]
         if kernel.kind is Kind.ATTENTION:
             return [constants.CUDA_ATTENTION_WORKSPACE * plan.nbytes(kernel.writes[0])]
-        return []
+        return super().workspace(kernel, plan)
 
     def allocator(self, plan: Plan) -> Allocator:
         return _CudaAllocator(self.target)
 
     def pricing(self) -> Pricing:
         return WithFallback(
-            GpuRoofline(self.target, constants.CUDA_LAUNCH_SECONDS, constants.ONNXRUNTIME_ERROR),
-            CpuRoofline(
-                self.host or constants.ORDINARY_HOST, constants.CPU_LAUNCH_SECONDS, constants.ONNXRUNTIME_ERROR
-            ),
+            CudaProviderRoofline(self.target, constants.LAUNCH_TIMES.onnxruntime, constants.CUDA_PROVIDER_ERROR),
+            CpuRoofline(self.host or constants.ORDINARY_HOST, constants.CPU_LAUNCH_SECONDS, constants.UNCHECKED_ERROR),
         )
 
     def notes(self) -> Iterator[str]:
@@ -69,10 +69,18 @@ class OnnxruntimeOnCuda(Onnxruntime):
         )
         if self.dtype in ("float16", "bfloat16"):
             yield f"onnxscan precision tells whether the results survive {self.dtype}."
+        capability = self.target.compute_capability
+        if self.runs_the_model and capability and not wheel_has_code_for(capability):
+            yield (
+                f"The onnxruntime-gpu wheel has no code for {self.target.name}, whose compute capability is "
+                f"{capability}. It needs another release, or a build of your own."
+            )
 
 
 class WithoutFallback(OnnxruntimeOnCuda):
     """For the memory of an engine that keeps every node on the GPU."""
+
+    runs_the_model = False
 
     def accepts(self, op: Operation) -> bool:
         return True

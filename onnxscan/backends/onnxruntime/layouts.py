@@ -7,7 +7,7 @@ from onnx import TensorProto
 
 from onnxscan.backends import constants
 from onnxscan.backends.kernels.fused_graph import FusedGraph, Kernel, Layout, copy_of
-from onnxscan.graph.ir import Tensor, TensorType
+from onnxscan.graph.ir import Operation, Tensor, TensorType
 from onnxscan.graph.signature import Role
 from onnxscan.ops.entry import Kind
 
@@ -141,9 +141,17 @@ def _stays_blocked(fused: FusedGraph, kernel: Kernel, block: int) -> bool:
     if kernel.name == "Concat":
         along_channels = kernel.lead.attributes.integer("axis") == 1
         return along_channels and all(tensor.shape[1] % block == 0 for tensor in inputs)
+    if kernel.name == "Resize" and not _enlarges_by_whole_numbers(kernel.lead):
+        return False
     if kernel.name in ("BatchNormalization", "Resize"):
         return all(map(fused.is_constant, kernel.reads[1:]))
     return kernel.name in (*_ACTIVATIONS, *_GLOBAL_POOLS, "Swish", "Gelu", "HardSwish")
+
+
+def _enlarges_by_whole_numbers(resize: Operation) -> bool:
+    old, new = resize.inputs[0].type.dims or (), resize.output.type.dims or ()
+    is_whole = all(before and after and after % before == 0 for before, after in zip(old, new, strict=False))
+    return is_whole and resize.attributes.text("mode", "nearest") != "cubic"
 
 
 def _takes_in(host: Kernel, follower: Kernel) -> bool:

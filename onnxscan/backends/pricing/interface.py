@@ -22,14 +22,28 @@ class Loop(NamedTuple):
     rows: int
 
 
+class Launch(NamedTuple):
+    """A further one that a kernel makes on a GPU. Its FLOPs are part of the kernel's, but its traffic is not."""
+
+    elements: int
+    """That it reads and writes."""
+    kernel_class: KernelClass = KernelClass.ARITHMETIC
+    matrix: Matrix | None = None
+    flops: int = 0
+    times: int = 1
+
+
 class Workload(NamedTuple):
-    """How a kernel does its work, in one launch."""
+    """How a kernel does its work, each time that it runs."""
 
     kernel_class: KernelClass = KernelClass.ARITHMETIC
     matrix: Matrix | None = None
     loops: tuple[Loop, ...] = ()
     is_a_copy: bool = False
     """Between devices."""
+    further: tuple[Launch, ...] = ()
+    winograd_share: float = 1
+    """Of its multiplications, the fewest that it could make do with in float32."""
 
 
 class KernelCost(NamedTuple):

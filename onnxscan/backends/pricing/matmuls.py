@@ -4,7 +4,7 @@ from math import prod
 from typing import NamedTuple
 
 from onnxscan.backends import constants
-from onnxscan.backends.kernels.fused_graph import FUSED_ATTENTION, Kernel, Layout
+from onnxscan.backends.kernels.fused_graph import FUSED_ATTENTION, SIBLING_MATMULS, Kernel, Layout
 from onnxscan.graph import dtypes
 from onnxscan.graph.ir import Operation, Tensor
 from onnxscan.graph.signature import Role
@@ -89,7 +89,16 @@ def matrix_of(kernel: Kernel, macs: int) -> Matrix:
     taps = 1
     if kernel.kind is Kind.CONVOLUTION and not channels_last(op):
         columns, taps = shape[1] // op.attributes.integer("group", 1), prod(weight_of(op).shape[2:])
-    return Matrix(op.output.size // max(columns, 1), columns, macs // max(op.output.size, 1), taps=taps)
+    rows, siblings = op.output.size // max(columns, 1), len(kernel.writes) if kernel.name == SIBLING_MATMULS else 1
+    return Matrix(rows, siblings * columns, macs // max(siblings * op.output.size, 1), taps=taps)
+
+
+def winograd_share(kernel: Kernel) -> float:
+    """Winograd's algorithm gets m results along an axis of r taps from m + r - 1 multiplications, at a stride of 1."""
+    op, tile = kernel.lead, constants.WINOGRAD_TILE
+    if kernel.name != "Conv" or any(step != 1 for x in ("strides", "dilations") for step in op.attributes.get(x, ())):
+        return 1
+    return prod((tile + taps - 1) / (tile * taps) for taps in weight_of(op).shape[2:])
 
 
 def _matrix_of_a_step(kernel: Kernel, macs: int) -> Matrix:

@@ -11,13 +11,13 @@ from onnxscan.backends import constants
 from onnxscan.backends.constants import EfficiencyFactors, ErrorRange
 from onnxscan.backends.pricing.interface import KernelCost, KernelTime, Pricing
 from onnxscan.backends.pricing.matmuls import Matrix
+from onnxscan.backends.pricing.peaks import peak_bandwidth, peak_flops, plain_peak_flops, share_of_float32
 from onnxscan.targets import rates
 from onnxscan.targets.calibration import Calibration
 from onnxscan.targets.rates import MATMULS, KernelClass, Rate
 from onnxscan.targets.target import Target
 
-_SHORT_FLOATS = (TensorProto.FLOAT16, TensorProto.BFLOAT16)
-_WITHOUT_TENSOR_CORES = (
+WITHOUT_TENSOR_CORES = (
     KernelClass.DEPTHWISE_CONV,
     KernelClass.PLAIN_DEPTHWISE_CONV,
     KernelClass.INTEGER_DEPTHWISE_CONV,
@@ -33,21 +33,6 @@ _SIMILAR_CLASSES = {
 """Whose speed a class takes if the calibration has none for it."""
 
 
-def peak_flops(target: Target, dtype: int, kernel_class: KernelClass = KernelClass.MATMUL) -> float:
-    """A second, for a matmul. A device without the type falls back on the next wider one."""
-    on_integers = kernel_class is KernelClass.INTEGER_MATMUL
-    peaks = [target.tf32_tflops, target.fp32_tflops]
-    if dtype in _SHORT_FLOATS or on_integers:
-        peaks.insert(0, target.fp16_tflops)
-    if on_integers:
-        peaks.insert(0, target.int8_tops)
-    return 1e12 * next(filter(None, peaks))
-
-
-def peak_bandwidth(target: Target) -> float:
-    return 1e9 * (target.bandwidth_gb_s or 0)
-
-
 def calibration_notes(calibration: Calibration) -> Iterator[str]:
     if calibration.speed_spread and calibration.speed_spread > constants.STEADY_SPREAD:
         yield (
@@ -57,6 +42,12 @@ def calibration_notes(calibration: Calibration) -> Iterator[str]:
     if calibration.failed:
         keys = ", ".join(rate.key for rate in calibration.failed)
         yield f"These rates could not be measured in the calibration, and are estimated: {keys}."
+
+
+def widened(error: ErrorRange, shares: Mapping[str, float]) -> ErrorRange:
+    """The more of the time is in launches."""
+    widening = constants.LAUNCH_ERROR * shares["launch"]
+    return ErrorRange(error.low * (1 - widening), error.high * (1 + widening))
 
 
 @dataclass(frozen=True)
@@ -78,8 +69,7 @@ class Roofline(Pricing):
         return KernelTime(seconds, max(parts, key=parts.__getitem__))
 
     def error_range(self, shares: Mapping[str, float]) -> ErrorRange:
-        widening = constants.LAUNCH_ERROR * shares["launch"]
-        return ErrorRange(self.error.low * (1 - widening), self.error.high * (1 + widening))
+        return widened(self.error, shares)
 
     @abstractmethod
     def _tile(self, kernel_class: KernelClass, matrix: Matrix) -> tuple[int, int]:
@@ -108,7 +98,7 @@ class Roofline(Pricing):
     def _seconds_to_compute(self, cost: KernelCost) -> float:
         if matrix := cost.workload.matrix:
             return self._seconds_to_multiply(cost, matrix)
-        return cost.flops / self._plain_speed
+        return cost.flops / self._plain_speed(cost.dtype)
 
     def _seconds_to_multiply(self, cost: KernelCost, matrix: Matrix) -> float:
         kernel_class = cost.workload.kernel_class
@@ -116,22 +106,26 @@ class Roofline(Pricing):
 
     def _matmul_speed(self, kernel_class: KernelClass, dtype: int) -> float:
         """FLOPs a second."""
-        in_float16 = self._measured(rates.float16_speed(kernel_class)) if dtype in _SHORT_FLOATS else None
+        is_like_float16 = dtype == TensorProto.FLOAT16 or (dtype == TensorProto.BFLOAT16 and self._bfloat16_is_fast)
+        in_float16 = self._measured(rates.float16_speed(kernel_class)) if is_like_float16 else None
         if speed := in_float16 or self._measured_speed(kernel_class):
-            return 1e9 * speed
-        if kernel_class in _WITHOUT_TENSOR_CORES:
-            return self._plain_speed
+            return 1e9 * speed * share_of_float32(self.target, dtype)
+        if kernel_class in WITHOUT_TENSOR_CORES:
+            return self._plain_speed(dtype)
         by_class = {KernelClass.GROUPED_CONV: self.efficiency.grouped, KernelClass.ATTENTION: self.efficiency.attention}
         return by_class.get(kernel_class, self.efficiency.dense) * peak_flops(self.target, dtype, kernel_class)
 
     @property
-    def _plain_speed(self) -> float:
+    def _bfloat16_is_fast(self) -> bool:
+        return self.target.bf16_tflops is None or self.target.bf16_tflops > (self.target.fp32_tflops or 0)
+
+    def _plain_speed(self, dtype: int) -> float:
         """FLOPs a second without tensor cores."""
-        return self.efficiency.plain * 1e12 * (self.target.fp32_tflops or 0)
+        return self.efficiency.plain * plain_peak_flops(self.target, dtype)
 
     def _padding(self, kernel_class: KernelClass, matrix: Matrix) -> float:
         """How many times its own FLOPs a matmul takes, since the hardware works on whole tiles."""
-        if kernel_class in (*_WITHOUT_TENSOR_CORES, KernelClass.ATTENTION) or not (matrix.columns and matrix.inner):
+        if kernel_class in (*WITHOUT_TENSOR_CORES, KernelClass.ATTENTION) or not (matrix.columns and matrix.inner):
             return 1
         columns, inner = self._tile(kernel_class, matrix)
         padded = ceil(matrix.columns / columns) * columns * ceil(matrix.inner / inner) * inner

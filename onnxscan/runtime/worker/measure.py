@@ -32,16 +32,16 @@ def meter_for(provider: Provider) -> HostMemoryMeter | GpuMemoryMeter:
 
 def totals(job: Run, context: Context) -> Totals:
     """With default options, as a user would run the model."""
-    running, feeds, found = timed(job, context, session.options())
+    running, feeds, found = timed(job, context, lambda: session.start(job, context.provider, session.options()))
     gpu = context.provider.gpu
     return {**found, "compute": found["seconds"] if gpu is None else _on_device(running, feeds, gpu)}
 
 
-def timed(job: Run, context: Context, chosen: Any) -> tuple[Any, dict[str, Any], Timed]:
+def timed(job: Run, context: Context, start_session: Callable[[], Any]) -> tuple[Any, dict[str, Any], Timed]:
     """The session, its inputs, and its memory and times."""
     meter = meter_for(context.provider)
     start = time.perf_counter()
-    running = session.start(job, context.provider, chosen)
+    running = start_session()
     load = time.perf_counter() - start
     meter.sample()
     feeds = session.feeds(job)

@@ -1,18 +1,32 @@
 """Measure a model under some session settings."""
 
+import statistics
+import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import onnxruntime as ort
 
 from onnxscan.runtime.provider import Context
-from onnxscan.runtime.tasks import (
-    ModelFile,
-    Tuned,
-    TuningRun,
-)
+from onnxscan.runtime.tasks import ModelFile, Tuned, TuningRun
 from onnxscan.runtime.worker import outputs, session
 from onnxscan.runtime.worker.measure import timed
-from onnxscan.runtime.worker.settings import CUDA_SETTINGS, EXACT_ARENA, OPTIMISED, SHARED_ARENA_ENTRY, WEIGHTS_ENTRY
+from onnxscan.runtime.worker.settings import (
+    CUDA_GRAPH,
+    EXACT_ARENA,
+    OPTIMISED,
+    SHARED_ARENA_ENTRY,
+    WEIGHTS_ENTRY,
+    Setting,
+    provider_with,
+)
+
+_TURN_SECONDS = 0.04
+
+_started: list[Callable[[], object]] = []
+"""The run that this process keeps between its turns."""
 
 
 def save_optimised(job: ModelFile, context: Context) -> None:
@@ -25,22 +39,69 @@ def save_optimised(job: ModelFile, context: Context) -> None:
 
 def with_settings(job: TuningRun, context: Context) -> Tuned:
     """Memory, times, and the file of each output."""
+    running, feeds, found = timed(job, context, partial(_start, job, context))
+    return {**found, "outputs": outputs.saved(job["prefix"], context, running, feeds)}
+
+
+def take_a_turn(job: TuningRun, context: Context) -> float:
+    """The seconds of a run. The first stretch is not counted, since the other process's threads still spin then."""
+    if not _started:
+        session.prepare(context.provider)
+        _started.append(partial(_start(job, context).run, None, session.feeds(job)))
+        _started[0]()
+    _times_in_a_stretch(_started[0])
+    return statistics.median(_times_in_a_stretch(_started[0]))
+
+
+def _times_in_a_stretch(run: Callable[[], object]) -> list[float]:
+    seconds: list[float] = []
+    began = time.perf_counter()
+    while (start := time.perf_counter()) - began < _TURN_SECONDS or not seconds:
+        run()
+        seconds.append(time.perf_counter() - start)
+    return seconds
+
+
+def _start(job: TuningRun, context: Context) -> Any:
     chosen, names = session.options(), job["settings"]
-    for setting in (CUDA_SETTINGS[name] for name in names):
+    settings = [Setting(*fields) for fields in names.values()]
+    provider = provider_with(settings, context.provider)
+    for setting in settings:
         for attribute in setting.switched_off:
             setattr(chosen, attribute, False)
         for key, value in setting.entries.items():
             chosen.add_session_config_entry(key, value)
-        context = context._replace(provider=context.provider.with_options(setting.on_cuda))
-    if EXACT_ARENA in names and not context.provider.is_cuda:
+        for name, size in setting.dims.items():
+            chosen.add_free_dimension_override_by_name(name, size)
+        if setting.level:
+            chosen.graph_optimization_level = getattr(ort.GraphOptimizationLevel, setting.level)
+    if EXACT_ARENA in names and not provider.is_cuda:
         cpu = ort.OrtMemoryInfo("Cpu", ort.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, ort.OrtMemType.DEFAULT)
         ort.create_and_register_allocator(cpu, ort.OrtArenaCfg({"arena_extend_strategy": 1}))
         chosen.add_session_config_entry(SHARED_ARENA_ENTRY, "1")
-    if OPTIMISED in names:
-        chosen.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-        job = {**job, "model": _optimised(context), "weight_folder": None}
-    running, feeds, found = timed(job, context, chosen)
-    return {**found, "outputs": outputs.saved(job["prefix"], context, running, feeds)}
+    running = session.start(ModelFile(model=_optimised(context)) if OPTIMISED in names else job, provider, chosen)
+    return _Replayed(running, provider.device) if CUDA_GRAPH in names else running
+
+
+class _Replayed:
+    """A session with a CUDA graph, which needs its inputs and outputs at the same addresses in every run."""
+
+    def __init__(self, running: Any, device: tuple[str, int]) -> None:
+        self._running, self._device, self._binding = running, device, running.io_binding()
+        self._inputs: dict[str, Any] = {}
+        self.get_outputs = running.get_outputs
+        for output in running.get_outputs():
+            self._binding.bind_output(output.name, *device)
+
+    def run(self, names: None, feeds: dict[str, Any]) -> Any:
+        for name, array in feeds.items():
+            if name in self._inputs:
+                self._inputs[name].update_inplace(array)
+            else:
+                self._inputs[name] = ort.OrtValue.ortvalue_from_numpy(array, *self._device)
+                self._binding.bind_ortvalue_input(name, self._inputs[name])
+        self._running.run_with_iobinding(self._binding)
+        return self._binding.copy_outputs_to_cpu()
 
 
 def _optimised(context: Context) -> str:

@@ -71,6 +71,15 @@ def _set_by(prefill: Pass, memory: Memory, predictor: Predictor) -> str | None:
     return largest if sizes[largest] > max(memory.causes["cache"], _NOTABLE_SHARE * memory.peak) else None
 
 
+def _passed_before_running(sessions: Sequence[Memory]) -> int:
+    """How much less than the sum of their peaks they take, since all are loaded before any arena grows."""
+    phases = [each.phases for each in sessions if each.phases]
+    if len(phases) < len(sessions):
+        return 0
+    loading = sum(each.loaded for each in phases) + max(each.loading - each.loaded for each in phases)
+    return max(0, sum(each.peak for each in sessions) - max(loading, sum(each.running for each in phases)))
+
+
 def _together(sessions: Sequence[Memory]) -> Memory:
     """They share one process, whose overhead counts once."""
     repeated = sum(sorted(each.causes["overhead"] for each in sessions)[:-1])
@@ -79,6 +88,9 @@ def _together(sessions: Sequence[Memory]) -> Memory:
     for each in sessions:
         causes.update(each.causes)
     causes["overhead"] -= repeated
+    passed = _passed_before_running(sessions)
+    causes["weight_copies"] -= passed
+    repeated, repeated_low, repeated_high = (each + passed for each in (repeated, repeated_low, repeated_high))
     return sessions[0]._replace(
         peak=sum(each.peak for each in sessions) - repeated,
         low=sum(each.low for each in sessions) - repeated_low,

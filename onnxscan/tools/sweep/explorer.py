@@ -8,9 +8,8 @@ from typing import TypeAlias
 from onnxscan.infer.inference import misfit_of
 from onnxscan.infer.inputs import batch_size, fixed_batch
 from onnxscan.predict.options import PredictionOptions
-from onnxscan.predict.predictor import Predictor
+from onnxscan.predict.predictor import Prediction, Predictor
 from onnxscan.report import Diagnostic, TensorInfo
-from onnxscan.report.predict import Predicted
 from onnxscan.report.sizes import ValidSizes
 from onnxscan.report.sweep import SweepRow
 from onnxscan.scanning.prepared import Evaluation, PreparedModel
@@ -81,14 +80,14 @@ class Explorer:
         self._rows[key] = self._with_prediction(row, evaluation) if explain else row
         return self._rows[key]
 
-    def predicted(self, evaluation: Evaluation) -> Predicted:
+    def prediction(self, evaluation: Evaluation) -> Prediction:
         assert self._predictor is not None
-        return self._predictor.predict(evaluation.graph, evaluation.costs).whole
+        return self._predictor.predict(evaluation.graph, evaluation.costs)
 
     def _with_prediction(self, row: SweepRow, evaluation: Evaluation) -> SweepRow:
         if self._predictor is None:
             return row
-        predicted = self.predicted(evaluation)
+        predicted = self.prediction(evaluation).whole
         if not (predicted.latency_ms and predicted.complete):
             return replace(row, predicted=predicted)
         inputs = [TensorInfo(tensor.name, tensor.type.dims, None) for tensor in evaluation.graph.inputs]
