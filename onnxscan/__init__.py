@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from onnxscan.tools.audit.audit import audit
     from onnxscan.tools.check import check
     from onnxscan.tools.compare.run import assert_agree, compare
-    from onnxscan.tools.fit import fit
+    from onnxscan.tools.fit.fit import fit
     from onnxscan.tools.llm.llm import llm
     from onnxscan.tools.meter import FlopMeter
     from onnxscan.tools.precision.precision import precision
@@ -57,7 +57,7 @@ _HOMES = {
     "errors": ("DeviceError", "ModelError", "OnnxScanError", "RunError", "UsageError"),
     "tools.check": ("check",),
     "tools.precision.precision": ("precision",),
-    "tools.fit": ("fit",),
+    "tools.fit.fit": ("fit",),
     "tools.llm.llm": ("llm",),
     "tools.meter": ("FlopMeter",),
     "ops.user": ("Op", "rule"),

@@ -14,6 +14,7 @@ from onnxscan.report import Report
 from onnxscan.runtime.device import Device
 from onnxscan.runtime.samples import Sample
 from onnxscan.scanning.pipeline import Options, analyse, asked_for, asked_to_predict
+from onnxscan.scanning.tiles.options import Extent, tile_options
 from onnxscan.support.torch_modules import is_torch_module
 from onnxscan.targets import TargetName
 
@@ -30,7 +31,9 @@ def scan(
     receptive_field: bool = False,
     sparsity: bool = False,
     measure: bool = False,
-    tile: int | None = None,
+    tile: Extent | None = None,
+    volume: Extent | None = None,
+    halo: Extent | None = None,
     target: TargetName | None = None,
     dtype: str | None = None,
     engine: str | None = None,
@@ -48,14 +51,15 @@ def scan(
     `model` is a path, a ModelProto or a torch.nn.Module, which is never changed. `inputs` gives input shapes by name,
     or a module's example inputs as tensors or shapes. `dims` holds the values of symbolic dimensions, and `values`
     those of small inputs such as flags. `target` names a device or its file, for which memory and time are predicted.
-    `run` executes the model once on seeded inputs, and `sample` on given ones, to
-    settle shapes that depend on data. Bad input raises a subclass of OnnxScanError. A run or measurement that fails
-    leaves the static report, with a diagnostic.
+    `tile`, `volume` and `halo` plan a run in pieces. `run` executes the model once on seeded inputs, and `sample` on
+    given ones, to settle shapes that depend on data. Bad input raises a subclass of OnnxScanError. A run or
+    measurement that fails leaves the static report, with a diagnostic.
     """
-    analyses = asked_for(receptive_field=receptive_field or tile, sparsity=sparsity, measure=measure)
+    tiles = tile_options(tile, volume, halo)
+    analyses = asked_for(receptive_field=receptive_field or tiles, sparsity=sparsity, measure=measure)
     place = Device(device, provider_options or {}, timeout, threads)
     options = Options(
-        analyses, convention, run, sample, place, values, tile, asked_to_predict(target, dtype, engine, host)
+        analyses, convention, run, sample, place, values, tiles, asked_to_predict(target, dtype, engine, host)
     )
     if is_torch_module(model):
         from onnxscan.tools.live.scan import scan_module

@@ -17,8 +17,10 @@ def blocks(page, language):
     return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text("utf-8"))
 
 
-@pytest.mark.parametrize("block", blocks(ROOT / "README.md", "console"), ids=lambda block: block.split()[2])
-def test_the_readme_shows_real_output(block, monkeypatch):
+@pytest.mark.parametrize(
+    "block", [x for page in PAGES for x in blocks(page, "console")], ids=lambda block: block.split()[2]
+)
+def test_a_page_shows_real_output(block, monkeypatch):
     monkeypatch.chdir(ROOT)
     typed, *shown = block.splitlines()
     printed = cli(*typed.split()[2:], columns=80).stdout.splitlines()

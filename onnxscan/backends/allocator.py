@@ -29,6 +29,8 @@ class Scenario(NamedTuple):
     """What is copied into the arena for each run."""
     workspace_factor: float = 1
     activation_factor: float = 1
+    holds_outputs: bool = False
+    """Whether the caller keeps the outputs of one run, which lie in the arena, until the next has ended."""
 
 
 class Phases(NamedTuple):

@@ -164,6 +164,8 @@ UNCERTAINTY_WITHOUT_A_SESSION = MemoryUncertainty(arena=0.45, weights=1.2, top=2
 ALWAYS_UNCERTAIN_BYTES = 12 * MIB
 MOST_UNCERTAIN_WEIGHT_BYTES = 1024 * MIB
 """Larger weights are external, and mapped instead of copied."""
+LOOP_MARGIN = 1.15
+"""The top of the range is at least so many times the peak of a loop that holds the last outputs."""
 LOWEST_SHARE_OF_THE_PEAK = 0.5
 """Where the range starts at the lowest."""
 

@@ -1,5 +1,6 @@
 """Weights whose values harm a run."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -7,6 +8,7 @@ import numpy as np
 from onnx import TensorProto
 
 from onnxscan.checks.context import CheckContext
+from onnxscan.graph import dtypes
 from onnxscan.graph.ir import CONSTANT
 from onnxscan.graph.signature import Role
 from onnxscan.graph.weights import Stored, WeightsUnavailable
@@ -20,7 +22,33 @@ _CHUNK = 1 << 16
 """Elements. They stay in the cache between the passes over them."""
 
 
-def unsound_weights(context: CheckContext) -> Iterator[Finding]:
+def nan_weights(context: CheckContext) -> Iterator[Finding]:
+    """Infinities are left alone, since masks hold them. So is a lone NaN that an operator such as Where fills in."""
+    if not context.reads_weights:
+        return
+    readers: dict[Stored, list[str]] = defaultdict(list)
+    for op in context.graph.every_op:
+        for tensor in op.inputs:
+            is_a_filler = tensor.type.dims == () and not op.given(Role.WEIGHT, Role.BIAS)
+            if tensor.stored and tensor.dtype in dtypes.FLOATS and not is_a_filler:
+                readers[tensor.stored].append(op.node.name)
+    if counts := {stored: count for stored in readers if (count := _nan_count(stored))}:
+        nodes, first = tuple(dict.fromkeys(name for x in counts for name in readers[x])), next(iter(counts))
+        message = (
+            f"The weights of {counted(len(nodes), 'node')} hold NaN. "
+            f"In {first.name}, which {nodes[0]} reads, it is {counts[first]:,} of {counted(first.size, 'value')}."
+        )
+        fix = "Export the model again, from a checkpoint without NaN."
+        yield Finding(code="nan_weights", message=message, nodes=nodes, fix=fix)
+
+
+def _nan_count(stored: Stored) -> int:
+    with suppress(WeightsUnavailable):
+        return sum(int(np.count_nonzero(np.isnan(chunk))) for chunk in stored.chunks(_CHUNK))
+    return 0
+
+
+def denormal_weights(context: CheckContext) -> Iterator[Finding]:
     if not context.reads_weights:
         return
     shares: dict[Stored, float] = {}

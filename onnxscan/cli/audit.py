@@ -19,6 +19,9 @@ from onnxscan.report.audit import AuditRow
 @click.option("--config", type=options.FILE, metavar="FILE.toml", help="Input sizes and budgets for patterns of paths.")
 @click.option("--baseline", type=options.FILE, metavar="OLD.json", help="An earlier audit, to catch regressions.")
 @click.option("--max-increase", metavar="5%", help="How far a total may rise over the baseline. The default is 0%.")
+@click.option("--max-slowdown", metavar="20%", help="Measure, and fail if a time rises further over the baseline's.")
+@click.option("--sample", type=options.FILE, metavar="FILE.npz", help="As --run, on these inputs.")
+@click.option("--against", metavar="MODEL", help="Add the error of each model's outputs against this one's.")
 @click.option("--fail-on", multiple=True, metavar="CODE[,CODE]", help="Exit 1 on any finding of these codes.")
 @options.analyses()
 @options.target()
@@ -48,7 +51,7 @@ def command(
 
     if sort.lower() not in SORT_KEYS:
         raise UsageError(f"--sort takes one of {', '.join(SORT_KEYS)}, not {sort}")
-    sources = [chosen["config"], chosen["baseline"], options.target_file(chosen["target"])]
+    sources = [chosen["config"], chosen["baseline"], chosen["sample"], options.target_file(chosen["target"])]
     destination = options.Destination(form, output, sources)
     with _remarks_on_stderr():
         rows = in_order(list(audit(paths, cache=not no_cache and (cache or True), **chosen)), sort.lower())
@@ -84,6 +87,8 @@ def _doubt(row: AuditRow) -> str | None:
             return f"it is not sure to fit {row.predicted.target}"
     if "beyond_table" in codes:
         return "a size is past the limit of a table"
+    if "other_device" in codes:
+        return "its time could not be held against the baseline"
     return "its baseline was made at other sizes" if "other_sizes" in codes else None
 
 

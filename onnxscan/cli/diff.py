@@ -17,7 +17,7 @@ from onnxscan.cli import options
 @click.option("--max-depth", type=click.IntRange(min=1), metavar="N", help="Fold modules below this depth.")
 @options.output("table", "json", "csv", "markdown")
 def command(a: Path, b: Path, form: str | None, output: Path | None, **chosen: Any) -> None:
-    """Show what changed in cost from A to B. Each is a model or a saved JSON report."""
+    """Show what changed in cost from A to B. Each is a model, a saved report, or a saved audit with its row."""
     from onnxscan.render.diff import render_diff
     from onnxscan.tools.diff import diff
 

@@ -11,7 +11,8 @@ from onnxscan.render.text import safe
 
 @click.command("fit")
 @click.argument("model", type=options.FILE)
-@click.option("--vary", required=True, multiple=True, metavar="DIM[,DIM...]", help="What grows. Several get one size.")
+@click.option("--vary", multiple=True, metavar="DIM[,DIM...]", help="What grows. Several get one size.")
+@options.volume()
 @options.sizes()
 @options.target("The device to fit. The default is cpu.")
 @click.option("--memory", metavar="8GB", help="The limit, in place of the target's memory.")
@@ -23,10 +24,10 @@ from onnxscan.render.text import safe
 def command(model: Path, vary: tuple[str, ...], form: str | None, output: Path | None, **chosen: Any) -> None:
     """Find the largest batch, patch or length at which MODEL fits. Exit 1 if none does."""
     from onnxscan.render.fit import answer, render_fit
-    from onnxscan.tools.fit import fit
+    from onnxscan.tools.fit.fit import fit
 
     destination = options.Destination(form, output, [model, options.target_file(chosen["target"])])
-    result = fit(model, ",".join(vary), **chosen)
+    result = fit(model, ",".join(vary) if vary else None, **chosen)
     destination.write(render_fit(result, destination.form, destination.width))
     failures = [note.message for note in result.diagnostics if note.code == "measure_failed"]
     if result.dims is None and (destination.path or destination.form in ("json", "csv")):

@@ -94,6 +94,13 @@ def convention() -> Callable[[Command], Command]:
     return click.option("--convention", type=choice, default="standard", help="How FLOPs are defined.")
 
 
+def volume() -> Callable[[Command], Command]:
+    return stack(
+        click.option("--volume", metavar="512x512x300", help="Plan a run of this whole input in tiles."),
+        click.option("--halo", metavar="N", help="Price this halo in place of the exact one."),
+    )
+
+
 def seed() -> Callable[[Command], Command]:
     return click.option("--seed", type=click.IntRange(min=0), default=0, metavar="N", help="For the random values.")
 

@@ -1,4 +1,4 @@
-"""Play a session's requests for memory against an arena, as far as its second run. Later runs add nothing."""
+"""Play a session's requests for memory against an arena, for as many runs as can still make it grow."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -7,6 +7,8 @@ from typing import NamedTuple
 from onnxscan.backends.allocator import Scenario
 from onnxscan.backends.arena import Arena, Chunk, OutOfMemory, rounded
 from onnxscan.predict.buffers import Buffer, Step
+
+_RUNS_WITH_HELD_OUTPUTS = 3
 
 
 class InUse(NamedTuple):
@@ -33,9 +35,13 @@ def replay(steps: Sequence[Step], scenario: Scenario, has_pattern: bool) -> Aren
     def played_on(arena: Arena) -> Arena:
         for nbytes in scenario.resident:
             arena.take(nbytes)
-        _run(steps, arena, scenario.inputs, planned_bytes=0)
-        if has_pattern:
-            _run(steps, arena, scenario.inputs, planned_bytes=_pattern_bytes(steps))
+        later_runs = _RUNS_WITH_HELD_OUTPUTS if scenario.holds_outputs else 1
+        held: list[Chunk] = []
+        for planned_bytes in [0, *[_pattern_bytes(steps)] * later_runs] if has_pattern else [0]:
+            outputs = _run(steps, arena, scenario.inputs, planned_bytes)
+            freed, held = (held, outputs) if scenario.holds_outputs else (outputs, [])
+            for chunk in freed:
+                arena.give_back(chunk)
         return arena
 
     with suppress(OutOfMemory):
@@ -52,8 +58,11 @@ def _scaled(steps: Sequence[Step], scenario: Scenario) -> Sequence[Step]:
     return [step._replace(workspace=[*(round(factor * size) for size in step.workspace), more]) for step in steps]
 
 
-def _run(steps: Sequence[Step], arena: Arena, inputs: Sequence[int], planned_bytes: int) -> None:
-    """From the second run on, one block holds all but the outputs. Without room for it, the run is like the first."""
+def _run(steps: Sequence[Step], arena: Arena, inputs: Sequence[int], planned_bytes: int) -> list[Chunk]:
+    """Gives the outputs.
+
+    From the second run on, one block holds all else. Without room for it, the run is like the first.
+    """
     kept = list(map(arena.take, inputs))
     has_block = False
     with suppress(OutOfMemory):
@@ -70,8 +79,9 @@ def _run(steps: Sequence[Step], arena: Arena, inputs: Sequence[int], planned_byt
         for buffer in step.released:
             if buffer in chunks:
                 arena.give_back(chunks.pop(buffer))
-    for chunk in (*kept, *chunks.values()):
+    for chunk in kept:
         arena.give_back(chunk)
+    return list(chunks.values())
 
 
 def _pattern_bytes(steps: Sequence[Step]) -> int:

@@ -9,13 +9,16 @@ from onnxscan.render.grid import Grid, to_csv
 from onnxscan.render.page import page
 from onnxscan.render.text import amount, counted, first_few
 from onnxscan.report.audit import AuditRow
-from onnxscan.report.catalogue import MODEL_FIGURES, is_bound_in, value_of
+from onnxscan.report.catalogue import AUDIT_FIGURES, is_bound_in, value_of
 from onnxscan.report.serial import SCHEMA_VERSION
 
-FIGURES = {name: figure for name, figure in MODEL_FIGURES.items() if figure.headline}
+FIGURES = {name: figure for name, figure in AUDIT_FIGURES.items() if figure.headline}
 FAILING = ("failed", "over_budget", "regression")
 _SPOILING = ("invalid_graph", "shape_mismatch", "beyond_table", "no_cost_rule", "unknown_shape", "unknown_trip_count")
 _LISTED = 5
+_SPARE = ("Exporter", "Opset", "DMAs", "FLOPs", "Activations", "Size")
+_SPARE_AMONG_VARIANTS = (*_SPARE[:-1], "MACs", "Params", "Parameters")
+"""The columns that a narrow terminal does without, in this order."""
 _WORST_FIRST = ("failed", "over_budget", "partial", "ok")
 SORT_KEYS = ("path", "status", *FIGURES)
 
@@ -58,7 +61,17 @@ def remarks(row: AuditRow) -> Iterator[tuple[str, str]]:
 
 def severity(code: str) -> int:
     """Low for what fails an audit, then for what spoils a model or its count."""
-    ranked = (*FAILING, "does_not_load", "does_not_fit", "cpu_fallback", "baked_size", *_SPOILING)
+    ranked = (
+        *FAILING,
+        "missing_model",
+        "interface_changed",
+        "nan_weights",
+        "does_not_load",
+        "does_not_fit",
+        "cpu_fallback",
+        "baked_size",
+        *_SPOILING,
+    )
     return ranked.index(code) if code in ranked else len(ranked)
 
 
@@ -97,7 +110,7 @@ def grid_of_models(rows: Sequence[AuditRow]) -> Grid:
     if fields:
         headings.append("Field")
         cells = [[*line, field] for line, field in zip(cells, fields, strict=True)]
-    return Grid(headings, cells, 3, spare=("Exporter", "Opset", "DMAs", "FLOPs", "Activations", "Size"))
+    return Grid(headings, cells, 3, spare=_SPARE_AMONG_VARIANTS if "output_error" in names else _SPARE)
 
 
 def _csv(rows: Sequence[AuditRow]) -> str:

@@ -4,12 +4,12 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator
 
-from onnxscan.render.analyses.receptive_field import per_axis
 from onnxscan.render.columns import assumption
 from onnxscan.render.formats import to_json
 from onnxscan.render.grid import Grid, to_csv
 from onnxscan.render.page import Block, Verbatim, page
 from onnxscan.render.text import shape_text
+from onnxscan.render.tiling import per_axis
 from onnxscan.report.deconv import DeconvCheck, Disagreement, Layer, Verdict
 from onnxscan.report.serial import document
 

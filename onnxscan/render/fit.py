@@ -6,6 +6,7 @@ from onnxscan.render.grid import to_csv
 from onnxscan.render.page import Labelled, page
 from onnxscan.render.prediction import prediction_lines
 from onnxscan.render.text import byte_size, milliseconds
+from onnxscan.render.tiling import per_axis, tiling_lines
 from onnxscan.report.fit import Fit
 
 _WHY_NO_MORE = {
@@ -27,12 +28,13 @@ def render_fit(result: Fit, form: str, width: int | None) -> str:
         return to_json(result.to_dict())
     if form == "csv":
         return _csv(result)
-    lines = list(prediction_lines(result.predicted))
+    lines = [*(tiling_lines(result.tiling) if result.tiling else ()), *prediction_lines(result.predicted)]
     if result.gpu_mem_limit:
         why = "Without this option of the CUDA provider, the arena may grow beyond the limit."
         lines.append(("Needs", f"gpu_mem_limit={result.gpu_mem_limit}. {why}"))
     if measured := result.measured:
-        peak = "unknown memory" if measured.peak_bytes is None else byte_size(measured.peak_bytes)
+        most = measured.loop_peak_bytes
+        peak = "unknown memory" if most is None else f"{byte_size(most)} in a plain loop"
         outcome = "within the limits" if result.verified else "NOT within the limits"
         lines.append(("Measured", f"{peak} and {milliseconds(measured.latency_ms)} on {measured.device}, {outcome}"))
     notes = [*result.predicted.notes, *(f"[{note.code}] {note.message}" for note in result.diagnostics)]
@@ -51,6 +53,8 @@ def answer(result: Fit) -> str:
     room = f"{' and '.join(limits)} on {result.predicted.target}"
     if result.dims is None:
         return f"Nothing fits {room}: even at {sizes}, {_WHY_NOTHING[result.limited_by or 'unknown']}."
+    if result.tiling:
+        return f"Of the tiles that fit {room}, those of {per_axis(result.tiling.tile)} take the least work."
     return f"{sizes} is the largest size up to which every size fits {room}. {_WHY_NO_MORE[result.limited_by]}"
 
 
@@ -66,4 +70,7 @@ def _csv(result: Fit) -> str:
         "measured_peak_bytes": measured and measured.peak_bytes,
         "measured_latency_ms": measured and measured.latency_ms,
     }
+    if tiling := result.tiling:
+        figures |= {"tile": per_axis(tiling.tile), "halo": per_axis(tiling.halo), "tiles": tiling.tiles}
+        figures |= {"work_ratio": tiling.work_ratio, "predicted_total_ms": tiling.total_ms}
     return to_csv([*result.predicted_at, *figures], [[*result.predicted_at.values(), *figures.values()]])

@@ -71,7 +71,7 @@ def amount(value: float, unit: Unit, gap: str = " ") -> str:
         case Unit.BYTES:
             return byte_size(value)
         case Unit.SHARE:
-            return f"{value:.1%}"
+            return f"{100 * value:.2g}%" if 0 < value < 0.01 else f"{value:.1%}"
         case Unit.MILLISECONDS:
             return f"{value:,.2f} ms"
     return str(value)

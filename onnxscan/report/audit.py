@@ -2,12 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 from onnxscan.report import Diagnostic, TensorInfo, Totals
 from onnxscan.report.analyses import OnAuditRows
-from onnxscan.report.figure import rarely
+from onnxscan.report.figure import Analysis, Unit, figure, rarely
 from onnxscan.report.serial import plain
+
+AGAINST = Analysis("against", None)
+
+DeclaredShape: TypeAlias = list[int | str | None] | None
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,14 @@ class AuditRow(OnAuditRows):
     other_branches: Mapping[str, int | None] = rarely(default_factory=dict)
     top_modules: tuple[TopModule, ...] = rarely(default=())
     """The few with the most FLOPs."""
+    outputs: tuple[TensorInfo, ...] = rarely(default=())
+    declared_shapes: Mapping[str, DeclaredShape] = rarely(default_factory=dict)
+    """Of the inputs and outputs, as the file gives them."""
+    by_module: Mapping[str, Mapping[str, int | None]] = rarely(default_factory=dict)
+    by_operator: Mapping[str, Mapping[str, int | None]] = rarely(default_factory=dict)
+    """These two have what `diff` compares."""
+    output_error: float | None = figure("Error", Unit.SHARE, headline=True, budget=True, of=AGAINST)
+    """The relative L2 distance from the outputs of another model. None if it is not finite, or could not be found."""
     failed_on: tuple[str, ...] = rarely(default=())
     """The codes among its findings that --fail-on names. They leave the status as it is."""
 

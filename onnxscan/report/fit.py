@@ -9,6 +9,7 @@ from onnxscan.report.figure import rarely
 from onnxscan.report.measure import Measured
 from onnxscan.report.predict import Predicted
 from onnxscan.report.serial import document
+from onnxscan.report.sizes import Tiling
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +30,8 @@ class Fit:
     `does_not_load` if the runtime refuses the model, and None if nothing limits the size.
     """
     predicted: Predicted
+    tiling: Tiling | None = rarely(default=None)
+    """For a volume. `dims` are then those of the largest tile with its halo."""
     measured: Measured | None = rarely(default=None)
     verified: bool | None = rarely(default=None)
     """Whether the measurement kept to the limits."""

@@ -22,14 +22,18 @@ class Measured(Part):
     """A figure is None if this machine gives no way to get it, or the pass that measures it failed."""
 
     device: str
+    hardware: str | None = rarely(default=None)
+    """The name of the processor, and on a CPU the number of threads."""
     method: str
     approximate: bool
     """Whether `peak_bytes` is a difference over the whole GPU, which other users disturb."""
     runtime: str
     peak_bytes: int | None = figure("Measured", Unit.BYTES, headline=True, budget=True)
     """The whole process on that device, overhead included."""
+    loop_peak_bytes: int | None = rarely(default=None)
+    """The same in a loop that still holds the last outputs during the next run."""
     overhead_bytes: int | None
-    latency_ms: float = figure("Latency", Unit.MILLISECONDS, headline=True)
+    latency_ms: float = figure("Latency", Unit.MILLISECONDS, headline=True, budget=True)
     """The median. On a GPU it includes copying the inputs to it and the outputs back."""
     latency_p95_ms: float
     compute_ms: float | None = rarely(default=None)

@@ -19,6 +19,9 @@ class Phases(NamedTuple):
     advance: int
     length: int
     input_length: int
+    axis: int
+    input_axis: int
+    """Its place in the feature map, and in the input."""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

@@ -30,6 +30,18 @@ class ValidSizes(Part):
 
 
 @part
+class Seams(Part):
+    """A small volume in tiles, held against the same in one pass."""
+
+    volume: tuple[int, ...]
+    tile: tuple[int, ...]
+    error: float | None
+    """The relative L2 distance of the first output. None if it is not finite."""
+    changed_share: float | None
+    """Of the positions, those whose best class is another. None if the output has one channel."""
+
+
+@part
 class Tiling(Part):
     """Each tuple has an entry for each spatial axis of the input, in its positions."""
 
@@ -43,3 +55,13 @@ class Tiling(Part):
     """Whether tiles then give what the whole input gives."""
     reason: str | None
     """Why they do not."""
+    volume: tuple[int, ...] | None = rarely(default=None)
+    padded_volume: tuple[int, ...] | None = rarely(default=None)
+    """Rounded up to the alignment. This and the next five are there only with a volume."""
+    tiles: int | None = rarely(default=None)
+    largest_input: tuple[int, ...] | None = rarely(default=None)
+    work_ratio: float | None = rarely(default=None)
+    """The FLOPs of all tiles over those of one pass."""
+    total_ms: float | None = rarely(default=None)
+    total_range_ms: tuple[float, float] | None = rarely(default=None)
+    seams: Seams | None = rarely(default=None)

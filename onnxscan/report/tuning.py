@@ -15,6 +15,8 @@ class Trial:
     """Why it could not be measured."""
     speedup: float | None = None
     """Over the defaults, in runs that took turns. It is given for the goal speed, where it is beyond the noise."""
+    loop_peak_bytes: int | None = None
+    """The peak of a loop that holds the last outputs during the next run."""
 
 
 @dataclass(frozen=True, kw_only=True)

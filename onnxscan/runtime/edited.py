@@ -27,7 +27,7 @@ class EditedRuns:
         path = self._runner.folder / "edited.onnx"
         with writing_to(path.parent):
             save_beside(editor.to_proto(), editor.flat.weights, path, self._weight_file)
-        job: tasks.SampleRuns = {"model": str(path), "samples": self._samples, "prefix": prefix}
+        job: tasks.SampleRuns = {"model": str(path), "samples": self._samples, "prefix": prefix, "as_written": True}
         with with_real_names(editor.flat):
             return self._runner.run(tasks.RUN_SAMPLES, job)
 

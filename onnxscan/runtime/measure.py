@@ -84,10 +84,12 @@ def _totals(found: Totals, device: str) -> Measured:
     median, p95 = np.percentile(found["seconds"], [50, 95]).tolist()
     return Measured(
         device=device,
+        hardware=found["hardware"],
         method=found["method"],
         approximate=found["approximate"],
         runtime=found["runtime"],
         peak_bytes=found["peak"],
+        loop_peak_bytes=found["loop_peak"],
         overhead_bytes=found["baseline"],
         latency_ms=round(1000 * median, 4),
         latency_p95_ms=round(1000 * p95, 4),

@@ -35,12 +35,15 @@ class Reading(TypedDict):
 
 
 class Timed(Reading):
+    loop_peak: int | None
+    """The peak once the caller holds the last outputs during a run."""
     load: float
     seconds: list[float]
     runtime: str
 
 
 class Totals(Timed):
+    hardware: str
     compute: list[float] | None
     """The seconds without copies to and from a GPU."""
 
@@ -75,6 +78,8 @@ class SavingRun(Run):
 class SampleRuns(ModelFile):
     samples: list[dict[str, str]]
     prefix: str
+    as_written: bool
+    """Whether no node may be fused or folded."""
 
 
 class CountingRun(Run):
@@ -84,6 +89,8 @@ class CountingRun(Run):
 class TuningRun(SavingRun):
     settings: dict[str, list[Any]]
     """The fields of each Setting."""
+    like: dict[str, str]
+    """The file of each output with the default settings."""
 
 
 class Tuned(Timed):

@@ -55,7 +55,7 @@ def other_branches(prepared: PreparedModel, sizes: Sizes, static: Graph, report:
 
 def _varies(name: str) -> bool:
     """The weights of all branches count anyway."""
-    return MODEL_FIGURES[name].budget and name not in ("params", "weight_bytes")
+    return MODEL_FIGURES[name].budget and name not in ("params", "weight_bytes", "latency_ms")
 
 
 def _courses(prepared: PreparedModel, sizes: Sizes, graph: Graph, convention: str) -> Iterator[Evaluation]:

@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
 
 from onnxscan.analyses.context import AnalysisContext, AnalysisResult
 from onnxscan.analyses.cost import check_convention
-from onnxscan.errors import UsageError
 from onnxscan.graph.ir import Graph
 from onnxscan.graph.model import Model
+from onnxscan.graph.weights import Array
 from onnxscan.infer.given import InputValues
 from onnxscan.infer.inputs import InputShapes, Sizes
 from onnxscan.report import Report
@@ -19,6 +20,7 @@ from onnxscan.runtime.samples import Sample, match_inputs, read_arrays, shapes_f
 from onnxscan.scanning.assemble import assemble
 from onnxscan.scanning.branches import first_guess, other_branches
 from onnxscan.scanning.prepared import Evaluation, PreparedModel
+from onnxscan.scanning.tiles.options import TileOptions
 from onnxscan.sizing.choose import Request
 from onnxscan.targets import TargetName
 
@@ -53,13 +55,11 @@ class Options:
     sample: Sample | None = None
     device: Device = field(default_factory=Device)
     values: InputValues | None = None
-    tile: int | None = None
+    tiles: TileOptions | None = None
     prediction: "PredictionOptions | None" = None
 
     def __post_init__(self) -> None:
         check_convention(self.convention)
-        if self.tile is not None and (type(self.tile) is not int or self.tile < 1):
-            raise UsageError(f"the size of a tile must be a whole number from 1 up, not {self.tile!r}")
 
     @property
     def needs_weights(self) -> bool:
@@ -75,14 +75,16 @@ class ScanResult(NamedTuple):
 
 def analyse(model: Model, inputs: InputShapes | None, dims: Mapping[str, int] | None, options: Options) -> ScanResult:
     with model.files.unchanged():
-        return _analyse(PreparedModel(model), inputs, dims, options)
+        sample = {} if options.sample is None else match_inputs(model, read_arrays(options.sample))
+        request = Request(shapes_for(model, sample, inputs, options.values), dims, options.values)
+        if options.tiles:
+            from onnxscan.scanning.tiles.scan import in_tiles
+
+            return in_tiles(partial(_analyse, PreparedModel(model), sample), request, options, sample)
+        return _analyse(PreparedModel(model), sample, request, options)
 
 
-def _analyse(
-    prepared: PreparedModel, inputs: InputShapes | None, dims: Mapping[str, int] | None, options: Options
-) -> ScanResult:
-    sample = {} if options.sample is None else match_inputs(prepared.model, read_arrays(options.sample))
-    request = Request(shapes_for(prepared.model, sample, inputs, options.values), dims, options.values)
+def _analyse(prepared: PreparedModel, sample: dict[str, Array], request: Request, options: Options) -> ScanResult:
     sizes, static, sources, suggestions = prepared.choose(request)
     graph = static
     given = sizes.values | sample
@@ -102,10 +104,6 @@ def _analyse(
     report = assemble(evaluation, results)
     values = {name: array.reshape(-1).tolist() for name, array in sizes.values.items()}
     report = replace(report, values=values, assumed_from=sources, suggestions=suggestions)
-    if options.tile:
-        from onnxscan.scanning.tiling import with_tiling
-
-        report = with_tiling(report, graph, options.tile)
     if report.complete and first_guess(static):
         report = replace(report, other_branches=other_branches(prepared, sizes, static, report))
     return ScanResult(report, evaluation, prepared, sizes)

@@ -1,13 +1,13 @@
 """What changed in cost between two models or saved reports."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from onnxscan.errors import UsageError
-from onnxscan.graph.model import operator_key
+from onnxscan.graph.model import Model
 from onnxscan.graph.opening import open_model
+from onnxscan.graph.types import declared_dims
 from onnxscan.infer.given import InputValues
 from onnxscan.infer.inputs import InputShapes
 from onnxscan.render.prediction import setting
@@ -18,6 +18,7 @@ from onnxscan.report.figure import Unit
 from onnxscan.report.saved import read_saved
 from onnxscan.scanning.pipeline import Options, analyse, asked_for, asked_to_predict
 from onnxscan.targets import TargetName
+from onnxscan.tools.groups import Groups, by_module, by_operator, grouped
 
 Document = dict[str, Any]
 """A report as JSON. A saved one may come from any release, so only what a diff needs of it is read."""
@@ -38,9 +39,11 @@ def diff(
 ) -> Diff:
     """A model is scanned with the FLOP convention of a saved report beside it."""
     saved = [read_saved(path) if path.suffix.lower() == ".json" else None for path in (a, b)]
-    for path, document in zip((a, b), saved, strict=True):
-        if document and "models" in document:
-            raise UsageError(f"{path} is an audit. Compare with it by: onnxscan audit PATH --baseline {path}")
+    for side, (path, other) in enumerate(((a, b), (b, a))):
+        if (audit := saved[side]) and "models" in audit:
+            saved[side] = row = _row_for(other, saved[1 - side], audit, path)
+            if not (inputs or dims or all(saved)):
+                inputs, values = _sizes_of(row, open_model(other, needs_weights=False)), values or row.get("values")
     if all(saved) and (inputs or dims or values or sparsity or target):
         raise UsageError("both sides are saved reports, so options such as --dim and --target cannot change them")
     convention = next((document.get("convention", "standard") for document in saved if document), "standard")
@@ -72,8 +75,8 @@ def diff(
                 if name in old["totals"] and name in new["totals"] and figure.unit is not Unit.SHARE
             }
             | _predicted_changes(old, new),
-            operators=_changes(old, new, lambda node: operator_key(node["op_type"], node["domain"])),
-            modules=_changes(old, new, lambda node: ".".join((node["module"] or "").split(".")[:max_depth])),
+            operators=_changes(*(x["by_operator"] if "path" in x else by_operator(x["nodes"]) for x in (old, new))),
+            modules=_changes(_modules(old, max_depth), _modules(new, max_depth)),
             notes=[*_notes(old, new), *_prediction_notes(old, new)],
         )
     except (KeyError, TypeError, AttributeError) as error:
@@ -81,6 +84,40 @@ def diff(
         raise UsageError(
             f"{paths} is not a whole report of `onnxscan scan` ({type(error).__name__}: {error})"
         ) from None
+
+
+def _row_for(model: Path, saved: Document | None, audit: Document, path: Path) -> Document:
+    """The row whose path is the longest end of the model's, or else the only one."""
+    if saved and "models" in saved:
+        raise UsageError(f"both sides are audits. Compare with one by: onnxscan audit PATH --baseline {path}")
+    name = f"/{saved.get('model')}" if saved else model.absolute().as_posix()
+    try:
+        rows = [row for row in audit["models"] if name.endswith(f"/{row['path']}") or len(audit["models"]) == 1]
+        row: Document = max(rows, key=lambda row: len(row["path"]))
+    except (ValueError, KeyError, TypeError):
+        raise UsageError(f"the audit {path} has no row for {Path(name).name}. Give the model its name there") from None
+    if not row.get("totals"):
+        raise UsageError(f"the audit {path} has no figures for {row['path']}, which failed there")
+    return {"by_operator": None, "by_module": None, **row, "diagnostics": []}
+
+
+def _sizes_of(row: Document, model: Model) -> InputShapes | None:
+    """By position, since an input may have been renamed. A size that the model fixes stays as it is."""
+    shapes = {}
+    for name, saved in zip(model.inputs, row.get("inputs", ()), strict=False):
+        shape, declared = saved["shape"], declared_dims(model.body.declared[name])
+        if shape is not None and None not in shape and len(declared or shape) == len(shape):
+            pairs = zip(declared or shape, shape, strict=True)
+            shapes[name] = tuple(dim if isinstance(dim, int) else size for dim, size in pairs)
+    return shapes or None
+
+
+def _modules(document: Document, max_depth: int | None) -> Groups | None:
+    own = document["by_module"] if "path" in document else by_module(document["nodes"])
+    if own is None:
+        return None
+    entries = [{"module": name, **figures} for name, figures in own.items()]
+    return grouped(entries, lambda entry: ".".join(entry["module"].split(".")[:max_depth]))
 
 
 def _change(a: float | None, b: float | None, exact: bool = True) -> Change:
@@ -106,24 +143,18 @@ def _prediction_notes(old: Document, new: Document) -> Iterator[str]:
         yield f"Only {'A' if a else 'B'} has a prediction. Save the other with --target too, to compare them."
 
 
-def _changes(old: Document, new: Document, group: Callable[[Document], str]) -> list[GroupChange]:
+def _changes(old: Groups | None, new: Groups | None) -> list[GroupChange]:
     """The groups of nodes that changed, the biggest change first. An unknown one comes before all."""
-    members: dict[str, tuple[list[Document], list[Document]]] = defaultdict(lambda: ([], []))
-    for side, document in enumerate((old, new)):
-        for node in document["nodes"]:
-            members[group(node)][side].append(node)
-    rows = []
-    for name, (before, after) in members.items():
-        figures = {figure: _change(_sum(before, figure), _sum(after, figure)) for figure in GROUP_FIGURES}
+    if old is None or new is None:
+        return []
+    rows, nothing = [], dict.fromkeys(GROUP_FIGURES, 0)
+    for name in old | new:
+        before, after = old.get(name, nothing), new.get(name, nothing)
+        figures = {figure: _change(before[figure], after[figure]) for figure in GROUP_FIGURES}
         if any(change.a != change.b for change in figures.values()):
-            status = "changed" if before else "added"
-            rows.append(GroupChange(name=name, status=status if after else "removed", **figures))
+            status = "changed" if name in old else "added"
+            rows.append(GroupChange(name=name, status=status if name in new else "removed", **figures))
     return sorted(rows, key=_weight)
-
-
-def _sum(nodes: list[Document], figure: str) -> int | None:
-    values = [node[figure] for node in nodes]
-    return None if None in values else sum(values)
 
 
 def _weight(row: GroupChange) -> list[float]:
@@ -137,6 +168,8 @@ def _notes(old: Document, new: Document) -> Iterator[str]:
     if old.get("convention", "standard") != new.get("convention", "standard"):
         yield "The two count FLOPs by different conventions."
     for side, document in zip("AB", (old, new), strict=True):
+        if document.get("by_module", {}) is None:
+            yield f"The audit {side} has only totals. Renew it to see the modules and operators."
         if not document["complete"]:
             yield f"The totals of {side} are lower bounds, so the change in cost is not known."
         if larger := document.get("other_branches"):

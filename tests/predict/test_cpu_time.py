@@ -122,3 +122,9 @@ def test_a_cell_that_gives_only_its_last_state_takes_as_long(microseconds):
     flops = onnxscan.scan(whole).totals.flops
     assert microseconds(last, {"recurrent_gflops": 1}) == flops / 1000
     assert onnxscan.scan(last, target="t4").predicted.latency_ms > 0.01, "its launch"
+
+
+def test_a_dynamically_quantised_convolution_is_no_faster_than_one_in_floats(microseconds):
+    model = one("ConvInteger(x, w)", (1, 10, 102), dtype="uint8", w=np.ones((20, 10, 3), np.uint8))
+    rates = {"integer_matmul_gflops": 4, "plain_conv_gflops": 1, "unfolding_gelements_s": 1}
+    assert microseconds(model, rates) == (2 * 20 * 10 * 3 * 100 + 10 * 3 * 100) / 1000

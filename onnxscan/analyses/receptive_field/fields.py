@@ -126,8 +126,10 @@ class _View:
                 axes.append((size, earlier.stride[index], earlier.padding[index]))
         sizes, strides, paddings = zip(*axes, strict=True)
         phases = [
-            Phases(track.intervals, int(track.stride * track.period), tensor.shape[track.axis], extent)
-            for track, extent in zip(own.values(), self.extent, strict=False)
+            Phases(
+                track.intervals, int(track.stride * track.period), tensor.shape[track.axis], extent, track.axis, key[1]
+            )
+            for (key, track), extent in zip(own.items(), self.extent, strict=False)
         ]
         return ReceptiveField(
             input=self.source.name,

@@ -36,7 +36,7 @@ class CpuAllocator(Allocator):
     method: str = "static"
 
     def scenarios(self, use: MemoryUse) -> list[Scenario]:
-        return [Scenario()]
+        return [Scenario(), Scenario(holds_outputs=True)]
 
     def footprint(self, use: MemoryUse, arenas: Sequence[Arena]) -> Footprint:
         loading, regions = self.loading, arenas[0].regions
@@ -47,6 +47,9 @@ class CpuAllocator(Allocator):
         running = max(without_copies, loading.resident + held_by_caller + arena - recycled)
         peak, phases = max(running, loading.peak), Phases(loading.peak, loading.resident, running)
         low, high = self._range(peak, arena, sum(use.weights))
+        in_a_loop = running + sum(region.touched_bytes for region in arenas[1].regions) - arena
+        if in_a_loop > peak:
+            high = max(high, round(constants.LOOP_MARGIN * in_a_loop))
         return Footprint(peak, low, high, loading.overhead, max(0, arena - in_use), phases=phases)
 
     def _range(self, peak: int, arena: int, weights: int) -> tuple[int, int]:

@@ -3,7 +3,13 @@
 from collections.abc import Sequence
 
 from onnxscan.backends.kernels.fused_graph import Kernel, Layout
-from onnxscan.backends.pricing.matmuls import is_blocked, is_depthwise, matmul_class, works_on_integers
+from onnxscan.backends.pricing.matmuls import (
+    convolution_class,
+    is_blocked,
+    is_depthwise,
+    matmul_class,
+    works_on_integers,
+)
 from onnxscan.graph.ir import Operation, Shape
 from onnxscan.ops import values
 from onnxscan.ops.entry import Kind, entry_of
@@ -96,6 +102,10 @@ def class_of_transposition(shape: Shape, order: Sequence[int]) -> KernelClass:
 def _class_with_macs(kernel: Kernel, is_plain: bool) -> KernelClass:
     if kernel.kind is Kind.RECURRENT:
         return KernelClass.RECURRENT
+    if (
+        kernel.name == "ConvInteger"
+    ):  # It unfolds its windows and packs them in every run, and is no faster than floats.
+        return convolution_class(kernel, is_plain=True)
     if works_on_integers(kernel) and is_depthwise(kernel):
         return KernelClass.INTEGER_DEPTHWISE_CONV
     return matmul_class(kernel, is_plain)

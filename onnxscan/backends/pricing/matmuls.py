@@ -25,7 +25,7 @@ def matmul_class(kernel: Kernel, is_plain: bool = False) -> KernelClass:
     if works_on_integers(kernel) and not is_depthwise(kernel):
         return KernelClass.INTEGER_MATMUL
     if kernel.kind is Kind.CONVOLUTION:
-        return _convolution(kernel, is_plain)
+        return convolution_class(kernel, is_plain)
     if entry_of(op.node).unpacked_size or any(x.dtype in dtypes.INTEGERS for x in kernel.reads[1:2]):
         return KernelClass.PACKED_MATMUL
     weights = op.given(Role.WEIGHT)
@@ -47,7 +47,7 @@ def is_depthwise(kernel: Kernel) -> bool:
     return kernel.lead.attributes.integer("group", 1) > 1 and weight_of(kernel.lead).shape[1] == 1
 
 
-def _convolution(kernel: Kernel, is_plain: bool) -> KernelClass:
+def convolution_class(kernel: Kernel, is_plain: bool) -> KernelClass:
     op = kernel.lead
     _, inputs, *taps = weight_of(op).shape
     if entry_of(op.node).workspace:

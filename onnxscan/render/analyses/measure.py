@@ -7,6 +7,7 @@ from onnxscan.render.text import byte_size, first_few
 from onnxscan.report import Counts, Report
 from onnxscan.report.catalogue import ROW_FIGURES
 
+_NOTABLY_MORE = 1.01
 _NAMED = 5
 
 
@@ -36,6 +37,11 @@ def _totals(report: Report) -> Iterator[tuple[str, str]]:
         return
     yield "Measured on", f"{measured.device}, {measured.runtime}"
     yield "Total memory", f"{_size(measured.peak_bytes)} ({measured.method})"
+    if measured.loop_peak_bytes and measured.loop_peak_bytes > _NOTABLY_MORE * (measured.peak_bytes or 0):
+        yield (
+            "In a plain loop",
+            f"{byte_size(measured.loop_peak_bytes)} (the last outputs are held during the next run)",
+        )
     framework = "onnxruntime and Python" if measured.device == "cpu" else "onnxruntime and CUDA"
     yield "Overhead", f"{_size(measured.overhead_bytes)} ({framework})"
     if measured.peak_bytes is not None and measured.overhead_bytes is not None:

@@ -1,17 +1,12 @@
 """Receptive fields in a table."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 from onnxscan.render.columns import Column, Section
+from onnxscan.render.tiling import per_axis, tiling_lines
 from onnxscan.report import Counts, Report
 from onnxscan.report.catalogue import ROW_FIGURES
 from onnxscan.report.receptive_field import ReceptiveField
-
-
-def per_axis(figures: Sequence[float]) -> str:
-    """A square field is one number."""
-    texts = [str(figure) if isinstance(figure, int) else f"{figure:.4g}" for figure in figures]
-    return texts[0] if len(set(texts)) == 1 else "x".join(texts)
 
 
 def size_text(field: ReceptiveField) -> str:
@@ -54,11 +49,8 @@ def _totals(report: Report) -> Iterator[tuple[str, str]]:
         yield "Receptive field", f"{size_text(field)} of {field.input}, {figures}"
     if not report.receptive_fields:
         yield "Receptive field", "unknown" if _columns(report) else "none"
-    if tiling := report.tiling:
-        windows = [tile + 2 * halo for tile, halo in zip(tiling.tile, tiling.halo, strict=True)]
-        yield "Tiles", f"{per_axis(tiling.tile)}, each starting at a multiple of {per_axis(tiling.align)}"
-        yield "Halo", f"{per_axis(tiling.halo)} on each side, so the model is given {per_axis(windows)}"
-        yield "Tiled output", "exact" if tiling.exact else f"not exact: {tiling.reason}"
+    if report.tiling:
+        yield from tiling_lines(report.tiling)
 
 
 SECTION = Section(

@@ -3,7 +3,6 @@
 import statistics
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,8 @@ from onnxscan.runtime.tasks import (
     Run,
 )
 from onnxscan.runtime.worker import session
-from onnxscan.runtime.worker.cuda import device_name, device_uuid
+from onnxscan.runtime.worker.cuda import device_uuid
+from onnxscan.runtime.worker.hardware import processor_name
 from onnxscan.runtime.worker.measure import bound_to_device
 from onnxscan.runtime.worker.meters import GpuMemoryMeter
 
@@ -31,14 +31,7 @@ def describe(job: None, context: Context) -> Machine:
     session.prepare(provider)
     memory = None if provider.gpu is None else GpuMemoryMeter(device_uuid(provider.gpu)).capacity()
     session.start({"model": get_example("sigmoid.onnx")}, provider, session.options())
-    name = _cpu_name() if provider.gpu is None else device_name(provider.gpu)
-    return Machine(name=name, memory=memory, runtime=session.RUNTIME)
-
-
-def _cpu_name() -> str:
-    listing = Path("/proc/cpuinfo")
-    lines = listing.read_text("utf-8", "replace").splitlines() if listing.exists() else []
-    return next((line.partition(":")[2].strip() for line in lines if line.startswith("model name")), "")
+    return Machine(name=processor_name(provider), memory=memory, runtime=session.RUNTIME)
 
 
 def time_probe(job: Run, context: Context) -> float:

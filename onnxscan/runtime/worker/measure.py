@@ -1,6 +1,7 @@
 """The three passes of a measurement. Each has its own process: a profiler or an earlier session adds memory."""
 
 import csv
+import os
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -16,11 +17,15 @@ from onnxscan.runtime.tasks import (
     Totals,
 )
 from onnxscan.runtime.worker import session
+from onnxscan.runtime.worker.hardware import processor_name
 from onnxscan.runtime.worker.meters import GpuMemoryMeter, HostMemoryMeter, meter_of
 from onnxscan.runtime.worker.profile import node_events
 
 _WARM_UP = 2
 """The second run is the first with onnxruntime's memory pattern."""
+
+_LOOP_RUNS = 4
+"""Of a plain loop `y = session.run(...)`. The outputs can take turns between several places in the arena."""
 
 _FEWEST_RUNS, _MOST_RUNS, _SECONDS = 5, 200, 1.5
 
@@ -34,7 +39,9 @@ def totals(job: Run, context: Context) -> Totals:
     """With default options, as a user would run the model."""
     running, feeds, found = timed(job, context, lambda: session.start(job, context.provider, session.options()))
     gpu = context.provider.gpu
-    return {**found, "compute": found["seconds"] if gpu is None else _on_device(running, feeds, gpu)}
+    threads = f" with {context.provider.threads or os.cpu_count()} threads" if gpu is None else ""
+    compute = found["seconds"] if gpu is None else _on_device(running, feeds, gpu)
+    return {**found, "hardware": processor_name(context.provider) + threads, "compute": compute}
 
 
 def timed(job: Run, context: Context, start_session: Callable[[], Any]) -> tuple[Any, dict[str, Any], Timed]:
@@ -47,7 +54,13 @@ def timed(job: Run, context: Context, start_session: Callable[[], Any]) -> tuple
     feeds = session.feeds(job)
     seconds = _times(lambda: running.run(None, feeds))
     meter.sample()
-    found: Timed = {**meter.reading(), "load": load, "seconds": seconds, "runtime": session.RUNTIME}
+    reading, held = meter.reading(), None
+    for _ in range(_LOOP_RUNS):
+        held = running.run(None, feeds)
+    del held
+    meter.sample()
+    loop_peak = meter.reading()["peak"]
+    found: Timed = {**reading, "loop_peak": loop_peak, "load": load, "seconds": seconds, "runtime": session.RUNTIME}
     return running, feeds, found
 
 

@@ -28,8 +28,9 @@ def saved(prefix: str, context: Context, running: Any, feeds: dict[str, Any]) ->
 
 
 def run_samples(job: SampleRuns, context: Context) -> list[dict[str, str]]:
-    """With every node as it is written, and with the weights read from their file and not packed into a copy."""
-    chosen = session.options(node_by_node=True)
+    """With the weights read from their file, and not packed into a copy."""
+    session.prepare(context.provider)
+    chosen = session.options(node_by_node=job["as_written"])
     chosen.enable_cpu_mem_arena = False
     chosen.add_session_config_entry("session.disable_prepacking", "1")
     running = session.start(job, context.provider, chosen)

@@ -8,6 +8,8 @@ from onnxscan.runtime.provider import Provider
 OPTIMISED = "saved optimised graph"
 EXACT_ARENA = "arena grows as requested"
 CUDA_GRAPH = "CUDA graph"
+BOUND_OUTPUTS = "outputs bound to own arrays"
+"""It is no option of a session, and so is measured but never recommended."""
 
 
 class Setting(NamedTuple):

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnxruntime as ort
 
 from onnxscan.runtime.provider import Context
@@ -14,6 +15,7 @@ from onnxscan.runtime.tasks import ModelFile, Tuned, TuningRun
 from onnxscan.runtime.worker import outputs, session
 from onnxscan.runtime.worker.measure import timed
 from onnxscan.runtime.worker.settings import (
+    BOUND_OUTPUTS,
     CUDA_GRAPH,
     EXACT_ARENA,
     OPTIMISED,
@@ -80,7 +82,25 @@ def _start(job: TuningRun, context: Context) -> Any:
         ort.create_and_register_allocator(cpu, ort.OrtArenaCfg({"arena_extend_strategy": 1}))
         chosen.add_session_config_entry(SHARED_ARENA_ENTRY, "1")
     running = session.start(ModelFile(model=_optimised(context)) if OPTIMISED in names else job, provider, chosen)
+    if BOUND_OUTPUTS in names:
+        return _Bound(running, job["like"])
     return _Replayed(running, provider.device) if CUDA_GRAPH in names else running
+
+
+class _Bound:
+    """A session that writes its outputs into the same arrays in every run."""
+
+    def __init__(self, running: Any, like: dict[str, str]) -> None:
+        self._running, self._binding, self.get_outputs = running, running.io_binding(), running.get_outputs
+        self._arrays = [np.empty_like(np.load(path, mmap_mode="r"), subok=False) for path in like.values()]
+        for name, array in zip(like, self._arrays, strict=True):
+            self._binding.bind_output(name, "cpu", 0, array.dtype, array.shape, array.ctypes.data)
+
+    def run(self, names: None, feeds: dict[str, Any]) -> Any:
+        for name, array in feeds.items():
+            self._binding.bind_cpu_input(name, array)
+        self._running.run_with_iobinding(self._binding)
+        return self._arrays
 
 
 class _Replayed:

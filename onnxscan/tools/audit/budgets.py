@@ -1,58 +1,31 @@
 """Hold a row against its budgets and against a baseline."""
 
+import math
 from collections.abc import Iterator, Mapping, Set
-from dataclasses import dataclass, replace
-from fractions import Fraction
-from pathlib import Path
-from typing import Any
+from dataclasses import replace
 
-from onnxscan.errors import UsageError
-from onnxscan.render.text import amount, first_few, shape_text
 from onnxscan.report import Diagnostic
 from onnxscan.report.audit import AuditRow
 from onnxscan.report.catalogue import is_bound_in, value_of
-from onnxscan.report.figure import Unit
-from onnxscan.report.saved import read_saved
-from onnxscan.tools.audit.settings import BUDGETS
+from onnxscan.tools.audit.baseline import Baseline
+from onnxscan.tools.audit.settings import shown
 
 _FAILING = ("over_budget", "regression")
 
 
-@dataclass(frozen=True)
-class Baseline:
-    rows: dict[str, dict[str, Any]]
-    percent: float
-
-
-def read_baseline(path: Path, percent: float) -> Baseline:
-    """Of an audit, or of a single scan."""
-    document = read_saved(path) or {}
-    try:
-        rows = (
-            {row["path"]: row for row in document["models"]} if "models" in document else {document["model"]: document}
-        )
-        figures = [row["totals"].get(key) for row in rows.values() if row["totals"] for key in BUDGETS]
-        if all(isinstance(figure, int | float | None) for figure in figures):
-            return Baseline(rows, percent)
-    except (KeyError, TypeError, AttributeError):
-        pass
-    raise UsageError(f"{path} is not a saved audit. Make one with: onnxscan audit PATH -o {path.name}")
-
-
 def judged(row: AuditRow, budgets: Mapping[str, float], baseline: Baseline | None, gates: Set[str]) -> AuditRow:
     """`gates` are the codes of further findings that fail it."""
-    if row.totals is None:
-        return row
-    found = (*_over(row, budgets), *(_against(row, baseline) if baseline else ()))
+    found = (*_over(row, budgets), *(baseline.findings_of(row) if baseline else ())) if row.totals else ()
     fails = row.status != "failed" and any(finding.code in _FAILING for finding in found)
     findings = (*found, *row.findings)
     failed_on = tuple(dict.fromkeys(finding.code for finding in findings if finding.code in gates))
     return replace(row, findings=findings, status="over_budget" if fails else row.status, failed_on=failed_on)
 
 
-def _shown(key: str, value: float) -> str:
-    unit = BUDGETS[key].unit
-    return amount(value, unit) if unit is Unit.MILLISECONDS else f"{amount(value, unit)} ({value:,})"
+def is_too_slow(row: AuditRow, budgets: Mapping[str, float], baseline: Baseline | None) -> bool:
+    if row.measured and row.measured.latency_ms > budgets.get("latency_ms", math.inf):
+        return True
+    return baseline is not None and any(finding.code == "regression" for finding in baseline.slowdowns(row))
 
 
 def _is_lower_bound(row: AuditRow, key: str) -> bool:
@@ -78,45 +51,15 @@ def _over(row: AuditRow, budgets: Mapping[str, float]) -> Iterator[Diagnostic]:
         if value is None:
             problem = "is unknown, so it cannot pass"
         elif value > budget:
-            problem = f"is {_shown(key, value)}, over"
+            problem = f"is {shown(key, value)}, over"
         elif _is_lower_bound(row, key):
-            problem = f"is at least {_shown(key, value)}, and a lower bound cannot pass"
+            problem = f"is at least {shown(key, value)}, and a lower bound cannot pass"
         elif (top := _top_of_the_range(row, key)) > budget:
-            problem = f"can be {_shown(key, top)} at the top of its range, over"
+            problem = f"can be {shown(key, top)} at the top of its range, over"
         elif (most := row.other_branches.get(key, value)) is None:
             problem = "is unknown for another branch, so it cannot pass"
         elif most > budget:
-            problem = f"can be {_shown(key, most)} in another branch, over"
+            problem = f"can be {shown(key, most)} in another branch, over"
         else:
             continue
-        yield Diagnostic(code="over_budget", message=f"{key} {problem} the budget of {_shown(key, budget)}.")
-
-
-def _against(row: AuditRow, baseline: Baseline) -> Iterator[Diagnostic]:
-    old = baseline.rows.get(row.path)
-    if not old or not old["totals"]:
-        yield Diagnostic(code="not_in_baseline", message="The baseline has no figures for this model.")
-        return
-    if old.get("convention", row.convention) != row.convention:
-        raise UsageError(f"the baseline counts FLOPs by the {old['convention']} convention. Pass the same --convention")
-    before, now = [shape_text(x["shape"]) for x in old.get("inputs", ())], [shape_text(x.shape) for x in row.inputs]
-    same_sizes = not before or before == now
-    if not same_sizes:
-        message = (
-            f"The baseline was made at other sizes ({first_few(before, 3)}, now {first_few(now, 3)}), so only the "
-            "weights are compared. Renew it, or audit at its sizes."
-        )
-        yield Diagnostic(code="other_sizes", message=message)
-    elif not row.complete and old.get("complete", old.get("status") == "ok"):
-        message = "The totals were complete in the baseline and are now lower bounds, so a rise cannot be ruled out."
-        yield Diagnostic(code="regression", message=message)
-    for key in [key for key, figure in BUDGETS.items() if same_sizes or not figure.can_be_bound]:
-        value, then = getattr(row.totals, key, None), old["totals"].get(key)
-        if value is None or then is None:
-            continue
-        if "other_branches" in old:  # Else it may be from a release that looked at the counted branch alone.
-            value, then = row.other_branches.get(key) or value, old["other_branches"].get(key) or then
-        if value > then * (1 + Fraction(str(baseline.percent)) / 100):
-            rise = f" by {value / then - 1:.1%}" if then else ""
-            message = f"{key} rose{rise}, from {_shown(key, then)} to {_shown(key, value)}."
-            yield Diagnostic(code="regression", message=message)
+        yield Diagnostic(code="over_budget", message=f"{key} {problem} the budget of {shown(key, budget)}.")

@@ -2,8 +2,9 @@
 
 import glob
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from fnmatch import fnmatch
 from itertools import takewhile
 from pathlib import Path
 
@@ -23,6 +24,24 @@ def find_models(given: Sequence[str | os.PathLike[str]], needs_weights: bool = F
                 with suppress(OnnxScanError):  # Its own job says why it cannot be read.
                     open_model(str(each))
     return dict(sorted(found.items()))
+
+
+def missing_among(names: Iterable[str], given: Sequence[str | os.PathLike[str]], found: dict[str, Path]) -> list[str]:
+    """The names that no model has, although these folders and globs would have found one there."""
+    absent = sorted(set(names) - found.keys())
+    if len(given) == 1 and (address := address_of(given[0])):
+        return [] if _is_model(address.path.name) else absent
+    places = [Path(os.path.abspath(Path(each).expanduser())) for each in given if not address_of(each)]
+    roots = {Path(*path.parts[: -len(Path(name).parts)]) for name, path in found.items()}
+    return [name for name in absent if any(_covers(place, root / name) for place in places for root in roots)]
+
+
+def _covers(place: Path, model: Path) -> bool:
+    if place.is_dir():
+        return model.is_relative_to(place)
+    if "**" in place.parts:
+        return fnmatch(model.as_posix(), place.as_posix().replace("**/", "*"))
+    return any(path.match(str(place)) for path in (model, *model.parents))
 
 
 def _on_the_hub(address: Address) -> list[Address]:

@@ -35,11 +35,12 @@ CODES = frozenset(
         *_QUALIFYING,
         *("does_not_load", "cpu_fallback", "baked_size", "denormal_weights", "does_not_fit", "no_cost_rule"),
         *("stale_shapes", "unused_initializers", "duplicate_weights", "float64_tensors"),
-        *("over_budget", "regression", "not_in_baseline", "other_sizes"),
+        *("over_budget", "regression", "not_in_baseline", "other_sizes", "other_device"),
+        *("missing_model", "interface_changed", "nan_weights", "not_compared"),
     }
 )
 """Of all findings of an audit."""
-FROM_THE_WEIGHTS = frozenset({"denormal_weights"})
+FROM_THE_WEIGHTS = frozenset({"denormal_weights", "nan_weights"})
 """Those for which every weight is read."""
 _SMALLEST_TWIN, _SMALLEST_VECTOR_TWIN = 64, 1 << 14
 """Bytes. Smaller tensors, such as biases that are still zero, are often equal by chance."""

@@ -8,15 +8,23 @@ from typing import Any
 
 from onnxscan.errors import UsageError
 from onnxscan.infer.given import InputValues, as_numbers
-from onnxscan.report.catalogue import MODEL_FIGURES
+from onnxscan.render.text import amount
+from onnxscan.report.catalogue import AUDIT_FIGURES
 from onnxscan.report.figure import Unit
-from onnxscan.support.notation import parse_count, parse_inputs, parse_milliseconds, parse_shape, parse_values
+from onnxscan.support.notation import (
+    parse_count,
+    parse_inputs,
+    parse_milliseconds,
+    parse_shape,
+    parse_share,
+    parse_values,
+)
 from onnxscan.support.toml import check_keys, read_toml
 
 BUDGETS = {
     name: figure
-    for unit in (Unit.COUNT, Unit.BYTES, Unit.MILLISECONDS)
-    for name, figure in MODEL_FIGURES.items()
+    for unit in (Unit.COUNT, Unit.BYTES, Unit.MILLISECONDS, Unit.SHARE)
+    for name, figure in AUDIT_FIGURES.items()
     if figure.budget and figure.unit is unit
 }
 
@@ -27,6 +35,13 @@ class Settings:
     dims: dict[str, int] = field(default_factory=dict)
     values: dict[str, Any] = field(default_factory=dict)
     budgets: dict[str, float] = field(default_factory=dict)
+    sample: Path | None = None
+
+
+def shown(key: str, value: float) -> str:
+    """The value of a budget's figure."""
+    unit = BUDGETS[key].unit
+    return f"{amount(value, unit)} ({value:,})" if unit in (Unit.COUNT, Unit.BYTES) else amount(value, unit)
 
 
 def matches(pattern: str, name: str) -> bool:
@@ -42,7 +57,11 @@ def settings_for(name: str, base: Settings, patterns: Mapping[str, Settings]) ->
     for pattern, own in patterns.items():
         if matches(pattern, name):
             base = Settings(
-                own.inputs or base.inputs, base.dims | own.dims, base.values | own.values, base.budgets | own.budgets
+                own.inputs or base.inputs,
+                base.dims | own.dims,
+                base.values | own.values,
+                base.budgets | own.budgets,
+                own.sample or base.sample,
             )
     return base
 
@@ -54,16 +73,16 @@ def read_settings(path: Path) -> dict[str, Settings]:
         tables = document.get("models")
         if not tables or not isinstance(tables, dict):
             raise UsageError('it sets nothing. Each pattern has a table such as [models."resnet*"]')
-        return {pattern: _table(pattern, table) for pattern, table in tables.items()}
+        return {pattern: _table(pattern, table, path.expanduser().parent) for pattern, table in tables.items()}
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
 
 
-def _table(pattern: str, table: Any) -> Settings:
+def _table(pattern: str, table: Any, folder: Path) -> Settings:
     if not isinstance(table, dict):
         raise UsageError(f'{pattern} stands outside any pattern. For all models, put it under [models."*"]')
     try:
-        keys = ("inputs", "dims", "values", *BUDGETS)
+        keys = ("inputs", "dims", "values", "sample", *BUDGETS)
         check_keys(table, keys, f"The keys are {', '.join(keys)}. A pattern with a dot needs quotes")
         dims = table.get("dims", {})
         if not isinstance(dims, dict):
@@ -73,12 +92,21 @@ def _table(pattern: str, table: Any) -> Settings:
             {name: parse_count(size, f"the dimension {name}") for name, size in dims.items()},
             _values(table.get("values", {})),
             {key: _budget(key, value) for key, value in table.items() if key in BUDGETS},
+            _sample(table.get("sample"), folder),
         )
     except UsageError as error:
         raise UsageError(f'in [models."{pattern}"], {error}') from None
 
 
+def _sample(given: Any, folder: Path) -> Path | None:
+    if given is not None and not isinstance(given, str):
+        raise UsageError('sample must be the path of a file, as in sample = "photo.npz"')
+    return None if given is None else folder / Path(given).expanduser()
+
+
 def _budget(key: str, value: Any) -> float:
+    if BUDGETS[key].unit is Unit.SHARE:
+        return parse_share(value, key)
     if BUDGETS[key].unit is Unit.MILLISECONDS:
         return parse_milliseconds(value, key)
     return parse_count(value, key, BUDGETS[key].unit is Unit.BYTES)

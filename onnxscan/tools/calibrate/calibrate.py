@@ -1,6 +1,5 @@
 """Describe this machine, and time the probes on it."""
 
-import platform
 import time
 from dataclasses import replace
 from datetime import date
@@ -55,9 +54,7 @@ def calibrate(device: Device) -> Calibrated:
 
 def _described(machine: tasks.Machine, runner: Runner) -> Target:
     threads = f", {runner.device.threads} threads" if runner.device.threads else ""
-    source = (
-        f"onnxscan calibrate on {machine['name'] or platform.machine()}{threads}, {machine['runtime']}, {date.today()}."
-    )
+    source = f"onnxscan calibrate on {machine['name']}{threads}, {machine['runtime']}, {date.today()}."
     if not runner.provider.is_cuda:
         return replace(uncalibrated_cpu(), source=source)
     if machine["memory"] is None:  # NVML has no figure for a GPU that shares the machine's memory.

@@ -68,7 +68,7 @@ def compare(
                 side.seed = seed
                 side.label += f" on {places[number]}" if devices else ""
         other = next(side for side in sides if side is not models[0])
-        matches, notes = _feed(models[0], other, inputs, dims, values, sample, seed)
+        matches, notes = feed(models[0], other, inputs, dims, values, sample, seed)
         if models[0] is not sides[0]:
             matches = [replace(pair, name=pair.other_name, other_name=pair.name) for pair in matches]
         narrow = [dtypes.NAMES[side.narrow_type] for side in models if side.narrow_type]
@@ -113,7 +113,7 @@ def _devices(devices: Sequence[str] | None, b: Any) -> Sequence[str]:
     return names[0], names[-1]
 
 
-def _feed(
+def feed(
     main: OnnxSide,
     other: Side,
     inputs: InputShapes | None,

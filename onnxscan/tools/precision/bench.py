@@ -14,12 +14,12 @@ from onnxscan.errors import RunError
 from onnxscan.graph.ir import Operation
 from onnxscan.graph.model import Node
 from onnxscan.graph.weights import Array
+from onnxscan.runtime.distance import relative_error
 from onnxscan.runtime.edited import EditedRuns
 from onnxscan.runtime.rebuild import flattened
 from onnxscan.runtime.runner import Runner
 from onnxscan.scanning.prepared import Evaluation
 from onnxscan.support.progress import Progress
-from onnxscan.tools.compare.arrays import relative_error
 
 
 class Bench:

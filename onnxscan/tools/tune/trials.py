@@ -39,13 +39,25 @@ class Trials:
 
     def job_of(self, names: Names) -> tasks.TuningRun:
         settings = {name: list(self.settings[name]) for name in names}
-        return {**self.job, "node_by_node": False, "settings": settings, "prefix": "tried" if names else "expected"}
+        return {
+            **self.job,
+            "like": self._expected,
+            "node_by_node": False,
+            "settings": settings,
+            "prefix": "tried" if names else "expected",
+        }
 
     def _measure(self, names: Names) -> Trial:
         found = self.runner.run(tasks.TRY_SETTINGS, self.job_of(names))
         self.is_approximate |= found["approximate"]
         latency = round(1000 * statistics.median(found["seconds"]), 4)
-        trial = Trial(name=" + ".join(names) or "defaults", peak_bytes=found["peak"], latency_ms=latency, agrees=True)
+        trial = Trial(
+            name=" + ".join(names) or "defaults",
+            peak_bytes=found["peak"],
+            latency_ms=latency,
+            agrees=True,
+            loop_peak_bytes=found["loop_peak"],
+        )
         if not names:
             self._expected = found["outputs"]
             return trial

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cache
-from typing import NamedTuple
 
 from onnxscan.errors import DeviceError, RunError, UsageError
 from onnxscan.graph.ir import Graph
+from onnxscan.graph.model import Model
 from onnxscan.graph.opening import Source, open_model
 from onnxscan.infer.given import InputValues
 from onnxscan.infer.inputs import InputShapes, resolve
@@ -14,42 +14,28 @@ from onnxscan.predict.options import PredictionOptions, prediction_options
 from onnxscan.predict.predictor import Prediction
 from onnxscan.report import Diagnostic
 from onnxscan.report.fit import Fit
-from onnxscan.report.predict import Predicted
 from onnxscan.report.sizes import ValidSizes
 from onnxscan.runtime.device import Device, device_like
 from onnxscan.runtime.feeds import feeds_for
 from onnxscan.runtime.measure import measure_totals
 from onnxscan.runtime.runner import runner_on
 from onnxscan.scanning.prepared import PreparedModel
+from onnxscan.scanning.tiles.options import Extent, tile_options
 from onnxscan.sizing.choose import Request
 from onnxscan.sizing.largest import largest_that_fits, up_to_the_first_gap
 from onnxscan.sizing.valid import valid_sizes
-from onnxscan.support.notation import parse_count, parse_milliseconds
 from onnxscan.targets import TargetName
+from onnxscan.tools.fit.limits import Limits, options_and_limits
+from onnxscan.tools.fit.volume import best_tile
 from onnxscan.tools.sweep.explorer import Explorer, Group
 
 _MOST_SLACK = 3
 """However badly the arena packs a smaller size, that takes less than so many times the memory of a larger one."""
 
 
-class Limits(NamedTuple):
-    memory: int | None
-    latency: float | None
-
-    def broken_by(self, predicted: Predicted) -> str | None:
-        if predicted.refusal:
-            return "does_not_load"
-        memory, latency = predicted.peak_range_bytes[1], (predicted.latency_range_ms or (0, 0))[1]
-        if memory is None or latency is None:
-            return "unknown"
-        if self.memory is not None and memory > self.memory:
-            return "memory"
-        return "latency" if self.latency is not None and latency > self.latency else None
-
-
 def fit(
     model: Source,
-    vary: str | Iterable[str],
+    vary: str | Iterable[str] | None = None,
     inputs: InputShapes | None = None,
     dims: Mapping[str, int] | None = None,
     *,
@@ -60,6 +46,8 @@ def fit(
     host: TargetName | None = None,
     memory: int | str | None = None,
     latency: float | str | None = None,
+    volume: Extent | None = None,
+    halo: Extent | None = None,
     verify: bool = False,
     timeout: float | None = None,
     threads: int | None = None,
@@ -67,45 +55,38 @@ def fit(
     """Find the largest size of the dimensions in `vary` that fits the target, or `memory`, and takes at most `latency`.
 
     Several dimensions get one size together. `memory` is bytes or a text such as "8GB", and `latency` milliseconds
-    or a text such as "20 ms". `verify` then measures the model at that size.
+    or a text such as "20 ms". `verify` then measures the model at that size. With a `volume` in place of `vary`, it
+    finds the tile that takes the least work.
     """
-    group = tuple(dict.fromkeys(name.strip() for name in (vary.split(",") if isinstance(vary, str) else vary)))
-    prediction, limits = _options_and_limits(prediction_options(target or "cpu", dtype, engine, host), memory, latency)
+    tiles = tile_options(None, volume, halo)
+    if (vary is None) == (tiles is None):
+        raise UsageError("give either --vary, for the largest size, or --volume, for the best tile")
+    prediction, limits = options_and_limits(prediction_options(target or "cpu", dtype, engine, host), memory, latency)
     device = device_like(prediction.target.kind, timeout=timeout, threads=threads)
     if verify and (prediction.dtype or prediction.engine != "onnxruntime"):
         raise UsageError("--verify runs the file as it is, in onnxruntime. Drop it, or drop --dtype and --engine")
-    if both := [name for name in group if name in (dims or {})]:
-        raise UsageError(f"the dimension {both[0]} is both varied and set with --dim. Drop one")
-    opened = open_model(model, needs_weights=verify)
-    resolve(opened, None, dict.fromkeys(group or [""], 1))  # Raises for a name that the model lacks.
+    opened, request = open_model(model, needs_weights=verify), Request(inputs, dims, values)
     with opened.files.unchanged():
-        explorer = Explorer(PreparedModel(opened), Request(inputs, dims, values), {group: []}, "standard", prediction)
-        result = _search(explorer, group, limits, caps_the_arena=memory is not None and prediction.target.kind == "gpu")
-        if result.gpu_mem_limit:
-            device = replace(device, provider_options={"gpu_mem_limit": result.gpu_mem_limit})
-        graph = explorer.space.graph_at(result.dims) if verify and result.dims else None
-        return _verified(result, graph, explorer, device) if graph else result
+        if tiles:
+            result, graph = best_tile(opened, request, tiles, prediction, limits)
+        else:
+            result, graph = _largest(opened, request, vary or "", prediction, limits)
+        return _verified(result, graph, device) if verify and result.dims and graph else result
 
 
-def _options_and_limits(
-    prediction: PredictionOptions | None, memory: object, latency: object
-) -> tuple[PredictionOptions, Limits]:
-    assert prediction is not None
-    target = prediction.target
-    if memory is not None:
-        limit = parse_count(memory, "the memory", in_bytes=True)
-        if isinstance(memory, str) and not memory.strip()[-1:].isalpha() and limit < 1 << 20:
-            raise UsageError(f"the memory {memory} has no unit. Write it as in {memory}GB")
-        target = replace(target, memory_gb=limit / 1e9, usable_memory_gb=None)
-    limits = Limits(target.memory_bytes, None if latency is None else parse_milliseconds(latency, "the latency"))
-    if limits.latency is not None and not target.has_rates:
-        raise UsageError(f"no time can be predicted for {target.name}. Run onnxscan calibrate there, or drop --latency")
-    if limits == (None, None):
-        raise UsageError(f"the target {target.name} has no memory_gb. Add it, or give --memory or --latency")
-    return prediction._replace(target=target), limits
+def _largest(
+    opened: Model, request: Request, vary: str | Iterable[str], prediction: PredictionOptions, limits: Limits
+) -> tuple[Fit, Graph | None]:
+    group = tuple(dict.fromkeys(name.strip() for name in (vary.split(",") if isinstance(vary, str) else vary)))
+    if both := [name for name in group if name in (request.dims or {})]:
+        raise UsageError(f"the dimension {both[0]} is both varied and set with --dim. Drop one")
+    resolve(opened, None, dict.fromkeys(group or [""], 1))  # Raises for a name that the model lacks.
+    explorer = Explorer(PreparedModel(opened), request, {group: []}, "standard", prediction)
+    result = _search(explorer, group, limits)
+    return result, explorer.space.graph_at(result.predicted_at)
 
 
-def _search(explorer: Explorer, group: Group, limits: Limits, caps_the_arena: bool) -> Fit:
+def _search(explorer: Explorer, group: Group, limits: Limits) -> Fit:
     @cache
     def prediction_at(size: int) -> Prediction | None:
         graph = explorer.space.graph_at(dict.fromkeys(group, size))
@@ -128,7 +109,7 @@ def _search(explorer: Explorer, group: Group, limits: Limits, caps_the_arena: bo
     predicted, next_one = explorer.row(chosen).predicted, None if beyond is None else prediction_at(beyond)
     assert predicted is not None
     is_unlimited = beyond is None and valid.maximum is None
-    fitting = prediction_at(largest) if caps_the_arena and largest is not None else None
+    fitting = None if largest is None else prediction_at(largest)
     path = explorer.prepared.model.path
     return Fit(
         model=path.name if path else None,
@@ -136,7 +117,7 @@ def _search(explorer: Explorer, group: Group, limits: Limits, caps_the_arena: bo
         predicted_at=chosen,
         assumed_dims={name: explorer.base[name] for name in explorer.assumed if name not in group},
         memory_limit_bytes=limits.memory,
-        gpu_mem_limit=limits.memory - fitting.memory.overheads[1] if fitting and limits.memory else None,
+        gpu_mem_limit=limits.for_the_arena(fitting) if fitting else None,
         latency_limit_ms=limits.latency,
         limited_by=limits.broken_by(next_one.whole) if next_one else None if is_unlimited else "model",
         predicted=predicted,
@@ -152,13 +133,16 @@ def _valid_sizes(explorer: Explorer, group: Group) -> ValidSizes:
     return valid_sizes(takes, known)
 
 
-def _verified(result: Fit, graph: Graph, explorer: Explorer, device: Device) -> Fit:
+def _verified(result: Fit, graph: Graph, device: Device) -> Fit:
+    if result.gpu_mem_limit:
+        device = replace(device, provider_options={"gpu_mem_limit": result.gpu_mem_limit})
+    values = {tensor.name: tensor.cached for tensor in graph.inputs if tensor.cached is not None}
     try:
         with runner_on(device) as runner:
-            measured = measure_totals(graph, feeds_for(graph, explorer.space.sizes_at({}).values), runner)
+            measured = measure_totals(graph, feeds_for(graph, values), runner)
     except (RunError, DeviceError) as error:
         note = Diagnostic(code="measure_failed", message=f"The size could not be verified: {error}.")
         return replace(result, verified=False, diagnostics=(*result.diagnostics, note))
-    pairs = [(measured.peak_bytes, result.memory_limit_bytes), (measured.compute_ms, result.latency_limit_ms)]
+    pairs = [(measured.loop_peak_bytes, result.memory_limit_bytes), (measured.compute_ms, result.latency_limit_ms)]
     keeps = all(limit is None or (value is not None and value <= limit) for value, limit in pairs)
     return replace(result, measured=measured, verified=keeps)

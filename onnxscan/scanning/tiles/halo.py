@@ -1,38 +1,37 @@
 """How to cut a large input into tiles whose outputs join up to the output of the whole."""
 
-from dataclasses import replace
-from math import ceil, lcm
+import operator
+from math import lcm
 
 from onnxscan.graph.ir import DATA, Graph
 from onnxscan.graph.signature import Role
 from onnxscan.graph.types import declared_dims
 from onnxscan.ops.size_idioms import holds_sizes, resizes_to_a_constant, wraps_around
-from onnxscan.report import Diagnostic, NodeReport, Report
+from onnxscan.report import NodeReport, Report
 from onnxscan.report.receptive_field import Phases, ReceptiveField
 from onnxscan.report.sizes import Tiling
+from onnxscan.scanning.tiles.options import TileOptions
+from onnxscan.scanning.tiles.pieces import rounded_up
 
 
-def with_tiling(report: Report, graph: Graph, tile: int) -> Report:
-    if report.receptive_field and report.receptive_field._phases:
-        return replace(report, tiling=_tiling(report, graph, report.receptive_field, tile))
-    message = "The halo of a tile is unknown, since the receptive field is not known along every spatial axis."
-    return replace(report, diagnostics=(*report.diagnostics, Diagnostic(code="unknown_tiling", message=message)))
-
-
-def _tiling(report: Report, graph: Graph, field: ReceptiveField, tile: int) -> Tiling:
+def tiling_of(report: Report, graph: Graph, field: ReceptiveField, asked: TileOptions) -> Tiling:
+    """Without a size for the tile, the volume is one."""
     maps = [(node, each) for node in report.nodes if (each := node.receptive_field) and each.input == field.input]
-    aligns, halos = [], []
+    aligns = []
     for axis, phases in enumerate(field._phases):
         # Every stride on the way must find the tile at the phase that it has in the whole input.
         align = lcm(
             *(abs(each._phases[axis].advance) or 1 for _, each in maps if each._phases), abs(phases.advance) or 1
         )
         aligns.append(align)
-        halos.append(_rounded_up(_reach(phases), align))
+    needed = rounded_up([_reach(phases) for phases in field._phases], aligns)
+    halo = needed if asked.halo is None else rounded_up(asked.halo, aligns)
     reason = _mixing(report, maps, field) or _irregular(maps) or _following_size(graph, field)
+    if reason is None and any(map(operator.lt, halo, needed)):
+        reason = f"the exact halo is {'x'.join(map(str, needed))}"
     return Tiling(
-        tile=tuple(_rounded_up(tile, align) for align in aligns),
-        halo=tuple(halos),
+        tile=rounded_up(asked.tile or asked.volume or (), aligns),
+        halo=halo,
         align=tuple(aligns),
         exact=reason is None,
         reason=reason,
@@ -40,14 +39,9 @@ def _tiling(report: Report, graph: Graph, field: ReceptiveField, tile: int) -> T
 
 
 def _reach(phases: Phases) -> int:
-    """How far the field of any output position goes beyond the part of the input that the position stands for."""
-    stride = phases.advance / len(phases.intervals)
-    beyond = [
-        max(phase * stride - ends[0], ends[1] + 1 - (phase + 1) * stride)
-        for phase, ends in enumerate(phases.intervals)
-        if ends
-    ]
-    return ceil(max([0, *beyond]))
+    """How far the fields go beyond a tile. That starts and ends with a period, so the phases inside are further in."""
+    beyond = [max(-first, last + 1 - phases.advance) for first, last in filter(None, phases.intervals)]
+    return max([0, *beyond])
 
 
 def _mixing(report: Report, maps: list[tuple[NodeReport, ReceptiveField]], field: ReceptiveField) -> str | None:
@@ -81,7 +75,3 @@ def _following_size(graph: Graph, field: ReceptiveField) -> str | None:
         if any(map(holds_sizes, op.given(Role.DATA))):
             return f"{op} computes with positions or sizes, which differ in a tile"
     return None
-
-
-def _rounded_up(size: int, multiple: int) -> int:
-    return -(-size // multiple) * multiple

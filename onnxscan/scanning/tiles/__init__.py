@@ -1,0 +1,1 @@
+"""Running a large image or volume in pieces."""

@@ -1,0 +1,33 @@
+"""Where the tiles of a volume lie."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import product
+from math import prod
+from typing import NamedTuple
+
+
+class Span(NamedTuple):
+    """Of one tile along one axis."""
+
+    kept: range
+    given: range
+    """With the halo, cut off at the borders."""
+
+
+def rounded_up(sizes: Sequence[int], multiples: Sequence[int]) -> tuple[int, ...]:
+    return tuple(-(-size // multiple) * multiple for size, multiple in zip(sizes, multiples, strict=True))
+
+
+def spans(length: int, tile: int, halo: int) -> Iterator[Span]:
+    """The last may be shorter."""
+    for start in range(0, length, tile):
+        stop = min(start + tile, length)
+        yield Span(range(start, stop), range(max(0, start - halo), min(length, stop + halo)))
+
+
+def input_extents(volume: Sequence[int], tile: Sequence[int], halo: Sequence[int]) -> dict[tuple[int, ...], int]:
+    """Each extent that the model is given, with the number of tiles that have it. The first is the largest."""
+    axes = [Counter(len(span.given) for span in spans(*axis)) for axis in zip(volume, tile, halo, strict=True)]
+    extents = product(*(sorted(lengths, reverse=True) for lengths in axes))
+    return {extent: prod(axis[length] for axis, length in zip(axes, extent, strict=True)) for extent in extents}

@@ -1,0 +1,1 @@
+"""`onnxscan fit`: the largest size, or the best tile, that keeps to some limits."""

@@ -1,0 +1,200 @@
+"""What breaks a release although no cost has risen, and the gates on measured time and on the outputs' error."""
+
+import json
+
+import numpy as np
+import pytest
+
+import onnxscan
+from onnxscan.tools.audit import audit as auditing
+from tests.precision.cases import all_in_float16, rms_norm, with_peak
+from tests.support import MODELS, build, cli, one, save
+
+
+def classifier(name="x", classes=14, dtype="float", batch="n", **weights):
+    text = f"({dtype}[{batch},8] {name}) => (float[{batch},{classes}] y) {{ a = Cast<to=1>({name}) y = MatMul(a, w) }}"
+    return build(text, **{"w": (8, classes)} | weights)
+
+
+@pytest.fixture
+def zoo(tmp_path):
+    """With a baseline beside it."""
+    folder = tmp_path / "zoo"
+    (folder / "old").mkdir(parents=True)
+    for name in ("a.onnx", "b.onnx", "old/c.onnx"):
+        save(classifier(), folder, name)
+    cli("audit", folder, "-o", tmp_path / "baseline.json")
+    return folder
+
+
+def said(zoo, code, paths=None, **options):
+    rows = onnxscan.audit(paths or zoo, baseline=zoo.parent / "baseline.json", cache=False, **options)
+    return [finding.message for row in rows for finding in row.findings if finding.code == code]
+
+
+def edit_baseline(zoo, change):
+    document = json.loads((zoo.parent / "baseline.json").read_text())
+    for row in document["models"]:
+        change(row)
+    (zoo.parent / "baseline.json").write_text(json.dumps(document))
+
+
+def as_version_0_2(row):
+    for key in ("outputs", "declared_shapes", "by_module", "by_operator"):
+        del row[key]
+
+
+def test_a_deleted_model_is_found_and_fails_only_when_asked(zoo):
+    (zoo / "b.onnx").unlink()
+    assert said(zoo, "missing_model") == ["The baseline also has b.onnx, which is gone."]
+    arguments = ["audit", zoo, "--strict", "--baseline", zoo.parent / "baseline.json"]
+    assert (cli(*arguments).exit_code, cli(*arguments, "--fail-on", "missing_model").exit_code) == (0, 1)
+
+
+@pytest.mark.parametrize(("audited", "missing"), [("a.onnx", 0), ("a*.onnx", 0), ("*.onnx", 1), ("**/*.onnx", 2)])
+def test_a_model_is_missing_only_from_the_paths_that_were_audited(zoo, audited, missing):
+    (zoo / "b.onnx").unlink()
+    (zoo / "old/c.onnx").unlink()
+    assert len(said(zoo, "missing_model", zoo / audited)) == missing
+
+
+@pytest.mark.parametrize(
+    ("changes", "messages"),
+    [
+        ({"name": "image"}, ["The input x is now named image."]),
+        ({"classes": 13}, ["The output y had the shape [n, 14], and now has [n, 13]."]),
+        ({"dtype": "float16"}, ["The input x was float32, and is now float16."]),
+        ({"batch": "unk__7"}, []),
+    ],
+)
+def test_a_changed_interface_is_spelled_out(zoo, changes, messages):
+    save(classifier(**changes), zoo, "a.onnx")
+    assert said(zoo, "interface_changed") == messages
+
+
+def test_an_older_baseline_is_compared_on_what_it_has(zoo):
+    edit_baseline(zoo, as_version_0_2)
+    save(classifier(name="image", classes=13), zoo, "a.onnx")
+    assert said(zoo, "interface_changed") == ["The input x is now named image."]
+
+
+def test_nan_weights_are_read_when_the_gate_names_them(zoo):
+    weights = np.ones((8, 14), np.float32)
+    weights[3, :2] = np.nan
+    path = save(classifier(w=weights), zoo, "a.onnx")
+    assert said(zoo, "nan_weights") == []
+    assert "it is 2 of 112 values" in said(zoo, "nan_weights", fail_on="nan_weights")[0]
+    assert len(said(zoo, "nan_weights", sparsity=True)) == 1
+    assert [finding.code for finding in onnxscan.check(path).findings] == ["nan_weights"]
+
+
+def test_a_mask_and_a_filler_are_no_fault():
+    masked = one("Add(x, mask)", (2,), mask=np.float32([0, -np.inf]))
+    filled = one("Where(keep, x, nan)", (2,), keep=np.array([True, False]), nan=np.float32("nan"))
+    assert onnxscan.check(masked).findings == onnxscan.check(filled).findings == ()
+
+
+def test_a_random_length_is_the_same_in_every_run():
+    body = "noise = RandomNormalLike(x) positive = Relu(noise) places = NonZero(positive) y = Neg(places)"
+    model = build(f"(float[4096] x) => (int64[1,n] y) {{ {body} }}")
+    assert len({onnxscan.scan(model, run=True, device="cpu").outputs[0].shape for _ in range(3)}) == 1
+    assert onnxscan.compare(model, model).agree
+
+
+def two_layers(hidden):
+    body = "a = MatMul(x, u) y = MatMul(a, v)"
+    model = build(f"(float[n,8] x) => (float[n,2] y) {{ {body} }}", u=(8, hidden), v=(hidden, 2))
+    model.graph.node[0].name, model.graph.node[1].name = "/body/MatMul", "/head/MatMul"
+    return model
+
+
+def test_a_regression_names_the_modules_that_rose_most(zoo):
+    save(two_layers(4), zoo, "a.onnx")
+    cli("audit", zoo, "-o", zoo.parent / "baseline.json")
+    save(two_layers(5), zoo, "a.onnx")
+    rise = next(message for message in said(zoo, "regression") if message.startswith("macs"))
+    assert rise.endswith("It rose most in body (+8), head (+2).")
+
+
+@pytest.mark.parametrize("is_old", [False, True])
+def test_diff_takes_a_row_of_an_audit_at_its_sizes(zoo, is_old):
+    save(two_layers(4), zoo, "a.onnx")
+    cli("audit", zoo, "--dim", "n=10", "-o", zoo.parent / "baseline.json")
+    edit_baseline(zoo, as_version_0_2 if is_old else len)
+    result = cli("diff", zoo.parent / "baseline.json", save(two_layers(5), zoo, "a.onnx"), "--format", "json")
+    found = json.loads(result.stdout)
+    assert found["totals"]["macs"] == {"a": 400, "b": 500, "change": 100}
+    assert [(x["name"], x["macs"]["change"]) for x in found["modules"]] == (
+        [] if is_old else [("body", 80), ("head", 20)]
+    )
+
+
+def test_diff_says_if_the_audit_lacks_the_model(zoo):
+    result = cli("diff", zoo.parent / "baseline.json", MODELS / "unet3d.ts.onnx")
+    assert result.exit_code == 2 and "no row for unet3d.ts.onnx" in result.stderr
+
+
+@pytest.fixture(scope="module")
+def measured(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("measured")
+    (row,) = onnxscan.audit(save(classifier(), folder, "a.onnx"), measure=True, device="cpu", cache=False)
+    return row.to_dict()
+
+
+def timed(monkeypatch, measured, *milliseconds):
+    """Each measurement takes the next of these times."""
+    times = iter(milliseconds)
+
+    def in_pool(jobs, *_):
+        for job in jobs:
+            row = measured | {"measured": measured["measured"] | {"latency_ms": next(times)}}
+            yield job, {"row": row, "names": [], "stamps": {}}
+
+    monkeypatch.setattr(auditing, "in_pool", in_pool)
+
+
+@pytest.mark.parametrize(("times", "status"), [([11.9], "ok"), ([30, 30, 11], "ok"), ([30, 12.1, 30], "over_budget")])
+def test_a_slowdown_is_measured_again_before_it_fails(zoo, monkeypatch, measured, times, status):
+    edit_baseline(zoo, lambda row: row.update(measured=measured["measured"] | {"latency_ms": 10}))
+    timed(monkeypatch, measured, *times)
+    (row,) = onnxscan.audit(zoo / "a.onnx", baseline=zoo.parent / "baseline.json", max_slowdown="20%", cache=False)
+    assert (row.status, row.measured.latency_ms) == (status, min(times))
+
+
+def test_times_from_another_device_are_not_compared(zoo, monkeypatch, measured):
+    edit_baseline(
+        zoo, lambda row: row.update(measured=measured["measured"] | {"latency_ms": 1, "hardware": "an abacus"})
+    )
+    timed(monkeypatch, measured, 30)
+    (row,) = onnxscan.audit(zoo / "a.onnx", baseline=zoo.parent / "baseline.json", max_slowdown="20%", cache=False)
+    assert (row.status, [finding.code for finding in row.findings]) == ("ok", ["other_device"])
+
+
+@pytest.mark.parametrize(("times", "status"), [([25, 19], "ok"), ([25, 22, 21], "over_budget")])
+def test_the_measured_time_can_be_a_budget(zoo, monkeypatch, measured, times, status):
+    (zoo / "budgets.toml").write_text('[models."*"]\nlatency_ms = "20 ms"')
+    timed(monkeypatch, measured, *times)
+    assert [row.status for row in onnxscan.audit(zoo / "a.onnx", config=zoo / "budgets.toml", cache=False)] == [status]
+
+
+def test_variants_get_the_error_of_their_outputs(tmp_path):
+    for name, factor in (("model", 1.0), ("near", 1.02), ("far", 1.5)):
+        save(one("Mul(x, k)", (4, 8), k=factor), tmp_path, f"{name}.onnx")
+    save(one("ReduceSum(x)", (4, 8)), tmp_path, "other.onnx")
+    (tmp_path / "budgets.toml").write_text('[models."*"]\noutput_error = "5%"')
+    rows = list(onnxscan.audit(tmp_path, against="model.onnx", config=tmp_path / "budgets.toml", cache=False))
+    assert [row.output_error for row in rows] == [pytest.approx(0.5), 0, pytest.approx(0.02, rel=1e-4), None]
+    assert [row.status for row in rows] == ["over_budget", "ok", "ok", "over_budget"]
+    table = cli("audit", tmp_path, "--against", tmp_path / "model.onnx", columns=80).stdout
+    assert "50.0%" in table and "[not_compared] other.onnx" in table
+
+
+def test_a_model_can_name_its_own_sample(tmp_path):
+    """Only the large input overflows in float16."""
+    for name, peak in (("small", 1), ("large", 1000)):
+        save(all_in_float16(rms_norm()), tmp_path, f"{name}.onnx")
+        np.savez(tmp_path / f"{name}.npz", **with_peak(peak))
+    (tmp_path / "own.toml").write_text('[models.large]\nsample = "large.npz"')
+    options = {"against": save(rms_norm(), tmp_path), "sample": tmp_path / "small.npz", "config": tmp_path / "own.toml"}
+    errors = {row.path: row.output_error for row in onnxscan.audit(tmp_path, cache=False, **options)}
+    assert errors["small.onnx"] < 0.01 < 0.1 < errors["large.onnx"]
