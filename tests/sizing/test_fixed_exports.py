@@ -5,7 +5,7 @@ import torch
 from torch import nn
 
 import onnxscan
-from tests.support import build, codes, export
+from tests.support import build, codes, export, one
 
 
 class Attention(nn.Module):
@@ -92,3 +92,33 @@ def test_an_ordinary_pool_is_not_named(tmp_path):
     module = nn.Sequential(nn.MaxPool2d(2), nn.Conv2d(3, 4, 1), nn.AdaptiveAvgPool2d(1))
     report = onnxscan.scan(export(module, torch.ones(1, 3, 64, 64), tmp_path / "model.onnx"), (1, 3, 96, 96))
     assert (codes(report), report.totals.macs) == ([], 48 * 48 * 3 * 4)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("dynamo", [False, True])
+def test_pytorchs_adaptive_pool_is_told_from_plain_ones_with_the_same_window(tmp_path, dynamo):
+    module = nn.Sequential(nn.AvgPool2d(2), nn.Conv2d(3, 4, 1), nn.AvgPool2d(4), nn.AdaptiveAvgPool2d(4))
+    path = export(module, torch.ones(1, 3, 64, 64), tmp_path / "model.onnx", dynamo)
+    (note,) = onnxscan.scan(path, (1, 3, 96, 96)).diagnostics
+    assert note.code == "fixed_size"
+    assert "turns 1x4x12x12 into 1x4x6x6" in note.message
+
+
+@pytest.mark.parametrize("pool", ["AveragePool", "MaxPool", "LpPool"])
+@pytest.mark.parametrize(
+    ("window", "space", "noted"),
+    [
+        ([2], (16,), False),
+        ([2, 2], (16, 16), False),
+        ([2, 2], (15, 15), False),
+        ([2, 1], (16, 16), False),
+        ([1, 2, 2], (4, 16, 16), False),
+        ([3, 3], (16, 16), False),
+        ([4, 4], (16, 16), True),
+        ([2, 2], (2, 2), True),
+        ([1, 1], (7, 7), True),
+    ],
+)
+def test_a_pool_of_unknown_origin_is_named_by_its_window(pool, window, space, noted):
+    model = one(f"{pool}<kernel_shape={window}, strides={window}>(x)", (1, 3, *space))
+    assert codes(onnxscan.scan(model, (1, 3, *(2 * size for size in space)))) == ["fixed_size"] * noted

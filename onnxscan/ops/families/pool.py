@@ -1,5 +1,6 @@
 """Pools. Each window is read in full."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from math import prod
@@ -7,6 +8,7 @@ from math import prod
 from onnx import TensorProto
 
 from onnxscan.graph.ir import Operation, TensorType
+from onnxscan.graph.model import Node
 from onnxscan.graph.signature import Signature, control, data, optional, other
 from onnxscan.ops import values
 from onnxscan.ops.entry import MS, Cost, CostRule, DetailedCost, FixedSize, Kind, Operator, define
@@ -65,14 +67,28 @@ def _is_unpadded(op: Operation) -> bool:
 
 
 def _may_be_adaptive(exported: Operation, now: Operation) -> bool:
-    """An adaptive pool is exported with windows that lie side by side, or with one window over the whole map."""
-    side_by_side = all(window.kernel == window.stride for window in _windows(exported))
-    return channels_first(exported)[2:] != channels_first(now)[2:] and (side_by_side or _is_global(exported))
+    """An adaptive pool is exported with one window over the whole map, or with windows that tile it exactly."""
+    space = channels_first(exported)[2:]
+    if space == channels_first(now)[2:]:
+        return False
+    if _is_global(exported):
+        return True
+    windows = zip(_windows(exported), space, strict=True)
+    if not all(window.kernel == window.stride and window.output == size / window.kernel for window, size in windows):
+        return False
+    told = _exported_as_adaptive(exported.node)
+    # A pool that halves its input, on some axes or on all, was nearly always written so.
+    return max(_kernel(exported)) != 2 if told is None else told
 
 
-def _may_be_adaptive_max(exported: Operation, now: Operation) -> bool:
-    """A max pool that halves its input was nearly always written so."""
-    return _may_be_adaptive(exported, now) and (set(_kernel(exported)) != {2} or _is_global(exported))
+def _exported_as_adaptive(node: Node) -> bool | None:
+    """None if PyTorch's exporters left no sign. Dynamo names the class, and TorchScript pads only a plain average."""
+    classes = "".join(str(entry.value) for entry in node.metadata if entry.key == "pkg.torch.onnx.class_hierarchy")
+    if "torch.nn.modules.pooling." in classes:
+        return "torch.nn.modules.pooling.Adaptive" in classes
+    if re.fullmatch(r"(.*/)?AveragePool_\d+|.*/AveragePool", node.label):
+        return "pads" not in node.attributes
+    return None
 
 
 def _is_global(op: Operation) -> bool:
@@ -103,9 +119,9 @@ _POOL = Operator(
     cost=_MAX,
     field=_field,
     computable=False,
-    fixed_size=FixedSize(_is_unpadded, _may_be_adaptive_max),
+    fixed_size=FixedSize(_is_unpadded, _may_be_adaptive),
 )
-_AVERAGING = replace(_POOL, cost=_AVERAGE, field=_average_field, fixed_size=FixedSize(_is_unpadded, _may_be_adaptive))
+_AVERAGING = replace(_POOL, cost=_AVERAGE, field=_average_field)
 _GLOBAL = Operator(inputs=_PLAIN, shape=_global_shape, cost=_GLOBAL_AVERAGE, field=_global_field)
 
 define("MaxPool", _POOL)
