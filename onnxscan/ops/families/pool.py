@@ -73,8 +73,9 @@ def _may_be_adaptive(exported: Operation, now: Operation) -> bool:
         return False
     if _is_global(exported):
         return True
-    windows = zip(_windows(exported), space, strict=True)
-    if not all(window.kernel == window.stride and window.output == size / window.kernel for window, size in windows):
+    windows = _windows(exported)
+    covered = tuple(window.output and window.output * window.kernel for window in windows)
+    if covered != space or any(window.kernel != window.stride for window in windows):
         return False
     told = _exported_as_adaptive(exported.node)
     # A pool that halves its input, on some axes or on all, was nearly always written so.
