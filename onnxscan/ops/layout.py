@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from math import prod
 
 import numpy as np
 from onnx import TensorProto
@@ -63,6 +64,16 @@ def unpacked(packed: Array, bits: int) -> Array:
         raise WeightsUnavailable("its codes are not in bytes")
     codes: Array = (packed[..., None] >> np.arange(0, 8, bits, dtype=np.uint8)) & (2**bits - 1)
     return codes.reshape(*packed.shape[:-1], -1)
+
+
+def symmetric_codes(tensor: Tensor, inner: int, bits: int) -> Weight:
+    """Packed codes with a row for each output, and no zero points. Only whether a weight is zero is kept."""
+    packed = stream_of(as_stored(tensor))
+    rows = packed.shape[0]
+    by_rows = packed.reshape((rows, prod(packed.shape[1:]))).along(0)
+    return Weight(
+        by_rows.map(lambda codes, _: unpacked(codes, bits)[:, :inner] != 2 ** (bits - 1), (rows, inner)), (1,)
+    )
 
 
 def unpacked_size(tensor: Tensor, reader: Operation) -> int:

@@ -1,16 +1,14 @@
 """A norm and the matmuls with packed weights that read it, as onnxruntime fuses them for WebGPU."""
 
 from dataclasses import replace
-from math import prod
 
 from onnxscan.graph.ir import Operation, TensorType
 from onnxscan.graph.signature import Input, Role, Signature, affine, bias, data, optional, quantiser, weight
 from onnxscan.ops.entry import MS, Cost, Kind, Operator, Weight, counted_as, define
 from onnxscan.ops.families.activation import fused_activation
 from onnxscan.ops.families.norm import ROOT_MEAN_SQUARE
-from onnxscan.ops.layout import as_stored, unpacked
+from onnxscan.ops.layout import symmetric_codes
 from onnxscan.ops.shapes import agree
-from onnxscan.ops.streams import stream_of
 
 _FORMULA = "MACs: tokens × the weights of all projections; FLOPs: also a fused skip and norm"
 
@@ -43,13 +41,7 @@ def _unpacked_size(op: Operation, index: int) -> int | None:
 
 
 def _weight(op: Operation, index: int) -> Weight:
-    """Only whether a weight is zero is kept."""
-    packed = stream_of(as_stored(op.inputs[index]))
-    rows, inner, bits = packed.shape[0], op.attributes.integer("K"), op.attributes.integer("bits", 4)
-    by_rows = packed.reshape((rows, prod(packed.shape[1:]))).along(0)
-    return Weight(
-        by_rows.map(lambda codes, _: unpacked(codes, bits)[:, :inner] != 2 ** (bits - 1), (rows, inner)), (1,)
-    )
+    return symmetric_codes(op.inputs[index], op.attributes.integer("K"), op.attributes.integer("bits", 4))
 
 
 def _inputs(*projections: str) -> Signature:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from onnxscan.graph.ir import Operation, Shape, Tensor, TensorType
+from onnxscan.graph.signature import Role
 from onnxscan.ops.entry import Cost, DetailedCost
 from onnxscan.ops.families.norm import ROOT_MEAN_SQUARE, SOFTMAX
 from onnxscan.ops.families.rotary import ROTATION
@@ -97,9 +98,9 @@ def projected_heads(op: Operation, batch: int, length: int) -> Heads:
 
 
 def with_projection(op: Operation, attention: Cost, tokens: int) -> Cost:
-    projection = tokens * op.inputs[1].size
+    projection = tokens * sum(matrix.size for matrix in op.given(Role.WEIGHT))
     flops = (attention.flops or 0) + 2 * projection
-    rigl_flops = flops + tokens * op.input("bias").size
+    rigl_flops = flops + tokens * sum(shift.size for shift in op.given(Role.BIAS))
     scores = attention.scores if isinstance(attention, DetailedCost) else 0
     macs = attention.macs + projection
     return DetailedCost(macs=macs, weight_macs=projection, flops=flops, rigl_flops=rigl_flops, scores=scores)

@@ -63,11 +63,12 @@ def _qgemm_shape(op: Operation) -> list[TensorType]:
     return [_shape(op)[0]._replace(dtype=op.input("y_zero_point").dtype or TensorProto.FLOAT)]
 
 
-def matmul_cost(op: Operation, inner: int | None, activation: str = "none") -> Cost:
+def matmul_cost(op: Operation, inner: int | None, activation: str = "none", extra_flops: int = 0) -> Cost:
     if inner is None:
         raise Unknown
     macs, fused = op.output.size * inner, fused_activation(op, activation)
-    return DetailedCost(macs=macs, flops=2 * macs + fused.standard, rigl_flops=2 * macs + fused.rigl + bias_adds(op))
+    flops = 2 * macs + extra_flops
+    return DetailedCost(macs=macs, flops=flops + fused.standard, rigl_flops=flops + fused.rigl + bias_adds(op))
 
 
 @counted_as(_FORMULA)

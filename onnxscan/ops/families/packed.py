@@ -34,7 +34,7 @@ def _cost(op: Operation) -> Cost:
     return matmul_cost(op, op.input("A").shape[-1])
 
 
-def _field(op: Operation, flow: Flow, index: int, output: int) -> Flow:
+def through_packed(op: Operation, flow: Flow, index: int, output: int) -> Flow:
     if op.roles[index] is Role.DATA:
         return through_matmul(op, flow, ["inner"], ["column"])
     return flow.everywhere(op.output.shape)
@@ -98,7 +98,7 @@ _N_BITS = Operator(
     kind=Kind.MATMUL,
     shape=_shape,
     cost=_cost,
-    field=_field,
+    field=through_packed,
     weight=_n_bits_weight,
     unpacked_size=_unpacked_size,
 )
