@@ -15,6 +15,7 @@ from onnxscan.runtime.device import Device
 from onnxscan.runtime.samples import Sample
 from onnxscan.scanning.pipeline import Options, analyse, asked_for, asked_to_predict
 from onnxscan.scanning.tiles.options import Extent, tile_options
+from onnxscan.support.arguments import public
 from onnxscan.support.torch_modules import is_torch_module
 from onnxscan.targets import TargetName
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     import torch
 
 
+@public
 def scan(
     model: "Source | torch.nn.Module",
     inputs: InputShapes | Any = None,
@@ -68,6 +70,7 @@ def scan(
     return analyse(open_model(model, needs_weights=options.needs_weights), inputs, dims, options).report
 
 
+@public
 def summary(
     model: "Source | torch.nn.Module",
     inputs: InputShapes | Any = None,

@@ -6,10 +6,12 @@ import os
 import socket
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import urlparse
+from pathlib import Path
+from urllib.parse import unquote, urlparse
 
 import pytest
 
+from onnxscan.support.hub import address_of
 from tests.llm.decoders import genai_folder
 from tests.support import in_process, one, save
 
@@ -17,7 +19,9 @@ from tests.support import in_process, one, save
 class Hub(BaseHTTPRequestHandler):
     def do_GET(self):
         path, root = urlparse(self.path).path, self.server.root
-        if path.startswith("/api/models/us/zoo/tree/"):
+        self.server.requests.append((self.command, unquote(path)))
+        path = path.removeprefix("/datasets")
+        if path.startswith(("/api/models/us/zoo/tree/", "/api/datasets/us/zoo/tree/")):
             names = [str(file.relative_to(root)) for file in root.rglob("*") if file.is_file()]
             return self.answer(json.dumps([{"type": "file", "path": x, "size": 1, "oid": "0"} for x in names]).encode())
         if not path.startswith("/us/zoo/resolve/"):
@@ -42,16 +46,16 @@ class Hub(BaseHTTPRequestHandler):
 @pytest.fixture
 def hub(tmp_path):
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        server.root, server.asked = tmp_path / "repo", set()
+        server.root, server.asked, server.requests = tmp_path / "repo", set(), []
         for folder in ("onnx", "chat"):
             (server.root / folder).mkdir(parents=True)
         model = one("MatMul(x, w)", (2, 32), w=(32, 32))
         save(model, server.root / "onnx", "small.onnx", save_as_external_data=True, location="small.data")
         genai_folder(server.root / "chat")
 
-        def run(*arguments, port=server.server_port):
+        def run(*arguments, port=server.server_port, **more):
             own = {"HF_ENDPOINT": f"http://127.0.0.1:{port}", "HF_HOME": str(tmp_path / "home"), "NO_PROXY": "*"}
-            return in_process(*arguments, env=os.environ | own | {"HF_HUB_DISABLE_TELEMETRY": "1"})
+            return in_process(*arguments, env=os.environ | own | more | {"HF_HUB_DISABLE_TELEMETRY": "1"})
 
         server.run = run
         threading.Thread(target=server.serve_forever).start()
@@ -83,3 +87,30 @@ def test_a_wrong_name_or_no_network_gives_the_cause(hub):
     assert {cause: (result.returncode, cause in result.stderr) for cause, result in results.items()} == dict.fromkeys(
         results, (2, True)
     )
+
+
+@pytest.mark.parametrize(
+    ("address", "asked"),
+    [
+        ("hf://models/us/zoo", "/us/zoo/resolve/main"),
+        ("hf://datasets/us/zoo", "/datasets/us/zoo/resolve/main"),
+        ("hf://us/zoo@refs/pr/3", "/us/zoo/resolve/refs/pr/3"),
+    ],
+)
+def test_types_and_revisions_are_read_as_the_hub_writes_them(hub, address, asked):
+    assert hub.run(f"{address}/onnx/small.onnx").returncode == 0
+    assert ("GET", f"{asked}/onnx/small.onnx") in hub.requests
+
+
+@pytest.mark.parametrize("text", ["hf://us/zoo@refs/pr/3/a/b.onnx", "hf://datasets/us/zoo@my%2Fbranch/a/b.onnx"])
+def test_an_address_survives_a_path_and_its_own_text(text):
+    address = address_of(Path(text))
+    assert (address.repo, address.path.as_posix()) == ("us/zoo", "a/b.onnx")
+    assert address_of(str(address)) == address_of(text) == address
+
+
+def test_llm_asks_for_nothing_twice_and_then_works_offline(hub):
+    first = hub.run("llm", "hf://us/zoo/chat", "--measure", "--device", "cpu", "--generate", "2")
+    assert (first.returncode, len(hub.requests)) == (0, len(set(hub.requests)))
+    offline = hub.run("llm", "hf://us/zoo/chat", "--format", "json", HF_HUB_OFFLINE="1")
+    assert json.loads(offline.stdout)["max_context"] == 256

@@ -14,25 +14,36 @@ import click
 from onnxscan.cli.options import abandon_stdout
 from onnxscan.errors import OnnxScanError
 from onnxscan.render.text import safe
+from onnxscan.support.hub import asking_once
 from onnxscan.support.version import __version__
 
-_COMMANDS = (
-    "audit",
-    "calibrate",
-    "check",
-    "check-deconv",
-    "compare",
-    "diff",
-    "fit",
-    "llm",
-    "ops",
-    "precision",
-    "scan",
-    "sweep",
-    "targets",
-    "training-cost",
-    "tune",
-)
+_QUESTIONS = {
+    "What does it cost": {
+        "scan": "Show the layers of a model, and what each costs.",
+        "sweep": "Count it at many sizes, and find those that it takes.",
+        "llm": "Count a whole request to a language model.",
+        "training-cost": "Add up the FLOPs of a training run.",
+        "ops": "List the operators, each with its formula.",
+    },
+    "Will it run": {"check": "Tell whether it loads, and whether it stays on the GPU."},
+    "Will it fit": {
+        "fit": "Find the largest size, or the best tile, for a device.",
+        "targets": "List the devices that are known by name.",
+    },
+    "How fast will it be": {
+        "calibrate": "Time this machine, so that its times can be predicted.",
+        "tune": "Find session settings that save time or memory.",
+    },
+    "Will it survive float16": {"precision": "Find where a narrow type does harm, and the fix."},
+    "Did anything change": {
+        "compare": "Tell whether two models give the same outputs.",
+        "check-deconv": "Run transposed convolutions in three frameworks.",
+        "diff": "Show what changed in cost between two models.",
+        "audit": "Hold a folder of models to budgets and a baseline.",
+    },
+}
+"""The commands, as --help lists them."""
+_COMMANDS = sorted(name for summaries in _QUESTIONS.values() for name in summaries)
 """Each has a file of its name in this folder."""
 
 
@@ -45,6 +56,14 @@ class _Commands(click.Group):
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, _COMMANDS))
+        for question, summaries in _QUESTIONS.items():
+            formatter.write_paragraph()
+            formatter.write_text(f"{question}?")
+            with formatter.indentation():
+                formatter.write_dl([(name.ljust(width), summary) for name, summary in summaries.items()])
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
@@ -64,7 +83,8 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with asking_once():
+                return super().invoke(ctx)
         except OnnxScanError as error:
             raise _Refusal(safe(str(error))) from None
         except KeyboardInterrupt:
@@ -93,9 +113,11 @@ def run() -> None:
     # Importing onnx and scanning allocate many objects and free few, so frequent collections would only cost time.
     gc.set_threshold(2_000_000, 10, 10)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Else numpy starts a spinning thread for each core.
-    signal.signal(
-        signal.SIGTERM, lambda number, _: sys.exit(128 + number)
-    )  # So that children and files are cleaned up.
+    for ending in {signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)}:
+        if signal.getsignal(ending) is not signal.SIG_IGN:  # As under nohup.
+            signal.signal(
+                ending, lambda number, _: sys.exit(128 + number)
+            )  # So that children and files are cleaned up.
     try:
         main(prog_name="onnxscan")
     except OSError as error:  # Such as a full disk under --help, or under the folder for temporary files.

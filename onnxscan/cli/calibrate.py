@@ -23,11 +23,16 @@ def command(device: str, timeout: float | None, threads: int | None, form: str |
     from onnxscan.runtime.device import Device
     from onnxscan.support.files import write_atomically
     from onnxscan.targets.files import as_dict, as_toml
-    from onnxscan.targets.find import store
+    from onnxscan.targets.find import store, writable_folder
     from onnxscan.tools.calibrate.calibrate import calibrate
 
     file = options.Destination("toml", output).path if output and output.suffix.lower() in (".toml", "") else None
     destination = options.Destination(form, None if file else output)
+    if not file:
+        try:
+            writable_folder()
+        except UsageError as error:
+            raise UsageError(f"{error}. Write the calibration elsewhere with -o FILE.toml") from None
     try:
         target, notes = calibrate(Device(device, timeout=timeout, threads=threads))
     except RunError as error:

@@ -1,12 +1,15 @@
 """onnxscan scan"""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from onnxscan.cli import options
 from onnxscan.render.text import safe
+
+if TYPE_CHECKING:
+    from onnxscan.report.check import Finding
 
 
 @click.command("scan")
@@ -38,7 +41,8 @@ def command(model: Path, strict: bool, form: str | None, output: Path | None, **
     view = View(*(chosen.pop(name) for name in ("by", "max_depth", "sort", "top")))
     check_view(view, chosen)
     report = scan(model, **chosen)
-    destination.write(render(report, destination.form, view, destination.width))
+    findings = _findings(model, chosen) if destination.form == "html" else ()
+    destination.write(render(report, destination.form, view, destination.width, findings))
     if destination.form == "csv":  # It has no place for what the figures rest on.
         for line in (*(line for line in header(report) if line.startswith("Assumed")), *notes(report)):
             click.echo(line, err=True)
@@ -52,3 +56,12 @@ def command(model: Path, strict: bool, form: str | None, output: Path | None, **
     if strict and (overruns := [note for note in report.diagnostics if note.code == "beyond_table"]):
         click.echo(safe(f"--strict: {overruns[0].message}"), err=True)
         raise click.exceptions.Exit(1)
+
+
+def _findings(model: Path, chosen: dict[str, Any]) -> "tuple[Finding, ...]":
+    """`check` knows onnxruntime alone, so the target of another engine is left out."""
+    from onnxscan.tools.check import check
+
+    is_for_onnxruntime = (chosen["engine"] or "onnxruntime").lower() == "onnxruntime"
+    device = {key: chosen[key] for key in ("target", "dtype") if is_for_onnxruntime}
+    return check(model, chosen["inputs"], chosen["dims"], values=chosen["values"], **device).findings

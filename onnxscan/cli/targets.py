@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from onnxscan.cli import options
+from onnxscan.render.text import safe
 
 
 @click.command("targets")
@@ -16,5 +17,8 @@ def command(form: str | None, output: Path | None) -> None:
     from onnxscan.targets.find import all_targets, own_folder
 
     destination = options.Destination(form, output)
-    targets = [as_dict(target) for target in all_targets()]
+    found, faults = all_targets()
+    for fault in faults:
+        click.echo(safe(f"Left out: {fault}"), err=True)
+    targets = list(map(as_dict, found))
     destination.write(render_targets(targets, str(own_folder()), destination.form, destination.width))

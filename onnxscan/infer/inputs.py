@@ -1,8 +1,12 @@
 """The sizes of a model's inputs: from the user, from the file, or by default."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from operator import index
+from typing import Any, TypeAlias
+
+import numpy as np
 
 from onnxscan.errors import UsageError
 from onnxscan.graph.ir import Shape, TensorType, show
@@ -84,27 +88,31 @@ def batch_size(model: Model, inputs: Sequence[TensorInfo]) -> int:
     return shape[0] or 1
 
 
-def _whole_number(size: object, what: str) -> int:
-    if isinstance(size, bool) or not hasattr(size, "__index__") or not 0 <= size.__index__() < 1 << 63:
-        raise UsageError(f"{what} must be a whole number from 0 to 2^63, not {size!r}")
-    return int(size.__index__())
+def whole_number(size: Any, what: str) -> int:
+    with suppress(TypeError):
+        if not isinstance(size, bool) and 0 <= index(size) < 1 << 63:
+            return index(size)
+    raise UsageError(f"{what} must be a whole number from 0 to 2^63, not {size!r}")
 
 
-def by_name(inputs: InputShapes | None) -> Mapping[str, Sequence[int]]:
+def by_name(inputs: InputShapes | None) -> dict[str, Shape]:
     """A bare shape gets the empty name."""
     if inputs is None:
         return {}
-    return inputs if isinstance(inputs, Mapping) else {"": inputs}
+    shapes = inputs if isinstance(inputs, Mapping) else {"": inputs}
+    return {name: _as_sizes(name, shape) for name, shape in shapes.items()}
+
+
+def _as_sizes(name: str, shape: object) -> Shape:
+    name = name or "the input"
+    sizes = shape.tolist() if isinstance(shape, np.ndarray) and shape.ndim == 1 else shape
+    if isinstance(sizes, str) or not isinstance(sizes, Sequence) or len(sizes) > MAX_RANK:
+        raise UsageError(f"the shape of {name} must be a list of sizes such as (1, 3, 224, 224), not {shape!r}")
+    return tuple(whole_number(size, f"each size of {name}") for size in sizes)
 
 
 def given_shapes(model: Model, inputs: InputShapes | None) -> dict[str, Shape]:
-    given = {}
-    for name, shape in by_name(inputs).items():
-        name = _input_name(model, name)
-        if isinstance(shape, str) or not isinstance(shape, Sequence) or len(shape) > MAX_RANK:
-            raise UsageError(f"the shape of {name} must be a list of sizes such as (1, 3, 224, 224), not {shape!r}")
-        given[name] = tuple(_whole_number(size, f"each size of {name}") for size in shape)
-    return given
+    return {_input_name(model, name): shape for name, shape in by_name(inputs).items()}
 
 
 def _input_name(model: Model, name: str) -> str:
@@ -155,7 +163,7 @@ def _given_dims(model: Model, dims: Mapping[str, int]) -> dict[str, int]:
             hint = f"It has: {', '.join(symbols)}" if symbols else "All its sizes are fixed: change them with --input"
             hint += "".join(f". Any axis can be named by its place, such as {first}[0]" for first in model.inputs[:1])
             raise UsageError(f"the model's inputs have no dimension named {name}. {hint}")
-    return {name: _whole_number(size, f"the dimension {name}") for name, size in dims.items()}
+    return {name: whole_number(size, f"the dimension {name}") for name, size in dims.items()}
 
 
 def _bind(name: str, shape: Shape, axes: Declared | None, symbols: dict[str, int], dims: Mapping[str, int]) -> None:

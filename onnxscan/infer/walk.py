@@ -284,3 +284,8 @@ def _trace_gap(op: Operation, entry: Operator) -> None:
     else:
         why = "it depends on values that are missing or too many to compute"
     op.note("unknown_shape", f"The output of {op} has the shape {show(unknown[0].type.dims)}: {why}. {ADVICE}")
+
+
+def without_advice(message: str) -> str:
+    """For where the model has run, or the command cannot run it."""
+    return message.removesuffix(f" {ADVICE}")

@@ -120,6 +120,7 @@ class Predictor:
             runtime=self.backend.runtime,
             refusal=refusal,
             placement=placement,
+            _source=self.target.source,
         )
         return Prediction(whole, timing, memory)
 

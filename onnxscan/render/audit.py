@@ -7,6 +7,7 @@ from onnxscan.render.analyses.receptive_field import size_text
 from onnxscan.render.formats import to_json
 from onnxscan.render.grid import Grid, to_csv
 from onnxscan.render.page import page
+from onnxscan.render.prediction import device_text
 from onnxscan.render.text import amount, counted, first_few
 from onnxscan.report.audit import AuditRow
 from onnxscan.report.catalogue import AUDIT_FIGURES, is_bound_in, value_of
@@ -94,10 +95,14 @@ def _said(row: AuditRow) -> tuple[str, str | None]:
 
 
 def assumptions(rows: Sequence[AuditRow]) -> list[str]:
-    assumed = list(dict.fromkeys(f"{name}={size}" for row in rows for name, size in row.assumed_dims.items()))
-    if not assumed:
-        return []
-    return [f"Assumed where left open: {first_few(assumed, 8)}. Set others with --dim or --config."]
+    lines = []
+    if assumed := list(dict.fromkeys(f"{name}={size}" for row in rows for name, size in row.assumed_dims.items())):
+        lines.append(f"Assumed where left open: {first_few(assumed, 8)}. Set others with --dim or --config.")
+    if predicted := next((row.predicted for row in rows if row.predicted), None):
+        lines.append(f"Memory and time are predicted for {device_text(predicted)}.")
+    if measured := next((row.measured for row in rows if row.measured), None):
+        lines.append(f"The columns Measured and Latency are measured on {measured.device}.")
+    return lines
 
 
 def grid_of_models(rows: Sequence[AuditRow]) -> Grid:

@@ -185,10 +185,10 @@ def _peak(report: Report, max_depth: int | None) -> Iterator[tuple[str, str]]:
     yield label, size
     by_shape = max_depth is not None and len(report.modules) > 1
     if largest := memory.peak_tensors[:3]:
-        yield (
-            "Largest alive there",
-            ", ".join(f"{shape_text(x.shape) if by_shape else x.name} ({byte_size(x.bytes)})" for x in largest),
-        )
+        listed = ", ".join(f"{shape_text(x.shape) if by_shape else x.name} ({byte_size(x.bytes)})" for x in largest)
+        if rest := [*memory.peak_tensors[3:], *memory.other_peak_tensors]:
+            listed += f", and {len(rest):,} more ({byte_size(sum(x.bytes for x in rest))})"
+        yield "Largest alive there", listed
 
 
 def _at_most(name: str, most: int | None) -> str:

@@ -2,7 +2,7 @@
 
 from onnxscan.render.columns import assumption
 from onnxscan.render.formats import to_json
-from onnxscan.render.grid import to_csv
+from onnxscan.render.grid import dimension_headings, to_csv
 from onnxscan.render.page import Labelled, page
 from onnxscan.render.prediction import prediction_lines
 from onnxscan.render.text import byte_size, milliseconds
@@ -73,4 +73,7 @@ def _csv(result: Fit) -> str:
     if tiling := result.tiling:
         figures |= {"tile": per_axis(tiling.tile), "halo": per_axis(tiling.halo), "tiles": tiling.tiles}
         figures |= {"work_ratio": tiling.work_ratio, "predicted_total_ms": tiling.total_ms}
-    return to_csv([*result.predicted_at, *figures], [[*result.predicted_at.values(), *figures.values()]])
+    return to_csv(
+        [*dimension_headings(result.predicted_at, list(figures)), *figures],
+        [[*result.predicted_at.values(), *figures.values()]],
+    )

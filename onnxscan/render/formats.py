@@ -1,7 +1,8 @@
 """A scan's report in each output format."""
 
 import json
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 from onnxscan.render.columns import header
 from onnxscan.render.grid import Grid, to_csv
@@ -13,8 +14,12 @@ from onnxscan.render.text import markdown_safe
 from onnxscan.render.viewers import for_model_explorer, for_netron
 from onnxscan.report import Report
 
+if TYPE_CHECKING:
+    from onnxscan.report.check import Finding
 
-def render(report: Report, form: str, view: View, width: int | None) -> str:
+
+def render(report: Report, form: str, view: View, width: int | None, findings: "Sequence[Finding]" = ()) -> str:
+    """Only a page shows the `findings` of `check`."""
     match form:
         case "json":
             return to_json(report.to_dict())
@@ -23,7 +28,7 @@ def render(report: Report, form: str, view: View, width: int | None) -> str:
         case "html":
             from onnxscan.render.html.model import model_page  # Jinja takes a while to import.
 
-            return model_page(report)
+            return model_page(report, findings)
         case "netron":
             return to_json(for_netron(report))
         case "model-explorer":

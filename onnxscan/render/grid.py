@@ -58,12 +58,22 @@ def _indented(cell: str) -> str:
     return "&nbsp;" * (len(cell) - len(cell.lstrip(" "))) + cell.lstrip(" ")
 
 
+def dimension_headings(names: Iterable[str], others: Sequence[str]) -> list[str]:
+    """A dimension that is named like another column gets a prefix."""
+    headings = list(names)
+    for place, name in enumerate(headings):
+        if name in others:
+            while name in (*others, *headings):
+                name = f"dim_{name}"
+            headings[place] = name
+    return headings
+
+
 def to_csv(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """An unknown value is an empty cell."""
+    """An unknown value is an empty cell. A heading may come from the model, too."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(headings)
-    for row in rows:
+    for row in (headings, *rows):
         writer.writerow(
             spreadsheet_safe(cell) if isinstance(cell, str) else str(cell).lower() if isinstance(cell, bool) else cell
             for cell in row

@@ -48,6 +48,20 @@ def setting_of(predicted: "Predicted | PredictedRequest") -> str:
     return setting(predicted.target, predicted.dtype, predicted.engine, predicted.method, predicted.runtime)
 
 
+def device_text(predicted: Predicted) -> str:
+    """The target and the type, even where that is the model's own."""
+    engine = "" if predicted.engine == "onnxruntime" else f" with {predicted.engine}"
+    return f"{predicted.target}{engine}, in {predicted.dtype or 'the types of the file'}"
+
+
+def ranged_figures(predicted: Predicted) -> dict[str, str]:
+    """By their names among a model's figures."""
+    texts = {"predicted_peak_bytes": memory_text(predicted.peak_bytes, *predicted.peak_range_bytes)}
+    if predicted.latency_ms is not None and predicted.latency_range_ms:
+        texts["predicted_latency_ms"] = time_text(predicted.latency_ms, *predicted.latency_range_ms)
+    return texts
+
+
 def placement_text(placement: Placement) -> str:
     """A sentence without its full stop."""
     share, verb = placement.cpu_flops_share, "runs" if placement.cpu_nodes == 1 else "run"

@@ -5,7 +5,7 @@ from typing import Any
 
 from onnxscan.render.columns import assumption
 from onnxscan.render.formats import to_json
-from onnxscan.render.grid import Grid, to_csv
+from onnxscan.render.grid import Grid, dimension_headings, to_csv
 from onnxscan.render.page import Block, Verbatim, page
 from onnxscan.render.prediction import placement_text, setting_of
 from onnxscan.render.text import amount, byte_size, milliseconds
@@ -36,7 +36,8 @@ def _csv(sweep: Sweep) -> str:
         [*row.dims.values(), row.valid, row.complete, *(figure_of(row, name) for name in (*SHOWN, *further))]
         for row in sweep.rows
     ]
-    return to_csv([*names, "valid", "complete", *SHOWN, *further], rows)
+    headings = ["valid", "complete", *SHOWN, *further]
+    return to_csv([*dimension_headings(names, headings), *headings], rows)
 
 
 def _prediction(sweep: Sweep) -> Predicted | None:

@@ -50,6 +50,8 @@ class AuditRow(OnAuditRows):
     by_module: Mapping[str, Mapping[str, int | None]] = rarely(default_factory=dict)
     by_operator: Mapping[str, Mapping[str, int | None]] = rarely(default_factory=dict)
     """These two have what `diff` compares."""
+    oldest_runtime: str | None = rarely(default=None)
+    """The oldest known release of onnxruntime that loads it."""
     output_error: float | None = figure("Error", Unit.SHARE, headline=True, budget=True, of=AGAINST)
     """The relative L2 distance from the outputs of another model. None if it is not finite, or could not be found."""
     failed_on: tuple[str, ...] = rarely(default=())

@@ -1,5 +1,6 @@
 """Memory as the graph alone implies it."""
 
+from onnxscan.report.figure import rarely
 from onnxscan.support.part import Part, part
 
 
@@ -16,6 +17,8 @@ class StaticMemory(Part):
     """The node during which the most activation bytes are alive."""
     peak_tensors: tuple[LiveTensor, ...]
     """The largest of those that are alive there."""
+    other_peak_tensors: tuple[LiveTensor, ...] = rarely(default=())
+    """The rest of them."""
     workspace_bytes: int
     """The largest workspace that is known from the graph alone."""
     estimate_bytes: int

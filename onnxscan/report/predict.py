@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import field
 
 from onnxscan.report.figure import Analysis, Group, Unit, figure, only_with, rarely
 from onnxscan.support.part import Part, part
@@ -59,6 +60,8 @@ class Predicted(Part):
     refusal: str | None = rarely(default=None)
     """Why that does not load the model. `fits` is then None."""
     placement: Placement | None = rarely(default=None)
+    _source: str = field(default="", compare=False)
+    """Of the target. That of a calibration names its processor."""
 
 
 def _time(group: Group, name: str) -> float | None:

@@ -21,6 +21,8 @@ Sample: TypeAlias = str | os.PathLike[str] | Mapping[str, Array]
 def read_arrays(sample: Sample) -> dict[str, Array]:
     if isinstance(sample, Mapping):
         return {name: _as_array(value) for name, value in sample.items()}
+    if not isinstance(sample, str | os.PathLike):
+        raise UsageError(f"a sample is a path or a dict of arrays, not a {type(sample).__name__}")
     try:
         with Path(sample).expanduser().open("rb") as file:
             loaded = np.load(file)

@@ -107,11 +107,13 @@ def _live_bytes(evaluation: Evaluation) -> list[int]:
 
 def _memory(evaluation: Evaluation) -> StaticMemory:
     graph, alive = evaluation.graph, evaluation.liveness
-    largest = alive_at(alive.peak or 0, graph, evaluation.structure.lifetimes)[:5]
+    at_the_peak = alive_at(alive.peak or 0, graph, evaluation.structure.lifetimes)
+    tensors = tuple(LiveTensor(name=x.name, shape=_info(x).shape, bytes=size) for x, size in at_the_peak if size)
     with_workspaces = [alive.live_bytes[place] + size for place, size in alive.workspace_bytes.items()]
     return StaticMemory(
         peak_node=None if alive.peak is None else graph.ops[alive.peak].node.name,
-        peak_tensors=tuple(LiveTensor(name=x.name, shape=_info(x).shape, bytes=size) for x, size in largest if size),
+        peak_tensors=tensors[:5],
+        other_peak_tensors=tensors[5:],
         workspace_bytes=max(alive.workspace_bytes.values(), default=0),
         estimate_bytes=evaluation.structure.weights.nbytes + max([alive.peak_bytes, *with_workspaces]),
     )

@@ -8,7 +8,7 @@ from onnxscan.graph.ir import Graph
 from onnxscan.graph.weights import Array
 from onnxscan.infer.given import GUESSES
 from onnxscan.infer.inputs import Sizes
-from onnxscan.infer.walk import ADVICE
+from onnxscan.infer.walk import without_advice
 from onnxscan.report import Diagnostic
 from onnxscan.runtime.device import Device
 from onnxscan.runtime.feeds import feeds_for, seeded_notes
@@ -41,5 +41,5 @@ def as_it_runs(
 
 def _without_advice(graph: Graph, *further: Diagnostic) -> Graph:
     """Whoever has just asked for a run is not helped by being told to."""
-    notes = [replace(note, message=note.message.removesuffix(f" {ADVICE}")) for note in graph.diagnostics]
+    notes = [replace(note, message=without_advice(note.message)) for note in graph.diagnostics]
     return replace(graph, diagnostics=[*notes, *further])

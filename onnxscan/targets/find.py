@@ -4,7 +4,6 @@ import os
 import platform
 import re
 import sys
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -31,10 +30,19 @@ def own_folder() -> Path:
     return platformdirs.user_config_path("onnxscan") / "targets"
 
 
+def writable_folder() -> Path:
+    folder = own_folder()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"cannot make the folder for targets, {folder}: {error.strerror}") from None
+    if not os.access(folder, os.W_OK):
+        raise UsageError(f"the folder for targets, {folder}, is read-only")
+    return folder
+
+
 def store(target: Target) -> Path:
-    path = own_folder() / f"{target.name}.toml"
-    with suppress(OSError):  # Writing then says why.
-        path.parent.mkdir(parents=True, exist_ok=True)
+    path = writable_folder() / f"{target.name}.toml"
     write_atomically(path, as_toml(target))
     return path
 
@@ -44,8 +52,15 @@ def target_files() -> dict[str, Path]:
     return {path.stem.lower(): path for folder in (_BUNDLED, own_folder()) for path in sorted(folder.glob("*.toml"))}
 
 
-def all_targets() -> list[Target]:
-    return [this_cpu(), *(_named(name, path) for name, path in target_files().items() if name != "cpu")]
+def all_targets() -> tuple[list[Target], list[str]]:
+    """And what is wrong with each file that cannot be read."""
+    targets, faults = {"cpu": uncalibrated_cpu()}, []
+    for name, path in target_files().items():
+        try:
+            targets[name] = _named(name, path)
+        except UsageError as error:
+            faults.append(str(error))
+    return list(targets.values()), faults
 
 
 def _named(name: str, path: Path) -> Target:

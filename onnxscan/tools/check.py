@@ -15,9 +15,11 @@ from onnxscan.predict.options import prediction_options
 from onnxscan.report.check import Check
 from onnxscan.scanning.prepared import PreparedModel
 from onnxscan.sizing.choose import Request
+from onnxscan.support.arguments import public
 from onnxscan.targets import TargetName
 
 
+@public
 def check(
     model: Source,
     inputs: InputShapes | None = None,

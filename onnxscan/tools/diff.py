@@ -10,6 +10,7 @@ from onnxscan.graph.opening import open_model
 from onnxscan.graph.types import declared_dims
 from onnxscan.infer.given import InputValues
 from onnxscan.infer.inputs import InputShapes
+from onnxscan.infer.walk import without_advice
 from onnxscan.render.prediction import setting
 from onnxscan.render.text import shape_text
 from onnxscan.report.catalogue import TOTALS, is_bound
@@ -95,7 +96,8 @@ def _row_for(model: Path, saved: Document | None, audit: Document, path: Path) -
         rows = [row for row in audit["models"] if name.endswith(f"/{row['path']}") or len(audit["models"]) == 1]
         row: Document = max(rows, key=lambda row: len(row["path"]))
     except (ValueError, KeyError, TypeError):
-        raise UsageError(f"the audit {path} has no row for {Path(name).name}. Give the model its name there") from None
+        advice = "Give the model its name there, or hold a folder against the audit with onnxscan audit --baseline"
+        raise UsageError(f"the audit {path} has no row for {Path(name).name}. {advice}") from None
     if not row.get("totals"):
         raise UsageError(f"the audit {path} has no figures for {row['path']}, which failed there")
     return {"by_operator": None, "by_module": None, **row, "diagnostics": []}
@@ -174,5 +176,5 @@ def _notes(old: Document, new: Document) -> Iterator[str]:
             yield f"The totals of {side} are lower bounds, so the change in cost is not known."
         if larger := document.get("other_branches"):
             yield f"In {side}, other branches than those counted can have more {', '.join(larger)}."
-        first_of_code = {note["code"]: note["message"] for note in reversed(document["diagnostics"])}
+        first_of_code = {note["code"]: without_advice(note["message"]) for note in reversed(document["diagnostics"])}
         yield from (f"{side}: [{code}] {message}" for code, message in reversed(first_of_code.items()))

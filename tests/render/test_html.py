@@ -11,7 +11,7 @@ from onnx import helper, load
 from playwright.sync_api import expect, sync_playwright
 
 import onnxscan
-from tests.support import MODELS, cli, from_nodes, one, save
+from tests.support import MODELS, build, cli, from_nodes, one, save
 
 EVIL = "</script><img src=x onerror=alert(1)>"
 
@@ -178,6 +178,113 @@ def test_a_zoo_leads_to_its_models_and_groups_its_findings(browser, tmp_path):
         assert page.locator("#detail td:first-child").first.text_content() == "decoder.0"
         page.click("#table tr:has-text('transformer') td:nth-child(2)")
         assert "Inputs: input 1x128 int64" in page.inner_text("#detail")
+
+
+def headings(page):
+    return page.locator("#table th").all_text_contents()
+
+
+def column(page, heading):
+    return page.locator(f"#table tbody td:nth-child({headings(page).index(heading) + 1})").all_text_contents()
+
+
+@pytest.mark.parametrize("command", ["audit", "sweep"])
+def test_a_prediction_is_named_as_one_with_its_target_type_and_range(browser, tmp_path, command):
+    cli(command, MODELS / "unet3d.ts.onnx", "--target", "t4", "--dtype", "float16", "-o", tmp_path / "page.html")
+    with opened(browser, tmp_path / "page.html") as page:
+        assert "for t4, in float16" in page.inner_text("header")
+        assert {"Memory", "Time"}.isdisjoint(headings(page))
+        assert all("(from " in cell for name in ("Predicted memory", "Predicted time") for cell in column(page, name))
+
+
+def test_a_sweep_has_a_capacity_a_legend_and_sorts_seconds_after_milliseconds(browser, tmp_path):
+    path = save(one("MatMul(x, x)", ("batch", "side", "side")), tmp_path)
+    cli(
+        "sweep", path, "--dim", "side=256,8192,32768", "--dim", "batch=1,4", "--target", "t4", "-o", tmp_path / "a.html"
+    )
+    with opened(browser, tmp_path / "a.html") as page:
+        assert page.locator("#legend span").all_text_contents() == ["● batch 1", "● batch 4"]
+        assert page.text_content("#predicted_peak_bytes .level") == "Capacity: 14.6 GiB"
+        (too_large,) = page.locator("#predicted_peak_bytes circle.failed").all_text_contents()
+        assert too_large.startswith("side 32768, batch 4") and too_large.endswith("does not fit")
+        page.click("#table th:has-text('Predicted time')")
+        assert [cell.split()[1] for cell in column(page, "Predicted time")] == ["s"] * 2 + ["ms"] * 4
+
+
+def test_a_sweep_draws_lower_bounds_hollow(browser, tmp_path):
+    path = save(build("(float[n] x) => (float[n] y) { a = Relu(x) y = my.Odd(a) }"), tmp_path)
+    cli("sweep", path, "--dim", "n=1,2", "-o", tmp_path / "a.html")
+    with opened(browser, tmp_path / "a.html") as page:
+        assert (page.locator("#flops .hollow").count(), page.locator("#flops .dashed").count()) == (2, 1)
+
+
+def test_all_tensors_at_the_peak_are_listed_on_request(browser, tmp_path):
+    body = " ".join(f"{name} = Neg(x)" for name in "abcdefg") + " y = Concat<axis=0>(a, b, c, d, e, f, g)"
+    cli(save(build(f"(float[256] x) => (float[1792] y) {{ {body} }}"), tmp_path), "-o", tmp_path / "a.html")
+    with opened(browser, tmp_path / "a.html") as page:
+        page.click("#alive summary")
+        listed = page.locator("#alive td:first-child").all_inner_texts()
+        assert set(listed) >= set("abcdefgy")
+        assert f"and {len(listed) - 3} more ({len(listed) - 3}.00 KiB)" in page.inner_text("body")
+
+
+def test_a_phone_shows_whole_names_and_whole_figures(browser, tmp_path):
+    cli(MODELS / "transformer.ts.onnx", "-o", tmp_path / "page.html")
+    with opened(browser, tmp_path / "page.html", viewport={"width": 390, "height": 700}) as page:
+        page.click("#views button:has-text('Nodes')")
+        assert len(set(names(page))) == len(names(page)) and "…" not in "".join(names(page))
+        for distance in (70, 150, 5000):
+            page.evaluate(f"document.getElementById('scroll').scrollTo({distance}, 0)")
+            first, *others = (cell.bounding_box() for cell in page.locator("#table th").all())
+            edge = first["x"] + first["width"]
+            assert [box for box in others if box["x"] + 2 < edge < box["x"] + box["width"] - 2] == []
+
+
+def test_search_zoom_and_resizing_on_a_page_with_a_target(browser, tmp_path):
+    cli(MODELS / "transformer.ts.onnx", "--target", "t4", "-o", tmp_path / "page.html")
+    with opened(browser, tmp_path / "page.html") as page:
+        assert "one for each module and layer" in page.text_content("#count")
+        page.fill("#search", "launch")
+        assert set(column(page, "Bound")) == {"launch"}
+        page.fill("#search", "…cks.1.qkv")
+        assert names(page) == ["blocks.1.qkv"]
+        assert "Arithmetic: 8.1TFLOP/s" in page.locator("#roofline text").all_text_contents()
+        for title in ("blocks:", "blocks.1:"):
+            page.click(f"#icicle button[title^='{title}']")
+        page.keyboard.press("Escape")
+        expect(page.locator("#trail button")).to_have_text(["model", "blocks"])
+        page.evaluate("history.back()")
+        expect(page.locator("#trail button")).to_have_text(["model"])
+        page.set_viewport_size({"width": 400, "height": 700})
+        expect(page.locator("#memory svg")).to_have_attribute("viewBox", re.compile(r"0 0 3\d\d 200"))
+
+
+def test_a_finding_gets_a_banner_and_a_fallback_a_mark(browser, tmp_path):
+    body = "a = Relu(x) b = Hardmax(a) y = Neg(b)"
+    cli(
+        save(build(f"(float[4,8] x) => (float[4,8] y) {{ {body} }}"), tmp_path),
+        "--target",
+        "t4",
+        "-o",
+        tmp_path / "a.html",
+    )
+    with opened(browser, tmp_path / "a.html") as page:
+        assert page.locator(".banner code").all_text_contents() == ["cpu_fallback"]
+        assert page.locator("#table .on-cpu td:first-child").all_text_contents() == ["b"]
+
+
+def test_a_zoo_has_columns_from_check_and_offers_the_models_on_one_spot(browser, tmp_path):
+    for name in ("ts", "dynamo"):
+        shutil.copy(MODELS / f"unet3d.{name}.onnx", tmp_path)
+    for number in range(4):
+        save(one(f"my.Odd{number}(x)", (1,)), tmp_path, f"z{number}.onnx")
+    cli("audit", tmp_path, "-o", tmp_path / "zoo.html")
+    with opened(browser, tmp_path / "zoo.html") as page:
+        assert column(page, "Loads from onnxruntime")[:3] == ["1.18", "1.17", "none"], "IR 10, opset 20"
+        assert column(page, "Findings")[1:3] == ["", "does_not_load, no_cost_rule"]
+        assert page.locator("#findings code").all_text_contents() == ["does_not_load", "no_cost_rule"]
+        page.locator("#plot circle").last.click()
+        assert page.locator("#detail button").all_text_contents() == ["unet3d.dynamo.onnx", "unet3d.ts.onnx"]
 
 
 def test_netron_shows_the_figures_of_a_node(browser, tmp_path):

@@ -118,7 +118,7 @@ def test_a_killed_child_leaves_the_static_report(measuring, sent, cause):
     assert cause in errors
 
 
-@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_an_interrupt_leaves_no_process_or_file(measuring, sent):
     parent, child, temporary = measuring
     parent.send_signal(sent)

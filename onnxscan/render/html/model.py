@@ -3,16 +3,17 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from onnxscan.render.columns import Column, bound_mark, diagnostic_lines, header, is_bound_in_every_row, total_line
+from onnxscan.render.columns import bound_mark, diagnostic_lines, header, is_bound_in_every_row, total_line
 from onnxscan.render.html.templates import template
 from onnxscan.render.listing import listing_of
-from onnxscan.render.prediction import memory_text, time_text
+from onnxscan.render.prediction import device_text, ranged_figures
 from onnxscan.render.rows import Row, View, rows_of
 from onnxscan.render.sections import advice, all_columns, legends, notes, totals
 from onnxscan.render.table import Layout, grid_of
-from onnxscan.render.text import amount, safe
+from onnxscan.render.text import amount, byte_size, safe, shape_text
 from onnxscan.report import Report
-from onnxscan.report.catalogue import ROW_FIGURES, TOTALS
+from onnxscan.report.catalogue import MODEL_FIGURES, ROW_FIGURES, TOTALS
+from onnxscan.report.check import Finding
 from onnxscan.report.costs import is_idle
 
 
@@ -24,7 +25,8 @@ def notebook_table(report: Report) -> str:
     return page.render(facts=facts, grid=grid, totals=totals(report), notes=notes(report))
 
 
-def model_page(report: Report) -> str:
+def model_page(report: Report, findings: Sequence[Finding] = ()) -> str:
+    """`findings` are those of `check`."""
     headline = [
         (figure.label, bound_mark(report, name) + amount(value, figure.unit))
         for name, figure in TOTALS.items()
@@ -36,8 +38,13 @@ def model_page(report: Report) -> str:
     tree = rows_of(report, View())
     nodes = [row for row in rows_of(report, View("node")) if not is_idle(row.counts)]
     views = {"Modules": tree, "Nodes": nodes, "Operators": rows_of(report, View("op"))}
+    explained = {
+        "Modules": "one for each module and layer at every depth, so a row holds those that are indented under it",
+        "Nodes": f"one for each node that does work, of the {len(report.nodes):,} that the graph has",
+        "Operators": "one for each type of operator",
+    }
     data = {
-        "tables": {name: _table(rows, all_columns(report, View())) for name, rows in views.items()},
+        "tables": {name: _table(rows, report) | {"explained": explained[name]} for name, rows in views.items()},
         "tree": list(map(_tile, tree)),
         "nodes": list(map(_point, nodes)),
         "complete": report.complete,
@@ -46,10 +53,17 @@ def model_page(report: Report) -> str:
         "roof": _roof(report),
     }
     title, *facts = header(report)
+    if report.predicted:
+        facts.append(safe(f"All predicted figures are for {device_text(report.predicted)}."))
     page = template("model.html")
     more = {
         "totals": [(label, safe(value)) for label, value in totals(report)],
         "notes": [*diagnostic_lines(report), *advice(report)],
+        "findings": [(each.code, safe(each.message), safe(each.fix)) for each in findings],
+        "alive": [
+            (safe(x.name), shape_text(x.shape), byte_size(x.bytes))
+            for x in (*report.memory.peak_tensors, *report.memory.other_peak_tensors)
+        ],
         "legends": legends(report),
         "uncounted": [safe(node.name) for node in report.nodes if not node.complete],
     }
@@ -58,9 +72,8 @@ def model_page(report: Report) -> str:
 
 def _predicted_headline(report: Report) -> Iterator[tuple[str, str]]:
     if predicted := report.predicted:
-        yield "Predicted memory", memory_text(predicted.peak_bytes, *predicted.peak_range_bytes)
-        if predicted.latency_ms is not None and predicted.latency_range_ms:
-            yield "Predicted time", time_text(predicted.latency_ms, *predicted.latency_range_ms)
+        for name, text in ranged_figures(predicted).items():
+            yield safe(f"{MODEL_FIGURES[name].label} on {predicted.target}"), text
 
 
 def _roof(report: Report) -> dict[str, float] | None:
@@ -77,14 +90,16 @@ def _tile(row: Row) -> list[object]:
     return [safe(row.name), row.depth, counts.complete, counts.macs, counts.params, counts.time_ms, counts.predicted_ms]
 
 
-def _table(rows: Sequence[Row], columns: Sequence[Column]) -> dict[str, Any]:
-    grid = grid_of(rows, View(), columns, Layout())
+def _table(rows: Sequence[Row], report: Report) -> dict[str, Any]:
+    grid = grid_of(rows, View(), all_columns(report, View()), Layout())
+    has_a_fallback = report.predicted is not None and report.predicted.placement is not None
     return {
         "headings": ["Name", *grid.headings[1:]],
         "words": grid.text_columns,
         "rows": [[safe(cell).lstrip() for cell in line] for line in grid.rows],
         "depths": [row.depth - 1 for row in rows],
         "uncounted": [place for place, row in enumerate(rows) if not row.counts.complete],
+        "onCpu": [place for place, row in enumerate(rows) if has_a_fallback and row.counts.device == "cpu"],
     }
 
 

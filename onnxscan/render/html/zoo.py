@@ -5,15 +5,18 @@ from typing import Any
 
 from onnxscan.render import audit
 from onnxscan.render.columns import number, tensor_list
+from onnxscan.render.html.predictions import with_ranges
 from onnxscan.render.html.templates import template
 from onnxscan.render.text import counted, safe
 from onnxscan.report.audit import AuditRow
 
 
 def zoo_page(rows: Sequence[AuditRow]) -> str:
-    grid = audit.grid_of_models(rows)
-    cells = [list(map(safe, line)) for line in grid.rows]
-    table = {"headings": grid.headings, "words": grid.text_columns, "rows": cells}
+    grid = with_ranges(audit.grid_of_models(rows), [row.predicted for row in rows], first_figure=0)
+    cells = [[*map(safe, line), _oldest(row), _codes(row)] for line, row in zip(grid.rows, rows, strict=True)]
+    headings = [*grid.headings, "Loads from onnxruntime", "Findings"]
+    table = {"headings": headings, "words": grid.text_columns, "rows": cells, "versions": [len(grid.headings)]}
+    table |= {"lastIsText": True, "explained": "one for each model"}
     data = {
         "tables": {"Models": table},
         "models": list(map(_model, rows)),
@@ -26,6 +29,14 @@ def zoo_page(rows: Sequence[AuditRow]) -> str:
         headline=[(status.capitalize(), f"{count:,}") for status, count in audit.tally(rows).items()],
         data=data,
     )
+
+
+def _oldest(row: AuditRow) -> str:
+    return row.oldest_runtime or ("none" if any(each.code == "does_not_load" for each in row.findings) else "?")
+
+
+def _codes(row: AuditRow) -> str:
+    return ", ".join(sorted({code for code, _ in audit.remarks(row)}, key=lambda code: (audit.severity(code), code)))
 
 
 def _model(row: AuditRow) -> dict[str, Any]:

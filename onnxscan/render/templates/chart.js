@@ -15,33 +15,53 @@ function axis({ log, base = 10, most, tight }, values) {
   return { ticks: Array.from({ length: Math.floor(end / step + 1e-9) + 1 }, (_, i) => i * step), share: (value) => value / end };
 }
 
-// `lines` are lists of points. `dots` and `bars` are points. A point has x, y and a tip.
-// `rules` are upright lines, with an x, a tip, and perhaps a caption.
-function chart(id, { x, y, height = 200, lines = [], dots = [], bars = [], rules = [] }) {
+const charts = new Map();
+addEventListener("resize", () => charts.forEach((content, id) => chart(id, content)));
+
+// `lines` are lists of points. `dots` and `bars` are points. A point has x, y and a tip, and perhaps a colour and a range.
+// `rules` are upright lines, with an x, a tip, and perhaps a caption. `levels` are flat ones, with a y and a caption.
+// `captions` are texts, with an x, a y and an anchor. `onDots` is given the dots that lie where the user clicks.
+function chart(id, content) {
+  const { x, y, height = 200, lines = [], dots = [], bars = [], rules = [], levels = [], captions = [], onDots } = content;
   const box = byId(id), points = [...lines.flat(), ...dots, ...bars];
   if (!box) return;
+  charts.set(id, content);
+  box.replaceChildren();
   if (!points.length) return box.append(element("p", { class: "quiet" }, "Nothing to show."));
-  const across = axis(x, [...points, ...rules].map((p) => p.x)), up = axis(y, points.map((p) => p.y));
+  const across = axis(x, [...points, ...rules].map((p) => p.x)), up = axis(y, [...points, ...levels].map((p) => p.range?.[1] ?? p.y));
   const width = Math.max(280, box.clientWidth), left = 62, right = width - 20, top = 22, bottom = height - 36;
   const toX = (value) => left + across.share(value) * (right - left), toY = (value) => bottom - up.share(value) * (bottom - top);
   const label = (text, px, py, anchor) => shape("text", { x: px, y: py, "text-anchor": anchor }, text);
+  const coloured = (p) => (p?.colour ? { style: `color: ${p.colour}` } : {});
   const tip = (point) => shape("title", {}, point.tip);
-  const dot = (p, kind) => shape("circle", { cx: toX(p.x), cy: toY(p.y), r: p.radius ?? 3, class: kind ?? "", onclick: p.onclick ?? (() => {}) }, tip(p));
+  const dot = (p, kind) => shape("circle", { cx: toX(p.x), cy: toY(p.y), r: p.radius ?? 3, class: kind ?? "", ...coloured(p) }, tip(p));
+  // Of dots that overlap, the one on top need not be the one that was aimed at.
+  function onclick(event) {
+    if (!onDots || event.target.tagName !== "circle") return;
+    const aim = new DOMPoint(event.clientX, event.clientY).matrixTransform(event.currentTarget.getScreenCTM().inverse());
+    const distance = (p) => Math.hypot(toX(p.x) - aim.x, toY(p.y) - aim.y);
+    const least = Math.min(...dots.map(distance));
+    onDots(dots.filter((p) => distance(p) <= least + 2));
+  }
   const thickness = Math.max(1, Math.min(18, 0.8 * (toX(2) - toX(1))));
   const placed = dots.map((p) => ({ name: p.name, x: toX(p.x), y: toY(p.y) }));
-  box.append(shape("svg", { viewBox: `0 0 ${width} ${height}`, role: "img" },
+  box.append(shape("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", onclick },
     up.ticks.flatMap((tick) => [
       shape("line", { x1: left, x2: right, y1: toY(tick), y2: toY(tick) }),
       label(y.text(tick), left - 6, toY(tick) + 4, "end"),
     ]),
     across.ticks.filter((tick) => x.log || Number.isInteger(tick)).map((tick) => label(x.text(tick), toX(tick), bottom + 15, "middle")),
     label(x.title, (left + right) / 2, height - 3, "middle"),
-    label(y.title ?? "", left - 6, 10, "end"),
+    label(y.title ?? "", 4, 10, "start"),
     bars.map((p) => shape("rect", { x: toX(p.x) - thickness / 2, y: toY(p.y) - 1, width: thickness, height: bottom - toY(p.y) + 1 }, tip(p))),
-    lines.map((line, index) => shape("g", { class: index ? "second" : "" },
+    lines.map((line, index) => shape("g", { class: `${index ? "second" : ""} ${line.some((p) => p.isBound) ? "dashed" : ""}`, ...coloured(line[0]) },
       shape("path", { d: line.length === 0 ? "" : `M${line.map((p) => `${toX(p.x).toFixed(1)},${toY(p.y).toFixed(1)}`).join("L")}` }),
       line.map((p) => dot(p, p.kind ?? (line.length > 1 ? "target" : ""))))),
+    dots.filter((p) => p.range).map((p) => shape("line", { class: "range", x1: toX(p.x), x2: toX(p.x), y1: toY(p.range[0]), y2: toY(p.range[1]), ...coloured(p) })),
     dots.map((p) => dot(p, p.kind)),
+    levels.map((p) => shape("g", { class: "rule failed level" },
+      shape("line", { x1: left, x2: right, y1: toY(p.y), y2: toY(p.y) }), label(p.caption, left + 4, toY(p.y) - 4, "start"))),
+    captions.map((p) => label(p.text, toX(p.x) + (p.anchor === "start" ? 8 : 0), toY(p.y) + (p.anchor === "start" ? 12 : -5), p.anchor)),
     rules.map((p) => shape("g", { class: `rule ${p.kind}` },
       shape("line", { x1: toX(p.x), x2: toX(p.x), y1: top, y2: bottom }, tip(p)),
       p.caption ? label(p.caption, toX(p.x), top - 6, toX(p.x) < (left + right) / 2 ? "start" : "end") : "")),
@@ -58,7 +78,8 @@ function labelsFor(dots, left, right) {
     if (same) same.name = `${same.first} +${++same.others}`;
     else spots.push({ ...dot, first: dot.name, others: 0 });
   }
-  const taken = spots.map((dot) => ({ dot, from: dot.x, to: dot.x, y: dot.y })), labels = [];
+  const isApart = (dot) => spots.every((spot) => Math.hypot(spot.x - dot.x, spot.y - dot.y) >= 3);
+  const taken = [...spots, ...dots.filter(isApart)].map((dot) => ({ dot, from: dot.x, to: dot.x, y: dot.y })), labels = [];
   for (const dot of spots) {
     const width = LETTER * dot.name.length;
     const sides = [{ anchor: "start", x: dot.x + GAP, from: dot.x, to: dot.x + GAP + width }, { anchor: "end", x: dot.x - GAP, from: dot.x - GAP - width, to: dot.x }];

@@ -27,6 +27,9 @@ const middle = (text, most) => (text.length <= most ? text : `${text.slice(0, Ma
 const searchable = (text) => text.toLowerCase().replaceAll("/", ".");
 const queryOf = (id) => searchable(byId(id).value.trim().replace(/^\//, ""));
 
+// A query may be copied from a table, where a name can be cut short by `…`. Each of its parts must be found.
+const isFound = (query, text) => query.split(/[\s…*]+/).every((part) => searchable(text).includes(part));
+
 // The buttons in the box take one tab stop together, and the arrow keys move between them.
 function oneTabStop(box, current) {
   const buttons = [...box.querySelectorAll("button")];

@@ -1,15 +1,28 @@
 (() => {
   const ROW = 28, DEEPEST = 7;
   const METRICS = { MACs: [0, scaled], Parameters: [1, scaled], "Measured time": [2, milliseconds], "Predicted time": [3, milliseconds] };
-  const root = { name: "model", complete: data.complete, children: [] }, open = [root];
+  const root = { name: "model", complete: data.complete, children: [] }, open = [root], items = [root];
   for (const [name, depth, complete, ...values] of data.tree) {
     open[depth] = { name, complete, values, children: [], parent: open[depth - 1] };
     open[depth - 1].children.push(open[depth]);
+    items.push(open[depth]);
   }
   root.values = Object.values(METRICS).map(([index]) => root.children.reduce((sum, child) => sum + (child.values[index] ?? 0), 0));
   let focus = root, metric, text;
   const value = (item) => item.values[metric] ?? 0;
-  const zoom = (item) => { focus = item; draw(); byId("icicle").firstChild.focus({ preventScroll: true }); };
+  const show = (item) => { focus = item; draw(); byId("icicle").firstChild.focus({ preventScroll: true }); };
+  // Each zoom is an entry of the browser's history, so that Back undoes it.
+  function zoom(item) {
+    if (item !== focus) history.pushState({ module: items.indexOf(item) }, "");
+    show(item);
+  }
+  addEventListener("popstate", (event) => {
+    const item = items[event.state?.module ?? 0];
+    if (item !== focus && (event.state || !location.hash)) show(item);
+  });
+  addEventListener("keydown", (event) => {
+    if (event.key === "Escape" && focus !== root && event.target.tagName !== "INPUT") history.state ? history.back() : show(root);
+  });
   const short = (item) => (item.parent && item.name.startsWith(`${item.parent.name}.`) && !/\.\d+$/.test(item.name)
     ? item.name.slice(item.parent.name.length + 1) : item.name.replace(/.*\.(?=[^.]+\.\d+$)|.* (?=\()/, ""));
 
@@ -40,7 +53,7 @@
     byId("icicle").style.height = `${Math.max(1, rows) * ROW}px`;
     const trail = [];
     for (let item = focus; item; item = item.parent) trail.unshift(element("button", { onclick: () => zoom(item) }, short(item)), "›");
-    byId("trail").replaceChildren(...trail, focus === root ? " click a module to zoom in" : "");
+    byId("trail").replaceChildren(...trail, focus === root ? " click a module to zoom in" : " Escape goes back");
     oneTabStop(byId("trail"));
   }
 

@@ -2,12 +2,15 @@
 let onRow = null;
 const showInTable = (() => {
   const FIRST_ROWS = 400;
-  const UNITS = { k: 1e3, M: 1e6, G: 1e9, T: 1e12, P: 1e15, E: 1e18, KiB: 2 ** 10, MiB: 2 ** 20, GiB: 2 ** 30, TiB: 2 ** 40 };
+  const UNITS = { k: 1e3, M: 1e6, G: 1e9, T: 1e12, P: 1e15, E: 1e18, KiB: 2 ** 10, MiB: 2 ** 20, GiB: 2 ** 30, TiB: 2 ** 40, s: 1e3 };
   const STATUSES = ["partial", "over_budget", "failed"];
   let table, column = null, sortedBy = null, descending, limit;
 
+  const isText = (index) => index < table.words || (table.lastIsText && index === table.headings.length - 1);
+
+  // A time is in milliseconds.
   function amount(text) {
-    const match = text.replaceAll(",", "").match(/(-?[\d.]+) ?([KMGT]iB|[kMGTPE](?![a-z]))?/);
+    const match = text.replaceAll(",", "").match(/(-?[\d.]+) ?([KMGT]iB|[kMGTPEs](?![a-z]))?/);
     return match ? match[1] * (UNITS[match[2]] ?? 1) : NaN;
   }
 
@@ -15,14 +18,14 @@ const showInTable = (() => {
   function order(left, right) {
     const sign = descending ? -1 : 1;
     const [a, b] = [left, right].map((index) => table.rows[index][column]);
-    const [x, y] = column < table.words ? [NaN, NaN] : [amount(a), amount(b)];
+    const [x, y] = isText(column) || table.versions?.includes(column) ? [NaN, NaN] : [amount(a), amount(b)];
     if (isNaN(x) && isNaN(y)) return sign * a.localeCompare(b, "en", { numeric: true });
     return isNaN(x) - isNaN(y) || sign * (x - y);
   }
 
   // A third click goes back to the order of the graph.
   function sortBy(index) {
-    const first = index >= table.words;
+    const first = !isText(index);
     [column, descending] = column !== index ? [index, first] : descending === first ? [index, !first] : [null, false];
     sortedBy = table.headings[column] ?? null;
     draw();
@@ -31,22 +34,28 @@ const showInTable = (() => {
 
   // The headings stay while the rows change, so that the one that was pressed keeps the focus.
   function heading(text, index) {
-    return element("th", { class: index < table.words ? "word" : "", onclick: () => sortBy(index) }, element("button", {}, text));
+    return element("th", { class: isText(index) ? "word" : "", onclick: () => sortBy(index) }, element("button", {}, text));
+  }
+
+  function withRangeBelow(text) {
+    const start = text.indexOf("(from ");
+    return start > 0 ? [text.slice(0, start), element("small", {}, text.slice(start))] : text;
   }
 
   function row(index, indented) {
-    const texts = table.rows[index], room = byId("scroll").clientWidth < 600 ? 20 : 56;
-    const cells = texts.map((text, place) =>
-      element("td", place < table.words ? { class: place === 1 && STATUSES.includes(text) ? `word ${text}` : "word", title: text } : {}, place < table.words ? middle(text, room) : text));
-    if (indented) cells[0].style.paddingLeft = `${8 + (room > 20 ? 14 : 4) * table.depths[index]}px`;
-    if (!onRow) return element("tr", { class: table.uncounted?.includes(index) ? "uncounted" : "" }, cells);
+    const kindOf = (text, place) => (place === 0 ? "name" : place === 1 && STATUSES.includes(text) ? text : "");
+    const cells = table.rows[index].map((text, place) => element("td", isText(place) ? { class: `word ${kindOf(text, place)}` } : {}, withRangeBelow(text)));
+    if (indented) cells[0].style.paddingLeft = `${8 + (innerWidth < 600 ? 4 : 14) * table.depths[index]}px`;
+    const marks = [table.uncounted?.includes(index) ? "uncounted" : "", table.onCpu?.includes(index) ? "on-cpu" : ""];
+    if (!onRow) return element("tr", { class: marks.join(" ").trim() }, cells);
     cells[0].replaceChildren(element("button", { class: "link" }, cells[0].textContent));
     return element("tr", { onclick: () => onRow(index) }, cells);
   }
 
   function draw() {
     const query = queryOf("search");
-    const matches = (index) => table.rows[index].slice(0, table.words || undefined).some((text) => searchable(text).includes(query));
+    const isWord = (text, place) => !table.words || isText(place) || !/\d/.test(text);
+    const matches = (index) => isFound(query, table.rows[index].filter(isWord).join(" "));
     const found = [...table.rows.keys()].filter(matches);
     if (column !== null) found.sort(order);
     const shown = found.slice(0, limit).map((index) => row(index, table.depths && column === null && !query));
@@ -54,11 +63,23 @@ const showInTable = (() => {
       cell.setAttribute("aria-sort", column !== index ? "none" : descending ? "descending" : "ascending"));
     byId("table").tBodies[0].replaceWith(element("tbody", {}, shown));
     oneTabStop(byId("table").tBodies[0]);
-    const count = query ? `${found.length} of ${table.rows.length} rows match` : `${table.rows.length} rows`;
-    byId("count").textContent = shown.length < found.length ? `${count}, and the first ${shown.length} are shown` : count;
+    const count = query ? `${found.length} of ${table.rows.length} rows match` : `${table.rows.length} rows, ${table.explained}`;
+    byId("count").textContent = shown.length < found.length ? `${count}. The first ${shown.length} are shown.` : count;
     byId("more").hidden = shown.length === found.length;
+    makeRoomToSnap();
   }
 
+  // The last column is made so wide that it, too, can come to rest beside the names.
+  function makeRoomToSnap() {
+    const frame = byId("scroll"), cells = [...byId("table").tHead.rows[0].cells], last = cells.at(-1);
+    last.style.minWidth = "";
+    const names = cells[0].offsetWidth, overflow = frame.scrollWidth - frame.clientWidth;
+    const rest = cells.slice(1).map((cell) => cell.offsetLeft - cells[1].offsetLeft).find((offset) => offset >= overflow);
+    if (overflow > 0 && rest > overflow) last.style.minWidth = `${last.offsetWidth + rest - overflow}px`;
+    frame.style.scrollPaddingLeft = `${names}px`;
+  }
+
+  addEventListener("resize", makeRoomToSnap);
   byId("search").oninput = draw;
   byId("more").onclick = () => { limit = Infinity; draw(); byId("search").focus({ preventScroll: true }); };
   addEventListener("DOMContentLoaded", () => choices("views", Object.keys(data.tables), (name) => {

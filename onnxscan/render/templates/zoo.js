@@ -1,5 +1,5 @@
 (() => {
-  const FIRST_MODELS = 12;
+  const FIRST_MODELS = 12, FIRST_MESSAGES = 2;
   const code = (text) => element("code", { class: data.failing.includes(text) ? "failed" : "" }, text);
   const line = (tag, cells) => element("tr", {}, cells.map((cell, place) => element(tag, { class: place ? "" : "word" }, cell)));
 
@@ -12,32 +12,56 @@
       ...findings.map((finding) => element("p", { class: "finding" }, code(finding.code), " ", finding.message)),
       model.modules.length ? element("div", { class: "scroll" }, modules) : "",
     );
+    reveal();
+  }
+
+  function reveal() {
     byId("detail").hidden = false;
     byId("detail").focus({ preventScroll: true });
     byId("detail").scrollIntoView({ block: "nearest" });
   }
 
-  function listed(finding, query) {
-    const named = finding.models.filter((index) => searchable(data.models[index].name).includes(query));
-    const models = searchable(`${finding.code} ${finding.message}`).includes(query) ? finding.models : named;
-    if (!models.length) return [];
-    const links = models.slice(0, FIRST_MODELS).map((index) => element("button", { class: "link", onclick: () => open(index) }, data.models[index].name));
+  const link = (index) => element("button", { class: "link", onclick: () => open(index) }, data.models[index].name);
+
+  // Models that lie on one spot of the chart.
+  function offer(indices) {
+    if (indices.length === 1) return open(indices[0]);
+    byId("detail").replaceChildren(element("h2", {}, `${indices.length} models lie here`), element("p", {}, indices.map(link)));
+    reveal();
+  }
+
+  // The models of a finding that match the query.
+  function matching(finding, query) {
+    const named = finding.models.filter((index) => isFound(query, data.models[index].name));
+    return { ...finding, models: isFound(query, `${finding.code} ${finding.message}`) ? finding.models : named };
+  }
+
+  function listed({ message, models }) {
     const more = models.length > FIRST_MODELS ? ` and ${models.length - FIRST_MODELS} more` : "";
-    return [element("div", { class: "finding" }, element("p", {}, code(finding.code), " ", finding.message), element("p", {}, links, more))];
+    return [element("p", {}, message), element("p", {}, models.slice(0, FIRST_MODELS).map(link), more)];
+  }
+
+  // Findings of one code mostly differ only in their names and figures, so all but the first few are folded.
+  function grouped(findings) {
+    const count = new Set(findings.flatMap((finding) => finding.models)).size, rest = findings.slice(FIRST_MESSAGES);
+    const folded = rest.length ? element("details", {}, element("summary", {}, `${rest.length} more like these`), rest.flatMap(listed)) : "";
+    const heading = element("p", {}, code(findings[0].code), ` in ${count} ${count === 1 ? "model" : "models"}`);
+    return element("div", { class: "finding" }, heading, findings.slice(0, FIRST_MESSAGES).flatMap(listed), folded);
   }
 
   function drawFindings() {
-    const found = data.findings.flatMap((finding) => listed(finding, queryOf("find")));
-    byId("findings").replaceChildren(...(found.length ? found : [element("p", { class: "quiet" }, "None.")]));
+    const found = data.findings.map((finding) => matching(finding, queryOf("find"))).filter((finding) => finding.models.length);
+    const groups = [...new Set(found.map((finding) => finding.code))].map((each) => grouped(found.filter((finding) => finding.code === each)));
+    byId("findings").replaceChildren(...(groups.length ? groups : [element("p", { class: "quiet" }, "None.")]));
     oneTabStop(byId("findings"));
   }
 
   const dots = data.models.flatMap((model, index) => (model.params && model.macs ? [{
-    x: model.params, y: model.macs, radius: 6, kind: `${model.status} link`, onclick: () => open(index),
+    x: model.params, y: model.macs, radius: 6, kind: `${model.status} link`, index,
     name: middle(model.name.replace(/\.onnx$/, ""), 28),
     tip: `${model.name}: ${scaled(model.params)} parameters, ${model.complete ? "" : "≥ "}${scaled(model.macs)} MACs`,
   }] : []));
-  chart("plot", { x: { log: true, text: scaled, title: "Parameters" }, y: { log: true, text: scaled, title: "MACs" }, height: 360, dots });
+  chart("plot", { x: { log: true, text: scaled, title: "Parameters" }, y: { log: true, text: scaled, title: "MACs" }, height: 360, dots, onDots: (hit) => offer(hit.map((dot) => dot.index)) });
   onRow = open;
   byId("find").oninput = drawFindings;
   drawFindings();

@@ -16,7 +16,7 @@ from onnxscan.analyses.cost import check_convention
 from onnxscan.errors import DeviceError, UsageError
 from onnxscan.graph.opening import open_model
 from onnxscan.infer.given import InputValues
-from onnxscan.infer.inputs import InputShapes, by_name
+from onnxscan.infer.inputs import InputShapes, by_name, whole_number
 from onnxscan.ops.user import has_user_rules
 from onnxscan.predict.options import prediction_options
 from onnxscan.predict.predictor import Predictor
@@ -27,7 +27,8 @@ from onnxscan.report.saved import revive
 from onnxscan.runtime.device import Device
 from onnxscan.runtime.samples import read_arrays
 from onnxscan.scanning.pipeline import Options, asked_for
-from onnxscan.support.notation import parse_percent, parse_shape
+from onnxscan.support.arguments import public
+from onnxscan.support.notation import parse_percent
 from onnxscan.support.progress import Progress
 from onnxscan.targets import TargetName
 from onnxscan.tools.audit.baseline import Baseline, read_baseline
@@ -46,6 +47,7 @@ _log = logging.getLogger("onnxscan")
 _FURTHER_TRIES = 2
 
 
+@public
 def audit(
     paths: FilePath | Sequence[FilePath],
     *,
@@ -84,6 +86,8 @@ def audit(
     if max_slowdown is not None:
         analyses["measure"] = True
     gates, given = _gates(fail_on), [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    if not all(isinstance(each, str | os.PathLike) for each in given):
+        raise UsageError("each of the paths must be a text or a Path")
     patterns = read_settings(Path(config)) if config else {}
     budgets = {key: most for own in patterns.values() for key, most in own.budgets.items()}
 
@@ -96,8 +100,8 @@ def audit(
         if not any(matches(pattern, name) for name in models):
             _log.warning("The pattern %r of %s matches no model.", pattern, config)
     base = Settings(
-        {name: parse_shape(str(list(shape))) for name, shape in by_name(inputs).items()},
-        dict(dims or {}),
+        by_name(inputs),
+        {name: whole_number(size, f"the dimension {name}") for name, size in (dims or {}).items()},
         plain_values(values or {}),
         sample=None if sample is None else Path(sample).expanduser(),
     )

@@ -8,6 +8,8 @@ from itertools import islice
 
 import onnx
 
+from onnxscan.backends.onnxruntime.loading import Loader
+from onnxscan.backends.onnxruntime.releases.table import releases
 from onnxscan.backends.registry import DEFAULT_ENGINE
 from onnxscan.checks.context import CheckContext
 from onnxscan.checks.findings import findings_in
@@ -95,6 +97,14 @@ def _as_check_finds(
         yield Diagnostic(
             code=each.code, node=next(iter(each.nodes), None), message=each.message, nodes=each.nodes, fix=each.fix
         )
+
+
+def oldest_runtime(graph: Graph, prediction: PredictionOptions | None) -> str | None:
+    loader = Loader(graph)
+    on_cuda = prediction is not None and prediction.target.kind == "gpu" and prediction.engine == DEFAULT_ENGINE
+    return next(
+        (name for name, release in releases().items() if loader.in_release(release, on_cuda=on_cuda).loads), None
+    )
 
 
 def _too_large(predicted: Predicted | None) -> Iterator[Diagnostic]:

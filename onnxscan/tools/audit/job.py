@@ -21,7 +21,7 @@ from onnxscan.scanning.pipeline import Options, analyse
 from onnxscan.sizing.choose import Request
 from onnxscan.sizing.hints import config_paths
 from onnxscan.support.files import stamp
-from onnxscan.tools.audit.findings import findings_of
+from onnxscan.tools.audit.findings import findings_of, oldest_runtime
 from onnxscan.tools.audit.interface import declared_shapes
 from onnxscan.tools.groups import by_module, by_operator
 
@@ -123,6 +123,7 @@ def _audited(job: Job) -> Result:
         declared_shapes=declared_shapes(model),
         by_module=by_module(nodes),
         by_operator=by_operator(nodes),
+        oldest_runtime=oldest_runtime(analysed.evaluation.graph, prediction),
         output_error=output_error,
         analyses=(*report.analyses, AGAINST.name) if job["against"] else report.analyses,
         **{item.name: getattr(report, item.name) for item in fields(OnAuditRows)},

@@ -23,6 +23,7 @@ from onnxscan.runtime.feeds import feeds_for, seeded_notes
 from onnxscan.runtime.samples import Sample, match_inputs, read_arrays, shapes_for
 from onnxscan.scanning.prepared import PreparedModel
 from onnxscan.sizing.choose import Request
+from onnxscan.support.arguments import public
 from onnxscan.support.progress import Progress
 from onnxscan.tools.compare.arrays import Tolerance, match
 from onnxscan.tools.compare.sides import LiveModule, OnnxSide, Recorded, side_of
@@ -31,6 +32,7 @@ from onnxscan.tools.compare.trace import trace
 Side = OnnxSide | Recorded | LiveModule
 
 
+@public
 def compare(
     a: Any,
     b: Any = None,

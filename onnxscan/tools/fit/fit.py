@@ -24,6 +24,7 @@ from onnxscan.scanning.tiles.options import Extent, tile_options
 from onnxscan.sizing.choose import Request
 from onnxscan.sizing.largest import largest_that_fits, up_to_the_first_gap
 from onnxscan.sizing.valid import valid_sizes
+from onnxscan.support.arguments import public
 from onnxscan.targets import TargetName
 from onnxscan.tools.fit.limits import Limits, options_and_limits
 from onnxscan.tools.fit.volume import best_tile
@@ -33,6 +34,7 @@ _MOST_SLACK = 3
 """However badly the arena packs a smaller size, that takes less than so many times the memory of a larger one."""
 
 
+@public
 def fit(
     model: Source,
     vary: str | Iterable[str] | None = None,
@@ -77,7 +79,7 @@ def fit(
 def _largest(
     opened: Model, request: Request, vary: str | Iterable[str], prediction: PredictionOptions, limits: Limits
 ) -> tuple[Fit, Graph | None]:
-    group = tuple(dict.fromkeys(name.strip() for name in (vary.split(",") if isinstance(vary, str) else vary)))
+    group = tuple(dict.fromkeys(str(name).strip() for name in (vary.split(",") if isinstance(vary, str) else vary)))
     if both := [name for name in group if name in (request.dims or {})]:
         raise UsageError(f"the dimension {both[0]} is both varied and set with --dim. Drop one")
     resolve(opened, None, dict.fromkeys(group or [""], 1))  # Raises for a name that the model lacks.

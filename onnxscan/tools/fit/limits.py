@@ -9,6 +9,8 @@ from onnxscan.predict.predictor import Prediction
 from onnxscan.report.predict import Predicted
 from onnxscan.support.notation import parse_count, parse_milliseconds
 
+_MOST_BYTES = 10**15
+
 
 class Limits(NamedTuple):
     memory: int | None
@@ -40,6 +42,8 @@ def options_and_limits(
         limit = parse_count(memory, "the memory", in_bytes=True)
         if isinstance(memory, str) and not memory.strip()[-1:].isalpha() and limit < 1 << 20:
             raise UsageError(f"the memory {memory} has no unit. Write it as in {memory}GB")
+        if limit >= _MOST_BYTES:
+            raise UsageError(f"the memory {memory} is beyond any device. Give less than 1,000 TB")
         target = replace(target, memory_gb=limit / 1e9, usable_memory_gb=None)
     milliseconds = None if latency is None else parse_milliseconds(latency, "the latency")
     limits = Limits(target.memory_bytes, milliseconds, caps_the_arena=memory is not None and target.kind == "gpu")

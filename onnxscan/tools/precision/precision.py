@@ -22,6 +22,7 @@ from onnxscan.runtime.samples import Sample, match_inputs, read_arrays, shapes_f
 from onnxscan.scanning.pipeline import Options, analyse
 from onnxscan.scanning.prepared import PreparedModel
 from onnxscan.sizing.choose import Request
+from onnxscan.support.arguments import public
 from onnxscan.support.notation import parse_share
 from onnxscan.support.progress import Progress
 from onnxscan.targets import TargetName
@@ -35,6 +36,7 @@ _LOWEST_OPSETS = {"float16": 7, "bfloat16": 13, "int8": 10}
 _SEEDED = "The inputs were seeded. Real data may behave differently, so give some with --sample."
 
 
+@public
 def precision(
     model: Source,
     inputs: InputShapes | None = None,

@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 from onnxscan.infer.inference import misfit_of
 from onnxscan.infer.inputs import batch_size, fixed_batch
+from onnxscan.infer.walk import without_advice
 from onnxscan.predict.options import PredictionOptions
 from onnxscan.predict.predictor import Prediction, Predictor
 from onnxscan.report import Diagnostic, TensorInfo
@@ -59,7 +60,7 @@ class Explorer:
     @property
     def diagnostics(self) -> list[Diagnostic]:
         """The first of each code, from the rows."""
-        return list(self._notes.values())
+        return [replace(note, message=without_advice(note.message)) for note in self._notes.values()]
 
     def row(self, changes: Dims, explain: bool = True) -> SweepRow:
         """Without `explain`, it is only for finding formulas."""

@@ -3,15 +3,15 @@
 import keyword
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import product
+from itertools import islice, product
 from math import prod
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from onnxscan.analyses.cost import check_convention
 from onnxscan.errors import UsageError
 from onnxscan.graph.opening import Source, open_model
 from onnxscan.infer.given import InputValues
-from onnxscan.infer.inputs import InputShapes, resolve
+from onnxscan.infer.inputs import InputShapes, resolve, whole_number
 from onnxscan.predict.options import prediction_options
 from onnxscan.report.sizes import ValidSizes
 from onnxscan.report.sweep import Sweep, SweepRow
@@ -19,6 +19,7 @@ from onnxscan.scanning.prepared import PreparedModel
 from onnxscan.sizing.choose import Request
 from onnxscan.sizing.formulas import Variable, find_formulas
 from onnxscan.sizing.polynomial import Point, as_python
+from onnxscan.support.arguments import public
 from onnxscan.support.progress import Progress
 from onnxscan.targets import TargetName
 from onnxscan.tools.sweep.explorer import Explorer, Group
@@ -29,9 +30,10 @@ SweptDims: TypeAlias = Mapping[str | tuple[str, ...], int | Iterable[int]]
 FIGURES = ("macs", "flops", "dmas", "bytes_moved")
 """Those that may have formulas. A peak is the largest of many sums, and which one that is changes with the sizes."""
 
-_MOST_ROWS = 10_000
+_MOST_ROWS, _MOST_LISTED = 10_000, 1_000_000
 
 
+@public
 def sweep(
     model: Source,
     inputs: InputShapes | None = None,
@@ -121,11 +123,17 @@ def _symbol(name: str) -> str:
 
 
 def _group(key: str | tuple[str, ...]) -> Group:
-    return tuple(name.strip() for name in key.split(",")) if isinstance(key, str) else key
+    names = key if isinstance(key, tuple) else str(key).split(",")
+    return tuple(str(name).strip() for name in names)
 
 
-def _listed(sizes: int | Iterable[int]) -> list[int]:
-    return list(dict.fromkeys(sizes)) if isinstance(sizes, Iterable) else [sizes]
+def _listed(sizes: Any) -> list[int]:
+    """A list that is too long is not read to its end."""
+    is_a_list = isinstance(sizes, Iterable) and getattr(sizes, "ndim", 1) != 0
+    listed = list(islice(sizes, _MOST_LISTED + 1)) if is_a_list else [sizes]
+    if len(listed) > _MOST_LISTED:
+        raise UsageError(f"a dimension has over {_MOST_LISTED:,} sizes, and the limit is {_MOST_ROWS:,}. Give fewer")
+    return list(dict.fromkeys(whole_number(size, "each size of a dimension") for size in listed))
 
 
 def _check(lists: Mapping[Group, list[int]]) -> None:
