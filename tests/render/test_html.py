@@ -281,8 +281,8 @@ def test_a_zoo_has_columns_from_check_and_offers_the_models_on_one_spot(browser,
     cli("audit", tmp_path, "-o", tmp_path / "zoo.html")
     with opened(browser, tmp_path / "zoo.html") as page:
         assert column(page, "Loads from onnxruntime")[:3] == ["1.18", "1.17", "none"], "IR 10, opset 20"
-        assert column(page, "Findings")[1:3] == ["", "does_not_load, no_cost_rule"]
-        assert page.locator("#findings code").all_text_contents() == ["does_not_load", "no_cost_rule"]
+        assert column(page, "Findings")[1:3] == ["", "does_not_load, no_cost_rule, unknown_shape"]
+        assert page.locator("#findings code").all_text_contents() == ["does_not_load", "no_cost_rule", "unknown_shape"]
         page.locator("#plot circle").last.click()
         assert page.locator("#detail button").all_text_contents() == ["unet3d.dynamo.onnx", "unet3d.ts.onnx"]
 
