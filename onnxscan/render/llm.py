@@ -14,6 +14,7 @@ _CACHES = {
     "shared": "one buffer that all steps share",
     "sliding": "a sliding window in a shared buffer",
     "paged": "pages that all steps share",
+    "ring": "a sliding window in a ring of pages",
     "copied": "copied at every step, so it is held twice",
     "state": "a recurrent state",
     "cross": "the encoder's keys and values, made once",
@@ -41,7 +42,7 @@ def render_llm(result: Generation, form: str, width: int | None) -> str:
     if result.predicted:
         blocks.append(Labelled(list(_predicted(result.predicted))))
     if result.measured:
-        blocks.append(Labelled([_measured(result.measured)]))
+        blocks.append(Labelled(list(_measured(result.measured))))
     refusal = [result.predicted.refusal] if result.predicted and result.predicted.refusal else []
     return page([[_title(result), *refusal], *blocks, list(notes_of(result))], form, width)
 
@@ -60,6 +61,8 @@ def _facts(result: Generation) -> Iterator[tuple[str, str]]:
     per_token = f"{result.kv_bytes_per_token:,} bytes a token"
     yield "Cache", f"{per_token}{state}; {byte_size(result.cache_bytes)} for this request"
     yield "Kept as", "; ".join(_CACHES[kind] for kind in result.caches)
+    if result.chunk_size:
+        yield "Prompt read in", f"chunks of {counted(result.chunk_size, 'token')}"
     yield "Longest context", counted(result.max_context, "token") if result.max_context else "no limit is known"
 
 
@@ -114,12 +117,19 @@ def _speed(tokens_per_s: float) -> str:
     return f"{tokens_per_s:,.0f}" if tokens_per_s >= 100 else f"{tokens_per_s:.3g}"
 
 
-def _measured(measured: MeasuredRequest) -> tuple[str, str]:
+def _measured(measured: MeasuredRequest) -> Iterator[tuple[str, str]]:
     figures = [f"first token in {milliseconds(measured.first_token_ms)}"]
     if measured.tokens_per_s is not None:
         figures.append(f"{_speed(measured.tokens_per_s)} tokens a second")
     figures.append("unknown memory" if measured.peak_bytes is None else f"peak memory {byte_size(measured.peak_bytes)}")
-    return f"Measured on {measured.device}", ", ".join(figures)
+    yield f"Measured on {measured.device}", ", ".join(figures)
+    if measured.first_token_range_ms is None:
+        yield "Spread", "unknown, as there was time for only one request"
+        return
+    ranges = [f"first token in {' to '.join(map(milliseconds, measured.first_token_range_ms))}"]
+    if measured.tokens_per_s_range:
+        ranges.append(f"{' to '.join(map(_speed, measured.tokens_per_s_range))} tokens a second")
+    yield "Spread", f"{', '.join(ranges)}, over {measured.runs} requests"
 
 
 def notes_of(result: Generation) -> Iterator[str]:

@@ -63,6 +63,8 @@ class PredictedRequest:
 
 @dataclass(frozen=True, kw_only=True)
 class MeasuredRequest:
+    """The times are medians over the timed requests."""
+
     device: str
     runtime: str
     method: str
@@ -70,6 +72,11 @@ class MeasuredRequest:
     tokens_per_s: float | None
     request_ms: float
     peak_bytes: int | None
+    runs: int = 1
+    first_token_range_ms: tuple[float, float] | None = None
+    tokens_per_s_range: tuple[float, float] | None = None
+    request_range_ms: tuple[float, float] | None = None
+    """These three are the least and the most of any run. They are None after a single run."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,6 +87,8 @@ class Generation:
     """None if the encoder takes only one length."""
     generate: int
     batch: int
+    chunk_size: int | None = rarely(default=None)
+    """The most tokens in one pass of the prefill, if the prompt takes several."""
     complete: bool
     params: int
     active_params: int
@@ -91,7 +100,7 @@ class Generation:
     cache_bytes: int
     """All caches of the whole batch at the end of the request."""
     caches: tuple[str, ...]
-    """The kinds that there are: `shared`, `sliding`, `paged`, `copied`, `state`, `cross`."""
+    """The kinds that there are: `shared`, `sliding`, `paged`, `ring`, `copied`, `state`, `cross`."""
     max_context: int | None
     encoder: Phase | None
     prefill: Phase

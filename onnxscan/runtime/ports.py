@@ -37,6 +37,8 @@ class Content(StrEnum):
     LAST_POSITION = auto()
     BOUNDS = auto()
     """Where each sequence starts and ends in a list of tokens."""
+    LAST_ROWS = auto()
+    """Where the last token of each sequence is in a list of tokens."""
     BLOCK_TABLE = auto()
     ENCODED = auto()
     CACHE = auto()
@@ -50,6 +52,8 @@ class CacheKind(StrEnum):
     SLIDING = auto()
     """The same, for the latest tokens only."""
     PAGED = auto()
+    RING = auto()
+    """A few pages for the latest tokens, which are written over in turn."""
     COPIED = auto()
     """Each step writes a longer one."""
     STATE = auto()
@@ -58,7 +62,7 @@ class CacheKind(StrEnum):
     """It is made once, from the encoder's output."""
 
 
-IN_PLACE = (CacheKind.SHARED, CacheKind.SLIDING, CacheKind.PAGED)
+IN_PLACE = (CacheKind.SHARED, CacheKind.SLIDING, CacheKind.PAGED, CacheKind.RING)
 GROWING = (CacheKind.SHARED, CacheKind.PAGED, CacheKind.COPIED)
 
 
@@ -73,6 +77,8 @@ class Port(NamedTuple):
     """The output that a cache is fed from."""
     block: int = 1
     """The tokens in a block of a paged cache."""
+    ring: int = 0
+    """The blocks of one sequence, for a ring and for its block table."""
 
     def shape_at(self, at: Position) -> tuple[int, ...]:
         blocks_each = ceil((at.past + at.new) / self.block)
@@ -82,7 +88,7 @@ class Port(NamedTuple):
             "listed": at.batch * at.new,
             "bounds": at.batch + 1,
             "blocks_each": blocks_each,
-            "blocks": at.batch * blocks_each,
+            "blocks": at.batch * (self.ring or blocks_each),
         }
         return tuple(axis if isinstance(axis, int) else sizes[axis] for axis in self.axes)
 
@@ -95,6 +101,10 @@ class Port(NamedTuple):
                 values = np.resize(np.arange(at.past, total), shape)
             case Content.BOUNDS:
                 values = np.arange(at.batch + 1) * at.new
+            case Content.LAST_ROWS:
+                values = np.arange(1, at.batch + 1) * at.new - 1
+            case Content.BLOCK_TABLE if self.ring:
+                values = np.arange(shape[0])[:, None] * self.ring + np.arange(shape[1]) % self.ring
             case Content.BLOCK_TABLE:
                 values = np.arange(np.prod(shape)).reshape(shape)
             case _:

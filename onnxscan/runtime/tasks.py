@@ -122,16 +122,21 @@ class Generation(TypedDict):
     encoder: Stage | None
     first: Stage
     later: Stage
+    companions: list[Stage]
+    """They are loaded, and not run."""
     prefill: list[int]
-    """The fields of a Position."""
+    """The fields of the first Position. A prompt that is longer is read in chunks of that length."""
+    prompt: int
     steps: int
     vocabulary: int
+    logits: str
+    timeout: float | None
 
 
 class Generated(Reading):
-    first: float
-    steps: float
-    """Seconds, for the first token and for all others."""
+    first: list[float]
+    steps: list[float]
+    """The seconds of each request, for the first token and for all others."""
     runtime: str
 
 

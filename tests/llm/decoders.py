@@ -135,3 +135,17 @@ def paged_file(folder):
     model = build(f"({inputs}) => () {{ {body} }}", **stored)
     model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in ("logits", "present_key", "present_value"))
     return save(model, folder)
+
+
+def configure(folder, entries):
+    """Sets entries of genai_config.json, by their dotted keys."""
+    path = folder / "genai_config.json"
+    config = json.loads(path.read_text()) if path.exists() else {}
+    for dotted, value in entries.items():
+        *outer, key = dotted.split(".")
+        section = config
+        for name in outer:
+            section = section.setdefault(name, {})
+        section[key] = value
+    path.write_text(json.dumps(config))
+    return folder

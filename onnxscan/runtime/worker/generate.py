@@ -1,6 +1,7 @@
 """A greedy generation loop. It does not stop at the end of a text, so that it always makes as many tokens as asked."""
 
 import time
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,29 +17,32 @@ from onnxscan.runtime.tasks import (
 from onnxscan.runtime.worker import session
 from onnxscan.runtime.worker.measure import meter_for
 
-_WARM_UP_TOKENS = 4
+_FEWEST_RUNS, _MOST_RUNS, _SECONDS = 3, 20, 2.0
+_MOST_SECONDS = 60.0
+"""A request is not repeated beyond this time, even if that leaves fewer runs than the fewest."""
 
 
 class _Stage:
-    def __init__(self, provider: Provider, described: Stage) -> None:
+    def __init__(self, provider: Provider, described: Stage, logits: str = "logits") -> None:
         chosen = session.options()
-        chosen.enable_mem_pattern = False  # Only the warm-up would repeat a shape.
+        chosen.enable_mem_pattern = False  # Real requests seldom repeat a shape, as these do.
         self.running = session.start({"model": described["model"]}, provider, chosen)
         self.ports = [Port(*port) for port in described["ports"]]
         self.outputs = [output.name for output in self.running.get_outputs()]
-        self.result = "logits" if "logits" in self.outputs else self.outputs[0]
+        self.result = logits if logits in self.outputs else self.outputs[0]
 
 
 class _Loop:
     """One request. The caches stay on the device, and the logits come to the CPU."""
 
-    def __init__(self, provider: Provider, vocabulary: int, later: _Stage, start: Position, steps: int) -> None:
+    def __init__(self, provider: Provider, job: Generation, later: _Stage, start: Position) -> None:
         self.device = provider.device
-        self.random, self.vocabulary = np.random.default_rng(0), vocabulary
+        self.random, self.vocabulary = np.random.default_rng(0), job["vocabulary"]
+        self.prompt = job["prompt"]
         self.encoded: Any = None
         self.tokens: Any = None
         self.ports = [port for port in later.ports if port.cache_kind]
-        self.end = start._replace(past=start.new + steps, new=0)
+        self.end = start._replace(past=self.prompt + job["steps"], new=0)
         self.caches = {
             port.name: self._zeros(port, self.end if port.cache_kind in IN_PLACE else start) for port in self.ports
         }
@@ -90,7 +94,7 @@ class _Loop:
         if port.content in (Content.FEATURES, Content.ENCODED):
             return self.random.random(shape, np.float32).astype(port.dtype)
         if port.content == Content.TOKENS:
-            tokens = self.tokens if at.past else self.random.integers(0, self.vocabulary, shape)
+            tokens = self.tokens if at.past >= self.prompt else self.random.integers(0, self.vocabulary, shape)
             return tokens.reshape(shape).astype(port.dtype)
         if port.content == Content.BLOCK_TABLE:  # Each sequence keeps its blocks for the whole request.
             return port.value_at(self.end)
@@ -101,23 +105,39 @@ def generate(job: Generation, context: Context) -> Generated:
     provider = context.provider
     meter = meter_for(provider)
     encoder = _Stage(provider, job["encoder"]) if job["encoder"] else None
-    first = _Stage(provider, job["first"])
-    later = first if job["later"] == job["first"] else _Stage(provider, job["later"])
+    first = _Stage(provider, job["first"], job["logits"])
+    later = first if job["later"] == job["first"] else _Stage(provider, job["later"], job["logits"])
+    companions = [_Stage(provider, each) for each in job["companions"]]
+    start, prompt = Position(*job["prefill"]), job["prompt"]
 
-    def request(start: Position, steps: int) -> tuple[float, float]:
-        loop = _Loop(provider, job["vocabulary"], later, start, steps)
+    def request() -> tuple[float, float]:
+        loop = _Loop(provider, job, later, start)
         began = time.perf_counter()
         if encoder:
             loop.encode(encoder, start)
         loop.decode(first, start)
+        for past in range(start.new, prompt, start.new):
+            loop.decode(later, start._replace(past=past, new=min(start.new, prompt - past)))
         has_token = time.perf_counter()
-        for past in range(start.new, start.new + steps):
+        for past in range(prompt, prompt + job["steps"]):
             loop.decode(later, start._replace(past=past, new=1))
         ended = time.perf_counter()
         meter.sample()
         return has_token - began, ended - has_token
 
-    start = Position(*job["prefill"])
-    request(start._replace(new=min(start.new, _WARM_UP_TOKENS)), min(job["steps"], _WARM_UP_TOKENS))
-    to_first_token, of_steps = request(start, job["steps"])
-    return {**meter.reading(), "first": to_first_token, "steps": of_steps, "runtime": session.RUNTIME}
+    to_first_token, of_steps = map(list, zip(*_repeated(request, job["timeout"]), strict=True))
+    reading = meter.reading()
+    del companions  # They take memory up to here.
+    return {**reading, "first": to_first_token, "steps": of_steps, "runtime": session.RUNTIME}
+
+
+def _repeated(request: Callable[[], tuple[float, float]], timeout: float | None) -> list[tuple[float, float]]:
+    """The times of all requests but the first, which warms up. Half of a time-out is left for loading."""
+    limit = min(_MOST_SECONDS, timeout / 2) if timeout else _MOST_SECONDS
+    warm_up, times = sum(request()), [request()]
+    while len(times) < _MOST_RUNS:
+        spent = sum(map(sum, times))
+        if warm_up + spent + sum(times[-1]) > limit or (len(times) >= _FEWEST_RUNS and spent >= _SECONDS):
+            break
+        times.append(request())
+    return times

@@ -8,7 +8,7 @@ import numpy as np
 
 from onnxscan.graph.faults import NO_RESULT
 from onnxscan.graph.ir import CONSTANT, Operation, Tensor
-from onnxscan.ops.entry import Kind, entry_of, kind_of
+from onnxscan.ops.entry import Kind, kind_of
 from onnxscan.ops.traffic import operands
 from onnxscan.report.llm import Phase, Work
 from onnxscan.runtime.ports import Port, Position
@@ -54,21 +54,10 @@ def as_phase(*passes: Sequence[int]) -> Phase:
     return Phase(macs, flops, bytes_moved, parts)
 
 
-def idle_params(found: Pass) -> int:
-    """Those of the experts that one token is not sent to."""
-    idle = 0
-    for held in found.evaluation.structure.owned_weights:
-        if rule := entry_of(held.owner.node).experts:
-            with suppress(*NO_RESULT):
-                chosen, experts = rule(held.owner)
-                idle += held.params * (experts - chosen) // experts
-    return idle
-
-
-def embedding_copies(prefill: Pass, encoder: Pass | None) -> list[int]:
+def embedding_copies(prefill: Pass, holders: Iterable[Pass]) -> list[int]:
     """The parameters of each tensor but one that has a row or a column for every token."""
     vocabulary = (prefill.result.type.dims or (None,))[-1]
-    owned_weights = [held for each in (prefill, encoder) if each for held in each.evaluation.structure.owned_weights]
+    owned_weights = [held for each in holders for held in each.evaluation.structure.owned_weights]
     tables = [
         x.params
         for x in owned_weights

@@ -12,9 +12,19 @@ from onnxscan.graph.opening import open_model
 from onnxscan.render.text import first_few
 from onnxscan.sizing.hints import config_entry, config_paths, read_config
 from onnxscan.support.hub import Address, address_of
+from onnxscan.tools.llm.genai import GENAI_CONFIG, GenaiConfig
 
 _OPTIMUM = re.compile(r"(encoder_model|decoder_model_merged|decoder_with_past_model|decoder_model)(.*)\.onnx")
 """The role of a file, and its variant such as `_quantized`."""
+
+
+class Companion(NamedTuple):
+    """A file that is loaded together with the decoder, such as a vision encoder."""
+
+    part: str
+    name: str
+    path: Path | None
+    """None if the file is missing."""
 
 
 class ModelFiles(NamedTuple):
@@ -23,14 +33,16 @@ class ModelFiles(NamedTuple):
     later: Path
     """The decoder for the steps. It is mostly the same file."""
     encoder: Path | None = None
+    companions: tuple[Companion, ...] = ()
+    genai: GenaiConfig = GenaiConfig()
 
     def config(self, *keys: str) -> tuple[Any, str] | None:
         """The first of these entries that a config file beside the model has, and the name of that file."""
-        for path in config_paths(self.first):
-            config = read_config(path)
+        beside = [(path.name, read_config(path)) for path in config_paths(self.first)]
+        for name, config in [(GENAI_CONFIG, self.genai.entries), *beside]:
             for key in keys:
                 if (value := config_entry(config, key)) is not None:
-                    return value, path.name
+                    return value, name
         return None
 
 
@@ -49,7 +61,7 @@ def _fetched(address: Address, needs_weights: bool) -> ModelFiles:
         for path in address.files():
             if path.is_relative_to(folder) and ".." not in path.parts:
                 (mirror / path).parent.mkdir(parents=True, exist_ok=True)
-                is_read = path == folder / "genai_config.json"
+                is_read = path == folder / GENAI_CONFIG
                 (mirror / path).write_bytes(address.at(path).fetch().read_bytes() if is_read else b"")
         try:
             chosen = _at(mirror / address.path)
@@ -63,35 +75,47 @@ def _fetched(address: Address, needs_weights: bool) -> ModelFiles:
             open_model(str(own))
         return own.fetch_with_configs()
 
-    return ModelFiles(fetched(chosen.first), fetched(chosen.later), chosen.encoder and fetched(chosen.encoder))
+    first, later = fetched(chosen.first), fetched(chosen.later)
+    companions = tuple(
+        each._replace(path=fetched(each.path) if each.path and ".." not in Path(each.name).parts else None)
+        for each in chosen.companions
+    )
+    genai = chosen.genai if chosen.genai.entries else GenaiConfig.beside(first)
+    return ModelFiles(first, later, chosen.encoder and fetched(chosen.encoder), companions, genai)
 
 
 def _at(path: Path) -> ModelFiles:
     if not path.is_dir():
-        return _around(path)
-    if named := _named_by_genai(path, "decoder"):
-        return _around(named)
+        return _with_parts(_around(path), GenaiConfig.beside(path))
+    genai = GenaiConfig.of_folder(path)
+    if named := genai.file_of("decoder"):
+        return _with_parts(_around(named), genai)
     models = sorted(path.glob("*.onnx")) or sorted(path.glob("onnx/*.onnx"))
     choices = list(dict.fromkeys(_around(each) for each in models if not each.name.startswith("encoder_model")))
     if len(choices) == 1:
-        return choices[0]
-    names = [each.first for each in choices] or sorted(path.rglob("genai_config.json"))
+        return _with_parts(choices[0], GenaiConfig.beside(choices[0].first))
+    names = [each.first for each in choices] or sorted(path.rglob(GENAI_CONFIG))
     if not names:
         raise UsageError(f"{path} holds no ONNX file of a decoder. Name the folder that does, or the file")
-    listed = first_few([str(each.relative_to(path)).removesuffix(f"{os.sep}genai_config.json") for each in names], 8)
+    listed = first_few([str(each.relative_to(path)).removesuffix(f"{os.sep}{GENAI_CONFIG}") for each in names], 8)
     raise UsageError(f"{path} is ambiguous. Name one of the models in it: {listed}")
 
 
-def _named_by_genai(folder: Path, role: str) -> Path | None:
-    name = config_entry(read_config(folder / "genai_config.json"), f"model.{role}.filename")
-    return folder / name if name and isinstance(name, str) and not Path(name).is_absolute() else None
+def _with_parts(files: ModelFiles, genai: GenaiConfig) -> ModelFiles:
+    """With the other files that the config names."""
+    companions = tuple(
+        Companion(part, name, genai.folder / name if os.path.isfile(genai.folder / name) else None)
+        for name, part in genai.companions.items()
+        if (genai.folder / name).absolute() != files.first.absolute()
+    )
+    return files._replace(encoder=files.encoder or genai.file_of("encoder"), companions=companions, genai=genai)
 
 
 def _around(path: Path) -> ModelFiles:
     """The files that go with this one."""
     match = _OPTIMUM.fullmatch(path.name)
     if not match or not path.exists():
-        return ModelFiles(path, path, _named_by_genai(path.parent, "encoder"))
+        return ModelFiles(path, path)
 
     def sibling(role: str, variant: str = match[2]) -> Path | None:
         found = path.with_name(f"{role}{variant}.onnx")

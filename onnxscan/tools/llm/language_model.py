@@ -13,7 +13,6 @@ from onnxscan.tools.llm.files import ModelFiles
 from onnxscan.tools.llm.inputs import Inputs, has_cache
 from onnxscan.tools.llm.stage import Pass, Stage
 
-_USUAL_BLOCK = 256
 _FARTHEST = (1 << 20) - 1
 """A model that takes so many tokens has no limit in its graph."""
 _CONTEXT_KEYS = "model.context_length", "max_target_positions", "max_position_embeddings"
@@ -37,8 +36,15 @@ class Schedule(NamedTuple):
 
     encoder: Pass | None
     prefill: Position
+    """The first pass of the decoder. It reads the whole prompt, or its first chunk."""
+    chunks: range
+    """The length of the past at each further chunk of the prompt."""
     steps: range
     """The length of the past at each."""
+
+    def after(self, past: int) -> Position:
+        """The chunk or the step that follows so many tokens."""
+        return self.prefill._replace(past=past, new=max(1, min(self.prefill.new, self.steps.start - past)))
 
     def step(self, past: int) -> Position:
         return self.prefill._replace(past=past, new=1)
@@ -52,26 +58,25 @@ class Schedule(NamedTuple):
 class LanguageModel:
     def __init__(self, files: ModelFiles) -> None:
         self.files = files
-        self.later = Stage(files.later)
-        if not has_cache(self.later.model):
+        self.later = Stage(files.later, logits=files.genai.logits)
+        if not has_cache(self.later.model, files.genai):
             raise UsageError(
                 f"{files.later.name} has no cache among its inputs, so it cannot generate step by step. "
                 "Export it with its past (in optimum, a task that ends in -with-past), or scan it for one pass"
             )
-        self.first = self.later if files.first == files.later else Stage(files.first)
+        self.first = self.later if files.first == files.later else Stage(files.first, logits=files.genai.logits)
         for stage in {self.first, self.later}:
             stage.ports = self._inputs_of(stage).of_a_decoder()
         self.encoder = Stage(files.encoder) if files.encoder and self.has_source else None
         if self.encoder:
             self.encoder.ports = self._inputs_of(self.encoder).of_an_encoder()
         self._check()
+        self.companions = [Stage(each.path, each.name) for each in files.companions if each.path]
 
     def _inputs_of(self, stage: Stage) -> Inputs:
         types = stage.prepared.choose(Request()).sizes.types
-        may_share, _ = self.files.config("search.past_present_share_buffer") or (True, "")
-        block = self._stated("engine.dynamic_batching.block_size")
         usual = {name: tensor_type.dims or () for name, tensor_type in types.items()}
-        return Inputs(stage.model, usual, bool(may_share), block.tokens if block else _USUAL_BLOCK)
+        return Inputs(stage.model, usual, self.files.genai)
 
     def _stated(self, *keys: str) -> Context | None:
         value, source = self.files.config(*keys) or (None, "")
@@ -83,12 +88,13 @@ class LanguageModel:
             raise UsageError(f"{name} takes no tokens, so it is no decoder of a language model")
         if self.has_source and Content.ENCODED not in contents and self.encoder is None:
             raise UsageError(f"{name} is for the later steps alone. Put decoder_model.onnx beside it")
-        if any(port.cache_kind is CacheKind.STATE and "key" in port.name for port in self.later.caches):
+        states = [port.name for port in self.later.caches if port.cache_kind is CacheKind.STATE]
+        if any("key" in self.files.genai.role_of(state) for state in states):
             raise UsageError(f"the cache of {name} has a fixed length, so every pass costs the same. Scan it for that")
 
     @property
     def stages(self) -> list[Stage]:
-        return list(dict.fromkeys(filter(None, (self.encoder, self.first, self.later))))
+        return list(dict.fromkeys(filter(None, (self.encoder, self.first, self.later, *self.companions))))
 
     @property
     def has_source(self) -> bool:
@@ -118,7 +124,9 @@ class LanguageModel:
             encoder = self.encoder.pass_at(start)
             dims = encoder.result.type.dims or ()
             start = start._replace(encoded=dims[-2] or 0 if len(dims) > 1 else 0)
-        return Schedule(encoder, start, range(start.new, start.new + request.generate - 1))
+        prompt, chunk = start.new, min(start.new, self.files.genai.chunk or start.new)
+        steps = range(prompt, prompt + request.generate - 1)
+        return Schedule(encoder, start._replace(new=chunk), range(chunk, prompt, chunk), steps)
 
     @cached_property
     def context(self) -> Context | None:

@@ -14,8 +14,9 @@ from onnxscan.report.llm import Generation
 from onnxscan.runtime.device import Device
 from onnxscan.runtime.ports import GROWING, Position
 from onnxscan.targets import TargetName
-from onnxscan.tools.llm.counts import as_phase, bytes_of, counts_of, embedding_copies, idle_params
-from onnxscan.tools.llm.files import find_files
+from onnxscan.tools.llm.counts import as_phase, bytes_of, counts_of, embedding_copies
+from onnxscan.tools.llm.experts import idle_params
+from onnxscan.tools.llm.files import ModelFiles, find_files
 from onnxscan.tools.llm.language_model import LanguageModel, RequestSize
 from onnxscan.tools.llm.passes import Passes
 from onnxscan.tools.llm.predict import predict
@@ -70,9 +71,9 @@ def _whole(number: int, name: str) -> int:
 def _counted(name: str, passes: Passes) -> Generation:
     model, request, schedule = passes.model, passes.request, passes.schedule
     encoder = [counts_of(schedule.encoder, is_decoder=False)] if schedule.encoder else []
-    prefill = counts_of(passes.prefill)
+    prefill = [counts_of(passes.prefill), *(exact_sum(passes.counts_at, piece) for piece in passes.chunk_pieces)]
     steps = [exact_sum(passes.counts_at, piece) for piece in passes.pieces]
-    holders = [each for each in (schedule.encoder, passes.prefill) if each]
+    holders = passes.holders
     weights = [each.evaluation.structure.weights for each in holders]
     params = sum(held.params for held in weights)
     growing = [port for port in model.later.caches if port.cache_kind in GROWING]
@@ -80,10 +81,11 @@ def _counted(name: str, passes: Passes) -> Generation:
     end, block = schedule.step(schedule.length), model.later.caches[0].block
     return Generation(
         model=name,
-        files=tuple(stage.path.name for stage in model.stages),
+        files=tuple(stage.name for stage in model.stages),
         prompt=request.prompt if model.takes_a_prompt else None,
         generate=request.generate,
         batch=request.batch,
+        chunk_size=schedule.prefill.new if schedule.chunks else None,
         complete=passes.complete,
         params=params,
         active_params=params - sum(map(idle_params, holders)),
@@ -94,15 +96,16 @@ def _counted(name: str, passes: Passes) -> Generation:
         caches=tuple(dict.fromkeys(str(port.cache_kind) for port in model.later.caches)),
         max_context=model.context.tokens if model.context else None,
         encoder=as_phase(*encoder) if encoder else None,
-        prefill=as_phase(prefill),
+        prefill=as_phase(*prefill),
         decode=as_phase(passes.counts_at(schedule.steps[0])) if schedule.steps else None,
-        totals=as_phase(*encoder, prefill, *steps),
+        totals=as_phase(*encoder, *prefill, *steps),
         diagnostics=tuple(_diagnostics(passes)),
     )
 
 
 def _diagnostics(passes: Passes) -> Iterable[Diagnostic]:
-    notes = [note for each in passes.seen for note in (*each.graph.diagnostics, *each.costs.diagnostics)]
+    notes = list(_part_notes(passes.model.files))
+    notes += [note for each in passes.seen for note in (*each.graph.diagnostics, *each.costs.diagnostics)]
     if passes.model.has_source and passes.schedule.encoder is None:
         message = "No encoder was found beside the decoder, so it is left out, and its output is as long as the prompt."
         notes.append(Diagnostic(code="no_encoder", message=message))
@@ -110,11 +113,26 @@ def _diagnostics(passes: Passes) -> Iterable[Diagnostic]:
     return {(note.code, note.node): note for note in notes if note.code != "weights_missing"}.values()
 
 
+def _part_notes(files: ModelFiles) -> Iterable[Diagnostic]:
+    if found := ", ".join(f"{each.part} ({each.name})" for each in files.companions if each.path):
+        message = (
+            f"The work and the time of these parts are left out: {found}. Their weights are counted, and the "
+            "predicted memory has one pass of each at the sizes that a scan assumes. Scan each file for its work."
+        )
+        yield Diagnostic(code="work_left_out", message=message)
+    if missing := ", ".join(each.name for each in files.companions if not each.path):
+        message = f"genai_config.json names files that are missing, so nothing of them is counted: {missing}."
+        yield Diagnostic(code="part_missing", message=message)
+    if drafts := ", ".join(files.genai.drafts):
+        message = f"The request is counted without speculative decoding, so nothing of {drafts} is counted."
+        yield Diagnostic(code="draft_left_out", message=message)
+
+
 def _tied_notes(passes: Passes) -> list[Diagnostic]:
     """transformers leaves the key out of a config where the weights are tied, as they are by default."""
     files = passes.model.files
     is_tied, _ = files.config("tie_word_embeddings") or (files.config("model_type") is not None, "")
-    copies = embedding_copies(passes.prefill, passes.schedule.encoder) if is_tied else []
+    copies = embedding_copies(passes.prefill, passes.holders) if is_tied else []
     if not copies:
         return []
     message = f"The files store the tied embedding {len(copies) + 1} times, which adds {sum(copies):,} parameters."

@@ -28,12 +28,15 @@ class Peak(NamedTuple):
 def peak_of(model: LanguageModel, request: RequestSize, predictor: Predictor) -> Peak:
     """Each file has a session with an arena of its own, which stays as large as its largest pass made it."""
     schedule = model.schedule_of(request)
-    prefill = model.first.pass_at(schedule.prefill)
-    passes = [*filter(None, [schedule.encoder]), prefill]
+    prefills = [model.first.pass_at(schedule.prefill)]
+    prefills += [model.later.pass_at(schedule.after(past)) for past in schedule.chunks[-2:]]  # The last may be short.
+    passes = [*filter(None, [schedule.encoder]), *prefills]
     if schedule.steps and any(port.cache_kind not in IN_PLACE for port in model.later.caches):
         passes.append(model.later.pass_at(schedule.step(schedule.steps[-1])))
     memories = {each: _memory_of(each, schedule, predictor) for each in passes}
-    largest = {each.stage: each for each in sorted(passes, key=lambda each: memories[each].peak)}
+    memories |= {stage.usual_pass: predictor.memory_of(stage.usual_pass.graph) for stage in model.companions}
+    largest = {each.stage: each for each in sorted(memories, key=lambda each: memories[each].peak)}
+    prefill = max(reversed(prefills), key=lambda each: memories[each].peak)
     memory = _together([memories[each] for each in largest.values()])._replace(
         method=memories[prefill].method, has_all_sizes=all(each.has_all_sizes for each in memories.values())
     )

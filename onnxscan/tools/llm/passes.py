@@ -19,12 +19,15 @@ class Passes:
             checked(self.schedule.encoder)
         self.prefill = checked(model.first.pass_at(self.schedule.prefill))
         windows = {port.axes[-2] for port in model.later.caches if port.cache_kind is CacheKind.SLIDING}
-        self.pieces = pieces_of(self.schedule.steps, (size for size in windows if isinstance(size, int)))
+        breaks, chunks = [size for size in windows if isinstance(size, int)], self.schedule.chunks
+        self.pieces = pieces_of(self.schedule.steps, breaks)
+        self.chunk_pieces = pieces_of(chunks, [*breaks, *chunks[-1:]])  # The last chunk may be shorter.
         self._steps: dict[int, Pass] = {}
         self._counts: dict[int, list[int]] = {}
 
     def step_at(self, past: int) -> Pass:
-        found = self._steps.get(past) or checked(self.model.later.pass_at(self.schedule.step(past)))
+        """A step, or a later chunk of the prompt."""
+        found = self._steps.get(past) or checked(self.model.later.pass_at(self.schedule.after(past)))
         if len(self._steps) < _KEPT:
             self._steps[past] = found
         return found
@@ -35,10 +38,16 @@ class Passes:
         return self._counts[past]
 
     @property
+    def holders(self) -> list[Pass]:
+        """A pass of each file that has weights of its own."""
+        companions = [stage.usual_pass for stage in self.model.companions]
+        return [*filter(None, [self.schedule.encoder]), self.prefill, *companions]
+
+    @property
     def seen(self) -> list[Pass]:
         return [*filter(None, [self.schedule.encoder]), self.prefill, *self._steps.values()]
 
     @property
     def complete(self) -> bool:
         lacks_encoder = self.model.has_source and self.schedule.encoder is None
-        return not lacks_encoder and all(each.costs.complete for each in self.seen)
+        return not (lacks_encoder or self.model.files.companions) and all(each.costs.complete for each in self.seen)

@@ -33,11 +33,13 @@ def predict(passes: Passes, prediction: PredictionOptions) -> PredictedRequest:
     def range_ms(duration: Duration) -> tuple[float, float | None]:
         return predictor.range_ms(duration.seconds, duration.shares, duration.floor, complete)
 
-    opening = {"encoder": schedule.encoder, "prefill": passes.prefill}
-    phases = {name: _duration_of([(each, 1)], predictor) for name, each in opening.items() if each}
+    def samples(pieces: list[range]) -> list[tuple[Pass, float]]:
+        return [(passes.step_at(past), count) for piece in pieces for past, count in samples_of(piece)]
+
+    phases = {"encoder": _duration_of([(schedule.encoder, 1)], predictor)} if schedule.encoder else {}
+    phases["prefill"] = _duration_of([(passes.prefill, 1), *samples(passes.chunk_pieces)], predictor)
     first = one_after_the_other(list(filter(None, phases.values())))
-    samples = [(passes.step_at(past), count) for piece in passes.pieces for past, count in samples_of(piece)]
-    steps = phases["decode"] = _duration_of(samples, predictor)
+    steps = phases["decode"] = _duration_of(samples(passes.pieces), predictor)
     tokens = request.batch * len(schedule.steps)
     shortest, longest = range_ms(steps) if steps else (0, 0)
 

@@ -13,14 +13,15 @@ from onnxscan.graph.types import tensor_type_of
 from onnxscan.infer.inputs import Sizes
 from onnxscan.runtime.ports import CacheKind, Content, Port, Position
 from onnxscan.scanning.prepared import Evaluation, PreparedModel
+from onnxscan.sizing.choose import Request
 
 _DECIDING = (Content.HAS_PAST, Content.PAST_LENGTH, Content.TOTAL_LENGTH, Content.BOUNDS)
 """Inputs whose values a branch, a shape or a cost may depend on."""
 
 
 class Stage:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, name: str | None = None, logits: str = "logits") -> None:
+        self.path, self.name, self.logits = path, name or path.name, logits
         self.prepared = PreparedModel(open_model(path))
         self.model = self.prepared.model
         self.ports: list[Port] = []
@@ -33,6 +34,11 @@ class Stage:
 
     def pass_at(self, at: Position) -> "Pass":
         return Pass(self, at, self.prepared.evaluate(self.graph_at(at)))
+
+    @cached_property
+    def usual_pass(self) -> "Pass":
+        """At the sizes that a scan assumes, for a file whose inputs the request does not describe."""
+        return Pass(self, Position(1, 0, 0), self.prepared.evaluate(self.prepared.choose(Request()).graph))
 
     @property
     def caches(self) -> list[Port]:
@@ -66,7 +72,7 @@ class Pass:
     @property
     def result(self) -> Tensor:
         """The logits, or an encoder's hidden states."""
-        return self.outputs.get("logits") or self.graph.outputs[0]
+        return self.outputs.get(self.stage.logits) or self.graph.outputs[0]
 
     @cached_property
     def matmuls(self) -> list[Operation]:

@@ -4,6 +4,7 @@ A count is a polynomial of the past's length between the points where a sliding 
 linear, and quadratic where an export makes a whole square mask or bias for one token.
 """
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 from math import comb
@@ -12,8 +13,8 @@ _DEGREES = (1, 2)
 
 
 def pieces_of(steps: range, breaks: Iterable[int]) -> list[range]:
-    bounds = sorted({steps.start, steps.stop, *(point for point in breaks if point in steps)})
-    return [range(start, stop) for start, stop in pairwise(bounds)]
+    bounds = sorted({0, len(steps), *(bisect_left(steps, point) for point in breaks)})
+    return [steps[start:stop] for start, stop in pairwise(bounds)]
 
 
 def exact_sum(counts_at: Callable[[int], Sequence[int]], steps: range) -> list[int]:
