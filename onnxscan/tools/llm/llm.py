@@ -8,11 +8,13 @@ from os import PathLike
 from pathlib import Path
 
 from onnxscan.errors import RunError, UsageError
+from onnxscan.infer.walk import without_advice
 from onnxscan.predict.options import prediction_options
 from onnxscan.report import Diagnostic
 from onnxscan.report.llm import Generation
 from onnxscan.runtime.device import Device
 from onnxscan.runtime.ports import GROWING, Position
+from onnxscan.support.arguments import public
 from onnxscan.targets import TargetName
 from onnxscan.tools.llm.counts import as_phase, bytes_of, counts_of, embedding_copies
 from onnxscan.tools.llm.experts import idle_params
@@ -25,6 +27,7 @@ from onnxscan.tools.llm.steps import exact_sum
 _LARGEST = {"prompt": 1 << 31, "generate": 1 << 31, "batch": 1 << 20}
 
 
+@public
 def llm(
     model: str | PathLike[str],
     prompt: int = 128,
@@ -110,7 +113,11 @@ def _diagnostics(passes: Passes) -> Iterable[Diagnostic]:
         message = "No encoder was found beside the decoder, so it is left out, and its output is as long as the prompt."
         notes.append(Diagnostic(code="no_encoder", message=message))
     notes += _tied_notes(passes)
-    return {(note.code, note.node): note for note in notes if note.code != "weights_missing"}.values()
+    return {
+        (note.code, note.node): replace(note, message=without_advice(note.message))
+        for note in notes
+        if note.code != "weights_missing"
+    }.values()
 
 
 def _part_notes(files: ModelFiles) -> Iterable[Diagnostic]:
