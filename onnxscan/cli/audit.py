@@ -61,15 +61,13 @@ def command(
         destination.write(zoo_page(rows))
     else:
         destination.write(render_audit(rows, destination.form, destination.width))
-    if bad := [row for row in rows if row.status in ("failed", "over_budget")]:
-        if destination.path or destination.form not in ("table", "markdown"):
-            click.echo(
-                safe(f"{len(bad)} of {len(rows)} models failed or are over budget, first {bad[0].path}."), err=True
-            )
-        raise click.exceptions.Exit(1)
+    bad = [row for row in rows if row.status in ("failed", "over_budget")]
+    if bad and (destination.path or destination.form not in ("table", "markdown")):
+        click.echo(safe(f"{len(bad)} of {len(rows)} models failed or are over budget, first {bad[0].path}."), err=True)
     if gated := [row for row in rows if row.failed_on]:
         first = f"{gated[0].path}: {', '.join(gated[0].failed_on)}"
         click.echo(safe(f"--fail-on fails {len(gated)} of {len(rows)} models, first {first}."), err=True)
+    if bad or gated:
         raise click.exceptions.Exit(1)
     if strict and (doubtful := [(row, doubt) for row in rows if (doubt := _doubt(row))]):
         row, doubt = doubtful[0]

@@ -52,6 +52,11 @@ class Editor:
         names = (f"onnxscan_{number}" for number in self._numbers)
         return ir.Value(name=next(name for name in names if name not in self._names))
 
+    def further_output(self, node: ir.Node) -> ir.Value:
+        node.resize_outputs(len(node.outputs) + 1)
+        node.outputs[-1].name = self.new_value().name
+        return node.outputs[-1]
+
     def weight_of(self, value: ir.Value) -> Weight | None:
         tensor = value.const_value if value.is_initializer() else None
         return self.flat.weights.at(tensor.location) if isinstance(tensor, ir.ExternalTensor) else None

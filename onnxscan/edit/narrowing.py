@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
 import onnx
 import onnx_ir as ir
 from onnx import TensorProto
@@ -17,6 +18,7 @@ from onnxscan.edit.weights import NARROW_TYPES
 from onnxscan.graph.ir import Graph
 from onnxscan.graph.model import Node
 from onnxscan.graph.types import tensor_type_of
+from onnxscan.ops import values
 from onnxscan.ops.entry import entry_of
 
 
@@ -52,7 +54,8 @@ def simulate(editor: Editor, narrow: Narrow) -> None:
         edited = editor.nodes[node]
         for place, dtype in slots.outputs.items():
             is_exact = entry_of(node).moves and slots.inputs.get(0) == dtype
-            value = edited.outputs[place] if is_exact else editor.change_output(edited, place, partial(_round, dtype))
+            change = partial(_summed_in, editor, node, dtype) if node.key == "CumSum" else partial(_round, dtype)
+            value = edited.outputs[place] if is_exact else editor.change_output(edited, place, change)
             rounded[value] = dtype
     for node, edited in editor.nodes.items():
         for place, dtype in narrow[node].inputs.items() if node in narrow else ():
@@ -72,6 +75,35 @@ def _round(dtype: int, build: Builder, value: ir.Value) -> ir.Value:
     for step in (dtype, TensorProto.DOUBLE, TensorProto.FLOAT):
         value = build("Cast", value, to=step)
     return value
+
+
+def _summed_in(editor: Editor, node: Node, dtype: int, build: Builder, value: ir.Value) -> ir.Value:
+    """A CumSum rounds after every term, as CUDA's kernel does. So a sum of ones in float16 stops at 2,048."""
+    terms, op = editor.nodes[node].inputs[0], next(op for op in editor.flat.graph.every_op if op.node is node)
+    axis = values.scalar(op.inputs[1])
+    if terms is None or axis is None:
+        return _round(dtype, build, value)
+    before, term, step = editor.new_value(), editor.new_value(), Builder(editor)
+    before.type = term.type = ir.TensorType(FLOAT)
+    after = _round(dtype, step, step("Add", before, _round(dtype, step, term)))
+    result = step("Identity", before if op.attributes.flag("exclusive") else after)
+    body = ir.Graph([before, term], [after, result], nodes=step.nodes, name="step")
+    zeros = build(
+        "ConstantOfShape", build("Shape", build("Gather", terms, build.constant(0, np.int64), axis=int(axis)))
+    )
+    axes, directions = [int(axis)], [int(op.attributes.flag("reverse"))]
+    build(
+        "Scan",
+        zeros,
+        terms,
+        body=body,
+        num_scan_inputs=1,
+        scan_input_axes=axes,
+        scan_output_axes=axes,
+        scan_input_directions=directions,
+        scan_output_directions=directions,
+    )
+    return editor.further_output(build.nodes[-1])
 
 
 def convert(editor: Editor, narrow: Narrow) -> onnx.ModelProto:
@@ -109,9 +141,9 @@ def _cast(dtype: int, build: Builder, value: ir.Value) -> ir.Value:
     return build("Cast", value, to=dtype)
 
 
-def _declared_narrow(editor: Editor, values: list[ir.Value]) -> list[tuple[ir.Value, int]]:
+def _declared_narrow(editor: Editor, ends: list[ir.Value]) -> list[tuple[ir.Value, int]]:
     declared = editor.flat.graph.model.body.declared
-    types = [(value, tensor_type_of(declared[value.name])) for value in values if value.name in declared]
+    types = [(value, tensor_type_of(declared[value.name])) for value in ends if value.name in declared]
     return [(value, each.dtype) for value, each in types if each.kind == "tensor" and each.dtype in NARROW_TYPES]
 
 

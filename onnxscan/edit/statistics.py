@@ -104,7 +104,7 @@ def _from_branches(
         )
         branch.outputs.append(inner("Concat", *parts, axis=0))
         branch.extend(inner.nodes)
-    return _further_output(editor, node), [*first_order, *second_order]
+    return editor.further_output(node), [*first_order, *second_order]
 
 
 def _from_passes(
@@ -116,13 +116,7 @@ def _from_passes(
     body.outputs.append(vector)
     for name in [name for name in ("scan_output_axes", "scan_output_directions") if name in node.attributes]:
         node.attributes[name] = ir.AttrInt64s(name, [*node.attributes[name].as_ints(), 0])
-    rows = build("Concat", _further_output(editor, node), build.constant([[0] * len(order)]), axis=0)
+    rows = build("Concat", editor.further_output(node), build.constant([[0] * len(order)]), axis=0)
     if editor.opset >= 18:
         return build("ReduceMax", rows, build.constant([0], np.int64), keepdims=0), order
     return build("ReduceMax", rows, axes=[0], keepdims=0), order
-
-
-def _further_output(editor: Editor, node: ir.Node) -> ir.Value:
-    node.resize_outputs(len(node.outputs) + 1)
-    node.outputs[-1].name = editor.new_value().name
-    return node.outputs[-1]

@@ -93,6 +93,25 @@ def test_a_sum_inside_a_matmul_is_kept_in_float32():
     assert onnxscan.precision(model, sample={"x": np.ones((1, 4096), np.float32)}).error == 0
 
 
+def test_a_running_sum_stalls_at_2048():
+    model = one("CumSum(x, axis)", (5000,), axis=np.int64(0))
+    result = onnxscan.precision(model, sample={"x": np.ones(5000, np.float32)})
+    exact = np.arange(1, 5001)
+    assert result.error == pytest.approx(np.linalg.norm(exact - np.minimum(exact, 2048)) / np.linalg.norm(exact))
+    assert causes(result) == [("y", "rounding")]
+
+
+@pytest.mark.parametrize("attributes", ["", "<exclusive=1>", "<reverse=1>", "<exclusive=1, reverse=1>"])
+def test_a_short_running_sum_is_exact(attributes):
+    model = one(f"CumSum{attributes}(x, axis)", (2, 3, 4), axis=np.int64(-2))
+    assert onnxscan.precision(model, sample={"x": np.arange(24, dtype=np.float32).reshape(2, 3, 4)}).error == 0
+
+
+def test_an_output_that_holds_nan_in_float32_is_not_called_safe():
+    with pytest.raises(onnxscan.RunError, match="1 of the 2 values"):
+        onnxscan.precision(one("Sqrt(x)", (2,)), sample={"x": np.float32([4, -4])})
+
+
 def test_a_float16_model_is_judged_against_its_widened_copy():
     narrow = all_in_float16(rms_norm())
     assert true_error(rms_norm(), narrow, with_peak(1000)) > 0.1

@@ -111,6 +111,7 @@ def test_the_command_takes_a_volume(tmp_path):
     assert found["tiling"]["padded_volume"] == [512, 512, 302]
     assert list(found["dims"].values()) == found["tiling"]["largest_input"]
     assert found["predicted"]["peak_range_bytes"][1] <= 6e9
+    assert [note["code"] for note in found["diagnostics"]] == ["fixed_size"]
     assert cli("fit", UNET, "--volume", "512", "--target", "t4", "--memory", "100MB").exit_code == 1
 
 

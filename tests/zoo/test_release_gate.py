@@ -189,6 +189,12 @@ def test_variants_get_the_error_of_their_outputs(tmp_path):
     assert "50.0%" in table and "[not_compared] other.onnx" in table
 
 
+def test_nothing_passes_against_an_original_that_gives_nan(tmp_path):
+    save(one("Mul(x, k)", (4,), k=np.float32("nan")), tmp_path)
+    save(one("Neg(x)", (4,)), tmp_path, "other.onnx")
+    assert [row.output_error for row in onnxscan.audit(tmp_path, against="model", cache=False)] == [None, None]
+
+
 def test_a_model_can_name_its_own_sample(tmp_path):
     """Only the large input overflows in float16."""
     for name, peak in (("small", 1), ("large", 1000)):

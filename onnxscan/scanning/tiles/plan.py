@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING
 
 from onnxscan.errors import UsageError
 from onnxscan.graph.ir import Graph, show
+from onnxscan.graph.types import declared_dims
 from onnxscan.infer.inputs import Sizes
+from onnxscan.report import Diagnostic
 from onnxscan.report.receptive_field import ReceptiveField
 from onnxscan.report.sizes import Tiling
 from onnxscan.scanning.prepared import PreparedModel
@@ -47,6 +49,17 @@ class TiledModel:
             return self.prepared.choose(self.request_at(extent)).graph
         except UsageError as error:
             raise UsageError(f"the model does not take a tile of {show(extent)} with its halo: {error}") from None
+
+    def notes_on(self, extent: Lengths) -> tuple[Diagnostic, ...]:
+        declared = declared_dims(self.prepared.model.body.declared[self.field.input]) or ()
+        sizes = [declared[axis] for axis in self.axes if declared]
+        if all(size == length for size, length in zip(sizes, extent, strict=False) if isinstance(size, int)):
+            return ()
+        message = (
+            f"The file fixes the size of {self.field.input}, so it does not run on these tiles as it is. "
+            "Export it with open spatial axes."
+        )
+        return (Diagnostic(code="fixed_size", message=message),)
 
     def priced(self, tiling: Tiling, volume: Lengths, predictor: "Predictor | None") -> Tiling:
         """The work is that of the FLOPs."""

@@ -42,7 +42,8 @@ def in_tiles(
         tiling = model.priced(tiling, volume, predictor)
     if is_of_a_tile and tiling.largest_input:
         scanned = scan(model.request_at(tiling.largest_input), options)
-    report = replace(scanned.report, tiling=tiling)
+    notes = model.notes_on(tiling.largest_input) if tiling.largest_input else ()
+    report = replace(scanned.report, tiling=tiling, diagnostics=(*scanned.report.diagnostics, *notes))
     if predictor and not is_of_a_tile:
         report = _with_the_tiles_memory(
             report, model, tiling.largest_input or _window(request, model, tiling), predictor

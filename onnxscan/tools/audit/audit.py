@@ -20,6 +20,7 @@ from onnxscan.infer.inputs import InputShapes, by_name, whole_number
 from onnxscan.ops.user import has_user_rules
 from onnxscan.predict.options import prediction_options
 from onnxscan.predict.predictor import Predictor
+from onnxscan.render.text import counted
 from onnxscan.report import Diagnostic
 from onnxscan.report.audit import AGAINST, AuditRow
 from onnxscan.report.catalogue import AUDIT_FIGURES, is_predicted
@@ -148,7 +149,7 @@ def audit(
 
 def _original(against: FilePath, models: Mapping[str, Path]) -> str:
     """By its name in the audit, or by its path."""
-    path = models.get(os.fspath(against)) or open_model(against).path
+    path = models.get(os.fspath(against)) or models.get(f"{os.fspath(against)}.onnx") or open_model(against).path
     return str(path and path.absolute())
 
 
@@ -190,7 +191,7 @@ def _baseline(
     if baseline.rows.keys().isdisjoint(models):
         raise UsageError(f"{path} has none of these models, such as {next(iter(models))}. Audit the same folder")
     if gone := sorted(baseline.rows.keys() - models.keys()):
-        _log.warning("%d models of the baseline are not in this audit, starting with %r.", len(gone), gone[0])
+        _log.warning("This audit lacks %s of the baseline, starting with %r.", counted(len(gone), "model"), gone[0])
     return baseline
 
 

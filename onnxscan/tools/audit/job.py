@@ -144,7 +144,7 @@ def _against(model: Model, job: Job, request: Request, device: Device) -> tuple[
     else:
         if math.isfinite(error):
             return error, []
-        reason = "an output is missing, has another shape or is not finite"
+        reason = "an output of one of them is missing, has another shape or is not finite"
     message = f"Its outputs cannot be held against those of {Path(job['against']).name}: {reason}."
     return None, [Diagnostic(code="not_compared", message=message)]
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from onnxscan.graph.model import Model
+from onnxscan.graph.weights import Array
 from onnxscan.runtime.device import Device
 from onnxscan.runtime.distance import relative_error
 from onnxscan.runtime.samples import Sample
@@ -25,8 +26,13 @@ def output_error(variant: Model, original: Model, request: Request, sample: Samp
         feed(*sides, request.inputs, request.dims, request.values, sample, seed=0)
         found, expected = (side.run() for side in sides)
         errors = [
-            relative_error(np.load(found[pair.name]), np.load(expected[pair.other_name])) if pair.name else math.inf
+            _error(np.load(found[pair.name]), np.load(expected[pair.other_name])) if pair.name else math.inf
             for pair in match(list(found), list(expected))
             if pair.other_name
         ]
     return max(errors, default=0)
+
+
+def _error(found: Array, expected: Array) -> float:
+    """Nothing is known to be right where the original gives NaN."""
+    return math.inf if expected.dtype.kind == "f" and np.isnan(expected).any() else relative_error(found, expected)

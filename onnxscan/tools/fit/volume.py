@@ -78,7 +78,7 @@ def best_tile(
         limited_by=limits.broken_by(prediction_at(_largest(plans[0]) if best else extent).whole),
         predicted=prediction_at(extent).whole,
         tiling=model.priced(replace(tiling, tile=tuple(cut.tile for cut in plan)), volume, predictor) if best else None,
-        diagnostics=tuple(note for note in scanned.report.diagnostics if note.code == "no_cost_rule"),
+        diagnostics=(*(x for x in scanned.report.diagnostics if x.code == "no_cost_rule"), *model.notes_on(extent)),
     )
     return result, model.graph_at(extent)
 

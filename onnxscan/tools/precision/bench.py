@@ -58,8 +58,9 @@ class Bench:
         figures = np.fmax.reduce([np.load(paths.pop(statistics.OUTPUT)) for paths in self._expected])
         for name, path in (pair for paths in self._expected for pair in paths.items()):
             values = np.load(path, mmap_mode="r")
-            if values.dtype.kind == "f" and values.size and np.isnan(values).all():
-                raise RunError(f"in float32 the output {name} is NaN already, so nothing can be judged. Try a --sample")
+            if values.dtype.kind == "f" and (count := np.count_nonzero(np.isnan(values))):
+                share = f"{count:,} of the {values.size:,} values of the output {name}"
+                raise RunError(f"in float32 {share} are NaN already, so it cannot be judged. Try another --sample")
         self.progress.advance()
         return {place: np.nan_to_num(figures[own]).clip(0).tolist() for place, own in positions.items()}
 

@@ -55,7 +55,10 @@ class FloatStudy:
         narrow = self._without(kept.nodes)
         is_a_fix = narrow and (self.bench.macs_of(narrow) or not self.bench.macs_of(self.narrow))
         if kept.error > self.tolerance or not is_a_fix:
-            notes.append("No set of nodes is enough: to keep to the tolerance, all the work must stay in float32.")
+            why = "to keep to the tolerance, all the work must stay in float32"
+            if kept.error > self.tolerance and any(x.dtype == self.dtype for x in self.bench.graph.outputs):
+                why = f"an output is declared {result.dtype}, which cannot hold its values. Export it in float32"
+            notes.append(f"No set of nodes is enough: {why}.")
             return replace(result, notes=(*result.notes, *notes))
         self.to_write = writable(narrow, self.bench.ops, self.dtype)
         if left := [node for node in narrow if node not in self.to_write and not self.is_narrow_already]:
