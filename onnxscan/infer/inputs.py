@@ -95,12 +95,15 @@ def whole_number(size: Any, what: str) -> int:
     raise UsageError(f"{what} must be a whole number from 0 to 2^63, not {size!r}")
 
 
-def by_name(inputs: InputShapes | None) -> dict[str, Shape]:
+def by_name(inputs: InputShapes | None) -> Mapping[str, Sequence[int]]:
     """A bare shape gets the empty name."""
     if inputs is None:
         return {}
-    shapes = inputs if isinstance(inputs, Mapping) else {"": inputs}
-    return {name: _as_sizes(name, shape) for name, shape in shapes.items()}
+    return inputs if isinstance(inputs, Mapping) else {"": inputs}
+
+
+def checked_shapes(inputs: InputShapes | None) -> dict[str, Shape]:
+    return {name: _as_sizes(name, shape) for name, shape in by_name(inputs).items()}
 
 
 def _as_sizes(name: str, shape: object) -> Shape:
@@ -112,7 +115,7 @@ def _as_sizes(name: str, shape: object) -> Shape:
 
 
 def given_shapes(model: Model, inputs: InputShapes | None) -> dict[str, Shape]:
-    return {_input_name(model, name): shape for name, shape in by_name(inputs).items()}
+    return {_input_name(model, name): shape for name, shape in checked_shapes(inputs).items()}
 
 
 def _input_name(model: Model, name: str) -> str:

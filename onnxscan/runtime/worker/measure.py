@@ -39,7 +39,8 @@ def totals(job: Run, context: Context) -> Totals:
     """With default options, as a user would run the model."""
     running, feeds, found = timed(job, context, lambda: session.start(job, context.provider, session.options()))
     gpu = context.provider.gpu
-    threads = f" with {context.provider.threads or os.cpu_count()} threads" if gpu is None else ""
+    count = context.provider.threads or os.cpu_count() or 1
+    threads = f" with {count} thread{'s' * (count > 1)}" if gpu is None else ""
     compute = found["seconds"] if gpu is None else _on_device(running, feeds, gpu)
     return {**found, "hardware": processor_name(context.provider) + threads, "compute": compute}
 

@@ -16,7 +16,7 @@ from onnxscan.analyses.cost import check_convention
 from onnxscan.errors import DeviceError, UsageError
 from onnxscan.graph.opening import open_model
 from onnxscan.infer.given import InputValues
-from onnxscan.infer.inputs import InputShapes, by_name, whole_number
+from onnxscan.infer.inputs import InputShapes, checked_shapes, whole_number
 from onnxscan.ops.user import has_user_rules
 from onnxscan.predict.options import prediction_options
 from onnxscan.predict.predictor import Predictor
@@ -101,7 +101,7 @@ def audit(
         if not any(matches(pattern, name) for name in models):
             _log.warning("The pattern %r of %s matches no model.", pattern, config)
     base = Settings(
-        by_name(inputs),
+        checked_shapes(inputs),
         {name: whole_number(size, f"the dimension {name}") for name, size in (dims or {}).items()},
         plain_values(values or {}),
         sample=None if sample is None else Path(sample).expanduser(),
