@@ -9,8 +9,8 @@ from onnxscan.render.grid import Grid, to_csv
 from onnxscan.render.page import page
 from onnxscan.render.prediction import device_text
 from onnxscan.render.text import amount, counted, first_few
-from onnxscan.report.audit import AuditRow
-from onnxscan.report.catalogue import AUDIT_FIGURES, is_bound_in, value_of
+from onnxscan.report.audit import AUDIT_FIGURES, AuditRow
+from onnxscan.report.catalogue import is_bound_in, value_of
 from onnxscan.report.serial import SCHEMA_VERSION
 
 FIGURES = {name: figure for name, figure in AUDIT_FIGURES.items() if figure.headline}

@@ -6,7 +6,8 @@ from typing import Any, TypeAlias
 
 from onnxscan.report import Diagnostic, TensorInfo, Totals
 from onnxscan.report.analyses import OnAuditRows
-from onnxscan.report.figure import Analysis, Unit, figure, rarely
+from onnxscan.report.catalogue import MODEL_FIGURES
+from onnxscan.report.figure import Analysis, Unit, figure, figures_of, rarely
 from onnxscan.report.serial import plain
 
 AGAINST = Analysis("against", None)
@@ -60,3 +61,6 @@ class AuditRow(OnAuditRows):
     def to_dict(self) -> dict[str, Any]:
         row: dict[str, Any] = plain(self, self.analyses)
         return row
+
+
+AUDIT_FIGURES = MODEL_FIGURES | figures_of(AuditRow)

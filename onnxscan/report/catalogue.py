@@ -6,7 +6,6 @@ from typing import Any
 from onnxscan.errors import UsageError
 from onnxscan.report import Counts, Totals
 from onnxscan.report.analyses import OnAuditRows
-from onnxscan.report.audit import AuditRow
 from onnxscan.report.figure import Figure, Unit, figures_of
 
 ROW_FIGURES = figures_of(Counts)
@@ -25,7 +24,6 @@ for _item in fields(OnAuditRows):
             _HOLDERS[_key] = _item.name, _name
             MODEL_FIGURES[_key] = _figure._replace(name=_key, analysis=_item.metadata["analysis"])
 
-AUDIT_FIGURES = MODEL_FIGURES | figures_of(AuditRow)
 
 _NUMBERS = (Unit.COUNT, Unit.BYTES, Unit.SHARE, Unit.MILLISECONDS)
 _SORT_KEYS = {name: each for name, each in ROW_FIGURES.items() if each.unit in _NUMBERS or name == "gflops_per_s"}
@@ -51,7 +49,7 @@ def is_bound(name: str, complete: bool, activations_complete: bool) -> bool:
     """Whether a figure of a whole model is only a lower bound."""
     if name == "peak_activation_bytes" and not activations_complete:
         return True
-    return AUDIT_FIGURES[name].can_be_bound and not complete
+    return name in MODEL_FIGURES and MODEL_FIGURES[name].can_be_bound and not complete
 
 
 def is_predicted(name: str) -> bool:

@@ -132,8 +132,8 @@ def test_a_classifier_whose_scores_are_maps_is_converted(tmp_path):
 
 
 def test_a_transpose_that_would_crash_onnxruntimes_optimiser_stays_wide(tmp_path):
-    text = "(float[3,2,8] x) => (float[2,3,8] y) { a = Tanh(x) b = Transpose<perm=[1,0,2]>(a) y = MatMul(b, w) }"
-    result = onnxscan.precision(build(text, w=(8, 8)), write=tmp_path / "out.onnx")
+    text = "(float[3,n,8] x) => (float[n,3,8] y) { a = Reshape(x, s) b = Transpose<perm=[1,0,2]>(a) y = MatMul(b, w) }"
+    result = onnxscan.precision(build(text, w=(8, 8), s=[0, 0, -1]), write=tmp_path / "out.onnx")
     assert onnxscan.scan(result.written, measure=True, device="cpu").measured.latency_ms > 0
 
 

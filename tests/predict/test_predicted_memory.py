@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -117,14 +119,25 @@ def test_an_audit_holds_the_top_of_the_range_to_its_budget(tmp_path):
 
 STACKING = """last, y = Loop(passes, go, x) <body = b (int64 i, bool c, float[1,1,512,512] s)
     => (bool d, float[1,1,512,512] t, float[1,1,512,512] o) { d = Identity(c) t = Tanh(s) o = Neg(t) }>"""
+TWO_RUNS = """
+import re, sys, numpy, onnxruntime
+session = onnxruntime.InferenceSession(sys.argv[1], providers=["CPUExecutionProvider"])
+x = numpy.ones(session.get_inputs()[0].shape, numpy.float32)
+for _ in range(2):
+    session.run(None, {"x": x})
+print(re.search("VmHWM:(.*)kB", open("/proc/self/status").read())[1])
+"""
 RESIZING = 'a = Resize<mode="cubic">(x, "", down) y = Resize<mode="cubic">(a, "", up)'
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads the peak from /proc")
 @pytest.mark.parametrize(("body", "side"), [(STACKING, 512), (RESIZING, 1536)], ids=["a Loop", "a cubic Resize"])
-def test_a_kernels_own_copies_are_inside_the_range(body, side):
+def test_a_kernels_own_copies_are_inside_the_range(body, side, tmp_path):
     stored = {"passes": 150, "go": np.array(True), "down": [1, 1, 0.75, 0.75], "up": [1, 1, 1.33, 1.33]}
     model = build(f"(float[1,1,{side},{side}] x) => (float y) {{ {body} }}", **stored)
     model.graph.output[0].type.tensor_type.ClearField("shape")
-    report = onnxscan.scan(model, target="cpu", measure=True, device="cpu")
-    assert report.predicted.peak_bytes == pytest.approx(report.measured.peak_bytes, rel=0.15)
-    assert report.measured.peak_bytes < report.predicted.peak_range_bytes[1]
+    path = save(model, tmp_path)
+    real = 1024 * int(subprocess.check_output([sys.executable, "-c", TWO_RUNS, path]))
+    predicted = onnxscan.scan(path, target="cpu").predicted
+    assert predicted.peak_bytes == pytest.approx(real, rel=0.15)
+    assert real < predicted.peak_range_bytes[1]

@@ -22,8 +22,8 @@ from onnxscan.predict.options import prediction_options
 from onnxscan.predict.predictor import Predictor
 from onnxscan.render.text import counted
 from onnxscan.report import Diagnostic
-from onnxscan.report.audit import AGAINST, AuditRow
-from onnxscan.report.catalogue import AUDIT_FIGURES, is_predicted
+from onnxscan.report.audit import AGAINST, AUDIT_FIGURES, AuditRow
+from onnxscan.report.catalogue import is_predicted
 from onnxscan.report.saved import revive
 from onnxscan.runtime.device import Device
 from onnxscan.runtime.samples import read_arrays

@@ -9,7 +9,7 @@ from typing import Any
 from onnxscan.errors import UsageError
 from onnxscan.infer.given import InputValues, as_numbers
 from onnxscan.render.text import amount
-from onnxscan.report.catalogue import AUDIT_FIGURES
+from onnxscan.report.audit import AUDIT_FIGURES
 from onnxscan.report.figure import Unit
 from onnxscan.support.notation import (
     parse_count,
