@@ -3,7 +3,6 @@
 import os
 import platform
 import re
-import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -106,8 +105,6 @@ def uncalibrated_cpu() -> Target:
 
 
 def _memory() -> int:
-    if sys.platform == "linux":
-        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     import psutil
 
     return int(psutil.virtual_memory().total)
