@@ -14,16 +14,16 @@ from predictions import by_macs, measured
 from timing import print_row
 
 from onnxscan.analyses.cost import Costs
+from onnxscan.analyses.prepared import PreparedModel
 from onnxscan.backends.constants import CALIBRATED_CPU_ERROR
+from onnxscan.commands.calibrate.calibrate import calibrated
 from onnxscan.graph.ir import Graph
 from onnxscan.graph.opening import open_model
+from onnxscan.hardware.target import Target
 from onnxscan.predict.options import PredictionOptions
 from onnxscan.predict.predictor import Predictor
 from onnxscan.runtime.device import Device
-from onnxscan.scanning.prepared import PreparedModel
 from onnxscan.sizing.choose import Request
-from onnxscan.targets.target import Target
-from onnxscan.tools.calibrate.calibrate import calibrate
 
 BATCHES, CASES_FOR_A_CALIBRATION = (1, 8), 14
 
@@ -58,7 +58,7 @@ def measure_all(cases: Sequence[Case], rounds: int) -> list[Target]:
     for _ in range(rounds):
         for place, case in enumerate(cases):
             if place % CASES_FOR_A_CALIBRATION == 0:
-                calibrations.append(calibrate(Device("cpu")).target)
+                calibrations.append(calibrated(Device("cpu"))[0])
             case.rounds.append((calibrations[-1], measured(case.path, {"batch": case.batch}, "cpu").latency_ms))
     return calibrations
 

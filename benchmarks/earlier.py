@@ -14,10 +14,10 @@ from pathlib import Path
 from scale import many_nodes
 from timing import BIG, print_row, side_by_side
 
+from onnxscan.analyses.prepared import PreparedModel
 from onnxscan.graph.opening import open_model
 from onnxscan.infer.inputs import resolve
 from onnxscan.scanning.assemble import assemble
-from onnxscan.scanning.prepared import PreparedModel
 
 ROOT = Path(__file__).parents[1]
 COMMAND = "import sys; sys.path.insert(0, sys.argv.pop(1)); from onnxscan.cli import run; run()"

@@ -14,13 +14,13 @@ from typing import NamedTuple
 from fitting import best_constants
 from timing import BIG, PUBLISHED, print_row
 
+from onnxscan.analyses.prepared import PreparedModel
 from onnxscan.backends.constants import COMPILED_ERROR, EFFICIENCY, EfficiencyFactors
 from onnxscan.backends.pricing.interface import KernelCost
 from onnxscan.backends.pricing.roofline import Roofline
 from onnxscan.graph.opening import open_model
 from onnxscan.predict.options import prediction_options
 from onnxscan.predict.predictor import Predictor
-from onnxscan.scanning.prepared import PreparedModel
 from onnxscan.sizing.choose import Request
 
 FOLDS = 5

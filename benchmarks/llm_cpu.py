@@ -13,9 +13,9 @@ from pathlib import Path
 from timing import print_row
 
 import onnxscan
+from onnxscan.commands.calibrate.calibrate import calibrated
 from onnxscan.runtime.device import Device
-from onnxscan.targets.files import as_toml
-from onnxscan.tools.calibrate.calibrate import calibrate
+from onnxscan.stored.target_files import as_toml
 
 PROMPTS, GENERATE, ROUNDS = (128, 1024), 128, 5
 
@@ -52,7 +52,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
         target = Path(temporary, "cpu.toml")
         for _ in range(ROUNDS):
-            target.write_text(as_toml(calibrate(Device("cpu")).target), "utf-8")
+            target.write_text(as_toml(calibrated(Device("cpu"))[0]), "utf-8")
             for folder in folders:
                 for prompt in PROMPTS:
                     rounds[Path(folder).name, prompt].append(figures(python, folder, prompt, target))

@@ -15,6 +15,7 @@ import onnx
 from timing import print_row
 
 import onnxscan
+from onnxscan.analyses.prepared import PreparedModel
 from onnxscan.graph.opening import open_model
 from onnxscan.report.measure import Measured
 from onnxscan.report.predict import Predicted
@@ -22,7 +23,6 @@ from onnxscan.runtime.device import Device
 from onnxscan.runtime.feeds import feeds_for
 from onnxscan.runtime.measure import measure_totals
 from onnxscan.runtime.runner import runner_on
-from onnxscan.scanning.prepared import PreparedModel
 from onnxscan.sizing.choose import Request
 
 

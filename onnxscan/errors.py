@@ -19,3 +19,7 @@ class RunError(OnnxScanError):
 
 class DeviceError(OnnxScanError):
     """The device that was asked for cannot be used."""
+
+
+class NodeFailed(RunError):
+    """The model loaded, and one of its nodes failed on the values that it was given."""

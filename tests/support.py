@@ -1,5 +1,6 @@
 """Small models written as text, and the oracles that tests hold results against."""
 
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -107,3 +108,11 @@ def torch_macs(module, *example):
     with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
         module(*example)
     return counter.get_total_flops() // 2
+
+
+def assert_fits_the_schema(document, kind):
+    import jsonschema
+
+    schema = json.loads((ROOT / "docs" / "report.schema.json").read_text())
+    jsonschema.validate(document, {**schema, "anyOf": [{"$ref": f"#/$defs/{kind}"}]})
+    assert set(document) <= {"schema_version", *schema["$defs"][kind]["properties"]}

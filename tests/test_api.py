@@ -11,8 +11,10 @@ from tests.support import MODELS, build
 
 
 def test_public_names():
-    promised = """AuditRow Comparison Cost DeviceError FlopMeter ModelError OnnxScanError Op Report RunError UsageError
-        assert_agree audit check compare fit llm precision rule scan summary sweep"""
+    promised = """Audit AuditRow AuditRun Calibrated Check Comparison Cost DeconvCheck DeviceError Diff Finding Fit
+        FlopMeter Generation ModelError OnnxScanError Op Precision Report RunError Sweep TargetList TrainingCost Tuning
+        UsageError assert_agree audit calibrate check check_deconv compare diff fit llm precision rule scan summary
+        sweep targets training_cost tune"""
     assert sorted(onnxscan.__all__) == sorted(promised.split())
     assert all(getattr(onnxscan, name).__name__ == name for name in onnxscan.__all__)
 
@@ -28,7 +30,7 @@ def test_a_plain_scan_imports_nothing_of_the_back_ends():
     script = "import sys, onnxscan.cli as c; c.main(sys.argv[1:], standalone_mode=False); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script, MODELS / "unet3d.ts.onnx"], text=True).split()
     assert "onnxscan.infer.walk" in loaded
-    assert not {"onnxscan.backends", "onnxscan.predict", "onnxscan.targets.find", "onnxruntime"} & set(loaded)
+    assert not {"onnxscan.backends", "onnxscan.predict", "onnxscan.stored.find_target", "onnxruntime"} & set(loaded)
 
 
 def test_summary_prints_and_returns(capsys):

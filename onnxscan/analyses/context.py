@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from onnxscan.analyses.cost import Costs
 from onnxscan.analyses.parameters import OwnedWeight
+from onnxscan.findings import Finding
 from onnxscan.graph.ir import Graph
 from onnxscan.graph.model import Node
 from onnxscan.graph.weights import Array
-from onnxscan.report import Diagnostic
 from onnxscan.runtime.device import Device
 from onnxscan.support.part import Part
 
@@ -31,4 +31,4 @@ class AnalysisResult(NamedTuple):
 
     of_nodes: Mapping[Node, Part]
     of_model: Part = Part()
-    diagnostics: Sequence[Diagnostic] = ()
+    diagnostics: Sequence[Finding] = ()

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterable, Set
 from typing import NamedTuple
 
 from onnxscan.errors import UsageError
+from onnxscan.findings import Finding
 from onnxscan.graph.faults import BAD_NUMBERS, NO_RESULT, Invalid, Mismatch, Unknown
 from onnxscan.graph.ir import BIND, CONSTANT, Graph, Operation
 from onnxscan.graph.model import Node
@@ -11,7 +12,6 @@ from onnxscan.infer.control import Price
 from onnxscan.infer.walk import expand
 from onnxscan.ops.entry import DetailedCost, entry_of
 from onnxscan.ops.traffic import AtFullLength, reads, traffic_bytes, writes
-from onnxscan.report import Diagnostic
 
 
 class Work(NamedTuple):
@@ -27,7 +27,7 @@ class Work(NamedTuple):
 class Costs(NamedTuple):
     of_nodes: dict[Node, Work | None]
     """For each node that runs, over all its executions. None if some execution cannot be counted."""
-    diagnostics: list[Diagnostic]
+    diagnostics: list[Finding]
     convention: str
 
     @property
@@ -85,7 +85,7 @@ class _Counter:
     def __init__(self, convention: str) -> None:
         self.convention = convention
         self.known: dict[Hashable, Work] = {}
-        self.notes: list[Diagnostic] = []
+        self.notes: list[Finding] = []
         self.without_rule: dict[str, dict[Node, None]] = {}
         self.at_full_length: list[Operation] = []
 
@@ -100,29 +100,31 @@ class _Counter:
         except Unknown:
             if not (op.failed or op.repeat is None or any(tensor.after_gap for tensor in (*op.inputs, *op.outputs))):
                 message = f"The cost of {op} depends on sizes or values that are not known."
-                self.notes.append(Diagnostic(code="unknown_shape", node=op.node.name, message=message))
+                self.notes.append(Finding(code="unknown_shape", nodes=(op.node.name,), message=message))
         except _NoRule:
             self.without_rule.setdefault(op.key, {})[op.node] = None
         except (Mismatch, Invalid) as error:
-            self.notes.append(Diagnostic(code="invalid_graph", node=op.node.name, message=f"{op} is invalid: {error}."))
+            self.notes.append(
+                Finding(code="invalid_graph", nodes=(op.node.name,), message=f"{op} is invalid: {error}.")
+            )
         except BAD_NUMBERS as error:
             message = f"The attributes of {op} make no sense for its inputs ({type(error).__name__}: {error})."
-            self.notes.append(Diagnostic(code="invalid_graph", node=op.node.name, message=message))
+            self.notes.append(Finding(code="invalid_graph", nodes=(op.node.name,), message=message))
         return None
 
-    def diagnostics(self) -> list[Diagnostic]:
+    def diagnostics(self) -> list[Finding]:
         found = list(self.notes)
         for key, nodes in self.without_rule.items():
             first = next(iter(nodes)).name
             which = f"node {first} is" if len(nodes) == 1 else f"{len(nodes)} nodes, from {first} on, are"
             message = f"There is no cost rule for {key}, so {which} not counted. Add one with onnxscan.rule."
-            found.append(Diagnostic(code="no_cost_rule", node=first, message=message))
+            found.append(Finding(code="no_cost_rule", nodes=(first,), message=message))
         for op in {op.key: op for op in reversed(self.at_full_length)}.values():
             message = (
                 f"The lengths of the sequences in {op} and its like are data, "
                 "so each counts as long as the shapes of the inputs allow. A real pass may cost less."
             )
-            found.append(Diagnostic(code="worst_case_lengths", node=op.node.name, message=message))
+            found.append(Finding(code="worst_case_lengths", nodes=(op.node.name,), message=message))
         return found
 
 

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
+from onnxscan.findings import Finding
 from onnxscan.graph.ir import Graph, Operation, Origin, Tensor
 from onnxscan.graph.signature import Role
 from onnxscan.ops.idioms import before_preparation
-from onnxscan.report import Diagnostic
 
 
 def fed_weights(graph: Graph, op: Operation, wanted: tuple[Role, ...] = (Role.WEIGHT,)) -> Iterator[Tensor]:
@@ -19,7 +19,7 @@ def fed_weights(graph: Graph, op: Operation, wanted: tuple[Role, ...] = (Role.WE
                 yield source
 
 
-def fed_notes(graph: Graph) -> Iterator[Diagnostic]:
+def fed_notes(graph: Graph) -> Iterator[Finding]:
     fed: dict[str, Operation] = {}
     from_inputs = set(graph.inputs)
     for op in graph.ops:
@@ -33,7 +33,7 @@ def fed_notes(graph: Graph) -> Iterator[Diagnostic]:
         message = (
             f"{which}, and so in neither the parameters nor the model size. Export with the weights to count them."
         )
-        yield Diagnostic(code="weights_as_inputs", node=op.node.name, message=message)
+        yield Finding(code="weights_as_inputs", nodes=(op.node.name,), message=message)
 
 
 def _is_named_a_weight(name: str, inputs: int) -> bool:

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
+from onnxscan.findings import Finding
 from onnxscan.graph.faults import NO_RESULT
 from onnxscan.graph.ir import CONSTANT, Graph, Operation
 from onnxscan.graph.signature import Role
 from onnxscan.ops.entry import entry_of
 from onnxscan.ops.idioms import is_filled_in
-from onnxscan.report import Diagnostic
 
 
-def folded_notes(graph: Graph) -> Iterator[Diagnostic]:
+def folded_notes(graph: Graph) -> Iterator[Finding]:
     layers = graph.ops_where(lambda node: Role.WEIGHT in (each.role for each in entry_of(node).inputs.inputs))
     matmuls = {op.node: macs for op in layers if op.origin is CONSTANT and (macs := _macs(op))}
     if matmuls:
@@ -21,7 +21,7 @@ def folded_notes(graph: Graph) -> Iterator[Diagnostic]:
             f"{which} only stored values, which a runtime does once while loading. "
             f"Those {sum(matmuls.values()):,} MACs are left out."
         )
-        yield Diagnostic(code="constant_products", node=first.name, message=message)
+        yield Finding(code="constant_products", nodes=(first.name,), message=message)
     filled = {
         tensor: op
         for op in layers
@@ -33,7 +33,7 @@ def folded_notes(graph: Graph) -> Iterator[Diagnostic]:
             f"{sum(tensor.size for tensor in filled):,} weights are not stored, but filled in by ConstantOfShape, "
             "and so are in neither the parameters nor the model size."
         )
-        yield Diagnostic(code="generated_weights", node=next(iter(filled.values())).node.name, message=message)
+        yield Finding(code="generated_weights", nodes=(next(iter(filled.values())).node.name,), message=message)
 
 
 def _macs(op: Operation) -> int:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from onnxscan.analyses.context import AnalysisContext, AnalysisResult
 from onnxscan.errors import RunError
-from onnxscan.report import Diagnostic
+from onnxscan.findings import Finding
 from onnxscan.report.measure import OnModels, gflops_per_s
 from onnxscan.runtime.feeds import feeds_for
 from onnxscan.runtime.measure import measure
@@ -16,7 +16,7 @@ def analyse(context: AnalysisContext) -> AnalysisResult:
         feeds = feeds_for(context.graph, context.given)
     except RunError as error:
         return AnalysisResult(
-            {}, diagnostics=[Diagnostic(code="measure_failed", message=f"Nothing was measured: {error}.")]
+            {}, diagnostics=[Finding(code="measure_failed", message=f"Nothing was measured: {error}.")]
         )
     with runner_on(context.device) as runner:
         found = measure(context.graph, feeds, runner)

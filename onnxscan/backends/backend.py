@@ -10,7 +10,7 @@ from onnxscan.backends.kernels.fused_graph import DeviceKind, FusedGraph, Kernel
 from onnxscan.backends.kernels.plan import FLOAT_TYPES, Plan
 from onnxscan.backends.pricing.interface import Pricing
 from onnxscan.graph.ir import Graph, Operation
-from onnxscan.targets.target import Target
+from onnxscan.hardware.target import Target
 
 
 class Refusal(NamedTuple):
@@ -24,6 +24,14 @@ class Refusal(NamedTuple):
     """The model is sound, and loads once the user's own operators are registered."""
     is_damage: bool = False
     """No later release will load it either."""
+
+
+class Rejection(NamedTuple):
+    """Why a back end leaves a node to the CPU."""
+
+    what: str
+    """The kind of node that it does not take, such as "MaxPool on float32 in opset 22"."""
+    fix: str = "Do these steps before or after the model, or write them with other operators."
 
 
 class Backend(ABC):
@@ -46,6 +54,10 @@ class Backend(ABC):
     def accepts(self, op: Operation) -> bool:
         """Whether it runs this node on its device. The CPU takes the rest."""
         return True
+
+    def rejection(self, op: Operation) -> Rejection:
+        """For a node that it does not accept."""
+        return Rejection(op.key)
 
     def fuse(self, graph: Graph) -> FusedGraph:
         return FusedGraph(graph, self.device_of)
@@ -72,6 +84,16 @@ class Backend(ABC):
     def notes(self) -> Iterator[str]:
         """What a reader of its predictions must know of their grounds."""
         yield from ()
+
+    @property
+    def name(self) -> str:
+        """What messages call it."""
+        return self.runtime or type(self).__name__
+
+    @property
+    def places_nodes(self) -> bool:
+        """Whether it judges each node. One that does not takes them all without knowing."""
+        return type(self).accepts is not Backend.accepts
 
     @property
     def memory_backend(self) -> "Backend":

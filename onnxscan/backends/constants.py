@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from onnxscan.targets.target import Target
+from onnxscan.hardware.target import Target
 
 MIB = 1 << 20
 

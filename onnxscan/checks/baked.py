@@ -1,10 +1,12 @@
 """A dimension is declared open, and the model takes only one size of it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import combinations
 from typing import NamedTuple
 
 from onnxscan.checks.context import CheckContext
+from onnxscan.findings import Finding
 from onnxscan.graph.ir import CONSTANT, Graph, Operation, Tensor, show
 from onnxscan.graph.signature import Role
 from onnxscan.infer.baked import leading_to, replaces_size
@@ -13,7 +15,6 @@ from onnxscan.infer.inputs import Sizes, dimension_names
 from onnxscan.ops import values
 from onnxscan.ops.entry import Kind, kind_of
 from onnxscan.ops.size_idioms import constant_sizes
-from onnxscan.report.check import Finding
 from onnxscan.sizing.choose import Request, with_defaults
 from onnxscan.sizing.space import Space
 from onnxscan.sizing.valid import valid_sizes
@@ -29,13 +30,20 @@ class Holder(NamedTuple):
     """At another size, with an output that contradicts its declared shape."""
 
 
-def baked_sizes(context: CheckContext) -> Iterator[Finding]:
-    sizes, graph = context.sizes, context.graph
+def baked_sizes(context: CheckContext) -> list[Finding]:
+    """Where no dimension is held at one size, an output may still contradict its declared shape at the sizes in use."""
+    fix = "Export the model again, with that shape computed from the input's."
+    seen = [replace(note, fix=fix) for note in context.graph.diagnostics if note.code == "baked_size"]
+    return list(_held_dimensions(context)) or seen
+
+
+def _held_dimensions(context: CheckContext) -> Iterator[Finding]:
+    inference, sizes, graph = context.case.prepared.inference, context.case.sizes, context.graph
     if misfit_of(graph) or sizes.overridden:
-        sizes, graph, _, _ = with_defaults(context.inference, Request(values=sizes.values))
+        sizes, graph, _, _ = with_defaults(inference, Request(values=sizes.values))
     if misfit_of(graph):
         return
-    space, (declared_open, _) = Space(context.inference, sizes), dimension_names(graph.model)
+    space, (declared_open, _) = Space(inference, sizes), dimension_names(graph.model)
     stuck = [name for name in declared_open if name in space.dims and _takes_one_size(space, name)]
     for name in stuck:
         if not _changes_with_others(space, name, stuck) and (holder := _holder_of(space, name)):

@@ -3,57 +3,61 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from onnxscan.analyses.cost import Costs
-from onnxscan.backends.kernels.fused_graph import Kernel
+from onnxscan.analyses.prepared import Evaluation
+from onnxscan.backends.backend import Backend
 from onnxscan.backends.kernels.plan import Plan
-from onnxscan.backends.onnxruntime.cuda import OnnxruntimeOnCuda
-from onnxscan.backends.onnxruntime.loading import Loader, Loading
-from onnxscan.checks.runtime import Runtime
+from onnxscan.backends.onnxruntime.cpu import OnnxruntimeOnCpu
+from onnxscan.backends.onnxruntime.provider import Onnxruntime
+from onnxscan.backends.onnxruntime.releases.table import Release
+from onnxscan.case import Case
+from onnxscan.findings.codes import Need
 from onnxscan.graph.ir import Graph
-from onnxscan.infer.inference import Inference
-from onnxscan.infer.inputs import Sizes
-from onnxscan.predict.devices import fallbacks_of
-from onnxscan.targets.target import Target
+from onnxscan.hardware.target import Target
+from onnxscan.predict.options import PredictionOptions
+from onnxscan.report.predict import Predicted
+
+_ANY_CPU = Target(name="cpu", kind="cpu")
 
 
 @dataclass(eq=False, repr=False)
 class CheckContext:
-    inference: Inference
-    sizes: Sizes
-    graph: Graph
-    costs: Costs
-    runtime: Runtime
-    gpu: Target | None = None
-    """Without one, the checks are for the CPU provider."""
-    dtype: str | None = None
-    reads_weights: bool = True
-
-    @cached_property
-    def loader(self) -> Loader:
-        return Loader(self.graph)
-
-    @cached_property
-    def loading(self) -> Loading:
-        """What the newest tables refuse, a later release may load, unless the file is damaged."""
-        loading = self.loader.in_release(self.runtime.release, on_cuda=self.gpu is not None)
-        if loading.loads is False and self.runtime.is_newer_than_the_tables:
-            lasting = tuple(each for each in loading.refusals if each.is_damage or each.needs_a_library)
-            return Loading(False if lasting else None, lasting)
-        return loading
-
-    @cached_property
-    def cuda(self) -> OnnxruntimeOnCuda | None:
-        """None if there is no GPU, no table for it, or no session in which to place nodes."""
-        refusals = self.loader.in_release(self.runtime.release, on_cuda=True).refusals if self.gpu else ()
-        if self.gpu and self.runtime.release.has_cuda_table and all(each.needs_a_library for each in refusals):
-            return OnnxruntimeOnCuda(self.gpu, self.dtype, release=self.runtime.release)
-        return None
-
-    @cached_property
-    def plan(self) -> Plan:
-        assert self.cuda is not None
-        return self.cuda.plan(self.graph)
+    case: Case
+    evaluation: Evaluation
+    """That of the case, or one with the shapes of a run."""
+    release: Release
+    prediction: PredictionOptions | None
+    predicted: Predicted | None
+    has_weights_on_the_hub: bool
+    """Whether its weights are absent only because they were not fetched."""
 
     @property
-    def fallbacks(self) -> list[Kernel]:
-        return fallbacks_of(self.plan, self.cuda) if self.cuda else []
+    def graph(self) -> Graph:
+        return self.evaluation.graph
+
+    @cached_property
+    def backend(self) -> Backend:
+        """The one that is to run the model."""
+        chosen = self.prediction.backend() if self.prediction else OnnxruntimeOnCpu(_ANY_CPU)
+        return chosen.in_release(self.release) if isinstance(chosen, Onnxruntime) else chosen
+
+    @cached_property
+    def onnxruntime(self) -> Onnxruntime:
+        """For another engine it is the CPU provider, which tells at least whether the file is sound."""
+        if isinstance(self.backend, Onnxruntime):
+            return self.backend
+        return OnnxruntimeOnCpu(_ANY_CPU, release=self.release)
+
+    @cached_property
+    def plan(self) -> Plan | None:
+        """None if it is not known where the nodes would run, or if there would be no session to run them in."""
+        is_refused = any(not each.needs_a_library for each in self.backend.refusals(self.graph))
+        if not self.backend.places_nodes or is_refused or self.onnxruntime.loading(self.graph).loads is None:
+            return None
+        return self.backend.plan(self.graph)
+
+
+def needs_met_by(prediction: PredictionOptions | None) -> set[Need]:
+    if prediction is None:
+        return set()
+    met = {Need.PLACEMENT: prediction.backend().places_nodes, Need.CAPACITY: prediction.target.memory_bytes}
+    return {need for need, is_met in met.items() if is_met}

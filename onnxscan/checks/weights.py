@@ -1,65 +1,124 @@
-"""Weights whose values harm a run."""
+"""Weights that cannot be read, or whose values harm a run."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 from onnx import TensorProto
 
 from onnxscan.checks.context import CheckContext
+from onnxscan.findings import Finding
 from onnxscan.graph import dtypes
-from onnxscan.graph.ir import CONSTANT
+from onnxscan.graph.ir import CONSTANT, Graph, Operation, Tensor
 from onnxscan.graph.signature import Role
 from onnxscan.graph.weights import Stored, WeightsUnavailable
-from onnxscan.ops.idioms import before_preparation
+from onnxscan.ops.entry import Kind, kind_of
+from onnxscan.ops.idioms import adds_a_bias, before_preparation
 from onnxscan.render.text import counted
-from onnxscan.report.check import Finding
+
+FROM_THE_WEIGHTS = "nan_weights", "denormal_weights"
+"""A gate on one of these makes it worth fetching the weights from the hub."""
 
 _DENORMAL_SHARE = 0.01
 """A denormal factor can cost over a hundred cycles, and slows all 8 or 16 lanes of its vector."""
 _CHUNK = 1 << 16
 """Elements. They stay in the cache between the passes over them."""
+_LEARNED = (Role.WEIGHT, Role.BIAS, Role.AFFINE, Role.STATISTIC, Role.QUANTISER)
+_ARITHMETIC = ("Add", "Sub", "Mul", "Div", "Pow", "Sum", "Mean")
 
 
-def nan_weights(context: CheckContext) -> Iterator[Finding]:
-    """Infinities are left alone, since masks hold them. So is a lone NaN that an operator such as Where fills in."""
-    if not context.reads_weights:
+class Oddities(NamedTuple):
+    """The numbers of such values in one tensor."""
+
+    nans: int
+    infinities: int
+    positive_infinities: int
+    denormals: int
+
+
+def harmful_weights(context: CheckContext) -> Iterator[Finding]:
+    """Each tensor is read once. One that cannot be read does not keep the others from being judged."""
+    found: dict[Stored, Oddities] = {}
+    unreadable, of_newer_types = [], []
+    for stored in context.graph.model.stored():
+        if stored.dtype in dtypes.FLOATS and not dtypes.can_be_read(stored.dtype):
+            of_newer_types.append(dtypes.NAMES[stored.dtype])
+        elif stored.dtype in dtypes.FLOATS or _holds_integers_inline(stored):
+            try:
+                found[stored] = _oddities_in(stored)
+            except WeightsUnavailable as reason:
+                unreadable.append(str(reason))
+    if context.has_weights_on_the_hub:
+        message = "The values of the weights are not checked, since they were not fetched from the hub."
+        yield Finding(code="weights_not_read", message=message, fix="Add --fail-on nan_weights to fetch them.")
+    elif cause := context.graph.model.why_weights_are_missing or next(iter(unreadable), None):
+        fix = "Put the whole file of weights beside the model, for example with git lfs pull, or export it again."
+        yield Finding(code="weights_missing", message=f"The weights cannot be read: {cause}.", fix=fix)
+    if of_newer_types:
+        message = f"The values of the weights are not checked, since this onnx cannot read {of_newer_types[0]}."
+        yield Finding(code="weights_not_read", message=message, fix="Upgrade onnx.")
+    yield from _not_finite(context.graph, found)
+    yield from _denormal(context.graph, found)
+
+
+def _holds_integers_inline(stored: Stored) -> bool:
+    """Only reading them shows whether they are all there."""
+    return stored.dtype in dtypes.INTEGERS and dtypes.can_be_read(stored.dtype) and not stored.may_lie_outside
+
+
+def _oddities_in(stored: Stored) -> Oddities:
+    """Shorter floats are widened before a CPU multiplies them, and are then normal."""
+    nans = infinities = positive_infinities = denormals = 0
+    for chunk in stored.chunks(_CHUNK):
+        if stored.dtype in dtypes.FLOATS and not np.isfinite(chunk).all():
+            nans += int(np.count_nonzero(np.isnan(chunk)))
+            infinities += int(np.count_nonzero(np.isinf(chunk)))
+            positive_infinities += int(np.count_nonzero(chunk == np.inf))
+        if stored.dtype in (TensorProto.FLOAT, TensorProto.DOUBLE):
+            is_tiny = np.abs(chunk) < np.finfo(chunk.dtype).smallest_normal
+            denormals += int(np.count_nonzero(chunk[is_tiny])) if is_tiny.any() else 0
+    return Oddities(nans, infinities, positive_infinities, denormals)
+
+
+def _not_finite(graph: Graph, found: Mapping[Stored, Oddities]) -> Iterator[Finding]:
+    odd = {stored: each for stored, each in found.items() if each.nans or each.infinities}
+    if not odd:
         return
     readers: dict[Stored, list[str]] = defaultdict(list)
-    for op in context.graph.every_op:
-        for tensor in op.inputs:
-            is_a_filler = tensor.type.dims == () and not op.given(Role.WEIGHT, Role.BIAS)
-            if tensor.stored and tensor.dtype in dtypes.FLOATS and not is_a_filler:
-                readers[tensor.stored].append(op.node.name)
-    if counts := {stored: count for stored in readers if (count := _nan_count(stored))}:
-        nodes, first = tuple(dict.fromkeys(name for x in counts for name in readers[x])), next(iter(counts))
+    for op in graph.every_op:
+        for tensor, role in zip(op.inputs, op.roles, strict=False):
+            stored = before_preparation(tensor).stored
+            if stored and stored in odd and _is_harmed(op, tensor, role, odd[stored]):
+                readers[stored].append(op.node.name)
+    if readers:
+        nodes, first = tuple(dict.fromkeys(name for names in readers.values() for name in names)), next(iter(readers))
+        kind = "NaN or infinity" if any(odd[stored].infinities for stored in readers) else "NaN"
+        share = f"{odd[first].nans + odd[first].infinities:,} of {counted(first.size, 'value')}"
         message = (
-            f"The weights of {counted(len(nodes), 'node')} hold NaN. "
-            f"In {first.name}, which {nodes[0]} reads, it is {counts[first]:,} of {counted(first.size, 'value')}."
+            f"The weights of {counted(len(nodes), 'node')} hold {kind}. "
+            f"In {first.name}, which {nodes[0]} reads, it is {share}."
         )
-        fix = "Export the model again, from a checkpoint without NaN."
+        fix = "Export the model again, from a checkpoint whose weights are finite."
         yield Finding(code="nan_weights", message=message, nodes=nodes, fix=fix)
 
 
-def _nan_count(stored: Stored) -> int:
-    with suppress(WeightsUnavailable):
-        return sum(int(np.count_nonzero(np.isnan(chunk))) for chunk in stored.chunks(_CHUNK))
-    return 0
+def _is_harmed(op: Operation, tensor: Tensor, role: Role, oddities: Oddities) -> bool:
+    """An infinity does no harm in a mask, nor does a lone NaN that an operator such as Where fills in."""
+    if role in _LEARNED or kind_of(op) is Kind.DEQUANTISER:
+        return True
+    if oddities.positive_infinities and (role is Role.TABLE or adds_a_bias(op)):  # Minus infinity may mask there.
+        return True
+    return bool(oddities.nans) and (tensor.type.dims != () or op.key in _ARITHMETIC)
 
 
-def denormal_weights(context: CheckContext) -> Iterator[Finding]:
-    if not context.reads_weights:
-        return
-    shares: dict[Stored, float] = {}
+def _denormal(graph: Graph, found: Mapping[Stored, Oddities]) -> Iterator[Finding]:
+    shares = {stored: each.denormals / stored.size for stored, each in found.items() if each.denormals}
     layers: dict[str, float] = {}
-    for op in context.graph.every_op:
-        for weight in op.given(Role.WEIGHT) if op.origin is not CONSTANT else ():
-            if stored := before_preparation(weight).stored:
-                if stored not in shares:
-                    shares[stored] = _denormal_share(stored)
-                if shares[stored] >= _DENORMAL_SHARE:
-                    layers[op.node.name] = max(shares[stored], layers.get(op.node.name, 0))
+    for op in [each for each in graph.every_op if each.origin is not CONSTANT]:
+        for stored in filter(None, (before_preparation(weight).stored for weight in op.given(Role.WEIGHT))):
+            if shares.get(stored, 0) >= _DENORMAL_SHARE:
+                layers[op.node.name] = max(shares[stored], layers.get(op.node.name, 0))
     if layers:
         worst = sorted(layers, key=layers.__getitem__, reverse=True)
         message = (
@@ -68,15 +127,3 @@ def denormal_weights(context: CheckContext) -> Iterator[Finding]:
         )
         fix = 'Set the session option "session.set_denormal_as_zero" to "1", or save those weights as zeros.'
         yield Finding(code="denormal_weights", message=message, nodes=tuple(worst), fix=fix)
-
-
-def _denormal_share(stored: Stored) -> float:
-    """Shorter floats are widened before a CPU multiplies them, and are then normal."""
-    if stored.dtype not in (TensorProto.FLOAT, TensorProto.DOUBLE) or not stored.size:
-        return 0
-    count = 0
-    with suppress(WeightsUnavailable):
-        for chunk in stored.chunks(_CHUNK):
-            is_tiny = np.abs(chunk) < np.finfo(chunk.dtype).smallest_normal
-            count += int(np.count_nonzero(chunk[is_tiny])) if is_tiny.any() else 0
-    return count / stored.size

@@ -11,8 +11,8 @@ from typing import Any
 
 import click
 
-from onnxscan.cli.options import abandon_stdout
-from onnxscan.errors import OnnxScanError
+from onnxscan.cli.runner import abandon_stdout
+from onnxscan.errors import OnnxScanError, RunError
 from onnxscan.render.text import safe
 from onnxscan.support.hub import asking_once
 from onnxscan.support.version import __version__
@@ -52,7 +52,7 @@ class _Refusal(click.ClickException):
 
 
 class _Commands(click.Group):
-    """Takes `onnxscan MODEL` for `onnxscan scan MODEL`, and turns our errors into exit 2."""
+    """Takes `onnxscan MODEL` for `onnxscan scan MODEL`, and turns our errors into exit 2, or 1 if a run failed."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
@@ -85,6 +85,8 @@ class _Commands(click.Group):
         try:
             with asking_once():
                 return super().invoke(ctx)
+        except RunError as error:
+            raise click.ClickException(safe(str(error))) from None
         except OnnxScanError as error:
             raise _Refusal(safe(str(error))) from None
         except KeyboardInterrupt:

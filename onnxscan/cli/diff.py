@@ -1,11 +1,13 @@
 """onnxscan diff"""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
+import onnxscan
 from onnxscan.cli import options
+from onnxscan.cli.runner import Answer, runs
+from onnxscan.render.diff import FORMATS
 
 
 @click.command("diff")
@@ -15,11 +17,7 @@ from onnxscan.cli import options
 @click.option("--sparsity", is_flag=True, help="Also compare the sparse totals.")
 @options.target()
 @click.option("--max-depth", type=click.IntRange(min=1), metavar="N", help="Fold modules below this depth.")
-@options.output("table", "json", "csv", "markdown")
-def command(a: Path, b: Path, form: str | None, output: Path | None, **chosen: Any) -> None:
+@runs()
+def command(**chosen: Any) -> Answer:
     """Show what changed in cost from A to B. Each is a model, a saved report, or a saved audit with its row."""
-    from onnxscan.render.diff import render_diff
-    from onnxscan.tools.diff import diff
-
-    destination = options.Destination(form, output, [a, b, options.target_file(chosen["target"])])
-    destination.write(render_diff(diff(a, b, **chosen), destination.form, destination.width))
+    return Answer(onnxscan.diff(**chosen), FORMATS)

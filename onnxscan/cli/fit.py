@@ -1,12 +1,13 @@
 """onnxscan fit"""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
+import onnxscan
 from onnxscan.cli import options
-from onnxscan.render.text import safe
+from onnxscan.cli.runner import Answer, failed_run, runs
+from onnxscan.render.fit import FORMATS, answer
 
 
 @click.command("fit")
@@ -18,21 +19,14 @@ from onnxscan.render.text import safe
 @click.option("--memory", metavar="8GB", help="The limit, in place of the target's memory.")
 @click.option("--latency", metavar="20ms", help="Also a limit on the time of one run.")
 @click.option("--verify", is_flag=True, help="Then measure the model at that size.")
-@click.option("--timeout", type=options.SECONDS, metavar="SECONDS", help="Stop a measurement that takes longer.")
-@options.threads()
-@options.output("table", "json", "csv", "markdown")
-def command(model: Path, vary: tuple[str, ...], form: str | None, output: Path | None, **chosen: Any) -> None:
+@options.limits("Stop a measurement that takes longer.")
+@runs()
+def command(vary: tuple[str, ...], **chosen: Any) -> Answer:
     """Find the largest batch, patch or length at which MODEL fits. Exit 1 if none does."""
-    from onnxscan.render.fit import answer, render_fit
-    from onnxscan.tools.fit.fit import fit
-
-    destination = options.Destination(form, output, [model, options.target_file(chosen["target"])])
-    result = fit(model, ",".join(vary) if vary else None, **chosen)
-    destination.write(render_fit(result, destination.form, destination.width))
-    failures = [note.message for note in result.diagnostics if note.code == "measure_failed"]
-    if result.dims is None and (destination.path or destination.form in ("json", "csv")):
-        click.echo(safe(answer(result)), err=True)
-    if result.verified is False:
-        click.echo(safe(f"Error: {failures[0] if failures else 'The measurement is over the limit.'}"), err=True)
-    if result.dims is None or result.verified is False:
-        raise click.exceptions.Exit(1)
+    result = onnxscan.fit(vary=",".join(vary) or None, **chosen)
+    failure = failed_run(result.diagnostics)
+    if result.dims is None:
+        failure = answer(result)
+    elif result.verified is False and not failure:
+        failure = "Error: The measurement is over the limit."
+    return Answer(result, FORMATS, failure)

@@ -1,16 +1,12 @@
-"""Options that several commands share, and where their results go."""
+"""Options that several commands share."""
 
-import os
-import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
-from onnxscan.errors import UsageError
 from onnxscan.report.analyses import ANALYSES
-from onnxscan.support.files import write_atomically
 from onnxscan.support.notation import parse_dim_lists, parse_dims, parse_inputs, parse_settings, parse_values
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -18,9 +14,6 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 FILE = click.Path(path_type=Path, readable=False)
 
 SECONDS = click.FloatRange(0, 1e6, min_open=True)
-
-_EXTENSIONS = {".txt": "table", ".json": "json", ".csv": "csv", ".md": "markdown", ".markdown": "markdown"}
-_EXTENSIONS |= {".html": "html", ".htm": "html"}
 
 
 def stack(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
@@ -75,11 +68,6 @@ def target(
     )
 
 
-def target_file(target: str | None) -> Path | None:
-    """A result must not be written over it."""
-    return Path(target).expanduser() if target else None
-
-
 def analyses() -> Callable[[Command], Command]:
     flagged = [each for each in ANALYSES if each.help]
     return stack(
@@ -108,13 +96,15 @@ def seed() -> Callable[[Command], Command]:
 def device(timeout_help: str = "Stop a run that takes longer.") -> Callable[[Command], Command]:
     return stack(
         click.option("--device", default="auto", metavar="auto|cpu|cuda|cuda:N", help="Where the model is run."),
-        click.option("--timeout", type=SECONDS, metavar="SECONDS", help=timeout_help),
-        threads(),
+        limits(timeout_help),
     )
 
 
-def threads() -> Callable[[Command], Command]:
-    return click.option("--threads", type=click.IntRange(1, 1024), metavar="N", help="CPU threads of a run.")
+def limits(timeout_help: str = "Stop a run that takes longer.") -> Callable[[Command], Command]:
+    return stack(
+        click.option("--timeout", type=SECONDS, metavar="SECONDS", help=timeout_help),
+        click.option("--threads", type=click.IntRange(1, 1024), metavar="N", help="CPU threads of a run."),
+    )
 
 
 def provider_options() -> Callable[[Command], Command]:
@@ -128,52 +118,8 @@ def provider_options() -> Callable[[Command], Command]:
     )
 
 
-def output(*formats: str, about: str = "Write to this file instead of stdout.") -> Callable[[Command], Command]:
-    choice = click.Choice(formats, case_sensitive=False)
+def gates() -> Callable[[Command], Command]:
     return stack(
-        click.option("--format", "form", type=choice, help="The default is a table, or what -o's extension says."),
-        click.option("-o", "--output", type=FILE, metavar="FILE", help=about),
+        click.option("--fail-on", multiple=True, metavar="CODE[,CODE]", help="Also fail on findings of these codes."),
+        click.option("--ignore", multiple=True, metavar="CODE[,CODE]", help="List these findings, but do not fail."),
     )
-
-
-class Destination:
-    """Checked before the work starts, so that no result is lost to a wrong -o."""
-
-    def __init__(self, form: str | None, path: Path | None, sources: Sequence[Path | None] = ()) -> None:
-        self.path = None if path is None or str(path) == "-" else path.expanduser()
-        self.form = form or "table"
-        if self.path is None:
-            return
-        if self.path.is_dir() or not self.path.parent.is_dir():
-            raise UsageError(f"cannot write {path}: name a file in a folder that exists")
-        is_source = self.path.exists() and any(s and s.exists() and s.samefile(self.path) for s in sources)
-        if is_source or self.path.suffix.lower() == ".onnx":
-            raise UsageError(f"-o {path} would overwrite a model or another input. Name a new file")
-        if form is None and self.path.suffix:
-            parameters = click.get_current_context().command.params
-            offered = next(p.type.choices for p in parameters if p.name == "form" and isinstance(p.type, click.Choice))
-            self.form = _EXTENSIONS.get(self.path.suffix.lower(), "")
-            if self.form not in offered:
-                raise UsageError(f"no format is known for {path}. Add --format with one of: {', '.join(offered)}")
-
-    @property
-    def width(self) -> int | None:
-        from onnxscan.render.table import terminal_width
-
-        return None if self.path else terminal_width()
-
-    def write(self, text: str) -> None:
-        if self.path:
-            write_atomically(self.path, text)
-            return
-        try:
-            click.echo(text, nl=False)
-        except OSError as error:
-            abandon_stdout()
-            if not isinstance(error, BrokenPipeError):  # `| head` has what it wanted.
-                raise UsageError(f"cannot write to stdout: {error.strerror}") from None
-
-
-def abandon_stdout() -> None:
-    """Keep the interpreter from trying again, at its exit, to write what could not be written."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

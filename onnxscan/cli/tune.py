@@ -1,13 +1,13 @@
 """onnxscan tune"""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
+import onnxscan
 from onnxscan.cli import options
-from onnxscan.errors import RunError
-from onnxscan.render.text import safe
+from onnxscan.cli.runner import Answer, runs
+from onnxscan.render.tuning import FORMATS
 
 
 @click.command("tune")
@@ -22,23 +22,10 @@ from onnxscan.render.text import safe
 )
 @options.device()
 @options.provider_options()
-@options.output("table", "json", "csv", "markdown")
-def command(model: Path, sample: Path | None, form: str | None, output: Path | None, **chosen: Any) -> None:
+@runs()
+def command(**chosen: Any) -> Answer:
     """Find session settings that save memory or time.
 
     It measures MODEL under each, and prints the Python for the best.
     """
-    from onnxscan.render.tuning import render_tuning
-    from onnxscan.runtime.device import Device
-    from onnxscan.sizing.choose import Request
-    from onnxscan.tools.tune.tune import tune
-
-    destination = options.Destination(form, output, [model, sample])
-    request = Request(chosen["inputs"], chosen["dims"], chosen["values"])
-    device = Device(chosen["device"], chosen["provider_options"], chosen["timeout"], chosen["threads"])
-    try:
-        tuning = tune(model.expanduser(), request, sample, device, chosen["goal"])
-    except RunError as error:
-        click.echo(safe(f"Error: {error}"), err=True)
-        raise click.exceptions.Exit(1) from None
-    destination.write(render_tuning(tuning, destination.form, destination.width))
+    return Answer(onnxscan.tune(**chosen), FORMATS)

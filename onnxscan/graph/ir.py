@@ -7,13 +7,13 @@ from functools import cached_property
 from math import prod
 from typing import Any, NamedTuple, TypeAlias
 
+from onnxscan.findings import Finding
 from onnxscan.graph import dtypes
 from onnxscan.graph.attributes import Attributes
 from onnxscan.graph.faults import Unknown
 from onnxscan.graph.model import Model, Node, NodeConfig
 from onnxscan.graph.signature import Role, Signature
 from onnxscan.graph.weights import Stored
-from onnxscan.report import Diagnostic
 
 Dims: TypeAlias = tuple[int | None, ...]
 Shape: TypeAlias = tuple[int, ...]
@@ -145,12 +145,12 @@ class Operation:
     """How often the op runs: more than once in a loop, and None if the trip count is unknown."""
     failed: bool = False
     """The node is invalid or its inputs do not fit, so no cost can be given even where shapes are known."""
-    notes: tuple[Diagnostic, ...] = ()
+    notes: tuple[Finding, ...] = ()
     clash: tuple[int, ...] = ()
     """If it failed because some sizes differ, those sizes."""
 
-    def note(self, code: str, message: str) -> None:
-        self.notes += (Diagnostic(code=code, node=self.node.name, message=message),)
+    def note(self, code: str, message: str, fix: str | None = None) -> None:
+        self.notes += (Finding(code=code, nodes=(self.node.name,), message=message, fix=fix),)
 
     def __str__(self) -> str:
         return f"{self.node.op_type} node {self.node.name}"
@@ -212,7 +212,7 @@ class Graph:
     idle: dict[Operation, list[Operation]]
     """For an If or a loop, the ops that are not run. They cost nothing, but their weights are in the model."""
     assumed_dims: dict[str, int]
-    diagnostics: list[Diagnostic]
+    diagnostics: list[Finding]
 
     @cached_property
     def last_visits(self) -> dict[Node, Operation]:

@@ -10,6 +10,7 @@ from onnx import NodeProto, StringStringEntryProto, TypeProto
 
 from onnxscan.graph.attributes import Attributes
 from onnxscan.graph.weights import Files, Stored, WeightsUnavailable
+from onnxscan.support.hub import CONFIG_FILES
 
 
 @dataclass(eq=False, repr=False, slots=True)
@@ -109,6 +110,11 @@ class Model:
     files: Files
 
     @property
+    def name(self) -> str | None:
+        """The name of its file. A ModelProto has none."""
+        return self.path.name if self.path else None
+
+    @property
     def inputs(self) -> list[str]:
         """The inputs that a caller must feed. Old exporters also list the weights as inputs."""
         return [name for name in self.body.inputs if name not in self.body.initializers]
@@ -127,6 +133,14 @@ class Model:
         records = (entry for stored in self.stored() for piece in stored.pieces for entry in piece.external_data)
         return {str(entry.value) for entry in records if entry.key == "location"}
 
+    def sources(self) -> list[Path]:
+        """Every file that a result may rest on, whether it exists or not: its own, its weights and its configs."""
+        if self.path is None:
+            return []
+        folders = dict.fromkeys([self.path.parent, self.path.resolve().parent])
+        weights = [folder / name for name in sorted(self.weight_files()) for folder in folders]
+        return [self.path, *weights, *config_paths(self.path)]
+
     @cached_property
     def why_weights_are_missing(self) -> str | None:
         """None if all stored tensors can be read."""
@@ -137,6 +151,13 @@ class Model:
         except WeightsUnavailable as reason:
             return str(reason)
         return None
+
+
+def config_paths(model_path: Path) -> list[Path]:
+    """A hub's repository keeps its exports in a folder `onnx`, below the config files."""
+    folder = model_path.absolute().parent
+    folders = [folder, folder.parent] if folder.name == "onnx" else [folder]
+    return [each / name for name in CONFIG_FILES for each in folders]
 
 
 def operator_key(op_type: str, domain: str) -> str:

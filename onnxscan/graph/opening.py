@@ -16,6 +16,7 @@ from onnxscan.graph.model import Body, Model, Node, NodeConfig, operator_key
 from onnxscan.graph.order import in_order
 from onnxscan.graph.weights import Files, Stored
 from onnxscan.support.hub import address_of
+from onnxscan.support.outputs import protect, would_replace_a_file
 
 Source: TypeAlias = str | os.PathLike[str] | onnx.ModelProto
 FunctionKey: TypeAlias = tuple[str, str, str]
@@ -37,9 +38,22 @@ def open_model(source: Source, *, needs_weights: bool = True) -> Model:
     if not isinstance(source, str | os.PathLike):
         raise UsageError(f"a model is a path or an onnx.ModelProto, not a {type(source).__name__}")
     path = Path(source).expanduser()
+    protect(path)
     files = Files(path)
     with files.unchanged():
-        return _build(*load(path), files)
+        model = _build(*load(path), files)
+    if would_replace_a_file():
+        protect(*model.sources())
+    return model
+
+
+def has_weights_on_the_hub(source: Source, model: Model) -> bool:
+    """Whether some of its weight files are absent only because they were not fetched."""
+    address = address_of(source)
+    if address is None or model.path is None:
+        return False
+    absent = {name for name in model.weight_files() if not os.path.exists(model.path.parent / name)}
+    return bool(absent) and {address.path.parent / name for name in absent} <= set(address.files())
 
 
 def _build(proto: onnx.ModelProto, nodes: Nodes, files: Files) -> Model:

@@ -20,6 +20,7 @@ CHUNK = 1 << 18
 """Elements read at a time. A multiple of 8, so that packed elements end on a byte."""
 
 _EXTERNAL = TensorProto.EXTERNAL
+_LONGEST_POINTER = 1024
 _VARINT_FIELDS = {5: "int32_data", 7: "int64_data", 11: "uint64_data"}
 
 
@@ -80,7 +81,7 @@ class Files:
         except (ValueError, KeyError):
             raise WeightsUnavailable(f"the record of a tensor in {name} is damaged") from None
         if offset < 0 or offset + length > size or (length < raw_length and field not in _VARINT_FIELDS):
-            raise WeightsUnavailable(f"{name} is too short for its tensors: is it truncated, or a Git LFS pointer?")
+            raise WeightsUnavailable(f"{name} is too short for its tensors: is it truncated?")
         return Place(path, offset, length, field if field in _VARINT_FIELDS else None)
 
 
@@ -95,7 +96,10 @@ def _find(model_path: Path, name: str) -> tuple[Path, int]:
             raise WeightsUnavailable(f"{name} lies outside the model's folder and is not read")
         if not path.is_file():
             raise WeightsUnavailable(f"{name} is not beside the model")
-        return path, path.stat().st_size
+        size = path.stat().st_size
+        if size < _LONGEST_POINTER and path.read_bytes().startswith(b"version https://git-lfs"):
+            raise WeightsUnavailable(f"{name} is a Git LFS pointer, not the weights")
+        return path, size
     except (OSError, ValueError, RuntimeError) as error:
         raise WeightsUnavailable(f"{name} cannot be opened: {error}") from None
 

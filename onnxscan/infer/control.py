@@ -11,7 +11,7 @@ from onnxscan.graph.faults import Invalid, Mismatch
 from onnxscan.graph.ir import ABSENT, BIND, Operation, Origin, Tensor, TensorType, common
 from onnxscan.graph.model import Body, Node, NodeConfig
 from onnxscan.infer.generation import search_rules
-from onnxscan.infer.walk import ADVICE, ControlRule, Frame, Pass, Walker, set_types
+from onnxscan.infer.walk import RUN_IT, ControlRule, Frame, Pass, Walker, set_types
 from onnxscan.ops import values
 from onnxscan.ops.entry import entry_of
 from onnxscan.ops.families.sequences import item_of, sequence_of
@@ -75,7 +75,7 @@ def _if(price: Pricer, walker: Walker, op: Operation, frame: Frame) -> None:
     if not other_price.complete:
         op.failed = True
         message += " The other branch cannot be counted in full and may cost more."
-    op.note("worst_case_branch", f"{message} {ADVICE}" if op.failed else message)
+    op.note("worst_case_branch", message, RUN_IT if op.failed else None)
     _finish(op, frame, taken, [common([a.type, b.type]) for a, b in zip(taken.outputs, other.outputs, strict=True)])
     walker.idle[op] = other.ops
 
@@ -163,7 +163,8 @@ class _Looper:
             self.op.note(
                 "unknown_trip_count",
                 f"The passes of {self.op} depend on the data, or differ and are too many to follow, "
-                f"so its body is not counted. {ADVICE}",
+                "so its body is not counted.",
+                RUN_IT,
             )
         return general, trips, types, [[tensor.type] for tensor in slices]
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from onnxscan.errors import UsageError
+from onnxscan.findings import Finding
 from onnxscan.graph.ir import Graph, Operation, Origin, Tensor, TensorType
 from onnxscan.graph.model import Model
 from onnxscan.graph.types import declared_dims
@@ -18,7 +19,6 @@ from onnxscan.infer.overrides import kept_sizes
 from onnxscan.infer.rebatch import Rebatch, rebatch_of
 from onnxscan.infer.tables import note_overrun
 from onnxscan.infer.walk import Walker, constants_of
-from onnxscan.report import Diagnostic
 
 
 class Inference:
@@ -105,6 +105,11 @@ def misfit_of(graph: Graph, tables: bool = True) -> Operation | None:
     codes = ("shape_mismatch", "beyond_table", "baked_size") if tables else ("shape_mismatch",)
     if not any(note.code in codes for note in graph.diagnostics):
         return None
+    return next((op for op in certain_ops(graph) if any(note.code in codes for note in op.notes)), None)
+
+
+def certain_ops(graph: Graph) -> Iterator[Operation]:
+    """Without those in a branch that may never be taken."""
     guessed = {
         node
         for op in graph.ops
@@ -113,33 +118,33 @@ def misfit_of(graph: Graph, tables: bool = True) -> Operation | None:
         for body in branch.walk()
         for node in body.nodes
     }
-    return next((op for op in graph.ops if op.node not in guessed and any(x.code in codes for x in op.notes)), None)
+    return (op for op in graph.ops if op.node not in guessed)
 
 
-def _rebatch_note(rebatch: Rebatch, ops: list[Operation]) -> Diagnostic:
+def _rebatch_note(rebatch: Rebatch, ops: list[Operation]) -> Finding:
     more = f" and {len(ops) - 1:,} more" if len(ops) > 1 else ""
     message = (
         f"The file has a batch of {rebatch.old} written into {ops[0]}{more}. "
         f"It is counted as if it were exported for {rebatch.new}, but does not run at that size."
     )
-    return Diagnostic(code="batch_overridden", node=ops[0].node.name, message=message)
+    return Finding(code="batch_overridden", nodes=(ops[0].node.name,), message=message)
 
 
-def _input_notes(inputs: list[Tensor]) -> Iterator[Diagnostic]:
+def _input_notes(inputs: list[Tensor]) -> Iterator[Finding]:
     for tensor in inputs:
         if tensor.type.kind == "sequence":
-            yield Diagnostic(code="unknown_shape", message=f"Input {tensor.name} is a sequence of unknown length.")
+            yield Finding(code="unknown_shape", message=f"Input {tensor.name} is a sequence of unknown length.")
         elif not tensor.type.known:
             message = (
                 f"The file gives no shape for input {tensor.name}. Set one with --input {tensor.name}:1x3x224x224."
             )
-            yield Diagnostic(code="unknown_shape", message=message)
+            yield Finding(code="unknown_shape", message=message)
 
 
-def _file_notes(model: Model) -> Iterator[Diagnostic]:
+def _file_notes(model: Model) -> Iterator[Finding]:
     for name in model.body.captures:
         if name in model.body.outputs:
-            yield Diagnostic(code="invalid_graph", message=f"Nothing in the graph provides the output {name}.")
+            yield Finding(code="invalid_graph", message=f"Nothing in the graph provides the output {name}.")
     if reason := model.why_weights_are_missing:
         message = f"The weights cannot be read: {reason}. Shapes and costs do not need them."
-        yield Diagnostic(code="weights_missing", message=message)
+        yield Finding(code="weights_missing", message=message)

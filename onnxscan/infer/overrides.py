@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from itertools import islice
 
 from onnxscan.errors import UsageError
+from onnxscan.findings import Finding
 from onnxscan.graph.faults import NO_RESULT
 from onnxscan.graph.ir import Graph, Operation, Origin, show
 from onnxscan.graph.signature import Role
 from onnxscan.infer.rebatch import Rebatch
 from onnxscan.ops.entry import Moves, entry_of
-from onnxscan.report import Diagnostic
 
 _ADVICE = "If the model should follow its input there, export it at this size or with dynamic axes."
 
@@ -21,10 +21,10 @@ def _may_keep_a_size(op: Operation) -> bool:
     return op.inputs[0].type.known and op.output.type.known and rule.applies(op)
 
 
-def kept_sizes(graph: Graph, as_exported: Graph, rebatch: Rebatch | None) -> Iterator[Diagnostic]:
+def kept_sizes(graph: Graph, as_exported: Graph, rebatch: Rebatch | None) -> Iterator[Finding]:
     """The first such node of each operator. Raises UsageError for one that would drop or repeat samples."""
     before = {op.node: op for op in as_exported.ops if _may_keep_a_size(op)}
-    found: dict[str, Diagnostic] = {}
+    found: dict[str, Finding] = {}
     for op in filter(_may_keep_a_size, graph.ops):
         rule, exported = entry_of(op.node).fixed_size, before.get(op.node)
         if rebatch and rebatch.types(op) == [tensor.type for tensor in op.outputs]:
@@ -45,16 +45,16 @@ def kept_sizes(graph: Graph, as_exported: Graph, rebatch: Rebatch | None) -> Ite
         )
 
 
-def _kept_batches(graph: Graph, as_exported: Graph, rebatch: Rebatch) -> Iterator[Diagnostic]:
+def _kept_batches(graph: Graph, as_exported: Graph, rebatch: Rebatch) -> Iterator[Finding]:
     """An unrolled loop over the samples, or a slice by the batch size, shows only in what comes out."""
     for old, new in zip(as_exported.outputs, graph.outputs, strict=True):
         before, now = old.type.dims or (), new.type.dims or ()
         if len(before) > 1 and before[0] == rebatch.old and now == before and new.origin is Origin.DATA:
             message = f"The output {new.name} is still {show(now)}, so something keeps the batch of the export."
-            yield Diagnostic(code="fixed_size", message=f"{message} {_ADVICE}")
+            yield Finding(code="fixed_size", message=f"{message} {_ADVICE}")
 
 
-def _kept_repeats(graph: Graph, as_exported: Graph) -> Iterator[Diagnostic]:
+def _kept_repeats(graph: Graph, as_exported: Graph) -> Iterator[Finding]:
     """A broadcast to a constant shape, of a length that the data elsewhere no longer has."""
     outdated = set()
     for op in graph.ops:
@@ -70,8 +70,8 @@ def _kept_repeats(graph: Graph, as_exported: Graph) -> Iterator[Diagnostic]:
                 yield _note(op, "may keep")
 
 
-def _note(op: Operation, keeps: str) -> Diagnostic:
-    return Diagnostic(code="fixed_size", node=op.node.name, message=f"{_turns(op, keeps)} {_ADVICE}")
+def _note(op: Operation, keeps: str) -> Finding:
+    return Finding(code="fixed_size", nodes=(op.node.name,), message=f"{_turns(op, keeps)} {_ADVICE}")
 
 
 def _turns(op: Operation, keeps: str) -> str:

@@ -27,7 +27,7 @@ from onnxscan.ops.entry import Operator, entry_of
 
 Scope: TypeAlias = MutableMapping[str, Tensor]
 
-ADVICE = "Use --run or --sample to take the real shapes from one execution."
+RUN_IT = "Use --run or --sample to take the real shapes from one execution."
 
 _NO_INPUTS = Signature()
 _NOT_YET_KNOWN = TensorType()
@@ -283,9 +283,4 @@ def _trace_gap(op: Operation, entry: Operator) -> None:
         why = "it depends on the data, or on values that are missing or too many to compute"
     else:
         why = "it depends on values that are missing or too many to compute"
-    op.note("unknown_shape", f"The output of {op} has the shape {show(unknown[0].type.dims)}: {why}. {ADVICE}")
-
-
-def without_advice(message: str) -> str:
-    """For where the model has run, or the command cannot run it."""
-    return message.removesuffix(f" {ADVICE}")
+    op.note("unknown_shape", f"The output of {op} has the shape {show(unknown[0].type.dims)}: {why}.", RUN_IT)

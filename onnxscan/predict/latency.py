@@ -9,7 +9,7 @@ from onnx import TensorProto
 from onnxscan.backends.pricing.interface import KernelCost, KernelTime, Pricing
 from onnxscan.backends.pricing.peaks import peak_bandwidth, peak_flops
 from onnxscan.graph.model import Node
-from onnxscan.targets.target import Target
+from onnxscan.hardware.target import Target
 
 BOUNDS = ("compute", "memory", "launch")
 

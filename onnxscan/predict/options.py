@@ -1,15 +1,16 @@
 """What the user asks a prediction for."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from onnxscan.backends.backend import Backend
 from onnxscan.backends.registry import BACKENDS, DEFAULT_ENGINE
 from onnxscan.errors import UsageError
-from onnxscan.targets import TargetName, files
-from onnxscan.targets.find import find_target
-from onnxscan.targets.target import Target
+from onnxscan.hardware import TargetName
+from onnxscan.hardware.target import Target
+from onnxscan.stored.find_target import find_target
+from onnxscan.support.notation import parse_dtype
 
-_DTYPES = {"float32": ("fp32", "f32", "float"), "float16": ("fp16", "f16", "half"), "bfloat16": ("bf16",)}
+_DTYPES = "float32", "float16", "bfloat16"
 
 
 class PredictionOptions(NamedTuple):
@@ -24,19 +25,6 @@ class PredictionOptions(NamedTuple):
     def backend(self) -> Backend:
         return BACKENDS[self.engine, self.target.kind](self.target, self.dtype, self.host)
 
-    def to_dict(self) -> dict[str, Any]:
-        return {**self._asdict(), "target": files.as_dict(self.target), "host": self.host and files.as_dict(self.host)}
-
-    @classmethod
-    def from_dict(cls, plain: dict[str, Any]) -> "PredictionOptions":
-        return cls(
-            **{
-                **plain,
-                "target": files.from_dict(plain["target"]),
-                "host": plain["host"] and files.from_dict(plain["host"]),
-            }
-        )
-
 
 def prediction_options(
     target: TargetName | None, dtype: str | None = None, engine: str | None = None, host: TargetName | None = None
@@ -48,7 +36,7 @@ def prediction_options(
     found = find_target(target)
     return PredictionOptions(
         found.target,
-        _dtype_named(dtype),
+        None if dtype is None else parse_dtype(dtype, _DTYPES),
         _engine_named(engine, found.target),
         found.remark,
         _host_named(host, found.target),
@@ -66,13 +54,6 @@ def _host_named(typed: TargetName | None, target: Target) -> Target | None:
             f"the host {host.name} has no rates. Run onnxscan calibrate --device cpu there, or drop --host"
         )
     return host
-
-
-def _dtype_named(typed: str | None) -> str | None:
-    names = [name for name, others in _DTYPES.items() if str(typed).lower() in (name, *others)]
-    if typed is not None and not names:
-        raise UsageError(f"the type must be one of {', '.join(_DTYPES)}, not {typed!r}")
-    return next(iter(names), None)
 
 
 def _engine_named(typed: str | None, target: Target) -> str:

@@ -12,6 +12,7 @@ from onnxscan.backends.pricing.interface import KernelCost
 from onnxscan.backends.pricing.peaks import notes_on_types
 from onnxscan.graph.ir import DATA, Graph
 from onnxscan.graph.model import Node
+from onnxscan.hardware.target import Target
 from onnxscan.predict.costs import kernel_costs_of
 from onnxscan.predict.devices import devices_of, fallbacks_of, placement_of
 from onnxscan.predict.gaps import gaps_in
@@ -19,7 +20,6 @@ from onnxscan.predict.latency import Timing, in_ms, timing_of
 from onnxscan.predict.memory import Cache, Memory, memory_of
 from onnxscan.predict.options import PredictionOptions
 from onnxscan.report.predict import Placement, Predicted
-from onnxscan.targets.target import Target
 
 
 class Prediction(NamedTuple):

@@ -1,26 +1,28 @@
-"""An audit in each format."""
+"""An audit as text. `html/zoo.py` makes its page of the same parts."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby, starmap
 
+from onnxscan.findings import Finding, gravity
+from onnxscan.findings.codes import ERROR
 from onnxscan.render.analyses.receptive_field import size_text
-from onnxscan.render.formats import to_json
+from onnxscan.render.formats import Formats
 from onnxscan.render.grid import Grid, to_csv
-from onnxscan.render.page import page
+from onnxscan.render.page import Block
 from onnxscan.render.prediction import device_text
 from onnxscan.render.text import amount, counted, first_few
-from onnxscan.report.audit import AUDIT_FIGURES, AuditRow
+from onnxscan.report.audit import AUDIT_FIGURES, Audit, AuditRow
 from onnxscan.report.catalogue import is_bound_in, value_of
-from onnxscan.report.serial import SCHEMA_VERSION
+from onnxscan.report.serial import Judged
 
 FIGURES = {name: figure for name, figure in AUDIT_FIGURES.items() if figure.headline}
-FAILING = ("failed", "over_budget", "regression")
-_SPOILING = ("invalid_graph", "shape_mismatch", "beyond_table", "no_cost_rule", "unknown_shape", "unknown_trip_count")
 _LISTED = 5
 _SPARE = ("Exporter", "Opset", "DMAs", "FLOPs", "Activations", "Size")
 _SPARE_AMONG_VARIANTS = (*_SPARE[:-1], "MACs", "Params", "Parameters")
 """The columns that a narrow terminal does without, in this order."""
-_WORST_FIRST = ("failed", "over_budget", "partial", "ok")
+_BEST_FIRST = ("ok", "partial", "regressed", "over budget", "failed")
 SORT_KEYS = ("path", "status", *FIGURES)
 
 
@@ -42,56 +44,59 @@ def fields_in(rows: Sequence[AuditRow]) -> list[str] | None:
     return [size_text(row.receptive_field) if row.receptive_field else "-" for row in rows]
 
 
-def in_order(rows: Sequence[AuditRow], key: str) -> list[AuditRow]:
+def in_order(audit: Audit, key: str) -> Audit:
     """The worst or the largest first. The rows come sorted by path, which settles ties."""
-    if key in FIGURES:
-        return sorted(rows, key=lambda row: (value_of(row, key) is None, -(value_of(row, key) or 0)))
-    return sorted(rows, key=lambda row: _WORST_FIRST.index(row.status) if key == "status" else 0)
+
+    def place(row: AuditRow) -> tuple[float, ...]:
+        if key in FIGURES:
+            return value_of(row, key) is None, -(value_of(row, key) or 0)
+        return (-badness(row),) if key == "status" else ()
+
+    return replace(audit, models=tuple(sorted(audit.models, key=place)))
+
+
+def outcome(row: AuditRow) -> str:
+    """The status in words. It tells a regression from a budget, and never calls a row ok that fails the audit."""
+    if row.status == "over_budget":
+        return "over budget" if "over_budget" in row.failed_on else "regressed"
+    return row.status if row.passed else "failed"
+
+
+def badness(row: AuditRow) -> int:
+    return _BEST_FIRST.index(outcome(row))
 
 
 def tally(rows: Sequence[AuditRow]) -> dict[str, int]:
-    counts = Counter(row.status for row in rows)
-    return {status.replace("_", " "): counts[status] for status in reversed(_WORST_FIRST)}
+    counts = Counter(map(outcome, rows))
+    return {words: counts[words] for words in _BEST_FIRST if counts[words]}
 
 
-def remarks(row: AuditRow) -> Iterator[tuple[str, str]]:
-    if row.error:
-        yield "failed", row.error
-    yield from ((finding.code, f"{finding.message} {finding.fix or ''}".strip()) for finding in row.findings)
+def verdict(audit: Audit) -> str:
+    models = counted(len(audit.models), "model")
+    if audit.passed:
+        ignored = {x.code: None for row in audit.models for x in row.findings if x.severity == ERROR}
+        return f"Passed: {models}, with {', '.join(ignored)} ignored." if ignored else f"Passed: {models}."
+    failing = sum(not row.passed for row in audit.models)
+    return f"Failed: {failing:,} of {models}." if failing else f"Failed on {', '.join(audit.failed_on)}."
 
 
-def severity(code: str) -> int:
-    """Low for what fails an audit, then for what spoils a model or its count."""
-    ranked = (
-        *FAILING,
-        "missing_model",
-        "interface_changed",
-        "nan_weights",
-        "does_not_load",
-        "does_not_fit",
-        "cpu_fallback",
-        "baked_size",
-        *_SPOILING,
-    )
-    return ranked.index(code) if code in ranked else len(ranked)
+def findings_of(audit: Audit, failing: bool) -> list[tuple[str, Finding]]:
+    """Either all causes of its failure or all other findings, the gravest first, each with its model."""
+    owners: list[tuple[str, Judged]] = [*((row.path, row) for row in audit.models), ("the audit", audit)]
+    found = [(name, x) for name, owner in owners for x in owner.findings if (x.code in owner.failed_on) == failing]
+    return sorted(found, key=lambda pair: gravity(pair[1]))
 
 
-def _listed(rows: Sequence[AuditRow]) -> Iterator[str]:
-    """All that fails the audit, and of each other finding the first few."""
-    by_code: dict[str, list[str]] = {}
-    for row in rows:
-        for code, message in remarks(row):
-            by_code.setdefault(code, []).append(f"[{code}] {row.path}: {message}")
-    failing = {*FAILING, *(code for row in rows for code in row.failed_on)}
-    for code, lines in sorted(by_code.items(), key=lambda item: item[0] in failing):
-        most = len(lines) if code in failing else _LISTED
-        yield from lines[:most]
-        if len(lines) > most:
-            yield f"[{code}] And {len(lines) - most:,} more, which --format json and html list."
+def _line(model: str, finding: Finding) -> str:
+    return f"[{finding.code}] {model}: {finding.text}"
 
 
-def _said(row: AuditRow) -> tuple[str, str | None]:
-    return " ".join(dict.fromkeys(finding.code for finding in row.findings)), row.error
+def _other_findings(audit: Audit) -> Iterator[str]:
+    for code, group in groupby(findings_of(audit, failing=False), key=lambda pair: pair[1].code):
+        lines = list(starmap(_line, group))
+        yield from lines[:_LISTED]
+        if len(lines) > _LISTED:
+            yield f"[{code}] And {len(lines) - _LISTED:,} more, which --format json and html list."
 
 
 def assumptions(rows: Sequence[AuditRow]) -> list[str]:
@@ -109,7 +114,7 @@ def grid_of_models(rows: Sequence[AuditRow]) -> Grid:
     names, fields = figures_in(rows), fields_in(rows)
     headings = ["Model", "Status", "Exporter", "Opset", *(FIGURES[name].heading for name in names)]
     cells = [
-        [row.path, row.status, row.exporter or "-", str(row.opset or "-"), *(cell_of(row, name) for name in names)]
+        [row.path, outcome(row), row.exporter or "-", str(row.opset or "-"), *(cell_of(row, name) for name in names)]
         for row in rows
     ]
     if fields:
@@ -118,29 +123,28 @@ def grid_of_models(rows: Sequence[AuditRow]) -> Grid:
     return Grid(headings, cells, 3, spare=_SPARE_AMONG_VARIANTS if "output_error" in names else _SPARE)
 
 
-def _csv(rows: Sequence[AuditRow]) -> str:
-    names, fields = figures_in(rows), fields_in(rows)
-    headings = ["path", "status", "exporter", "opset", "complete", *names]
-    lines = [
-        [row.path, row.status, row.exporter, row.opset, row.complete, *(value_of(row, name) for name in names)]
-        for row in rows
-    ]
-    if fields:
-        headings.append("receptive_field")
-        lines = [[*line, field] for line, field in zip(lines, fields, strict=True)]
-    return to_csv(
-        [*headings, "findings", "error"], [[*line, *_said(row)] for line, row in zip(lines, rows, strict=True)]
-    )
+def _csv(audit: Audit) -> str:
+    rows = audit.models
+    columns: dict[str, Sequence[object]] = {
+        name: [value_of(row, name) for row in rows]
+        for name in ("path", "status", "exporter", "opset", "complete", *figures_in(rows))
+    }
+    if fields := fields_in(rows):
+        columns["receptive_field"] = fields
+    columns["findings"] = [" ".join(dict.fromkeys(finding.code for finding in row.findings)) for row in rows]
+    columns["error"] = [row.error for row in rows]
+    columns["passed"] = [row.passed for row in rows]
+    return to_csv(list(columns), zip(*columns.values(), strict=True))
 
 
-def render_audit(rows: Sequence[AuditRow], form: str, width: int | None) -> str:
-    if form == "json":
-        return to_json({"schema_version": SCHEMA_VERSION, "models": [row.to_dict() for row in rows]})
-    if form == "csv":
-        return _csv(rows)
-    statuses = ", ".join(f"{count:,} {status}" for status, count in tally(rows).items() if count)
-    summary = f"{counted(len(rows), 'model')}: {statuses}."
-    refused = [f"{row.path}: {row.predicted.refusal}" for row in rows if row.predicted and row.predicted.refusal]
-    return page(
-        [assumptions(rows), refused[:_LISTED], grid_of_models(rows), list(_listed(rows)), [summary]], form, width
-    )
+def _blocks(audit: Audit) -> Iterator[Block]:
+    rows = audit.models
+    yield [verdict(audit)]
+    yield list(starmap(_line, findings_of(audit, failing=True)))
+    yield assumptions(rows)
+    yield grid_of_models(rows)
+    yield list(_other_findings(audit))
+    yield [f"{counted(len(rows), 'model')}: {', '.join(f'{count:,} {words}' for words, count in tally(rows).items())}."]
+
+
+FORMATS = Formats(blocks=_blocks, csv=_csv)

@@ -3,24 +3,32 @@
 from collections.abc import Iterator
 from itertools import groupby
 
+from onnxscan.findings import Finding
 from onnxscan.render.columns import assumption
-from onnxscan.render.formats import to_json
+from onnxscan.render.formats import Formats
 from onnxscan.render.grid import to_csv
-from onnxscan.render.page import Block, page
+from onnxscan.render.page import Block
 from onnxscan.render.prediction import placement_text
 from onnxscan.render.text import first_few
-from onnxscan.report.check import Check, Finding
+from onnxscan.report.check import Check
 
 
-def render_check(result: Check, form: str, width: int | None) -> str:
-    if form == "json":
-        return to_json(result.to_dict())
-    if form == "csv":
-        rows = [[each.code, each.message, " ".join(each.nodes), each.fix] for each in result.findings]
-        return to_csv(["code", "message", "nodes", "fix"], rows)
-    blocks: list[Block] = [list(_loading(result)), list(_facts(result))]
-    blocks += [list(_finding(each)) for each in result.findings] or [[f"No finding for onnxruntime {result.runtime}."]]
-    return page([*blocks, list(result.notes)], form, width)
+def _blocks(result: Check) -> Iterator[Block]:
+    yield list(_loading(result))
+    yield list(_facts(result))
+    if not result.passed:
+        yield [f"Failed on {', '.join(result.failed_on)}."]
+    elif result.findings:
+        yield [f"Passed for onnxruntime {result.runtime}, as none of these findings fails it."]
+    else:
+        yield [f"No finding for onnxruntime {result.runtime}."]
+    yield from (list(_finding(each)) for each in result.findings)
+    yield [note for note in result.notes if note not in [each.message for each in result.findings]]
+
+
+def _csv(result: Check) -> str:
+    rows = [[each.code, each.message, " ".join(each.nodes), each.fix, each.severity] for each in result.findings]
+    return to_csv(["code", "message", "nodes", "fix", "severity"], rows)
 
 
 def releases_where(result: Check, names: list[str]) -> str:
@@ -58,7 +66,11 @@ def _facts(result: Check) -> Iterator[str]:
 
 
 def _finding(finding: Finding) -> Iterator[str]:
-    yield f"[{finding.code}] {finding.message}"
+    yield str(finding)
     if finding.nodes:
         yield f"Nodes: {first_few(finding.nodes, 3)}"
-    yield f"Fix: {finding.fix}"
+    if finding.fix:
+        yield f"Fix: {finding.fix}"
+
+
+FORMATS = Formats(blocks=_blocks, csv=_csv)

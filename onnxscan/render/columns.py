@@ -186,7 +186,7 @@ def _peak(report: Report, max_depth: int | None) -> Iterator[tuple[str, str]]:
     by_shape = max_depth is not None and len(report.modules) > 1
     if largest := memory.peak_tensors[:3]:
         listed = ", ".join(f"{shape_text(x.shape) if by_shape else x.name} ({byte_size(x.bytes)})" for x in largest)
-        if rest := [*memory.peak_tensors[3:], *memory.other_peak_tensors]:
+        if rest := memory.peak_tensors[3:]:
             listed += f", and {len(rest):,} more ({byte_size(sum(x.bytes for x in rest))})"
         yield "Largest alive there", listed
 
@@ -205,7 +205,7 @@ def diagnostic_lines(report: Report) -> Iterator[str]:
         yield f"Other branches than those counted can cost more: {', '.join(larger)}."
     by_code: dict[str, list[str]] = {}
     for diagnostic in report.diagnostics:
-        by_code.setdefault(diagnostic.code, []).append(diagnostic.message)
+        by_code.setdefault(diagnostic.code, []).append(diagnostic.text)
     for code, messages in by_code.items():
         most = len(messages) if code == "no_cost_rule" else _LISTED // 2
         yield from (safe(f"[{code}] {message}") for message in messages[:most])

@@ -4,22 +4,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import fields
 
 from onnxscan.render.columns import assumption
-from onnxscan.render.formats import to_json
+from onnxscan.render.formats import Formats
 from onnxscan.render.grid import Grid, to_csv
-from onnxscan.render.page import Block, page
+from onnxscan.render.page import Block
 from onnxscan.render.text import first_few, shape_text
 from onnxscan.report.comparison import Comparison, Difference, Match, OutputDifference
 
 _STEPS, _OUTPUTS = 12, 8
 
 
-def render_comparison(comparison: Comparison, form: str, width: int | None) -> str:
-    if form == "json":
-        return to_json(comparison.to_dict())
-    if form == "csv":
-        rows = [[shape_text(v) if isinstance(v, tuple) else v for v in vars(x).values()] for x in comparison.outputs]
-        return to_csv([field.name for field in fields(OutputDifference)], rows)
-    return page(_blocks(comparison), form, width)
+def _csv(comparison: Comparison) -> str:
+    rows = [[shape_text(v) if isinstance(v, tuple) else v for v in vars(x).values()] for x in comparison.outputs]
+    return to_csv([field.name for field in fields(OutputDifference)], rows)
 
 
 def _blocks(comparison: Comparison) -> Iterator[Block]:
@@ -74,3 +70,6 @@ def _odd(found: Difference) -> str:
 
 def _tolerance(found: Difference) -> str:
     return "" if found.atol is None else f" (atol {found.atol:.2g}, rtol {found.rtol:.2g})"
+
+
+FORMATS = Formats(blocks=_blocks, csv=_csv)

@@ -5,37 +5,35 @@ from collections import Counter
 from collections.abc import Iterator
 
 from onnxscan.render.columns import assumption
-from onnxscan.render.formats import to_json
+from onnxscan.render.formats import Formats
 from onnxscan.render.grid import Grid, to_csv
-from onnxscan.render.page import Block, Verbatim, page
+from onnxscan.render.page import Block, Verbatim
 from onnxscan.render.text import shape_text
 from onnxscan.render.tiling import per_axis
-from onnxscan.report.deconv import DeconvCheck, Disagreement, Layer, Verdict
-from onnxscan.report.serial import document
+from onnxscan.report.deconv import DeconvCheck, Layer, Verdict
 
 _STATUSES = ("agree", "differ", "refused", "unavailable")
 _LISTED = 12
 """Of more cases than this, the table lists only so many of those that fail."""
 
 
-def render_deconv(result: DeconvCheck, form: str, width: int | None) -> str:
-    if form == "json":
-        return to_json(document(result))
-    if form == "csv":
-        keys = ("status", "max_abs_error", "tolerance", "reason", "repeat")
-        rows = [
-            [number, _describe(case.config), name, *(getattr(verdict, key, None) for key in keys)]
-            for number, case in enumerate(result.cases, 1)
-            for name, verdict in case.backends.items()
-        ]
-        return to_csv(["case", "config", "backend", *keys], rows)
-    blocks: list[Block] = [[*assumption(result.assumed_dims), *result.notes]]
+def _blocks(result: DeconvCheck) -> Iterator[Block]:
+    yield [*assumption(result.assumed_dims), *result.notes]
     if result.cases:
         by_backend = {name: [case.backends[name] for case in result.cases] for name in result.cases[0].backends}
-        blocks += [*_tables(result, by_backend), *_reasons(by_backend), [_outcome(result)]]
+        yield from (*_tables(result, by_backend), *_reasons(by_backend), [_outcome(result)])
     elif result.required:
-        blocks.append([f"Failed: nothing was checked, and --require asks for {', '.join(result.required)}."])
-    return page(blocks, form, width)
+        yield [f"Failed: nothing was checked, and --require asks for {', '.join(result.required)}."]
+
+
+def _csv(result: DeconvCheck) -> str:
+    keys = ("status", "max_abs_error", "tolerance", "reason", "repeat")
+    rows = [
+        [number, _describe(case.config), name, *(getattr(verdict, key) for key in keys)]
+        for number, case in enumerate(result.cases, 1)
+        for name, verdict in case.backends.items()
+    ]
+    return to_csv(["case", "config", "backend", *keys], rows)
 
 
 def _tables(result: DeconvCheck, by_backend: dict[str, list[Verdict]]) -> Iterator[Block]:
@@ -61,7 +59,7 @@ def _reasons(by_backend: dict[str, list[Verdict]]) -> Iterator[Block]:
     lines = [f"{name}, {status} ({count}×): {reason}" for (name, status, reason), count in reasons.most_common()]
     yield lines if len(lines) <= _LISTED else [*lines[:_LISTED], "Further reasons are in --format json."]
     for name, verdicts in by_backend.items():
-        if repeats := {verdict.repeat: None for verdict in verdicts if isinstance(verdict, Disagreement)}:
+        if repeats := {verdict.repeat: None for verdict in verdicts if verdict.repeat}:
             yield [f"{name} differs from the float64 reference. The smallest cases that show it:"]
             yield Verbatim(sorted(repeats, key=len)[:3])
 
@@ -71,8 +69,8 @@ def _outcome(result: DeconvCheck) -> str:
     not_run = counts["refused"] + counts["unavailable"]
     summary = f"{counts['agree']:,} results agree, {counts['differ']:,} differ, and {not_run:,} did not run"
     if result.passed:
-        return f"Passed: {summary}." if counts["agree"] else f"Nothing was checked: {summary}."
-    return f"Failed: {summary}." if counts["differ"] else f"Failed: {summary}, some of them in a required backend."
+        return f"Passed: {summary}."
+    return f"Failed: {summary}." if counts["differ"] else f"Failed: {summary}. {result.failures[0].message}"
 
 
 def _cell(verdict: Verdict) -> str:
@@ -94,3 +92,6 @@ def _describe(layer: Layer) -> str:
     if layer.bias:
         parts.append("bias")
     return ", ".join(parts)
+
+
+FORMATS = Formats(blocks=_blocks, csv=_csv)

@@ -3,32 +3,24 @@
 from collections.abc import Iterator
 
 from onnxscan.render.columns import assumption
-from onnxscan.render.formats import to_json
+from onnxscan.render.formats import Formats
 from onnxscan.render.grid import Grid, to_csv
-from onnxscan.render.page import Block, page
+from onnxscan.render.page import Block
 from onnxscan.render.text import amount
 from onnxscan.report.catalogue import MODEL_FIGURES
 from onnxscan.report.diff import GROUP_FIGURES, Change, Diff, GroupChange
 from onnxscan.report.figure import Figure
-from onnxscan.report.serial import document
 
 _ROWS = 15
 
 
-def render_diff(result: Diff, form: str, width: int | None) -> str:
-    if form == "json":
-        return to_json(document(result))
-    if form == "csv":
-        return _csv(result)
-    blocks: list[Block] = [
-        [f"A: {result.a}", f"B: {result.b}", *assumption(result.assumed_dims), *result.notes],
-        Grid(["Total", "A", "B", "Change", "%"], list(_totals(result))),
-        *_groups("Operator", result.operators),
-        *_groups("Module", result.modules),
-    ]
+def _blocks(result: Diff) -> Iterator[Block]:
+    yield [f"A: {result.a}", f"B: {result.b}", *assumption(result.assumed_dims), *result.notes]
+    yield Grid(["Total", "A", "B", "Change", "%"], list(_totals(result)))
+    yield from _groups("Operator", result.operators)
+    yield from _groups("Module", result.modules)
     if not result.operators and not result.modules:
-        blocks.append(["No operator or module changed in cost."])
-    return page(blocks, form, width)
+        yield ["No operator or module changed in cost."]
 
 
 def _csv(result: Diff) -> str:
@@ -75,3 +67,6 @@ def _signed(each: Change, figure: Figure) -> str:
     if each.change is None:
         return "?"
     return ("+" if each.change > 0 else "") + amount(each.change, figure.unit, gap="")
+
+
+FORMATS = Formats(blocks=_blocks, csv=_csv)

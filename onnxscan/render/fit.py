@@ -1,9 +1,9 @@
 """The result of `onnxscan fit` in each format."""
 
 from onnxscan.render.columns import assumption
-from onnxscan.render.formats import to_json
+from onnxscan.render.formats import Formats
 from onnxscan.render.grid import dimension_headings, to_csv
-from onnxscan.render.page import Labelled, page
+from onnxscan.render.page import Block, Labelled
 from onnxscan.render.prediction import prediction_lines
 from onnxscan.render.text import byte_size, milliseconds
 from onnxscan.render.tiling import per_axis, tiling_lines
@@ -23,11 +23,7 @@ _WHY_NOTHING = {
 }
 
 
-def render_fit(result: Fit, form: str, width: int | None) -> str:
-    if form == "json":
-        return to_json(result.to_dict())
-    if form == "csv":
-        return _csv(result)
+def _blocks(result: Fit) -> list[Block]:
     lines = [*(tiling_lines(result.tiling) if result.tiling else ()), *prediction_lines(result.predicted)]
     if result.gpu_mem_limit:
         why = "Without this option of the CUDA provider, the arena may grow beyond the limit."
@@ -37,8 +33,8 @@ def render_fit(result: Fit, form: str, width: int | None) -> str:
         peak = "unknown memory" if most is None else f"{byte_size(most)} in a plain loop"
         outcome = "within the limits" if result.verified else "NOT within the limits"
         lines.append(("Measured", f"{peak} and {milliseconds(measured.latency_ms)} on {measured.device}, {outcome}"))
-    notes = [*result.predicted.notes, *(f"[{note.code}] {note.message}" for note in result.diagnostics)]
-    return page([[answer(result), *assumption(result.assumed_dims)], Labelled(lines), notes], form, width)
+    notes = [*result.predicted.notes, *(str(note) for note in result.diagnostics)]
+    return [[answer(result), *assumption(result.assumed_dims)], Labelled(lines), notes]
 
 
 def answer(result: Fit) -> str:
@@ -77,3 +73,6 @@ def _csv(result: Fit) -> str:
         [*dimension_headings(result.predicted_at, list(figures)), *figures],
         [[*result.predicted_at.values(), *figures.values()]],
     )
+
+
+FORMATS = Formats(blocks=_blocks, csv=_csv)

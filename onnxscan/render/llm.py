@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from onnxscan.render.formats import to_json
+from onnxscan.render.formats import Formats
 from onnxscan.render.grid import Grid, to_csv
-from onnxscan.render.page import Block, Labelled, page
+from onnxscan.render.page import Block, Labelled
 from onnxscan.render.prediction import causes_text, fit_lines, memory_text, setting_of, time_text
 from onnxscan.render.text import byte_size, counted, milliseconds, scaled
 from onnxscan.report.llm import Generation, MeasuredRequest, Phase, PredictedRequest, Work
@@ -33,18 +33,16 @@ _PEAKS = {
 }
 
 
-def render_llm(result: Generation, form: str, width: int | None) -> str:
-    if form == "json":
-        return to_json(result.to_dict())
-    if form == "csv":
-        return _csv(result)
-    blocks: list[Block] = [Labelled(list(_facts(result))), _grid(result)]
-    if result.predicted:
-        blocks.append(Labelled(list(_predicted(result.predicted))))
-    if result.measured:
-        blocks.append(Labelled(list(_measured(result.measured))))
+def _blocks(result: Generation) -> Iterator[Block]:
     refusal = [result.predicted.refusal] if result.predicted and result.predicted.refusal else []
-    return page([[_title(result), *refusal], *blocks, list(notes_of(result))], form, width)
+    yield [_title(result), *refusal]
+    yield Labelled(list(_facts(result)))
+    yield _grid(result)
+    if result.predicted:
+        yield Labelled(list(_predicted(result.predicted)))
+    if result.measured:
+        yield Labelled(list(_measured(result.measured)))
+    yield list(_notes(result))
 
 
 def _title(result: Generation) -> str:
@@ -132,7 +130,7 @@ def _measured(measured: MeasuredRequest) -> Iterator[tuple[str, str]]:
     yield "Spread", f"{', '.join(ranges)}, over {measured.runs} requests"
 
 
-def notes_of(result: Generation) -> Iterator[str]:
+def _notes(result: Generation) -> Iterator[str]:
     if not result.complete:
         yield "The counts are lower bounds, as a part of the model could not be counted."
     if result.predicted:
@@ -140,7 +138,7 @@ def notes_of(result: Generation) -> Iterator[str]:
             yield _PEAKS[result.predicted.peak_set_by]
         yield from result.predicted.notes
     failures = [note for note in result.diagnostics[_LISTED:] if note.code == "measure_failed"]
-    yield from (f"[{note.code}] {note.message}" for note in (*result.diagnostics[:_LISTED], *failures))
+    yield from (str(note) for note in (*result.diagnostics[:_LISTED], *failures))
     if more := len(result.diagnostics[_LISTED:]) - len(failures):
         yield f"And {more:,} more, which --format json lists."
 
@@ -156,3 +154,6 @@ def _csv(result: Generation) -> str:
         if found:
             figures |= {f"{name}_{x}": getattr(found, x) for x in ("first_token_ms", "tokens_per_s", "peak_bytes")}
     return to_csv(list(figures), [list(figures.values())])
+
+
+FORMATS = Formats(blocks=_blocks, csv=_csv, caveats=_notes)

@@ -1,29 +1,38 @@
 """The list of operators and their formulas."""
 
 import textwrap
+from dataclasses import astuple
 
-from onnxscan.render.formats import to_json
+from onnxscan.render.formats import Formats
 from onnxscan.render.grid import Grid, to_csv
-from onnxscan.report.serial import SCHEMA_VERSION
+from onnxscan.report.operators import OperatorList
 
 
-def render_operators(formulas: dict[str, str], form: str, width: int | None) -> str:
-    entries = sorted((*key.rpartition(".")[::2], formula) for key, formula in formulas.items())
-    keys = ("domain", "op_type", "formula")
-    if form == "json":
-        operators = [dict(zip(keys, entry, strict=True)) for entry in entries]
-        return to_json({"schema_version": SCHEMA_VERSION, "operators": operators})
-    if form == "csv":
-        return to_csv(keys, entries)
-    blocks = []
-    for domain in dict.fromkeys(entry[0] for entry in entries):
-        rows = [[name, formula] for home, name, formula in entries if home == domain]
-        if form == "markdown":
-            blocks.append([f"## {domain or 'ai.onnx'}", "", *Grid(["Operator", "Counted as"], rows, 2).markdown()])
-            continue
+def _by_domain(listed: OperatorList) -> dict[str, list[list[str]]]:
+    rows: dict[str, list[list[str]]] = {}
+    for each in listed.operators:
+        rows.setdefault(each.domain or "ai.onnx", []).append([each.op_type, each.formula])
+    return rows
+
+
+def _table(listed: OperatorList, width: int | None) -> str:
+    tables = []
+    for domain, rows in _by_domain(listed).items():
         room = max(20, width - 2 - max(len(name) for name, _ in rows)) if width else 1000
         wrapped = [
             ["" if index else name, line] for name, text in rows for index, line in enumerate(textwrap.wrap(text, room))
         ]
-        blocks.append(Grid([domain or "ai.onnx", "Counted as"], wrapped, 2).lines())
-    return "\n\n".join("\n".join(block) for block in blocks) + "\n"
+        tables.append("\n".join(Grid([domain, "Counted as"], wrapped, 2).lines()))
+    return "\n\n".join(tables) + "\n"
+
+
+def _markdown(listed: OperatorList, width: int | None) -> str:
+    grids = {domain: Grid(["Operator", "Counted as"], rows, 2) for domain, rows in _by_domain(listed).items()}
+    return "\n\n".join("\n".join([f"## {domain}", "", *grid.markdown()]) for domain, grid in grids.items()) + "\n"
+
+
+def _csv(listed: OperatorList) -> str:
+    return to_csv(["domain", "op_type", "formula"], map(astuple, listed.operators))
+
+
+FORMATS = Formats(csv=_csv, own={"table": _table, "markdown": _markdown})

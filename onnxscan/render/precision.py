@@ -3,20 +3,14 @@
 from collections.abc import Iterator
 
 from onnxscan.render.columns import assumption
-from onnxscan.render.formats import to_json
+from onnxscan.render.formats import Formats
 from onnxscan.render.grid import Grid, to_csv
-from onnxscan.render.page import Block, Labelled, page
+from onnxscan.render.page import Block, Labelled
 from onnxscan.render.prediction import memory_text, placement_text, time_text
 from onnxscan.render.text import counted, first_few
 from onnxscan.report.precision import Precision
 
 _ROWS = 8
-
-
-def render_precision(result: Precision, form: str, width: int | None) -> str:
-    if form == "json":
-        return to_json(result.to_dict())
-    return _csv(result) if form == "csv" else page(_blocks(result), form, width)
 
 
 def verdict(result: Precision) -> str:
@@ -89,3 +83,6 @@ def _percent(share: float | None) -> str:
 
 def _number(value: float | None) -> str:
     return "-" if value is None else f"{value:,.0f}" if 100 <= value < 1e7 else f"{value:.3g}"
+
+
+FORMATS = Formats(blocks=_blocks, csv=_csv, caveats=lambda result: [verdict(result)])

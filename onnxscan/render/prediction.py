@@ -39,13 +39,10 @@ def prediction_lines(predicted: Predicted) -> Iterator[tuple[str, str]]:
             yield "Limit", _LIMITS[bound].format(f"{predicted.bounds[bound]:.0%}")
 
 
-def setting(target: str, dtype: str | None, engine: str, method: str, runtime: str | None) -> str:
-    how = (runtime and f"in {runtime}") if engine == "onnxruntime" else f"times as {engine}"
-    return ", ".join(filter(None, [target, dtype and f"as {dtype}", how, _METHODS[method]]))
-
-
 def setting_of(predicted: "Predicted | PredictedRequest") -> str:
-    return setting(predicted.target, predicted.dtype, predicted.engine, predicted.method, predicted.runtime)
+    engine, runtime, dtype = predicted.engine, predicted.runtime, predicted.dtype
+    how = (runtime and f"in {runtime}") if engine == "onnxruntime" else f"times as {engine}"
+    return ", ".join(filter(None, [predicted.target, dtype and f"as {dtype}", how, _METHODS[predicted.method]]))
 
 
 def device_text(predicted: Predicted) -> str:

@@ -30,13 +30,9 @@ def csv_figures(report: Report) -> dict[str, Callable[[Counts], object]]:
         return {figure.name: attrgetter(figure.name) for figure in own if figure.unit is not Unit.STRUCTURE}
 
     columns = plain_figures(None)
-    columns["activation_bytes"] = columns.pop("activation_bytes")  # Scripts know it as the column after `complete`.
-    is_complete = columns.pop("activations_complete")
     for analysis in report.analyses:
         columns |= plain_figures(analysis)
         columns |= _section(analysis).csv
-    if any(node.complete and not node.activations_complete for node in report.nodes):  # Else `complete` says it.
-        columns["activations_complete"] = is_complete
     return columns
 
 

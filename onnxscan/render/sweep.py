@@ -1,12 +1,12 @@
-"""A sweep in each format but HTML."""
+"""A sweep as text. `html/sweep.py` makes its page of the same parts."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from onnxscan.render.columns import assumption
-from onnxscan.render.formats import to_json
+from onnxscan.render.formats import Formats
 from onnxscan.render.grid import Grid, dimension_headings, to_csv
-from onnxscan.render.page import Block, Verbatim, page
+from onnxscan.render.page import Block, Verbatim
 from onnxscan.render.prediction import placement_text, setting_of
 from onnxscan.render.text import amount, byte_size, milliseconds
 from onnxscan.report.catalogue import TOTALS, is_bound_in, value_of
@@ -20,14 +20,9 @@ SHOWN = [name for name, figure in TOTALS.items() if figure.can_be_bound and figu
 _LISTED = 6
 
 
-def render_sweep(sweep: Sweep, form: str, width: int | None) -> str:
-    if form == "json":
-        return to_json(sweep.to_dict())
-    if form == "csv":
-        return _csv(sweep)
-    blocks: list[Block] = [facts(sweep), grid_of_rows(sweep), list(reasons(sweep)), grid_of_sizes(sweep)]
-    blocks += [[formula_heading(sweep)], Verbatim(list(formula_lines(sweep))), list(notes(sweep))]
-    return page(blocks, form, width)
+def _blocks(sweep: Sweep) -> list[Block]:
+    rows: list[Block] = [facts(sweep), grid_of_rows(sweep), list(reasons(sweep)), grid_of_sizes(sweep)]
+    return [*rows, [formula_heading(sweep)], Verbatim(list(formula_lines(sweep))), list(notes(sweep))]
 
 
 def _csv(sweep: Sweep) -> str:
@@ -167,4 +162,7 @@ def formula_lines(sweep: Sweep) -> Iterator[str]:
 def notes(sweep: Sweep) -> Iterator[str]:
     if predicted := _prediction(sweep):
         yield from predicted.notes
-    yield from (f"[{note.code}] {note.message}" for note in sweep.diagnostics)
+    yield from (str(note) for note in sweep.diagnostics)
+
+
+FORMATS = Formats(blocks=_blocks, csv=_csv, caveats=notes)

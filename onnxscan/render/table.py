@@ -1,7 +1,5 @@
 """A report as a table for a terminal or a pipe."""
 
-import shutil
-import sys
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -40,11 +38,6 @@ _LAYOUTS = (
     _TIGHT._replace(type_width=0),
     _TIGHTEST._replace(type_width=0),
 )
-
-
-def terminal_width() -> int | None:
-    """The width to fit, from COLUMNS or the terminal. A pipe has none."""
-    return shutil.get_terminal_size((80 if sys.stdout.isatty() else 0, 0)).columns or None
 
 
 def render_table(report: Report, view: View, width: int | None) -> str:

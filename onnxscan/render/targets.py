@@ -1,12 +1,9 @@
-"""The list of targets in each format."""
+"""The list of targets, and a new calibration, in each format."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
-
-from onnxscan.render.formats import to_json
+from onnxscan.render.formats import Formats
 from onnxscan.render.grid import Grid, to_csv
-from onnxscan.render.page import page
-from onnxscan.report.serial import SCHEMA_VERSION
+from onnxscan.render.page import Block
+from onnxscan.report.targets import Calibrated, TargetList
 
 _HEADINGS = {
     "memory_gb": "GB",
@@ -18,27 +15,31 @@ _HEADINGS = {
 }
 
 
-def render_targets(targets: Sequence[Mapping[str, Any]], folder: str, form: str, width: int | None) -> str:
-    """Each target is given as the keys of its file."""
-    if form == "json":
-        return to_json({"schema_version": SCHEMA_VERSION, "targets": list(targets)})
-    if form == "csv":
-        keys = ["name", "kind", *_HEADINGS, "source"]
-        return to_csv(keys, [[target[key] for key in keys] for target in targets])
-    rows = [[each["name"], *(f"{each[key]:.5g}" if each[key] else "-" for key in _HEADINGS)] for each in targets]
+def _list_blocks(listed: TargetList) -> list[Block]:
+    rows = [
+        [x.name, *(f"{rate:.5g}" if (rate := getattr(x, key)) else "-" for key in _HEADINGS)] for x in listed.targets
+    ]
     notes = [
         "Rates are dense peaks, in 10^12 operations a second. Those of the bundled GPUs are quoted at second hand "
         "from NVIDIA's documents, which --format csv names.",
-        f"Your own files are listed here if they lie in {folder}",
+        f"Your own files are listed here if they lie in {listed.own_folder}",
     ]
-    return page([Grid(["Target", *_HEADINGS.values()], rows), notes], form, width)
+    return [Grid(["Target", *_HEADINGS.values()], rows), notes]
 
 
-def render_calibration(target: Mapping[str, Any], notes: list[str], form: str, width: int | None) -> str:
-    if form == "json":
-        return to_json({"schema_version": SCHEMA_VERSION, **target, "notes": notes})
-    rates = {key: target[key] for key in _HEADINGS if target[key]} | target["measured"]
-    if form == "csv":
-        return to_csv(["key", "value"], rates.items())
-    shown = [[key, f"{rate:.4g}"] for key, rate in rates.items() if key in _HEADINGS or key == "launch_us"]
-    return page([[target["source"]], Grid(["Key", "Value"], shown), notes], form, width)
+def _list_csv(listed: TargetList) -> str:
+    keys = ["name", "kind", *_HEADINGS, "source"]
+    return to_csv(keys, [[getattr(target, key) for key in keys] for target in listed.targets])
+
+
+def _rates(target: Calibrated) -> dict[str, float]:
+    return {**{key: rate for key in _HEADINGS if (rate := getattr(target, key))}, **target.measured}
+
+
+def _calibration_blocks(target: Calibrated) -> list[Block]:
+    shown = [[key, f"{rate:.4g}"] for key, rate in _rates(target).items() if key in _HEADINGS or key == "launch_us"]
+    return [[target.source], Grid(["Key", "Value"], shown), list(target.notes)]
+
+
+LIST = Formats(blocks=_list_blocks, csv=_list_csv)
+CALIBRATION = Formats(blocks=_calibration_blocks, csv=lambda target: to_csv(["key", "value"], _rates(target).items()))

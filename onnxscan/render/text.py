@@ -1,6 +1,8 @@
 """Numbers, shapes and names as text. A name from a model is never allowed to act as anything but text."""
 
 import re
+import shutil
+import sys
 import textwrap
 from collections.abc import Sequence
 
@@ -88,6 +90,11 @@ def first_few(names: Sequence[str], most: int) -> str:
 
 def percent(part: float, whole: float) -> str:
     return f"{part / whole:.1%}" if whole else "-"
+
+
+def terminal_width() -> int | None:
+    """The width to fit, from COLUMNS or the terminal. A pipe has none."""
+    return shutil.get_terminal_size((80 if sys.stdout.isatty() else 0, 0)).columns or None
 
 
 def wrap(text: str, width: int | None) -> list[str]:

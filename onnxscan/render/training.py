@@ -1,22 +1,25 @@
 """The result of `onnxscan training-cost` in each format."""
 
-from dataclasses import astuple, fields
-
 from onnxscan.render.columns import assumption
-from onnxscan.render.formats import to_json
+from onnxscan.render.formats import Formats
 from onnxscan.render.grid import Grid, to_csv
-from onnxscan.render.page import page
+from onnxscan.render.page import Block
 from onnxscan.render.text import scaled
-from onnxscan.report.serial import document
-from onnxscan.report.training import Checkpoint, TrainingCost, TrainingFlops
+from onnxscan.report.training import TrainingCost, TrainingFlops
+
+_COLUMNS = "path", "samples", "batch", "sparsity", "flops", "dense_flops", "ratio", "complete"
 
 
-def render_training(result: TrainingCost, form: str, max_depth: int, width: int | None) -> str:
-    if form == "json":
-        return to_json(document(result))
+def formats_for(max_depth: int) -> Formats[TrainingCost]:
+    return Formats(blocks=lambda result: _blocks(result, max_depth), csv=_csv)
+
+
+def _csv(result: TrainingCost) -> str:
+    return to_csv(_COLUMNS, [[getattr(each, name) for name in _COLUMNS] for each in result.checkpoints])
+
+
+def _blocks(result: TrainingCost, max_depth: int) -> list[Block]:
     checkpoints, totals = result.checkpoints, result.totals
-    if form == "csv":
-        return to_csv([item.name for item in fields(Checkpoint)], map(astuple, checkpoints))
     bound = "" if result.complete else "≥ "
 
     def figures(row: TrainingFlops) -> list[str]:
@@ -36,6 +39,6 @@ def render_training(result: TrainingCost, form: str, max_depth: int, width: int 
         *(f"A forward pass is taken to hold {batch} samples. Set another number with --batch." for batch in batches),
     ]
     total = f"Training: {bound}{totals.flops:.3g} FLOPs over {totals.samples:,} samples, {figures(totals)[2]} dense"
-    notes = [f"[{note.code}] {note.message}" for note in result.diagnostics]
+    notes = [str(note) for note in result.diagnostics]
     tables = Grid(["Checkpoint", "Samples", "Sparsity", *headings], schedule), Grid(["Module", *headings], modules)
-    return page([intro, *tables, [f"{total} ({bound}{totals.dense_flops:.3g})."], notes], form, width)
+    return [intro, *tables, [f"{total} ({bound}{totals.dense_flops:.3g})."], notes]

@@ -3,30 +3,28 @@
 from dataclasses import astuple, fields
 
 from onnxscan.render.columns import assumption
-from onnxscan.render.formats import to_json
+from onnxscan.render.formats import Formats
 from onnxscan.render.grid import Grid, to_csv
-from onnxscan.render.page import Block, Verbatim, page
+from onnxscan.render.page import Block, Verbatim
 from onnxscan.render.text import byte_size
-from onnxscan.report.serial import document
 from onnxscan.report.tuning import Trial, Tuning
 
 
-def render_tuning(tuning: Tuning, form: str, width: int | None) -> str:
-    if form == "json":
-        return to_json(document(tuning))
-    if form == "csv":
-        return to_csv([item.name for item in fields(Trial)], map(astuple, tuning.settings))
+def _csv(tuning: Tuning) -> str:
+    return to_csv([item.name for item in fields(Trial)], map(astuple, tuning.settings))
+
+
+def _blocks(tuning: Tuning) -> list[Block]:
     defaults = tuning.settings[0]
     names = [trial.name for trial in tuning.settings]
     rows = [[_label(trial.name, names), *_figures(trial, defaults)] for trial in tuning.settings]
-    blocks: list[Block] = [
-        [f"{tuning.model} on {tuning.device}", *assumption(tuning.assumed_dims), *tuning.notes],
+    return [
+        [f"{tuning.model or 'ModelProto'} on {tuning.device}", *assumption(tuning.assumed_dims), *tuning.notes],
         Grid(["Row", "Settings", "Peak", "Change", "Latency ms", "Outputs"], _numbered(rows), 2),
         [f"With {trial.name}, {trial.error}." for trial in tuning.settings if trial.error],
         [_verdict(tuning)],
         Verbatim(tuning.python),
     ]
-    return page(blocks, form, width)
 
 
 def _numbered(rows: list[list[str]]) -> list[list[str]]:
@@ -58,3 +56,6 @@ def _verdict(tuning: Tuning) -> str:
         return "No setting was seen to save memory and give the same outputs. The defaults are:"
     saved, time = 1 - best.peak_bytes / defaults.peak_bytes, best.latency_ms / defaults.latency_ms
     return f"The best is {best.name}. It saves {saved:.0%} of the memory, and takes {time:.2f}× the time:"
+
+
+FORMATS = Formats(blocks=_blocks, csv=_csv)

@@ -5,28 +5,17 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, ClassVar
 
+from onnxscan.findings import Finding
 from onnxscan.report.analyses import OnReports, OnRows, OnTotals
 from onnxscan.report.costs import CostRows, CostTotals
-from onnxscan.report.figure import Adder, Group, figures_of, rarely
+from onnxscan.report.figure import Adder, Group, figures_of
 from onnxscan.report.memory import StaticMemory
-from onnxscan.report.serial import document
+from onnxscan.report.serial import Result
 from onnxscan.report.sizes import Suggestion, Tiling
 from onnxscan.support.part import part
 
 UNNAMED = "Module"
 """The type of a module whose class the file does not name, and whose operators are no layer that we know."""
-
-
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Diagnostic:
-    """Something that a reader of the figures should know. Codes are stable, messages are not."""
-
-    code: str
-    node: str | None = None
-    message: str
-    nodes: tuple[str, ...] = rarely(default=())
-    fix: str | None = rarely(default=None)
-    """A finding that `check` also gives has these two."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +56,7 @@ class Totals(OnTotals, CostTotals):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Report(OnReports):
+class Report(OnReports, Result):
     model: str | None
     """The file's name, or None for a ModelProto."""
     exporter: str | None
@@ -81,27 +70,24 @@ class Report(OnReports):
     memory: StaticMemory
     nodes: tuple[NodeReport, ...]
     modules: tuple[ModuleReport, ...]
-    diagnostics: tuple[Diagnostic, ...]
+    diagnostics: tuple[Finding, ...]
     analyses: tuple[str, ...] = ()
     """The further analyses that were asked for."""
-    values: Mapping[str, list[bool | int | float]] = rarely(default_factory=dict)
+    values: Mapping[str, list[bool | int | float]] = field(default_factory=dict)
     """Those that were given for small inputs."""
-    other_branches: Mapping[str, int | None] = rarely(default_factory=dict)
+    other_branches: Mapping[str, int | None] = field(default_factory=dict)
     """The totals that other branches of Ifs with unknown conditions exceed, each with its most. None: not known."""
-    assumed_from: Mapping[str, str] = rarely(default_factory=dict)
+    assumed_from: Mapping[str, str] = field(default_factory=dict)
     """Where each assumed size or value came from that is not a plain default."""
-    suggestions: tuple[Suggestion, ...] = rarely(default=())
-    tiling: Tiling | None = rarely(default=None)
-    ir_version: int | None = rarely(default=None)
+    suggestions: tuple[Suggestion, ...] = ()
+    tiling: Tiling | None = None
+    ir_version: int | None = None
 
     _graph_name: str = field(default="", compare=False)
     """Only Model Explorer needs it, so it is not in the JSON."""
 
     _as_html: ClassVar[Callable[["Report"], str] | None] = None
-    """A report knows nothing of rendering, so `api.py` hands it the function for notebooks."""
-
-    def to_dict(self) -> dict[str, Any]:
-        return document(self, self.analyses)
+    """A report knows nothing of rendering, so `commands/scan.py` hands it the function for notebooks."""
 
     def _repr_html_(self) -> str | None:
         return Report._as_html(self) if Report._as_html else None

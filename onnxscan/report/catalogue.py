@@ -10,9 +10,7 @@ from onnxscan.report.figure import Figure, Unit, figures_of
 
 ROW_FIGURES = figures_of(Counts)
 
-TOTALS = {
-    item.name: (ROW_FIGURES | figures_of(Totals))[item.name] for item in fields(Totals) if not item.metadata.get("rare")
-}
+TOTALS = {item.name: (ROW_FIGURES | figures_of(Totals))[item.name] for item in fields(Totals) if item.type is not bool}
 
 _HOLDERS = {name: ("totals", name) for name in TOTALS}
 MODEL_FIGURES: dict[str, Figure] = dict(TOTALS)
@@ -45,13 +43,6 @@ def value_of(model: object, name: str) -> Any:
     return getattr(getattr(model, holder), field, None)
 
 
-def is_bound(name: str, complete: bool, activations_complete: bool) -> bool:
-    """Whether a figure of a whole model is only a lower bound."""
-    if name == "peak_activation_bytes" and not activations_complete:
-        return True
-    return name in MODEL_FIGURES and MODEL_FIGURES[name].can_be_bound and not complete
-
-
 def is_predicted(name: str) -> bool:
     return name in _HOLDERS and _HOLDERS[name][0] == "predicted"
 
@@ -60,4 +51,8 @@ def is_bound_in(model: Any, name: str) -> bool:
     """Of a Report, or of a row of an audit or a sweep. A prediction can be a lower bound although all is counted."""
     if is_predicted(name):
         return model.predicted is not None and not model.predicted.complete
-    return model.totals is not None and is_bound(name, model.complete, model.totals.activations_complete)
+    if model.totals is None or name not in MODEL_FIGURES:
+        return False
+    if name == "peak_activation_bytes" and not model.totals.activations_complete:
+        return True
+    return MODEL_FIGURES[name].can_be_bound and not model.complete

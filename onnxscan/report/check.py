@@ -2,22 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from onnxscan.report.predict import Placement
-from onnxscan.report.serial import document
+from onnxscan.report.serial import Judged
 
 
 @dataclass(frozen=True, kw_only=True)
-class Finding:
-    code: str
-    message: str
-    nodes: tuple[str, ...]
-    fix: str
-
-
-@dataclass(frozen=True, kw_only=True)
-class Check:
+class Check(Judged):
     model: str | None
     ir_version: int
     opsets: Mapping[str, int]
@@ -33,8 +24,5 @@ class Check:
     runtime: str
     """The release that the placement and the findings are for."""
     placement: Placement | None
-    findings: tuple[Finding, ...]
     notes: tuple[str, ...]
-
-    def to_dict(self) -> dict[str, Any]:
-        return document(self)
+    """What could not be checked."""

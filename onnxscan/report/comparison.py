@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
-from onnxscan.report.serial import document
+from onnxscan.report.serial import Judged
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +47,7 @@ class NodeDifference(Difference):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Comparison:
+class Comparison(Judged):
     agree: bool
     sides: tuple[str, str]
     assumed_dims: Mapping[str, int]
@@ -61,6 +60,3 @@ class Comparison:
     error: str | None = None
     """Why a side did not run."""
     notes: tuple[str, ...] = ()
-
-    def to_dict(self) -> dict[str, Any]:
-        return document(self)

@@ -1,6 +1,6 @@
 """The figures that every scan gives."""
 
-from onnxscan.report.figure import Group, Unit, figure, rarely, summed
+from onnxscan.report.figure import Group, Unit, figure, summed
 from onnxscan.support.part import Part, part
 
 
@@ -47,7 +47,7 @@ class CostRows(Part):
     """The activations that are alive while the node runs, by the graph alone. For several nodes, the most."""
     complete: bool = figure("Complete", Unit.PLAIN, _all, default=True)
     """False if some node has no cost. The figures are then lower bounds, or None if nothing could be counted."""
-    activations_complete: bool = figure("Activations complete", Unit.PLAIN, _all, rare=True, default=True)
+    activations_complete: bool = figure("Activations complete", Unit.PLAIN, _all, default=True)
     """False if a tensor of unknown size is alive, so that `activation_bytes` is a lower bound."""
 
 
@@ -65,7 +65,7 @@ class CostTotals(Part):
     peak_activation_bytes: int = figure(
         "Peak activations", Unit.BYTES, heading="Activations", can_be_bound=True, headline=True, budget=True
     )
-    activations_complete: bool = rarely(default=True)
+    activations_complete: bool = True
 
 
 def is_idle(counts: CostRows) -> bool:

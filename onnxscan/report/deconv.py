@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from onnxscan.report.serial import Judged
+
 
 @dataclass(frozen=True, kw_only=True)
 class Layer:
@@ -37,14 +39,10 @@ class Verdict:
     max_abs_error: float | None = None
     tolerance: float | None = None
     reason: str | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Disagreement(Verdict):
-    shrunk: Layer | None
-    """The smallest layer that still shows it. None if it takes the model's own weights."""
-    repeat: str
-    """The command that shows it again."""
+    shrunk: Layer | None = None
+    """The smallest layer that still shows a difference. None if that takes the model's own weights."""
+    repeat: str | None = None
+    """The command that shows the difference again."""
 
 
 @dataclass(frozen=True)
@@ -58,10 +56,9 @@ class CaseResult:
 
 
 @dataclass(frozen=True, kw_only=True)
-class DeconvCheck:
-    notes: list[str] = field(default_factory=list)
-    assumed_dims: Mapping[str, int] = field(default_factory=dict)
-    passed: bool
+class DeconvCheck(Judged):
+    notes: list[str]
+    assumed_dims: Mapping[str, int]
     required: list[str]
     versions: dict[str, str | None]
     cases: list[CaseResult]

@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 
+from onnxscan.findings import Finding
+from onnxscan.report.serial import Result
+
 
 @dataclass(frozen=True)
 class Change:
@@ -32,7 +35,7 @@ GROUP_FIGURES = tuple(item.name for item in fields(GroupChange) if item.type is 
 
 
 @dataclass(frozen=True, kw_only=True)
-class Diff:
+class Diff(Result):
     a: str
     b: str
     complete: bool
@@ -43,3 +46,5 @@ class Diff:
     operators: list[GroupChange]
     modules: list[GroupChange]
     notes: list[str]
+    findings: tuple[Finding, ...]
+    """The first diagnostic of each code on each side. Its message starts with the side."""

@@ -85,17 +85,13 @@ def figure(
     headline: bool = False,
     budget: bool = False,
     of: Analysis | None = None,
-    rare: bool = False,
     **options: Any,
 ) -> Any:
-    """A dataclass field. One that is `of` an analysis is None, and not in the JSON, unless that was asked for.
-
-    A `rare` one is in the JSON only where it differs from its default.
-    """
+    """A dataclass field. One that is `of` an analysis is None, and not in the JSON, unless that was asked for."""
     declared = Figure("", label, heading or label, unit, adds, can_be_bound, headline, budget, of.name if of else None)
     if of:
         return field(default=None, metadata={"figure": declared, "analysis": of.name})
-    return field(metadata={"figure": declared, "rare": rare}, **options)
+    return field(metadata={"figure": declared}, **options)
 
 
 def only_with(analysis: Analysis, holding: type | None = None, prefix: str = "") -> Any:
@@ -104,11 +100,6 @@ def only_with(analysis: Analysis, holding: type | None = None, prefix: str = "")
     It may be `holding` a dataclass of figures of the whole model, which budgets and CSV name with the `prefix`.
     """
     return field(default=None, metadata={"analysis": analysis.name, "holding": holding, "prefix": prefix})
-
-
-def rarely(**default: Any) -> Any:
-    """A field that is no figure, and is in the JSON only where it differs from its default."""
-    return field(metadata={"rare": True}, **default)
 
 
 @cache

@@ -2,18 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
-from onnxscan.report import Diagnostic
-from onnxscan.report.figure import rarely
+from onnxscan.findings import Finding
 from onnxscan.report.measure import Measured
 from onnxscan.report.predict import Predicted
-from onnxscan.report.serial import document
+from onnxscan.report.serial import Result
 from onnxscan.report.sizes import Tiling
 
 
 @dataclass(frozen=True, kw_only=True)
-class Fit:
+class Fit(Result):
     model: str | None
     dims: Mapping[str, int] | None
     """The largest size of the varied dimensions up to which every size fits. None if not even the smallest does."""
@@ -21,7 +19,7 @@ class Fit:
     """That size, or else the smallest."""
     assumed_dims: Mapping[str, int]
     memory_limit_bytes: int | None
-    gpu_mem_limit: int | None = rarely(default=None)
+    gpu_mem_limit: int | None = None
     """The option of onnxruntime's CUDA provider that the answer depends on, when the limit is not the GPU's own."""
     latency_limit_ms: float | None
     limited_by: str | None
@@ -30,12 +28,9 @@ class Fit:
     `does_not_load` if the runtime refuses the model, and None if nothing limits the size.
     """
     predicted: Predicted
-    tiling: Tiling | None = rarely(default=None)
+    tiling: Tiling | None = None
     """For a volume. `dims` are then those of the largest tile with its halo."""
-    measured: Measured | None = rarely(default=None)
-    verified: bool | None = rarely(default=None)
+    measured: Measured | None = None
+    verified: bool | None = None
     """Whether the measurement kept to the limits."""
-    diagnostics: tuple[Diagnostic, ...]
-
-    def to_dict(self) -> dict[str, Any]:
-        return document(self)
+    diagnostics: tuple[Finding, ...]

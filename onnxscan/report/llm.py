@@ -2,12 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
-from onnxscan.report import Diagnostic
-from onnxscan.report.figure import rarely
+from onnxscan.findings import Finding
 from onnxscan.report.predict import Placement
-from onnxscan.report.serial import document
+from onnxscan.report.serial import Result
 
 
 @dataclass(frozen=True)
@@ -55,9 +53,9 @@ class PredictedRequest:
     max_context: int | None
     """The same for the prompt and the generated tokens together, at this batch."""
     notes: tuple[str, ...]
-    runtime: str | None = rarely(default=None)
-    refusal: str | None = rarely(default=None)
-    placement: Placement | None = rarely(default=None)
+    runtime: str | None = None
+    refusal: str | None = None
+    placement: Placement | None = None
     """These three are as in a scan. The placement is that of the prefill."""
 
 
@@ -80,14 +78,14 @@ class MeasuredRequest:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Generation:
+class Generation(Result):
     model: str
     files: tuple[str, ...]
     prompt: int | None
     """None if the encoder takes only one length."""
     generate: int
     batch: int
-    chunk_size: int | None = rarely(default=None)
+    chunk_size: int | None = None
     """The most tokens in one pass of the prefill, if the prompt takes several."""
     complete: bool
     params: int
@@ -107,9 +105,6 @@ class Generation:
     decode: Phase | None
     """The first step after the prefill."""
     totals: Phase
-    predicted: PredictedRequest | None = rarely(default=None)
-    measured: MeasuredRequest | None = rarely(default=None)
-    diagnostics: tuple[Diagnostic, ...]
-
-    def to_dict(self) -> dict[str, Any]:
-        return document(self)
+    predicted: PredictedRequest | None = None
+    measured: MeasuredRequest | None = None
+    diagnostics: tuple[Finding, ...]

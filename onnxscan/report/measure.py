@@ -1,7 +1,7 @@
 """Measured memory and time, as a report holds them."""
 
 from onnxscan.report.costs import is_idle
-from onnxscan.report.figure import Analysis, Group, Unit, figure, most, only_with, rarely
+from onnxscan.report.figure import Analysis, Group, Unit, figure, most, only_with
 from onnxscan.support.part import Part, part
 
 ANALYSIS = Analysis("measure", "Run the model, and add its real memory and time.")
@@ -22,7 +22,7 @@ class Measured(Part):
     """A figure is None if this machine gives no way to get it, or the pass that measures it failed."""
 
     device: str
-    hardware: str | None = rarely(default=None)
+    hardware: str | None = None
     """The name of the processor, and on a CPU the number of threads."""
     method: str
     approximate: bool
@@ -30,13 +30,13 @@ class Measured(Part):
     runtime: str
     peak_bytes: int | None = figure("Measured", Unit.BYTES, headline=True, budget=True)
     """The whole process on that device, overhead included."""
-    loop_peak_bytes: int | None = rarely(default=None)
+    loop_peak_bytes: int | None = None
     """The same in a loop that still holds the last outputs during the next run."""
     overhead_bytes: int | None
     latency_ms: float = figure("Latency", Unit.MILLISECONDS, headline=True, budget=True)
     """The median. On a GPU it includes copying the inputs to it and the outputs back."""
     latency_p95_ms: float
-    compute_ms: float | None = rarely(default=None)
+    compute_ms: float | None = None
     """The median with the inputs and outputs already on the device."""
     runs: int
     load_ms: float

@@ -1,6 +1,5 @@
 """Memory as the graph alone implies it."""
 
-from onnxscan.report.figure import rarely
 from onnxscan.support.part import Part, part
 
 
@@ -16,9 +15,7 @@ class StaticMemory(Part):
     peak_node: str | None
     """The node during which the most activation bytes are alive."""
     peak_tensors: tuple[LiveTensor, ...]
-    """The largest of those that are alive there."""
-    other_peak_tensors: tuple[LiveTensor, ...] = rarely(default=())
-    """The rest of them."""
+    """All that are alive there, the largest first."""
     workspace_bytes: int
     """The largest workspace that is known from the graph alone."""
     estimate_bytes: int

@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from onnxscan.report.predict import Predicted
-from onnxscan.report.serial import document
+from onnxscan.report.serial import Judged
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +39,7 @@ class LayerError:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Precision:
+class Precision(Judged):
     """An error is the relative L2 distance from the float32 result, of the worst output and sample.
 
     It is None where a result is not finite.
@@ -68,6 +67,3 @@ class Precision:
     narrow_predicted: Predicted | None = None
     """For the model as it is, and as it would be written."""
     notes: tuple[str, ...] = ()
-
-    def to_dict(self) -> dict[str, Any]:
-        return document(self)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import field
 
-from onnxscan.report.figure import Analysis, Group, Unit, figure, only_with, rarely
+from onnxscan.report.figure import Analysis, Group, Unit, figure, only_with
 from onnxscan.support.part import Part, part
 
 ANALYSIS = Analysis("predict", help=None)
@@ -55,11 +55,11 @@ class Predicted(Part):
     peak_gflops: float | None
     bandwidth_gb_s: float | None
     notes: tuple[str, ...]
-    runtime: str | None = rarely(default=None)
+    runtime: str | None = None
     """The release whose kernels were assumed."""
-    refusal: str | None = rarely(default=None)
+    refusal: str | None = None
     """Why that does not load the model. `fits` is then None."""
-    placement: Placement | None = rarely(default=None)
+    placement: Placement | None = None
     _source: str = field(default="", compare=False)
     """Of the target. That of a calibration names its processor."""
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 
-from onnxscan.report.figure import rarely
 from onnxscan.support.part import Part, part
 
 
@@ -21,7 +20,7 @@ class ValidSizes(Part):
     minimum: int
     maximum: int | None
     step: int
-    remainders: tuple[int, ...] = rarely(default=())
+    remainders: tuple[int, ...] = ()
     """Where several sizes in each step are valid, all their remainders after division by it."""
 
     def __contains__(self, size: int) -> bool:
@@ -55,13 +54,13 @@ class Tiling(Part):
     """Whether tiles then give what the whole input gives."""
     reason: str | None
     """Why they do not."""
-    volume: tuple[int, ...] | None = rarely(default=None)
-    padded_volume: tuple[int, ...] | None = rarely(default=None)
-    """Rounded up to the alignment. This and the next five are there only with a volume."""
-    tiles: int | None = rarely(default=None)
-    largest_input: tuple[int, ...] | None = rarely(default=None)
-    work_ratio: float | None = rarely(default=None)
+    volume: tuple[int, ...] | None = None
+    padded_volume: tuple[int, ...] | None = None
+    """Rounded up to the alignment. This and the next five are None without a volume."""
+    tiles: int | None = None
+    largest_input: tuple[int, ...] | None = None
+    work_ratio: float | None = None
     """The FLOPs of all tiles over those of one pass."""
-    total_ms: float | None = rarely(default=None)
-    total_range_ms: tuple[float, float] | None = rarely(default=None)
-    seams: Seams | None = rarely(default=None)
+    total_ms: float | None = None
+    total_range_ms: tuple[float, float] | None = None
+    seams: Seams | None = None

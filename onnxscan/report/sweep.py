@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
-from onnxscan.report import Diagnostic, Totals
-from onnxscan.report.figure import rarely
+from onnxscan.findings import Finding
+from onnxscan.report import Totals
 from onnxscan.report.predict import Predicted
-from onnxscan.report.serial import document
+from onnxscan.report.serial import Result
 from onnxscan.report.sizes import ValidSizes
 
 
@@ -21,13 +20,13 @@ class SweepRow:
     """None if the model does not take these sizes."""
     reason: str | None = None
     """Why it does not."""
-    predicted: Predicted | None = rarely(default=None)
-    samples_per_s: float | None = rarely(default=None)
+    predicted: Predicted | None = None
+    samples_per_s: float | None = None
     """The batch over the predicted time."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sweep:
+class Sweep(Result):
     model: str | None
     convention: str
     swept: tuple[str, ...]
@@ -42,7 +41,4 @@ class Sweep:
     """The sizes of every dimension for which they hold."""
     symbols: Mapping[str, str]
     """What the formulas call a dimension whose name is no Python name."""
-    diagnostics: tuple[Diagnostic, ...]
-
-    def to_dict(self) -> dict[str, Any]:
-        return document(self)
+    diagnostics: tuple[Finding, ...]

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from onnxscan.report import Diagnostic
+from onnxscan.findings import Finding
+from onnxscan.report.serial import Result
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,41 +15,26 @@ class TrainingFlops:
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Samples:
+class TrainingTotals(TrainingFlops):
     samples: int
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrainingTotals(TrainingFlops, _Samples):
-    pass
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Stage:
+class Checkpoint(TrainingTotals):
     path: str
-    samples: int
     batch: int
     sparsity: float | None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Checkpoint(TrainingFlops, _Stage):
     complete: bool
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Place:
+class ModuleFlops(TrainingFlops):
     path: str
     depth: int
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModuleFlops(TrainingFlops, _Place):
-    pass
-
-
-@dataclass(frozen=True, kw_only=True)
-class TrainingCost:
+class TrainingCost(Result):
     convention: str
     backward_factor: float
     assumed_dims: Mapping[str, int]
@@ -56,4 +42,4 @@ class TrainingCost:
     totals: TrainingTotals
     checkpoints: list[Checkpoint]
     modules: list[ModuleFlops]
-    diagnostics: list[Diagnostic]
+    diagnostics: list[Finding]

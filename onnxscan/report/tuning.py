@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from onnxscan.report.serial import Result
+
 
 @dataclass(frozen=True, kw_only=True)
 class Trial:
@@ -20,8 +22,8 @@ class Trial:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Tuning:
-    model: str
+class Tuning(Result):
+    model: str | None
     device: str
     goal: str
     assumed_dims: Mapping[str, int]

@@ -13,12 +13,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from onnxscan.runtime.causes import cause_of_death, missing_for_cuda
-from onnxscan.runtime.provider import Provider
-from onnxscan.runtime.tasks import (
-    Job,
-    Result,
-    Task,
-)
+from onnxscan.runtime.provider import CPU, CUDA, Provider
+from onnxscan.runtime.tasks import Job, Result, Task
 
 # Makes onnxscan importable in a foreign interpreter, without the packages that lie beside it.
 _BOOTSTRAP = """
@@ -64,7 +60,7 @@ class Child:
         self._process: subprocess.Popen[bytes] | None = None
         self._replies: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
         self._pid: int | None = None
-        self._on_gpu = False
+        self._provider = CPU
 
     @property
     def is_running(self) -> bool:
@@ -78,7 +74,7 @@ class Child:
     def send(self, task: Task[Job, Any], job: Job, provider: Provider = _ON_THE_CPU) -> None:
         """Returns at once, so that several children can work at the same time."""
         process = self._process or self._start()
-        self._on_gpu = provider.is_cuda
+        self._provider = provider.kind
         request = {
             "module": task.module,
             "function": task.function,
@@ -105,7 +101,7 @@ class Child:
             raise NoAnswer(cause_of_death(code, self._said()))
         if "value" in reply:
             return reply["value"]
-        if self._on_gpu and (missing := missing_for_cuda(reply, self._said())):
+        if self._provider is CUDA and (missing := missing_for_cuda(reply, self._said())):
             raise NoCuda(missing)
         raise TaskFailed(reply["error"], reply["kind"])
 

@@ -1,5 +1,7 @@
 """How far the output of one run is from that of another."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from onnxscan.graph.weights import Array
@@ -14,3 +16,14 @@ def relative_error(found: Array, expected: Array) -> float:
     with np.errstate(all="ignore"):
         distance = np.linalg.norm(x - y)
         return float(np.nan_to_num(distance / np.linalg.norm(y), nan=np.inf, posinf=np.inf)) if distance else 0
+
+
+def worst_error(found: Mapping[str, str], expected: Mapping[str, str]) -> float:
+    """Over the files of the outputs, by name. Infinite if one is missing, or where nothing is known to be right."""
+    errors = [0.0]
+    for name, path in expected.items():
+        right = np.load(path)
+        if name not in found or (right.dtype.kind == "f" and np.isnan(right).any()):
+            return np.inf
+        errors.append(relative_error(np.load(found[name]), right))
+    return max(errors)

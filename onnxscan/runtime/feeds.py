@@ -8,13 +8,13 @@ import numpy as np
 from onnx import TensorProto, helper
 
 from onnxscan.errors import RunError, UsageError
+from onnxscan.findings import Finding
 from onnxscan.graph import dtypes
 from onnxscan.graph.faults import NO_RESULT
 from onnxscan.graph.ir import Graph, Operation, Tensor
 from onnxscan.graph.weights import Array
 from onnxscan.infer.given import SAMPLE_RATE, deciding_inputs, is_sample_rate, spelled
 from onnxscan.ops.entry import entry_of
-from onnxscan.report import Diagnostic
 
 
 def feeds_for(
@@ -44,12 +44,12 @@ def feeds_for(
     return feeds
 
 
-def seeded_notes(graph: Graph, given: Mapping[str, Array], feeds: Mapping[str, Array]) -> list[Diagnostic]:
+def seeded_notes(graph: Graph, given: Mapping[str, Array], feeds: Mapping[str, Array]) -> list[Finding]:
     """A seeded value that decides what the model does is a choice that the user must know of."""
     return [
-        Diagnostic(
+        Finding(
             code="seeded_value",
-            node=op.node.name,
+            nodes=(op.node.name,),
             message=f"The input {tensor.name} decides {op}, and was seeded as {spelled(feeds[tensor.name])}. "
             f"Choose another with --value {tensor.name}=VALUE.",
         )

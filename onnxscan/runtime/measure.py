@@ -9,21 +9,16 @@ import numpy as np
 
 from onnxscan.edit.flatten import FlatModel
 from onnxscan.errors import RunError
+from onnxscan.findings import Finding
 from onnxscan.graph.ir import Graph
 from onnxscan.graph.model import Node
 from onnxscan.graph.weights import Array
-from onnxscan.report import Diagnostic
 from onnxscan.report.measure import AddedNode, Measured, OnRows
 from onnxscan.runtime import tasks
 from onnxscan.runtime.provider import CPU
 from onnxscan.runtime.rebuild import as_it_is, file_to_run, flattened, save_feeds, with_real_names, working_copy
 from onnxscan.runtime.runner import Runner
-from onnxscan.runtime.tasks import (
-    ArenaUse,
-    NodeEvent,
-    Run,
-    Totals,
-)
+from onnxscan.runtime.tasks import ArenaUse, NodeEvent, Run, Totals
 from onnxscan.support.progress import Progress
 
 _NODE_RUNS = 4
@@ -34,7 +29,7 @@ _NODE_RUNS = 4
 class Measurement:
     whole: Measured | None = None
     nodes: dict[Node, OnRows] = field(default_factory=dict)
-    diagnostics: list[Diagnostic] = field(default_factory=list)
+    diagnostics: list[Finding] = field(default_factory=list)
 
 
 def measure(graph: Graph, feeds: Mapping[str, Array], runner: Runner) -> Measurement:
@@ -56,19 +51,19 @@ def measure(graph: Graph, feeds: Mapping[str, Array], runner: Runner) -> Measure
             result.nodes, added = _per_node(found["events"], found["workspaces"], flat)
     except RunError as error:
         message = f"The measurement on {runner.provider.label} failed: {error}."
-        result.diagnostics.append(Diagnostic(code="measure_failed", message=message))
+        result.diagnostics.append(Finding(code="measure_failed", message=message))
         return result
-    fallen = _fallen(graph, result.nodes) if runner.provider.is_cuda else ()
+    fallen = () if runner.provider.kind is CPU else _fallen(graph, result.nodes)
     result.whole = replace(result.whole, added_nodes=added, cpu_fallbacks=fallen)
     result.diagnostics += fallback_notes(runner)
     return result
 
 
-def fallback_notes(runner: Runner) -> list[Diagnostic]:
+def fallback_notes(runner: Runner) -> list[Finding]:
     if not runner.why_not_cuda:
         return []
     message = f"Measured on the CPU, since CUDA cannot be used: {runner.why_not_cuda}."
-    return [Diagnostic(code="cuda_unavailable", message=message)]
+    return [Finding(code="cuda_unavailable", message=message)]
 
 
 def measure_totals(graph: Graph, feeds: Mapping[str, Array], runner: Runner) -> Measured:
@@ -150,5 +145,5 @@ def _time(events: list[NodeEvent]) -> float:
 
 def _fallen(graph: Graph, nodes: dict[Node, OnRows]) -> tuple[str, ...]:
     """onnxruntime does shape arithmetic on the CPU on purpose, so free nodes are left out."""
-    on_cpu = {node for node, found in nodes.items() if found.provider == CPU}
+    on_cpu = {node for node, found in nodes.items() if found.provider == CPU.name}
     return tuple(dict.fromkeys(op.node.name for op in graph.ops if op.node in on_cpu and not op.free))

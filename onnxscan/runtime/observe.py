@@ -14,9 +14,7 @@ from onnxscan.infer.observed import Observed
 from onnxscan.runtime import tasks
 from onnxscan.runtime.rebuild import flattened, save_feeds, with_real_names, working_copy
 from onnxscan.runtime.runner import Runner
-from onnxscan.runtime.tasks import (
-    NodeEvent,
-)
+from onnxscan.runtime.tasks import NodeEvent
 
 _TYPES = {name.lower(): code for name, code in TensorProto.DataType.items()}
 

@@ -6,10 +6,28 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+
+class ProviderKind(NamedTuple):
+    """One of onnxruntime's execution providers. Its kernels, limits, meter and settings are looked up by this."""
+
+    key: str
+    """As --device, the tables of kernels and onnxruntime's bindings write it."""
+    title: str
+    exact_options: tuple[tuple[str, str], ...] = ()
+    """With these it computes in the model's own types."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.title}ExecutionProvider"
+
+
+CPU = ProviderKind("cpu", "CPU")
+CUDA = ProviderKind("cuda", "CUDA", exact_options=(("use_tf32", "0"),))  # TF32 rounds every product to 10 bits.
 
 
 class Provider(NamedTuple):
+    """A provider on one device, with its options."""
+
     gpu: int | None = None
     """None for the CPU."""
     options: Mapping[str, str] = {}
@@ -17,32 +35,31 @@ class Provider(NamedTuple):
     threads: int | None = None
 
     @property
-    def is_cuda(self) -> bool:
-        return self.gpu is not None
-
-    @property
-    def name(self) -> str:
-        return CUDA if self.is_cuda else CPU
+    def kind(self) -> ProviderKind:
+        return CPU if self.gpu is None else CUDA
 
     @property
     def label(self) -> str:
         """As --device takes it."""
-        return f"cuda:{self.gpu}" if self.is_cuda else "cpu"
+        return self.kind.key if self.gpu is None else f"{self.kind.key}:{self.gpu}"
 
     @property
     def device(self) -> tuple[str, int]:
         """As onnxruntime's values and bindings take it."""
-        return ("cpu", 0) if self.gpu is None else ("cuda", self.gpu)
+        return self.kind.key, self.gpu or 0
 
     def with_options(self, further: Mapping[str, str]) -> Provider:
         return self._replace(options={**self.options, **further})
 
+    def exact(self) -> Provider:
+        return self.with_options(dict(self.kind.exact_options))
+
     def for_a_session(self, only_device: bool = False) -> list[Any]:
         """With `only_device`, the CPU does not take what the GPU leaves."""
-        if not self.is_cuda:
-            return [CPU]
-        cuda = CUDA, {**self.options, "device_id": str(self.gpu)}
-        return [cuda] if only_device else [cuda, CPU]
+        if self.kind is CPU:
+            return [CPU.name]
+        own = self.kind.name, {**self.options, "device_id": str(self.gpu)}
+        return [own] if only_device else [own, CPU.name]
 
 
 class Context(NamedTuple):

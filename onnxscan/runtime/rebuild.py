@@ -54,7 +54,7 @@ def with_real_names(flat: FlatModel) -> Iterator[None]:
     try:
         yield
     except RunError as error:
-        raise RunError(flat.with_real_names(str(error))) from None
+        raise type(error)(flat.with_real_names(str(error))) from None
 
 
 def flattened(graph: Graph, expose: tuple[str, ...] = (), for_editing: bool = False, seed: int = 0) -> FlatModel:

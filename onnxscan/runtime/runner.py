@@ -6,15 +6,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from onnxscan.errors import DeviceError, RunError, UsageError
+from onnxscan.errors import DeviceError, NodeFailed, RunError, UsageError
 from onnxscan.runtime.causes import cause_of_error, tidy
 from onnxscan.runtime.child import Child, NoAnswer, NoCuda, TaskFailed, TimedOut, own_environment
 from onnxscan.runtime.device import Device
-from onnxscan.runtime.tasks import (
-    Job,
-    Result,
-    Task,
-)
+from onnxscan.runtime.tasks import Job, Result, Task
 
 
 class Runner:
@@ -55,7 +51,8 @@ class Runner:
                 raise UsageError(
                     f"{tidy(refused[0])}. See the options of onnxruntime's CUDAExecutionProvider"
                 ) from None
-            raise RunError(cause_of_error(f"{error.kind}: {error}", self.provider.label)) from None
+            failure = NodeFailed if "while running" in str(error) else RunError
+            raise failure(cause_of_error(f"{error.kind}: {error}", self.provider.label)) from None
         except NoAnswer as death:
             raise RunError(str(death)) from None
 

@@ -14,6 +14,7 @@ from onnxscan.graph.model import Model
 from onnxscan.graph.weights import Array
 from onnxscan.infer.given import InputValues
 from onnxscan.infer.inputs import InputShapes, given_shapes
+from onnxscan.support.outputs import protect
 
 Sample: TypeAlias = str | os.PathLike[str] | Mapping[str, Array]
 
@@ -23,6 +24,7 @@ def read_arrays(sample: Sample) -> dict[str, Array]:
         return {name: _as_array(value) for name, value in sample.items()}
     if not isinstance(sample, str | os.PathLike):
         raise UsageError(f"a sample is a path or a dict of arrays, not a {type(sample).__name__}")
+    protect(Path(sample).expanduser())
     try:
         with Path(sample).expanduser().open("rb") as file:
             loaded = np.load(file)

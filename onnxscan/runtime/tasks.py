@@ -69,15 +69,10 @@ class NodeProfile(TypedDict):
     workspaces: dict[str, int]
 
 
-class SavingRun(Run):
-    prefix: str
-    """Of the files that the outputs are saved in."""
-    node_by_node: bool
-
-
 class SampleRuns(ModelFile):
     samples: list[dict[str, str]]
     prefix: str
+    """Of the files that the outputs are saved in."""
     as_written: bool
     """Whether no node may be fused or folded."""
 
@@ -86,7 +81,8 @@ class CountingRun(Run):
     outputs: list[str]
 
 
-class TuningRun(SavingRun):
+class TuningRun(Run):
+    prefix: str
     settings: dict[str, list[Any]]
     """The fields of each Setting."""
     like: dict[str, str]
@@ -146,7 +142,6 @@ MEASURE_TOTALS = Task[Run, Totals](_WORKER + "measure", "totals")
 MEASURE_ARENA = Task[Run, ArenaUse | None](_WORKER + "measure", "arena")
 MEASURE_NODES = Task[RepeatedRun, NodeProfile](_WORKER + "measure", "per_node")
 OBSERVE = Task[Run, list[NodeEvent]](_WORKER + "profile", "observe")
-SAVE_OUTPUTS = Task[SavingRun, dict[str, str]](_WORKER + "outputs", "save")
 RUN_SAMPLES = Task[SampleRuns, list[dict[str, str]]](_WORKER + "outputs", "run_samples")
 COUNT_OUTPUTS = Task[CountingRun, dict[str, int]](_WORKER + "outputs", "lengths")
 SAVE_OPTIMISED = Task[ModelFile, None](_WORKER + "tune", "save_optimised")

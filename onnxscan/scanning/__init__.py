@@ -1,1 +1,1 @@
-"""A model that is prepared once and evaluated at any sizes, and the assembly of its Report."""
+"""The analyses of one case, and the assembly of its Report."""

@@ -8,6 +8,7 @@ from onnxscan.analyses.context import AnalysisResult
 from onnxscan.analyses.cost import FREE
 from onnxscan.analyses.liveness import alive_at
 from onnxscan.analyses.parameters import OwnedWeight, Weights, add_weights
+from onnxscan.analyses.prepared import Evaluation
 from onnxscan.graph import dtypes
 from onnxscan.graph.ir import ABSENT, Tensor
 from onnxscan.graph.model import Model, Node
@@ -15,7 +16,6 @@ from onnxscan.report import NodeReport, Report, TensorInfo
 from onnxscan.report.analyses import OnTotals
 from onnxscan.report.memory import LiveTensor, StaticMemory
 from onnxscan.scanning.module_rows import module_rows
-from onnxscan.scanning.prepared import Evaluation
 from onnxscan.support.part import Part
 
 _UNCOUNTED = {"macs": None, "flops": None, "dmas": None, "bytes_moved": None, "complete": False}
@@ -28,7 +28,7 @@ def assemble(evaluation: Evaluation, results: Mapping[str, AnalysisResult]) -> R
     further_totals = {item.name: getattr(modules[0], item.name) for item in fields(OnTotals)}
     further_notes = [note for found in results.values() for note in found.diagnostics]
     return Report(
-        model=graph.model.path.name if graph.model.path else None,
+        model=graph.model.name,
         exporter=_exporter(graph.model),
         opset=graph.model.opsets[""],
         ir_version=graph.model.proto.ir_version,
@@ -112,8 +112,7 @@ def _memory(evaluation: Evaluation) -> StaticMemory:
     with_workspaces = [alive.live_bytes[place] + size for place, size in alive.workspace_bytes.items()]
     return StaticMemory(
         peak_node=None if alive.peak is None else graph.ops[alive.peak].node.name,
-        peak_tensors=tensors[:5],
-        other_peak_tensors=tensors[5:],
+        peak_tensors=tensors,
         workspace_bytes=max(alive.workspace_bytes.values(), default=0),
         estimate_bytes=evaluation.structure.weights.nbytes + max([alive.peak_bytes, *with_workspaces]),
     )

@@ -6,13 +6,13 @@ A report counts one branch of each, so that its rows add up. Another may have fe
 from collections.abc import Iterator
 from dataclasses import replace
 
+from onnxscan.analyses.prepared import Evaluation, PreparedModel
 from onnxscan.graph.ir import Graph
 from onnxscan.graph.limits import MAX_COURSES
 from onnxscan.graph.model import Node
 from onnxscan.infer.inputs import Sizes
 from onnxscan.report import Report
 from onnxscan.report.catalogue import MODEL_FIGURES, value_of
-from onnxscan.scanning.prepared import Evaluation, PreparedModel
 
 _BOUNDED_BY = {"sparse_macs": "macs", "sparse_flops": "flops"}
 """The weights of other branches are not read, so these are taken to be as large as the dense figures."""

@@ -6,12 +6,12 @@ from operator import attrgetter
 from typing import Any
 
 from onnxscan.analyses.modules.tree import Module
+from onnxscan.analyses.prepared import Evaluation
 from onnxscan.graph.ir import DATA, Operation
 from onnxscan.ops.layers import layer_of
 from onnxscan.report import UNNAMED, Counts, ModuleReport, NodeReport, add_up
 from onnxscan.report.costs import CostRows, is_idle
 from onnxscan.report.figure import figures_of
-from onnxscan.scanning.prepared import Evaluation
 
 _NONE = -1
 _likeness = attrgetter("likeness")

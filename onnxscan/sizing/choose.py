@@ -1,5 +1,6 @@
 """From what the user says of the inputs to sizes that the model takes, or to the nearest that it would."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -52,7 +53,7 @@ def choose(inference: Inference, request: Request) -> ChosenSizes:
 
 
 def with_defaults(inference: Inference, request: Request) -> ChosenSizes:
-    """A default that the model takes stays, since scripts and baselines rely on it."""
+    """A default that the model takes stays, unless the model states the size of its images."""
     chosen = _with_sizes_repaired(inference, request)
     rates = [name for name in inference.model.inputs if is_sample_rate(name) and name not in (request.values or {})]
     if rates and any(op.failed for op in chosen.graph.ops):  # Each rate may have a branch that takes other lengths.
@@ -77,18 +78,29 @@ def _with_sizes_repaired(inference: Inference, request: Request) -> ChosenSizes:
     if repair.dims or not misfit_of(graph):
         tied = tied_to_the_batch(space, assumed)
         repair = Repair(repair.dims | tied.dims, repair.sources | tied.sources)
+    offered: list[Suggestion] = []
+    for hint in _first_stated(found):
+        now = sizes.assumed | repair.dims
+        if all(now[name] == size for name, size in hint.dims.items()):
+            continue
+        others = [name for name in assumed if name not in hint.dims]
+        if hint.is_the_models_own:
+            repair = repaired(space, others, [], repair.plus(hint), search=False) or repair
+        elif space.trial(repair.dims | hint.dims).fits:
+            offered.append(Suggestion(dims=hint.dims, source=hint.source))
     if repair.dims:
         sizes = resolve(model, *request, repair.dims)
         graph = inference.graph_at(sizes)
-    offered: list[Suggestion] = []
+    return ChosenSizes(sizes, graph, repair.sources, tuple(offered))
+
+
+def _first_stated(found: list[Hint]) -> Iterator[Hint]:
+    """For each dimension, the most trusted source that states it."""
     settled: set[str] = set()
     for hint in found:
         if hint.is_stated and settled.isdisjoint(hint.dims):
             settled.update(hint.dims)
-            differs = any(sizes.assumed[name] != size for name, size in hint.dims.items())
-            if differs and space.trial(repair.dims | hint.dims).fits:
-                offered.append(Suggestion(dims=hint.dims, source=hint.source))
-    return ChosenSizes(sizes, graph, repair.sources, tuple(offered))
+            yield hint
 
 
 def _repair(space: Space, assumed: list[str], found: list[Hint], request: Request) -> Repair:

@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from onnxscan.graph import dtypes
-from onnxscan.graph.model import Model
+from onnxscan.graph.model import Model, config_paths
 from onnxscan.graph.types import declared_dims, tensor_type_of
 from onnxscan.infer.given import SAMPLE_RATE, is_sample_rate
-from onnxscan.support.hub import CONFIG_FILES
 
 
 class Hint(NamedTuple):
@@ -20,13 +19,8 @@ class Hint(NamedTuple):
     """As it reads after "from"."""
     is_stated: bool = True
     """False for what only the kind of an input suggests."""
-
-
-def config_paths(model_path: Path) -> list[Path]:
-    """A hub's repository keeps its exports in a folder `onnx`, below the config files."""
-    folder = model_path.absolute().parent
-    folders = [folder, folder.parent] if folder.name == "onnx" else [folder]
-    return [each / name for name in CONFIG_FILES for each in folders]
+    is_the_models_own: bool = False
+    """The size of the images that it was made for, which wins over our default. A mere maximum does not."""
 
 
 def open_axes(model: Model, name: str) -> dict[int, str]:
@@ -46,14 +40,15 @@ def _from_metadata(model: Model) -> Iterator[Hint]:
     for entry in model.proto.metadata_props:
         if entry.key == "imgsz":
             sides = [int(number) for number in re.findall(r"[0-9]{1,6}", str(entry.value))]
-            yield Hint(_image(model, sides), "the metadata's imgsz")
+            yield _image(model, sides, "the metadata's imgsz")
 
 
 def _from_files(model: Model, assumed: Mapping[str, int]) -> Iterator[Hint]:
     for path in config_paths(model.path) if model.path else ():
         config = read_config(path)
         for key in ("crop_size", "size", "image_size", "vision_config.image_size"):
-            yield Hint(_image(model, _sides(config_entry(config, key))), path.name)
+            if key != "crop_size" or config.get("do_center_crop") is not False:
+                yield _image(model, _sides(config_entry(config, key)), path.name)
         yield Hint(_audio(model, _number(config.get("sampling_rate")), surely=True), path.name)
         for key, pattern in (
             ("model.decoder.head_size", r"kv_cache_dim|head_(size|dim)"),
@@ -93,7 +88,7 @@ def _sides(value: Any) -> list[int]:
     return [_number(side) for side in (value if isinstance(value, list) else [value])]
 
 
-def _image(model: Model, sides: list[int]) -> dict[str, int]:
+def _image(model: Model, sides: list[int], source: str) -> Hint:
     """Height and width of the first input of rank 4."""
     for name in model.inputs:
         axes = declared_dims(model.body.declared[name]) or []
@@ -101,8 +96,10 @@ def _image(model: Model, sides: list[int]) -> dict[str, int]:
             channels_last = axes[3] in (1, 3, 4) and axes[1] not in (1, 3, 4)
             wanted = zip((1, 2) if channels_last else (2, 3), (sides[0], sides[-1]), strict=True)
             dims = open_axes(model, name)
-            return {dims[axis]: side for axis, side in wanted if axis in dims}
-    return {}
+            has_colours = channels_last or axes[1] in (1, 3, 4) or not any(isinstance(x, int) for x in axes[1:])
+            sizes = {dims[axis]: side for axis, side in wanted if axis in dims}
+            return Hint(sizes, source, is_the_models_own=has_colours and not re.search("mask|latent", name))
+    return Hint({}, source)
 
 
 def _audio(model: Model, samples: int, surely: bool) -> dict[str, int]:

@@ -18,14 +18,14 @@ Result = TypeVar("Result")
 _PATH = (str, os.PathLike)
 _KINDS: list[tuple[str, tuple[type, ...], str]] = [
     ("dims values provider_options", (Mapping,), "a dict"),
-    ("target host config baseline against write", _PATH, "a name or a path"),
+    ("target host config baseline against write mxnet_python", _PATH, "a name or a path"),
     ("cache", (bool, *_PATH), "a path, True or False"),
     ("sample", (Mapping, list, tuple, *_PATH), "a path or a dict of arrays"),
     ("paths", (Iterable, *_PATH), "a path or a list of paths"),
-    ("vary fail_on devices", (Iterable,), "a name or a list of names"),
+    ("vary fail_on ignore devices require", (Iterable,), "a name or a list of names"),
     ("scheduler", (str,), "an address"),
-    ("seed jobs", (Integral,), "a whole number"),
-    ("timeout atol rtol", (Real,), "a number"),
+    ("seed jobs max_depth", (Integral,), "a whole number"),
+    ("timeout atol rtol backward_factor", (Real,), "a number"),
 ]
 """The names mean the same in all functions. Other arguments are checked where they are read."""
 _WANTED = {name: (types, words) for names, types, words in _KINDS for name in names.split()}

@@ -1,7 +1,7 @@
 """Shapes, dimensions and counts as people type them."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 
 from onnxscan.errors import UsageError
@@ -126,14 +126,6 @@ def parse_count(given: object, what: str, in_bytes: bool = False) -> int:
     return int(count)
 
 
-def parse_percent(given: object) -> float:
-    """`5%` as 5. A bare 0.05 might mean either, so it is refused."""
-    match = re.fullmatch(r"\+?([0-9]*\.?[0-9]+) ?(%?)", str(given).strip())
-    if not match or (not match[2] and 0 < float(match[1]) < 1):
-        raise UsageError(f"cannot read '{given}' as an increase. Write a percentage, such as 5% or 0.5%")
-    return float(match[1])
-
-
 def parse_milliseconds(given: object, what: str) -> float:
     """`20`, `20 ms`, `0.5 s` or `500 us`."""
     match = re.fullmatch(r"([0-9]*\.?[0-9]+(?:e[-+]?[0-9]+)?) ?(ms|s|sec|us|µs|)", str(given).strip().lower())
@@ -142,9 +134,22 @@ def parse_milliseconds(given: object, what: str) -> float:
     return float(match[1]) * {"": 1, "ms": 1, "s": 1000, "sec": 1000}.get(match[2], 0.001)
 
 
-def parse_share(given: object, what: str) -> float:
-    """`1%` or `0.01`."""
-    match = re.fullmatch(r"([0-9]*\.?[0-9]+(?:e[-+]?[0-9]+)?) ?(%?)", str(given).strip().lower())
-    if not match or not 0 < float(match[1]) < (1e6 if match[2] else 1):
-        raise UsageError(f"cannot read '{given}' as {what}. Write a share above 0, such as 1% or 0.01")
-    return float(match[1]) / (100 if match[2] else 1)
+def parse_share(given: object, what: str, may_be_zero: bool = False) -> float:
+    """`1%` or `0.01`. A bare 5 might mean 5% or 500%, so it is refused."""
+    match = re.fullmatch(r"\+?([0-9]*\.?[0-9]+(?:e[-+]?[0-9]+)?) ?(%?)", str(given).strip().lower())
+    if not match or float(match[1]) >= (1e6 if match[2] else 1) or not (float(match[1]) or may_be_zero):
+        share = "a share" if may_be_zero else "a share above 0"
+        raise UsageError(f"cannot read '{given}' as {what}. Write {share}, such as 5% or 0.05")
+    return round(float(match[1]) / 100, 15) if match[2] else float(match[1])
+
+
+_SHORT_TYPES = {"fp16": "float16", "f16": "float16", "half": "float16", "bf16": "bfloat16", "i8": "int8"}
+_SHORT_TYPES |= {"fp32": "float32", "f32": "float32", "float": "float32", "fp64": "float64", "double": "float64"}
+
+
+def parse_dtype(given: object, allowed: Collection[str]) -> str:
+    """`float16`, `FP16` or `half`."""
+    name = _SHORT_TYPES.get(str(given).lower(), str(given).lower())
+    if name not in allowed:
+        raise UsageError(f"the type must be one of {', '.join(allowed)}, not {given!r}")
+    return name

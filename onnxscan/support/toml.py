@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from onnxscan.errors import UsageError
+from onnxscan.support.outputs import protect
 
 
 def read_toml(path: Path, label: str, advice: str = "") -> dict[str, Any]:
     """`label` is what messages call the file, and `advice` follows a fault in its syntax."""
+    protect(path.expanduser())
     try:
         text = path.expanduser().read_text("utf-8-sig")
         return tomllib.loads(text)

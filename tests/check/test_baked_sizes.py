@@ -49,6 +49,10 @@ def test_the_node_and_the_constant_are_named(model, said):
             build("(float[1,n] x) => (float[1,n] y) { y = Slice(x, a, b, c) }", a=[0], b=[50], c=[1]), id="a maximum"
         ),
         pytest.param(build("(float[1,n] x, float[1,m] z) => (float[] y) { y = Add(x, z) }"), id="tied"),
+        pytest.param(
+            build("(float[1,n] x, bool[1,m] mask) => (float[] y) { y = Where(mask, x, filler) }", filler=-1e4),
+            id="tied, at a node with a constant",
+        ),
         pytest.param(build("(float[2,n] x) => (float[] y) { y = MatMul(x, w) }", w=(7, 3)), id="a layer's width"),
         pytest.param(build("(float[n,6] x) => (float[1,1,6] y) { y = Reshape(x, s) }", s=[-1, 1, 6]), id="stale"),
         pytest.param(

@@ -9,11 +9,11 @@ import onnxruntime
 import pytest
 
 import onnxscan
+from onnxscan.backends.onnxruntime.releases import installed
 from onnxscan.backends.onnxruntime.releases.table import newest
-from onnxscan.checks import runtime
 from tests.support import build, cli, one, save
 
-LIMITS = runtime.runtime_named(None).release
+LIMITS = installed.release_named(None)
 CALLS = [
     *(f"{name}(x)" for name in "Relu Erf Softplus HardSwish Mish Gelu Swish Selu Round Det Abs Softmax".split()),  # noqa: SIM905
     *(f"{name}(x, x)" for name in ("Add", "Pow", "Max", "MatMul", "Conv", "ConvTranspose", "GreaterOrEqual", "PRelu")),
@@ -124,10 +124,10 @@ def test_the_table_leads_with_the_releases_and_says_what_stops_the_others(tmp_pa
 
 
 def test_a_release_after_the_tables_is_never_said_to_refuse_what_it_may_know(monkeypatch):
-    monkeypatch.setattr(runtime, "installed_versions", lambda: ["1.99.0"])
+    monkeypatch.setattr(installed, "installed_versions", lambda: ["1.99.0"])
     result = onnxscan.check(with_versions(one("Relu(x)", (2,)), newest().ir_version + 1))
-    assert (result.runtime, result.loads["1.99"], result.findings) == ("1.99", None, ())
-    assert "newer than onnxscan's tables" in result.notes[0]
+    assert (result.runtime, result.loads["1.99"], result.failed_on) == ("1.99", None, ("not_checked",))
+    assert "newer than onnxscan's tables" in result.notes[-1]
     assert onnxscan.check(one("Relu(x)", (2,))).loads["1.99"] is True
     assert onnxscan.check(named_twice()).loads["1.99"] is False
 

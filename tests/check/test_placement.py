@@ -32,6 +32,15 @@ def test_the_work_and_the_copies_of_a_fallback():
     assert placement.cpu_flops_share == 3 * 64**2 / (65**2 + 3 * 64**2 + 64**2)
 
 
+@pytest.mark.parametrize("body", ["p = Det(a) b = {}(x)", "p = {}(a) b = Det(x)"])
+def test_the_fallback_with_the_most_work_comes_first_wherever_it_stands(body):
+    """The pool of 8×8 makes 63 comparisons for each of 10² results. The determinant of 17×17 takes about 3,300."""
+    pool = "MaxPool<kernel_shape=[8,8]>"
+    model = build(f"(float[1,1,17,17] x) => (float[] p, float[] b) {{ a = Neg(x) {body.format(pool)} }}", 22)
+    found = onnxscan.check(model, **NEWEST).findings
+    assert [("MaxPool" in each.message, "Det" in each.message) for each in found] == [(True, False), (False, True)]
+
+
 def test_a_tensor_is_copied_once_and_never_between_two_nodes_on_the_cpu():
     body = "p = Det(a) q = Det(a) r = Det(p) s = Identity(r) b = Add(s, q)"
     placement = onnxscan.check(around(body, "3,3,3,3"), **NEWEST).placement
@@ -99,7 +108,7 @@ def test_placement_follows_the_type_and_a_compiler_has_no_fallback(tmp_path):
 def test_a_release_without_a_cuda_table_gives_no_guess(tmp_path):
     result = cli("check", save(around(POOL), tmp_path), "--target", "t4", "--runtime", "1.20", "--format", "json")
     found = json.loads(result.stdout)
-    assert (found["loads"]["1.20"], found["placement"], found["findings"]) == (None, None, [])
+    assert (found["loads"]["1.20"], found["placement"], found["failed_on"]) == (None, None, ["not_checked"])
     assert found["loads"]["1.32"] is True
 
 

@@ -8,7 +8,7 @@ from onnx import numpy_helper
 from torch import nn
 
 import onnxscan
-from onnxscan.tools.compare.arrays import Tolerance
+from onnxscan.commands.compare.arrays import Tolerance
 from tests.support import MODELS, build, cli, export, one, save
 
 SMALL = {"input": (1, 1, 8, 8, 8)}

@@ -9,9 +9,9 @@ import numpy as np
 import psutil
 import pytest
 
-from onnxscan.tools.deconv.backends import Backends
-from onnxscan.tools.deconv.reference import conv_transpose
-from onnxscan.tools.deconv.sources import from_options
+from onnxscan.commands.deconv.backends import Backends
+from onnxscan.commands.deconv.reference import conv_transpose
+from onnxscan.commands.deconv.sources import from_options
 from tests.support import MODELS, cli, one, save
 
 CPU = ("torch", "mxnet", "onnxruntime-cpu")
@@ -28,7 +28,7 @@ def statuses(case, names=CPU):
 
 @pytest.fixture(scope="module")
 def backends(tmp_path_factory):
-    with closing(Backends(tmp_path_factory.mktemp("backends"), None, 120, print)) as running:
+    with closing(Backends(tmp_path_factory.mktemp("backends"), None, 120)) as running:
         yield running
 
 
@@ -157,4 +157,6 @@ def test_wrong_usage(arguments, message):
 
 def test_a_case_that_no_backend_runs_is_not_called_a_pass(tmp_path):
     path = save(one("ConvTranspose(x, w)", (1, 1, 3), w=np.full((1, 1, 2), np.nan, np.float32)), tmp_path)
-    assert "Nothing was checked: 0 results agree" in cli("check-deconv", path).stdout
+    result = cli("check-deconv", path)
+    assert result.exit_code == 1
+    assert "Failed: 0 results agree" in result.stdout and "No backend ran 1 case" in result.stdout

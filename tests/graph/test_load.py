@@ -15,8 +15,8 @@ from onnx import TensorProto, helper, numpy_helper
 import onnxscan
 from onnxscan.graph import weights
 from onnxscan.graph.opening import open_model
-from onnxscan.render.formats import render
 from onnxscan.render.rows import View
+from onnxscan.render.scan import formats_for
 from tests.support import MODELS, build, cli, codes, one, save
 
 TYPES = ("FLOAT", "DOUBLE", "FLOAT16", "BFLOAT16", "FLOAT8E4M3FN", "INT8", "UINT8", "INT4", "UINT4", "INT64", "UINT32")
@@ -165,7 +165,7 @@ def test_mutated_files_give_a_report_or_our_error(tmp_path, name):
         path.write_bytes(data)
         with contextlib.suppress(onnxscan.OnnxScanError):
             report = onnxscan.scan(path)
-            assert all(render(report, form, View(), 80) for form in ("table", "json"))
+            assert all(formats_for(View()).render(report, form, 80) for form in ("table", "json"))
             assert report.complete or report.diagnostics
             reports += 1
     assert reports > 20

@@ -45,7 +45,7 @@ def test_a_data_dependent_shape_is_reported_once_and_known_sizes_carry_on():
     )
     assert (shapes(report)["t"], shapes(report)["y"], report.totals.macs) == ((None, 2), (3,), 6)
     assert [(note.code, note.node) for note in report.diagnostics] == [("unknown_shape", "find")]
-    assert "--run" in report.diagnostics[0].message
+    assert "--run" in report.diagnostics[0].fix
 
 
 def test_a_huge_constant_is_counted_and_never_made():

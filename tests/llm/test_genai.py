@@ -5,10 +5,10 @@ import onnx
 import pytest
 
 import onnxscan
+from onnxscan.commands.llm.files import find_files
+from onnxscan.commands.llm.language_model import LanguageModel
 from onnxscan.runtime.ports import Position
 from onnxscan.support.hub import Address
-from onnxscan.tools.llm.files import find_files
-from onnxscan.tools.llm.language_model import LanguageModel
 from tests.llm.decoders import VOCABULARY, WIDTH, configure, genai_folder, paged_file
 from tests.llm.test_llm import MLP, PER_KEY, PROJECTIONS, SLOT
 from tests.llm.test_predicted_request import KERNELS, predict

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import onnxscan
-from onnxscan.tools.llm.steps import exact_sum, pieces_of
+from onnxscan.commands.llm.steps import exact_sum, pieces_of
 from tests.llm.decoders import (
     CONTEXT,
     HEAD,

@@ -7,8 +7,8 @@ import torch
 
 import onnxscan
 from onnxscan.backends.allocator import Phases
+from onnxscan.commands.llm.memory import _together
 from onnxscan.predict.memory import Memory
-from onnxscan.tools.llm.memory import _together
 from tests.llm.decoders import Decoder, Encoder, genai_folder, optimum_folder
 from tests.predict.made_up import MIB, ONLY_LAUNCHES, target_file
 from tests.support import torch_macs

@@ -140,7 +140,7 @@ def test_without_weights_it_exits_2(tmp_path):
     (tmp_path / "weights").unlink()
     result = cli("precision", path)
     assert result.exit_code == 2
-    assert "the weights are needed" in result.stderr
+    assert "cannot run without its weights" in result.stderr
 
 
 def test_a_timeout_stops_a_run():

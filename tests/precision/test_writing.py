@@ -6,10 +6,10 @@ import pytest
 from onnx import TensorProto
 
 import onnxscan
+from onnxscan.analyses.prepared import PreparedModel
 from onnxscan.edit.save import save_whole
 from onnxscan.graph.opening import open_model
 from onnxscan.runtime.rebuild import flattened
-from onnxscan.scanning.prepared import PreparedModel
 from onnxscan.sizing.choose import Request
 from tests.precision.cases import (
     between_matmuls,
@@ -85,7 +85,7 @@ def test_a_working_copy_passes_the_checker(name, tmp_path):
 
 
 def test_a_model_beyond_protobufs_limit_gets_its_weights_beside_it(tmp_path, monkeypatch):
-    monkeypatch.setattr("onnxscan.tools.precision.writing.LARGEST_FILE", 1000)
+    monkeypatch.setattr("onnxscan.commands.precision.writing.LARGEST_FILE", 1000)
     model, sample = one("MatMul(x, w)", (4, 64), w=normal(64, 64)), {"x": normal(4, 64)}
     copy = onnx.ModelProto.FromString(model.SerializeToString())
     path = save(copy, tmp_path, save_as_external_data=True, location="weights")
@@ -101,15 +101,6 @@ def test_bfloat16_is_written_where_the_opset_has_it(tmp_path):
     assert onnx.load(result.written).graph.initializer[-1].data_type == TensorProto.BFLOAT16
 
 
-@pytest.mark.parametrize("name", ["model.onnx", "weights", "link.onnx"])
-def test_it_refuses_to_write_over_its_source(name, tmp_path):
-    path = save(rms_norm(), tmp_path, save_as_external_data=True, location="weights", size_threshold=100)
-    (tmp_path / "link.onnx").symlink_to(path)
-    before = (tmp_path / name).read_bytes()
-    assert cli("precision", path, "--write", tmp_path / name).exit_code == 2
-    assert (tmp_path / name).read_bytes() == before
-
-
 def test_if_no_set_is_enough_nothing_is_written(tmp_path):
     path = save(one("MatMul(x, w)", (4, 8), w=np.full((8, 8), 1e6, np.float32)), tmp_path)
     result = cli("precision", path, "--write", tmp_path / "out.onnx")
@@ -119,7 +110,7 @@ def test_if_no_set_is_enough_nothing_is_written(tmp_path):
 
 
 def test_a_written_model_that_is_off_is_not_published(tmp_path, monkeypatch):
-    monkeypatch.setattr("onnxscan.tools.precision.precision.error_of_the_file", lambda *_: 0.5)
+    monkeypatch.setattr("onnxscan.commands.precision.precision.error_of_the_file", lambda *_: 0.5)
     result = onnxscan.precision(rms_norm(), write=tmp_path / "out.onnx")
     assert (result.written, result.kept_error, list(tmp_path.iterdir())) == (None, 0.5, [])
 
@@ -138,9 +129,11 @@ def test_a_transpose_that_would_crash_onnxruntimes_optimiser_stays_wide(tmp_path
 
 
 def test_a_written_model_that_does_not_load_is_not_published(tmp_path, monkeypatch):
-    monkeypatch.setattr(
-        "onnxscan.tools.precision.precision.error_of_the_file", lambda path, *_: 0 * path.write_text("?")
-    )
+    def spoil_the_draft(graph, bench):
+        graph.model.path.write_text("?")
+        return 0
+
+    monkeypatch.setattr("onnxscan.commands.precision.precision.error_of_the_file", spoil_the_draft)
     result = onnxscan.precision(rms_norm(), write=tmp_path / "out.onnx")
     assert (result.written, list(tmp_path.iterdir())) == (None, [])
     assert "did not load" in result.notes[-1]

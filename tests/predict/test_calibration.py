@@ -7,10 +7,10 @@ import pytest
 
 import onnxscan
 from onnxscan.backends.pricing.interface import KernelCost, Loop, Workload
-from onnxscan.targets.rates import RATES, KernelClass
-from onnxscan.targets.target import Target
-from onnxscan.tools.calibrate.probes import PROBES
-from onnxscan.tools.calibrate.solve import TimedProbe, solve
+from onnxscan.commands.calibrate.probes import PROBES
+from onnxscan.commands.calibrate.solve import TimedProbe, solve
+from onnxscan.hardware.rates import RATES, KernelClass
+from onnxscan.hardware.target import Target
 from tests.support import MODELS, one
 
 CPU = Target(name="cpu", kind="cpu", bandwidth_gb_s=1, fp32_tflops=1)

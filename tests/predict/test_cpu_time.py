@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import onnxscan
-from onnxscan.targets.rates import KernelClass
+from onnxscan.hardware.rates import KernelClass
 from tests.support import build, one
 
 NEGLIGIBLE = {"launch_us": 1e-6, "reading_gb_s": 1e9, "streaming_gb_s": 1e9, "cache_gb_s": 1e9}

@@ -3,7 +3,7 @@ import json
 import pytest
 
 import onnxscan
-from tests.support import MODELS, cli, one
+from tests.support import MODELS, assert_fits_the_schema, cli, one
 
 RELU = one("Relu(x)", (4,))
 
@@ -55,13 +55,14 @@ def test_options_that_need_a_target_and_a_name_that_is_none():
 
 
 def test_a_calibration_is_stored_and_gives_times(tmp_path, monkeypatch, own_targets):
-    monkeypatch.setattr("onnxscan.tools.calibrate.calibrate._ROUNDS", 1)
+    monkeypatch.setattr("onnxscan.commands.calibrate.calibrate._ROUNDS", 1)
     before = onnxscan.scan(RELU, target="cpu").predicted
     assert before.latency_ms is None
     assert "onnxscan calibrate" in before.notes[0]
-    result = cli("calibrate", "--device", "cpu", "-o", tmp_path / "here.toml")
+    result = cli("calibrate", "--device", "cpu", "-o", tmp_path / "here.toml", "--format", "json")
     assert result.exit_code == 0
     assert "could not be measured" not in result.stdout
+    assert_fits_the_schema(json.loads(result.stdout), "Calibrated")
     assert (tmp_path / "here.toml").read_text() == (own_targets / "cpu.toml").read_text()
     after = onnxscan.scan(MODELS / "unet3d.ts.onnx", target="cpu").predicted
     assert 0 < after.floor_ms <= after.latency_range_ms[0] < after.latency_ms < after.latency_range_ms[1]

@@ -1,5 +1,5 @@
-"""A back end in one file, with one line of registration. It takes 1 ms a kernel, and keeps 1,000 bytes beside the
-weights and the tensors."""
+"""A back end in one file, with one line of registration. It takes 1 ms a kernel, has none for Erf, and keeps 1,000
+bytes beside the weights and the tensors."""
 
 import pytest
 
@@ -34,6 +34,9 @@ class ToyPricing(Pricing):
 
 class Toy(Backend):
     device = DeviceKind.GPU
+
+    def accepts(self, op):
+        return op.key != "Erf"
 
     def fuse(self, graph):
         fused = super().fuse(graph)
@@ -77,6 +80,17 @@ def test_it_predicts_a_request(tmp_path):
     assert predicted.first_token_ms == pytest.approx(3 + 2 + 2 * 7)
     assert predicted.request_ms == pytest.approx(3 * 19)
     assert predicted.causes["overhead"] == 1000
+
+
+@pytest.mark.parametrize("command", ["check", "audit"])
+def test_a_node_that_it_leaves_to_the_cpu_fails_the_gate(tmp_path, command):
+    falling = build("(float[2] x) => (float[] y) { a = Erf(x) y = Neg(a) }")
+    options = "--target", "t4", "--fail-on", "cpu_fallback"
+    result = cli(command, save(falling, tmp_path), *options, "--engine", "toy")
+    assert result.exit_code == 1
+    assert "Toy does not take Erf. 1 node runs on the CPU" in result.stdout
+    assert cli(command, save(falling, tmp_path), *options).exit_code == 0
+    assert cli(command, save(MODEL, tmp_path), *options, "--engine", "toy").exit_code == 0
 
 
 def test_an_engine_is_offered_only_for_its_kind_of_target():

@@ -76,7 +76,7 @@ def test_an_unknown_is_never_shown_as_zero(tmp_path):
     table = cli(path).stdout
     assert re.search(r"Odd +\? +0 +\? +\? +\? +\?\n", table)
     assert re.search(r"MACs: +≥ 24 MACs", table)
-    assert cli(path, "--format", "csv").stdout.splitlines()[-1] == "y,Odd,?,0,0,0,,,,,false,56"
+    assert cli(path, "--format", "csv").stdout.splitlines()[-1] == "y,Odd,?,0,0,0,,,,,56,false,false"
 
 
 @pytest.mark.parametrize(

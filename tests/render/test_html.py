@@ -12,6 +12,7 @@ from playwright.sync_api import expect, sync_playwright
 
 import onnxscan
 from tests.support import MODELS, build, cli, from_nodes, one, save
+from tests.zoo.broken import CAUSES, dense, zoo_with
 
 EVIL = "</script><img src=x onerror=alert(1)>"
 
@@ -165,7 +166,7 @@ def test_a_zoo_leads_to_its_models_and_groups_its_findings(browser, tmp_path):
     (tmp_path / "z.onnx").touch()
     cli("audit", tmp_path, "-o", tmp_path / "zoo.html")
     with opened(browser, tmp_path / "zoo.html", viewport={"width": 390, "height": 700}) as page:
-        assert page.locator("#findings code").all_text_contents()[:2] == ["failed", "does_not_load"]
+        assert page.locator("#findings code").all_text_contents()[:2] == ["scan_failed", "does_not_load"]
         assert page.locator("#findings p").first.bounding_box()["width"] > 300
         page.fill("#find", "cost rule")
         assert page.locator("#findings button").all_text_contents() == ["a.onnx", "b.onnx"]
@@ -178,6 +179,41 @@ def test_a_zoo_leads_to_its_models_and_groups_its_findings(browser, tmp_path):
         assert page.locator("#detail td:first-child").first.text_content() == "decoder.0"
         page.click("#table tr:has-text('transformer') td:nth-child(2)")
         assert "Inputs: input 1x128 int64" in page.inner_text("#detail")
+
+
+@pytest.mark.parametrize("cause", CAUSES)
+def test_every_cause_of_exit_1_is_at_the_top_of_the_audits_page(browser, tmp_path, cause):
+    code, arguments = zoo_with(cause, tmp_path)
+    assert cli(*arguments, "-o", tmp_path / "zoo.html").exit_code == 1
+    with opened(browser, tmp_path / "zoo.html") as page:
+        verdict = page.locator("section").first
+        assert verdict.locator("h2").inner_text() == "Failed: 1 of 2 models."
+        assert f"{code} bad.onnx: " in verdict.inner_text()
+        assert ("over budget" in page.inner_text("body").lower()) == (code == "over_budget")
+        assert verdict.locator("p").last.bounding_box()["y"] < page.viewport_size["height"]
+
+
+def test_a_page_shows_a_pass_and_a_cause_that_belongs_to_no_model(browser, tmp_path):
+    (tmp_path / "budgets.toml").write_text('[models."resent*"]\nmacs = 1')
+    arguments = "audit", save(dense(), tmp_path), "--config", tmp_path / "budgets.toml", "-o", tmp_path / "zoo.html"
+    for strict, verdict in (([], "Passed: 1 model."), (["--strict"], "Failed on unused_budget.")):
+        cli(*arguments, *strict)
+        with opened(browser, tmp_path / "zoo.html") as page:
+            assert page.locator("section h2").first.inner_text() == verdict
+            assert "No model matches resent*" in page.locator("section").first.inner_text()
+
+
+@pytest.mark.parametrize("healthy", ["a.onnx", "z.onnx"])
+def test_where_dots_overlap_the_worst_model_gives_the_colour_and_the_name(browser, tmp_path, healthy):
+    _, arguments = zoo_with("a NaN", tmp_path)
+    (tmp_path / "good.onnx").rename(tmp_path / healthy)
+    cli(*arguments, "-o", tmp_path / "zoo.html")
+    with opened(browser, tmp_path / "zoo.html") as page:
+        box = page.locator("#plot circle").first.bounding_box()
+        middle = [box["x"] + box["width"] / 2, box["y"] + box["height"] / 2]
+        assert "failed" in page.evaluate("([x, y]) => document.elementFromPoint(x, y).getAttribute('class')", middle)
+        labels = [text for text in page.locator("#plot text").all_text_contents() if "bad" in text or text[0] in "az"]
+        assert [label.split()[0] for label in labels] == ["bad"]
 
 
 def headings(page):

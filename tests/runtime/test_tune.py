@@ -3,14 +3,14 @@ import json
 import numpy as np
 import pytest
 
+from onnxscan.commands.tune.goals import least_time
+from onnxscan.commands.tune.trials import Trials
 from onnxscan.report.tuning import Trial
 from onnxscan.runtime.device import Device
 from onnxscan.runtime.provider import Provider
 from onnxscan.runtime.runner import Runner
 from onnxscan.runtime.worker.settings import SETTINGS, python_lines, speed_settings
 from onnxscan.support.progress import Progress
-from onnxscan.tools.tune.goals import least_time
-from onnxscan.tools.tune.trials import Trials
 from tests.support import build, cli, one, save, session_of
 
 BODY = "a = Conv(x, w) b = Relu(a) c = Flatten(b) y = MatMul(c, v)"
@@ -36,7 +36,7 @@ def test_the_lines_of_python_start_the_same_model(tmp_path, monkeypatch):
 
 
 def test_settings_with_other_outputs_are_never_the_best(tmp_path, monkeypatch):
-    monkeypatch.setattr("onnxscan.tools.tune.trials._agree", lambda found, expected: False)
+    monkeypatch.setattr("onnxscan.commands.tune.trials._agree", lambda found, expected: False)
     text = cli("tune", save(MODEL, tmp_path), "--device", "cpu", columns=80).stdout
     assert text.count("differ") >= len(SETTINGS) and " agree" not in text.partition("\n2 ")[2]
     assert "No setting was seen to save memory" in text

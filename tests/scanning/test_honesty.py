@@ -12,7 +12,7 @@ import pytest
 
 import onnxscan
 from onnxscan.analyses import sparsity
-from onnxscan.tools.audit import find
+from onnxscan.commands.audit import find
 from tests.support import MODELS, build, cli, codes, command, one, save
 
 PARTIAL = build(
@@ -44,8 +44,9 @@ def test_a_live_tensor_of_unknown_size_is_marked(tmp_path):
 
 
 def test_exact_figures_of_a_partial_model_pass_and_strict_fails_it(tmp_path):
-    assert audited(tmp_path, PARTIAL, "params = 24\nweight_bytes = 96") == "partial"
-    assert [cli("audit", tmp_path, *strict).exit_code for strict in ([], ["--strict"])] == [0, 1]
+    assert audited(tmp_path, PARTIAL, 'params = 24\nweight_bytes = 96\nignore = ["does_not_load"]') == "partial"
+    arguments = "audit", tmp_path, "--ignore", "does_not_load"
+    assert (cli(*arguments).exit_code, cli(*arguments, "--strict").exit_code) == (0, 1)
 
 
 def test_weights_that_the_file_lacks_are_named_and_pass_no_size_budget(tmp_path):

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 import onnxscan
+from onnxscan.analyses.prepared import PreparedModel
 from onnxscan.graph.opening import open_model
 from onnxscan.infer.inputs import resolve
 from onnxscan.infer.memo import Memo
 from onnxscan.ops.entry import OPERATORS
 from onnxscan.scanning.assemble import assemble
-from onnxscan.scanning.prepared import PreparedModel
 from tests.support import MODELS, build, shapes
 
 BRANCHING = build(

@@ -50,12 +50,40 @@ def test_metadata_replaces_a_default_that_fails(tmp_path):
     assert "width=640 (from the metadata's imgsz)" in cli(path).stdout
 
 
-def test_a_default_that_works_stays_and_the_other_size_is_offered(tmp_path):
-    path = save(with_metadata(skip_over(32), imgsz="[320, 320]"), tmp_path)
+def test_the_size_in_the_metadata_wins_over_a_default_that_works_and_the_users_over_both(tmp_path):
+    path = save(with_metadata(skip_over(32), imgsz="640"), tmp_path)
+    assert onnxscan.scan(path).assumed_dims == {"batch": 1, "height": 640, "width": 640}
+    assert onnxscan.scan(path, dims={"height": 64, "width": 96}).inputs[0].shape == (1, 3, 64, 96)
+    (row,) = onnxscan.audit(path)
+    assert row.inputs[0].shape == (1, 3, 640, 640)
+
+
+@pytest.mark.parametrize(
+    ("name", "config"),
+    [
+        ("config.json", {"image_size": 384}),
+        ("config.json", {"vision_config": {"image_size": 384}}),
+        ("preprocessor_config.json", {"size": {"shortest_edge": 448}, "crop_size": {"height": 384, "width": 384}}),
+    ],
+)
+def test_the_image_size_of_a_config_file_wins_over_a_default_that_works(tmp_path, name, config):
+    (tmp_path / name).write_text(json.dumps(config))
+    report = onnxscan.scan(save(skip_over(32), tmp_path))
+    assert (report.inputs[0].shape, report.assumed_from["height"]) == ((1, 3, 384, 384), name)
+
+
+def test_a_stated_size_that_the_model_does_not_take_leaves_the_default():
+    assert onnxscan.scan(with_metadata(skip_over(32), imgsz="100")).inputs[0].shape == (1, 3, 224, 224)
+
+
+def test_a_mere_maximum_is_only_offered(tmp_path):
+    (tmp_path / "config.json").write_text('{"max_source_positions": 1500, "max_position_embeddings": 4096}')
+    model = build("(float[batch,encoder_sequence_length,4] x, int64[batch,sequence] ids) => (float[] y) { y = Neg(x) }")
+    path = save(model, tmp_path)
     report = onnxscan.scan(path)
-    assert report.assumed_dims == {"batch": 1, "height": 224, "width": 224}
-    assert [each.dims for each in report.suggestions] == [{"height": 320, "width": 320}]
-    assert "--dim height=320 --dim width=320" in cli(path).stdout
+    assert report.assumed_dims == onnxscan.scan(model).assumed_dims
+    assert [each.dims for each in report.suggestions] == [{"encoder_sequence_length": 1500}]
+    assert "--dim encoder_sequence_length=1500" in cli(path).stdout
 
 
 @pytest.mark.parametrize("folder", [".", "onnx"])

@@ -27,7 +27,7 @@ def test_a_row_for_each_combination(path):
         ({"batch": 2, "height": 20, "width": 20}, False, None),
     ]
     assert result["rows"][2]["reason"].startswith("height 20 does not fit; 16 and 24 do")
-    assert result["valid"]["height"] == {"minimum": 8, "maximum": None, "step": 8}
+    assert result["valid"]["height"] == {"minimum": 8, "maximum": None, "step": 8, "remainders": []}
     assert result["formulas"]["macs"] == f"{MACS_PER_PIXEL} * batch * height * width"
     assert result == onnxscan.sweep(path, dims={("height", "width"): [16, 20], "batch": range(1, 3)}).to_dict()
 

@@ -20,6 +20,13 @@ def test_the_halo_is_the_reach_rounded_up_to_the_total_stride():
     assert tiling.exact is True
 
 
+@pytest.mark.parametrize(("asked", "halo", "exact"), [(0, 0, False), (1, 4, True), (4, 4, True), (5, 8, True)])
+def test_a_halo_that_is_given_is_rounded_up_to_the_total_stride_too(asked, halo, exact):
+    conv = "Conv<strides=[2,2], pads=[1,1,1,1]>"
+    tiling = onnxscan.scan(chain(f"a = {conv}(x, w) y = {conv}(a, w)"), tile=32, halo=asked).tiling
+    assert (tiling.halo, tiling.exact) == ((halo, halo), exact)
+
+
 @pytest.mark.parametrize(
     ("body", "culprit"),
     [
@@ -61,7 +68,8 @@ def test_an_unknown_field_gives_no_halo():
 def test_the_command():
     result = json.loads(cli(MODELS / "unet3d.ts.onnx", "--tile", "15", "--format", "json").stdout)
     # Three convolutions of 3, of which the middle one has a stride of 2 below it, and a pool of 2: 1 + 2 + 1 + 1.
-    assert result["tiling"] == {"tile": [16] * 3, "halo": [6] * 3, "align": [2] * 3, "exact": True, "reason": None}
+    expected = {"tile": [16] * 3, "halo": [6] * 3, "align": [2] * 3, "exact": True, "reason": None}
+    assert {key: result["tiling"][key] for key in expected} == expected
     assert "each starting at a multiple of 2" in cli(MODELS / "unet3d.ts.onnx", "--tile", "15").stdout
     assert cli(MODELS / "unet3d.ts.onnx", "--tile", "0").exit_code == 2
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import onnxscan
-from onnxscan.scanning.prepared import PreparedModel
+from onnxscan.analyses.prepared import PreparedModel
 from onnxscan.support.notation import parse_count
 from tests.support import build, cli, save, session_of
 

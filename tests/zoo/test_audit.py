@@ -46,7 +46,7 @@ def test_rows_are_relative_sorted_and_the_same_for_scripts(zoo):
     assert [(path, row["status"], row["totals"] and row["totals"]["macs"]) for path, row in rows.items()] == [
         ("broken.onnx", "failed", None),
         ("deep/er/big.onnx", "ok", 1000),
-        ("partial.onnx", "partial", 8),
+        ("partial.onnx", "failed", 8),
         ("small.onnx", "ok", 100),
     ]
     assert code == 1
@@ -55,10 +55,10 @@ def test_rows_are_relative_sorted_and_the_same_for_scripts(zoo):
     assert list(audit(zoo, "--sort", "macs")[1]) == ["deep/er/big.onnx", "small.onnx", "partial.onnx", "broken.onnx"]
     lines = list(csv.DictReader(io.StringIO(cli("audit", zoo, "--format", "csv").stdout)))
     assert [(line["macs"], line["findings"]) for line in lines[::2]] == [
-        ("", ""),
+        ("", "scan_failed"),
         ("8", "does_not_load no_cost_rule unknown_shape"),
     ]
-    table = cli("audit", zoo, "--sparsity", "--receptive-field", columns=80).stdout
+    table = cli("audit", zoo, "--sparsity", "--receptive-field", "--ignore", "does_not_load", columns=80).stdout
     assert max(map(len, table.splitlines())) <= 80
     assert "4 models: 2 ok, 1 partial, 1 failed." in table
 
@@ -94,7 +94,7 @@ ALMOST[-1, -1] = 2
         (build(TWO, v=ALMOST, w=np.ones_like(ALMOST)), []),
         (one("Neg(x)", (2,), dtype="double"), ["float64_tensors"]),
         (one("Relu<slope=1>(x)", (2,)), ["does_not_load", "invalid_graph"]),
-        (one("MatMul(x, w)", (2, 3), w=(4, 5)), ["invalid_graph"]),
+        (one("MatMul(x, w)", (2, 3), w=(4, 5)), ["shape_mismatch"]),
         (build("(float[2] x) => (float[] y) { y = Neg(a) a = Relu(x) }"), ["invalid_graph"]),
     ],
 )
@@ -130,8 +130,11 @@ def test_budgets(zoo, text, expected):
 
 def test_a_lower_bound_never_passes_a_budget(tmp_path):
     path = save(PARTIAL, tmp_path)
-    assert statuses(path) == (0, ["partial"])
-    assert statuses(path, *config(tmp_path, '[models."*"]\nmacs = "1T"')) == (1, ["over_budget"])
+    assert statuses(path, "--ignore", "does_not_load") == (0, ["partial"])
+    assert statuses(path, "--ignore", "does_not_load", *config(tmp_path, '[models."*"]\nmacs = "1T"')) == (
+        1,
+        ["over_budget"],
+    )
 
 
 @pytest.mark.parametrize(
@@ -169,5 +172,13 @@ def test_a_baseline_travels_and_catches_regressions(zoo, tmp_path):
     assert statuses(*against, "3.9%") == (1, ["ok", "ok", "over_budget"])
     assert audit(*against, "4%")[1]["new.onnx"]["findings"][0]["code"] == "not_in_baseline"
     save(PARTIAL, moved, "small.onnx")
-    assert statuses(*against, "4%")[0] == 1
-    assert "5% or 0.5%" in cli("audit", *against, "0.05").stderr
+    assert "regression" in audit(*against, "4%")[1]["small.onnx"]["failed_on"]
+
+
+@pytest.mark.parametrize(("share", "passed"), [(0.05, True), ("0.05", True), ("5%", True), (0.03, False), (0, False)])
+def test_an_increase_is_a_share_like_a_tolerance(zoo, tmp_path, share, passed):
+    cli("audit", zoo, "-o", tmp_path / "old.json")
+    save(dense(26), zoo, "small.onnx")
+    assert onnxscan.audit(zoo, baseline=tmp_path / "old.json", max_increase=share).passed is passed
+    with pytest.raises(onnxscan.UsageError, match=r"such as 5% or 0\.05"):
+        onnxscan.audit(zoo, baseline=tmp_path / "old.json", max_increase=5)

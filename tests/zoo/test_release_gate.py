@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import onnxscan
-from onnxscan.tools.audit import audit as auditing
+from onnxscan.commands.audit import schedule
 from tests.precision.cases import all_in_float16, rms_norm, with_peak
 from tests.support import MODELS, build, cli, one, save
 
@@ -44,11 +44,27 @@ def as_version_0_2(row):
         del row[key]
 
 
-def test_a_deleted_model_is_found_and_fails_only_when_asked(zoo):
+def test_a_deleted_model_has_a_row_of_its_own_and_no_other_is_blamed(zoo):
     (zoo / "b.onnx").unlink()
-    assert said(zoo, "missing_model") == ["The baseline also has b.onnx, which is gone."]
-    arguments = ["audit", zoo, "--strict", "--baseline", zoo.parent / "baseline.json"]
-    assert (cli(*arguments).exit_code, cli(*arguments, "--fail-on", "missing_model").exit_code) == (0, 1)
+    rows = onnxscan.audit(zoo, baseline=zoo.parent / "baseline.json")
+    assert [(row.path, row.status, row.error, len(row.findings)) for row in rows] == [
+        ("a.onnx", "ok", None, 0),
+        ("b.onnx", "failed", "The baseline has b.onnx, which is gone.", 1),
+        ("old/c.onnx", "ok", None, 0),
+    ]
+
+
+def test_a_model_is_missed_where_a_shell_has_expanded_the_glob(zoo):
+    save(classifier(), zoo, "third.onnx")
+    (zoo / "b.onnx").unlink()
+    assert len(said(zoo, "missing_model", [zoo / "a.onnx", zoo / "third.onnx"])) == 1
+
+
+def test_a_baseline_that_was_renewed_without_a_model_no_longer_misses_it(zoo):
+    (zoo / "b.onnx").unlink()
+    arguments = "audit", zoo, "--baseline", zoo.parent / "baseline.json"
+    assert cli(*arguments, "-o", zoo.parent / "next.json").exit_code == 1
+    assert cli("audit", zoo, "--baseline", zoo.parent / "next.json").exit_code == 0
 
 
 @pytest.mark.parametrize(("audited", "missing"), [("a.onnx", 0), ("a*.onnx", 0), ("*.onnx", 1), ("**/*.onnx", 2)])
@@ -78,14 +94,13 @@ def test_an_older_baseline_is_compared_on_what_it_has(zoo):
     assert said(zoo, "interface_changed") == ["The input x is now named image."]
 
 
-def test_nan_weights_are_read_when_the_gate_names_them(zoo):
+@pytest.mark.parametrize("analyses", [{}, {"sparsity": True}])
+def test_one_nan_is_reported_once(tmp_path, analyses):
     weights = np.ones((8, 14), np.float32)
     weights[3, :2] = np.nan
-    path = save(classifier(w=weights), zoo, "a.onnx")
-    assert said(zoo, "nan_weights") == []
-    assert "it is 2 of 112 values" in said(zoo, "nan_weights", fail_on="nan_weights")[0]
-    assert len(said(zoo, "nan_weights", sparsity=True)) == 1
-    assert [finding.code for finding in onnxscan.check(path).findings] == ["nan_weights"]
+    (row,) = onnxscan.audit(save(classifier(w=weights), tmp_path), **analyses)
+    assert [finding.code for finding in row.findings] == ["nan_weights"]
+    assert "it is 2 of 112 values" in row.error
 
 
 def test_a_mask_and_a_filler_are_no_fault():
@@ -148,9 +163,9 @@ def timed(monkeypatch, measured, *milliseconds):
     def in_pool(jobs, *_):
         for job in jobs:
             row = measured | {"measured": measured["measured"] | {"latency_ms": next(times)}}
-            yield job, {"row": row, "names": [], "stamps": {}}
+            yield job, {"row": json.dumps(row), "names": [], "stamps": {}}
 
-    monkeypatch.setattr(auditing, "in_pool", in_pool)
+    monkeypatch.setattr(schedule, "in_pool", in_pool)
 
 
 @pytest.mark.parametrize(("times", "status"), [([11.9], "ok"), ([30, 30, 11], "ok"), ([30, 12.1, 30], "over_budget")])
@@ -184,7 +199,7 @@ def test_variants_get_the_error_of_their_outputs(tmp_path):
     (tmp_path / "budgets.toml").write_text('[models."*"]\noutput_error = "5%"')
     rows = list(onnxscan.audit(tmp_path, against="model.onnx", config=tmp_path / "budgets.toml", cache=False))
     assert [row.output_error for row in rows] == [pytest.approx(0.5), 0, pytest.approx(0.02, rel=1e-4), None]
-    assert [row.status for row in rows] == ["over_budget", "ok", "ok", "over_budget"]
+    assert [row.status for row in rows] == ["over_budget", "ok", "ok", "failed"]
     table = cli("audit", tmp_path, "--against", tmp_path / "model.onnx", columns=80).stdout
     assert "50.0%" in table and "[not_compared] other.onnx" in table
 

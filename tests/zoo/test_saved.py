@@ -8,7 +8,7 @@ import jsonschema
 import pytest
 
 import onnxscan
-from onnxscan.report.saved import revive
+from onnxscan.stored.reports import read_saved
 from tests.support import MODELS, ROOT, build, cli, one, save
 
 SAVED = ROOT / "tests" / "zoo" / "saved"
@@ -38,11 +38,36 @@ def holds(new, old):
     return all(map(holds, new, old)) and len(new) == len(old) if isinstance(old, list) else new == old
 
 
-def test_a_version_1_report_loads_whole_and_can_be_diffed():
-    document = json.loads((SAVED / "scan-v1.json").read_text())
-    assert holds(revive(onnxscan.Report, document).to_dict(), document)
-    result = json.loads(cli("diff", SAVED / "scan-v1.json", MODELS / "unet3d.ts.onnx", "--format", "json").stdout)
-    assert result["totals"]["macs"] == {"a": 168_558_592, "b": 168_558_592, "change": 0}
+@pytest.mark.parametrize("name", ["scan-v1.json", "scan-0.3.0.json"])
+def test_a_saved_report_opens_whole(name):
+    document = json.loads((SAVED / name).read_text())
+    document["memory"]["peak_tensors"] += document["memory"].pop("other_peak_tensors", [])
+    assert holds(read_saved(SAVED / name).to_dict(), document)
+
+
+@pytest.mark.parametrize(("name", "passed"), [("audit-v1.json", True), ("audit-0.3.0.json", False)])
+def test_a_saved_audit_opens_whole_and_keeps_its_verdict(name, passed):
+    audit = read_saved(SAVED / name)
+    assert holds(audit.to_dict(), json.loads((SAVED / name).read_text()))
+    assert audit.passed is passed
+
+
+@pytest.mark.parametrize(
+    ("name", "model", "macs"),
+    [("scan-v1.json", "unet3d.ts.onnx", 168_558_592), ("scan-0.3.0.json", "lstm.mxnet.onnx", 12_600)],
+)
+def test_a_saved_report_can_be_diffed(name, model, macs):
+    result = json.loads(cli("diff", SAVED / name, MODELS / model, "--format", "json").stdout)
+    assert result["totals"]["macs"] == {"a": macs, "b": macs, "change": 0}
+
+
+def test_the_files_of_0_3_0_gate_an_audit_together():
+    files = {"baseline": "audit-0.3.0.json", "config": "budgets-0.3.0.toml", "target": "target-0.3.0.toml"}
+    audit = onnxscan.audit(BUNDLED, **{option: SAVED / name for option, name in files.items()})
+    assert [(row.status, row.findings) for row in audit] == [("ok", ())] * len(BUNDLED)
+    rows = {row.path: row for row in audit.result.models}
+    assert rows["transformer.ts.onnx"].inputs[0].shape == (2, 16)
+    assert {row.predicted.capacity_bytes for row in rows.values()} == {7_500_000_000}
 
 
 def test_a_version_1_audit_is_a_baseline(tmp_path):
@@ -60,7 +85,7 @@ def test_a_baseline_made_at_other_sizes_says_so_and_is_no_regression():
     told = [row.path for row in rows if "other_sizes" in [finding.code for finding in row.findings]]
     assert told == [path.name for path in BUNDLED if "mxnet" not in path.name]
     arguments = "audit", MODELS / "unet3d.ts.onnx", "--baseline", SAVED / "audit-v1.json", "--dim", "batch=2"
-    assert (cli(*arguments).exit_code, cli(*arguments, "--strict").exit_code) == (0, 1)
+    assert cli(*arguments, "--strict").exit_code == 0
 
 
 def test_a_version_1_budget_file():

@@ -1,4 +1,4 @@
-"""Workers are forked, so they run whatever a test has put in place of `open_model`."""
+"""Workers are forked, so they run whatever a test has put in place of `opened`."""
 
 import os
 import signal
@@ -7,12 +7,13 @@ import sys
 import time
 
 import distributed
+import numpy as np
 import psutil
 import pytest
 
 import onnxscan
+from onnxscan.commands.audit import job
 from onnxscan.support import version
-from onnxscan.tools.audit import job
 from tests.support import one, save
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="workers are forked on Linux only")
@@ -30,7 +31,7 @@ def zoo(tmp_path):
 @pytest.fixture
 def opened(tmp_path, monkeypatch):
     """Takes what to do on opening each model, and gives the models that were opened since it was last called."""
-    log, real, actions = tmp_path / "opened", job.open_model, {}
+    log, real, actions = tmp_path / "opened", job.opened, {}
 
     def open_model(path):
         with log.open("a") as file:
@@ -45,7 +46,7 @@ def opened(tmp_path, monkeypatch):
         log.unlink(missing_ok=True)
         return {stem: int(pid) for stem, pid in sorted(map(str.split, lines))}
 
-    monkeypatch.setattr(job, "open_model", open_model)
+    monkeypatch.setattr(job, "opened", open_model)
     return since
 
 
@@ -77,10 +78,10 @@ def test_only_what_changed_is_scanned_again(zoo, opened, monkeypatch):
 STUCK_AT_3 = """
 import signal, sys, time
 from onnxscan.cli import run
-from onnxscan.tools.audit import job
+from onnxscan.commands.audit import job
 signal.signal(signal.SIGINT, signal.default_int_handler)
-real = job.open_model
-job.open_model = lambda path: time.sleep(600) if path.stem == "3" else real(path)
+real = job.opened
+job.opened = lambda path: time.sleep(600) if path.stem == "3" else real(path)
 run()
 """
 
@@ -118,3 +119,38 @@ def test_dask_gives_the_same_rows(zoo):
     assert remote == list(onnxscan.audit(zoo, **options))
     assert [row.status for row in remote] == ["ok"] * 6 + ["failed"]
     assert "no answer within" in hurried[0].error
+
+
+def test_a_kept_error_is_not_used_once_the_other_model_or_its_weights_have_changed(tmp_path):
+    def save_original(factor):
+        (tmp_path / "original.bin").unlink(missing_ok=True)
+        model = one("MatMul(x, w)", (2, 32), w=np.full((32, 32), factor, np.float32))
+        return save(model, tmp_path, "original.onnx", save_as_external_data=True, location="original.bin")
+
+    def error_against(original):
+        return next(onnxscan.audit(variant, against=original)).output_error
+
+    variant = save(one("MatMul(x, w)", (2, 32), w=np.full((32, 32), 3, np.float32)), tmp_path)
+    halved = save(one("MatMul(x, w)", (2, 32), w=np.full((32, 32), 1.5, np.float32)), tmp_path, "halved.onnx")
+    assert (error_against(save_original(3)), error_against(halved)) == (0, pytest.approx(1))
+    (tmp_path / "original.bin").write_bytes(np.ones((32, 32), np.float32).tobytes())
+    assert error_against(tmp_path / "original.onnx") == pytest.approx(2)
+
+
+def test_a_time_is_never_taken_from_the_cache(zoo, opened):
+    for _ in range(2):
+        assert next(onnxscan.audit(zoo / "0.onnx", measure=True, device="cpu")).measured.latency_ms > 0
+        assert list(opened()) == ["0"]
+
+
+def test_a_kept_row_is_not_used_once_a_config_file_or_a_sample_has_changed(tmp_path):
+    path = save(one("Relu(x)", (1, 3, "height", "width")), tmp_path)
+
+    def height(**options):
+        return next(onnxscan.audit(path, device="cpu", **options)).inputs[0].shape[2]
+
+    assert height() == 224
+    for side in (32, 64):
+        (tmp_path / "config.json").write_text(f'{{"image_size": {side}}}')
+        np.savez(tmp_path / "sample.npz", x=np.ones((1, 3, side + 1, 8), np.float32))
+        assert (height(), height(sample=tmp_path / "sample.npz")) == (side, side + 1)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from onnxscan.analyses.receptive_field.propagate import Propagation, propagate
 from onnxscan.analyses.receptive_field.remaining import remaining_spans
+from onnxscan.findings import Finding
 from onnxscan.graph.ir import Graph, Operation, Origin, Tensor
 from onnxscan.graph.signature import Role
 from onnxscan.ops.entry import Kind, kind_of
@@ -13,7 +14,6 @@ from onnxscan.ops.idioms import is_flattened
 from onnxscan.ops.positions.flow import Key, Lost, Reach
 from onnxscan.ops.positions.limits import MOST_INPUTS, TooMany
 from onnxscan.ops.positions.track import Track
-from onnxscan.report import Diagnostic
 from onnxscan.report.receptive_field import Phases, ReceptiveField
 
 
@@ -22,7 +22,7 @@ class Fields(NamedTuple):
     """One for each spatial input on which the first output is known to depend."""
     of_ops: dict[Operation, ReceptiveField]
     remaining: dict[Operation, tuple[int, ...]]
-    diagnostics: list[Diagnostic]
+    diagnostics: list[Finding]
 
 
 def receptive_fields(graph: Graph) -> Fields:
@@ -41,10 +41,10 @@ def receptive_fields(graph: Graph) -> Fields:
         message = (
             f"Only {MOST_INPUTS} inputs are followed, so the receptive field is unknown from {left_out[0].name} on."
         )
-        notes.append(Diagnostic(code="unknown_receptive_field", message=message))
+        notes.append(Finding(code="unknown_receptive_field", message=message))
     elif not views:
         message = "No window slides along any axis of the model's inputs, so it has no receptive field."
-        notes.append(Diagnostic(code="no_spatial_input", message=message))
+        notes.append(Finding(code="no_spatial_input", message=message))
     return Fields(tuple(filter(None, (view.of_model() for view in views))), of_ops, remaining, notes)
 
 
@@ -192,19 +192,19 @@ class _View:
                     result[op] = tuple(axis[given] for axis in spans)
         return result
 
-    def notes(self) -> Iterator[Diagnostic]:
+    def notes(self) -> Iterator[Finding]:
         name = self.source.name
         for op, _, limit in dict.fromkeys(self.causes.values()):
             reason = f"it is not followed, since {limit}" if limit else "it is not known which positions that reads"
             message = f"The receptive field is unknown from {op} on: {reason}."
-            yield Diagnostic(code="unknown_receptive_field", node=op.node.name, message=message)
+            yield Finding(code="unknown_receptive_field", nodes=(op.node.name,), message=message)
         if self.remaining_limit:
             message = f"How much of each layer the output sees is not followed, since {self.remaining_limit}."
-            yield Diagnostic(code="unknown_receptive_field", message=message)
+            yield Finding(code="unknown_receptive_field", message=message)
         covering = (x.producer for x in self.maps if x.producer and self.fields[x].covers_input)
         if first := next(covering, None):
             message = f"{first} is the first whose field is as large as the whole of {name}."
-            yield Diagnostic(code="field_covers_input", node=first.node.name, message=message)
+            yield Finding(code="field_covers_input", nodes=(first.node.name,), message=message)
         offsets: dict[Operation, float] = {}
         for op, key, tracks in self.found.merges:
             if key in self.maps.get(op.output, ()) and not self.maps[op.output][key].bounded and not _is_causal(tracks):
@@ -213,7 +213,7 @@ class _View:
         for op, offset in offsets.items():
             if offset > 0.49:
                 message = f"The branches that meet in {op} are off-centre by {offset:.3g} positions of {name}."
-                yield Diagnostic(code="branches_off_centre", node=op.node.name, message=message)
+                yield Finding(code="branches_off_centre", nodes=(op.node.name,), message=message)
 
 
 def _is_causal(tracks: list[Track]) -> bool:

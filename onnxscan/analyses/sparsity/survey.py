@@ -11,6 +11,7 @@ from onnxscan.analyses.fed import fed_weights
 from onnxscan.analyses.parameters import OwnedWeight
 from onnxscan.analyses.sparsity.census import Census, count_non_finite, take_census
 from onnxscan.analyses.sparsity.lineage import Lineages
+from onnxscan.findings import Finding
 from onnxscan.graph import dtypes
 from onnxscan.graph.faults import NO_RESULT
 from onnxscan.graph.ir import Graph, Operation, Origin, Tensor
@@ -20,7 +21,6 @@ from onnxscan.graph.weights import WeightsUnavailable
 from onnxscan.ops.idioms import adds_a_bias, stored_behind
 from onnxscan.ops.layout import as_stored, unpacked_size, weight_of
 from onnxscan.ops.streams import stream_of
-from onnxscan.report import Diagnostic
 from onnxscan.support.progress import Progress
 
 MOST_STEPS = 200
@@ -43,7 +43,7 @@ class Survey:
     """By node, so that it serves the same model at any input size."""
 
     uses: dict[Node, list[Use]] = field(default_factory=dict)
-    diagnostics: list[Diagnostic] = field(default_factory=list)
+    diagnostics: list[Finding] = field(default_factory=list)
 
     def sparse(self, node: Node, dense: Work | None) -> Work | None:
         """Every weight of an op takes part in equally many products, so its zeros save their share of them."""
@@ -76,7 +76,7 @@ def survey(graph: Graph, held: list[OwnedWeight]) -> Survey:
                 if not graph.model.why_weights_are_missing:  # That has a diagnostic of its own.
                     reason = error if isinstance(error, WeightsUnavailable) else "it cannot be computed"
                     message = f"The sparsity of the weight of {op} is unknown: {reason}."
-                    result.diagnostics.append(Diagnostic(code="unknown_sparsity", node=op.node.name, message=message))
+                    result.diagnostics.append(Finding(code="unknown_sparsity", nodes=(op.node.name,), message=message))
             result.uses.setdefault(op.node, []).append(Use(size, census, root not in seen))
             seen.add(root)
         for op in ops:
@@ -89,13 +89,13 @@ def survey(graph: Graph, held: list[OwnedWeight]) -> Survey:
     return result
 
 
-def _unexamined(held: list[OwnedWeight]) -> Iterator[Diagnostic]:
+def _unexamined(held: list[OwnedWeight]) -> Iterator[Finding]:
     """Matrices that go to an operator of which it is not known what it does with them."""
     matrices = [h for h in held if h.params and h.tensor and len(h.tensor.type.dims or ()) > 1]
     if foreign := [holding for holding in matrices if _is_foreign(holding.owner)]:
         op, count = foreign[0].owner, sum(holding.params for holding in foreign)
         message = f"{count:,} parameters, from {op} on, go to operators whose weights are not known, and are left out."
-        yield Diagnostic(code="unknown_sparsity", node=op.node.name, message=message)
+        yield Finding(code="unknown_sparsity", nodes=(op.node.name,), message=message)
 
 
 def _is_foreign(op: Operation) -> bool:
@@ -110,7 +110,7 @@ def _weight_inputs(op: Operation, lineages: Lineages) -> Iterator[int]:
             yield index
 
 
-def _check_others(op: Operation) -> Iterator[Diagnostic]:
+def _check_others(op: Operation) -> Iterator[Finding]:
     """A NaN in a bias, a norm or an embedding spoils a model just as well."""
     for tensor, role in zip(op.inputs, op.roles, strict=True):
         is_bias = adds_a_bias(op) and len(tensor.type.dims or ()) == 1
@@ -122,7 +122,7 @@ def _check_others(op: Operation) -> Iterator[Diagnostic]:
                 continue
 
 
-def _non_finite(op: Operation, tensor: Tensor, count: int) -> Iterator[Diagnostic]:
+def _non_finite(op: Operation, tensor: Tensor, count: int) -> Iterator[Finding]:
     if count:
         message = f"{tensor.name}, which {op} reads, holds {count:,} NaN or infinite values."
-        yield Diagnostic(code="non_finite_weights", node=op.node.name, message=message)
+        yield Finding(code="non_finite_weights", nodes=(op.node.name,), message=message)

@@ -8,6 +8,7 @@ from onnx import TensorProto
 
 from onnxscan.graph.faults import NO_RESULT
 from onnxscan.graph.ir import Operation
+from onnxscan.runtime.provider import CPU, CUDA, ProviderKind
 
 _CELLS = {"LSTM": ("sigmoid", "tanh", "tanh"), "GRU": ("sigmoid", "tanh"), "RNN": ("tanh",)}
 """Each with its default activations."""
@@ -91,14 +92,18 @@ _REFUSED_BY_CUDA = (
 )
 
 
-def left_by_cuda(op: Operation) -> Limit | None:
-    """Why the CUDA provider leaves the node to the CPU, although it has a kernel."""
-    return _first(_LEFT_BY_CUDA, op)
+_LEFT = {CPU: (), CUDA: _LEFT_BY_CUDA}
+_REFUSED = {CPU: _REFUSED_BY_ALL, CUDA: _REFUSED_BY_ALL + _REFUSED_BY_CUDA}
 
 
-def refused_by_its_kernel(op: Operation, on_cuda: bool) -> Limit | None:
-    """Why the session does not start, although the node has a kernel."""
-    return _first(_REFUSED_BY_ALL + _REFUSED_BY_CUDA if on_cuda else _REFUSED_BY_ALL, op)
+def left_by(provider: ProviderKind, op: Operation) -> Limit | None:
+    """Why the provider leaves the node to the CPU, although it has a kernel."""
+    return _first(_LEFT[provider], op)
+
+
+def refused_by(provider: ProviderKind, op: Operation) -> Limit | None:
+    """Why the session does not start, although the provider has a kernel for the node."""
+    return _first(_REFUSED[provider], op)
 
 
 def _first(limits: tuple[Limit, ...], op: Operation) -> Limit | None:

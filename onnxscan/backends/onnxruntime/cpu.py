@@ -1,6 +1,7 @@
 """onnxruntime's CPU provider."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from onnx import TensorProto
@@ -20,8 +21,8 @@ from onnxscan.backends.pricing.cpu import CpuRoofline
 from onnxscan.backends.pricing.interface import Pricing
 from onnxscan.graph.ir import Graph, Operation
 from onnxscan.graph.model import Model
-from onnxscan.targets.find import uncalibrated_cpu
-from onnxscan.targets.target import Target
+from onnxscan.runtime.provider import CPU
+from onnxscan.stored.find_target import uncalibrated_cpu
 
 if TYPE_CHECKING:
     from onnxscan.backends.onnxruntime.cpu_session import Session
@@ -32,11 +33,12 @@ _MOST_FOR_A_SESSION = 1 << 30
 
 class OnnxruntimeOnCpu(Onnxruntime):
     device = DeviceKind.CPU
+    provider = CPU
     keeps_attention_scores = True
 
-    def __init__(self, target: Target, dtype: str | None = None, host: Target | None = None) -> None:
-        super().__init__(target, dtype, host)
-        self._sessions: dict[Model, Session | None] = {}
+    @cached_property
+    def _sessions(self) -> "dict[Model, Session | None]":
+        return {}
 
     def fuse(self, graph: Graph) -> FusedGraph:
         fused, block = super().fuse(graph), self.target.channel_block

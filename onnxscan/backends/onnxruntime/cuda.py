@@ -7,6 +7,7 @@ from functools import cached_property
 from onnxscan.backends import constants
 from onnxscan.backends.allocator import Allocator, Footprint, MemoryUse, Scenario
 from onnxscan.backends.arena import Arena
+from onnxscan.backends.backend import Rejection
 from onnxscan.backends.constants import CUDA_HIGH, CUDA_LIKELY, CUDA_LOW, CudaMemoryCase
 from onnxscan.backends.kernels.chains import fuse_chains
 from onnxscan.backends.kernels.fused_graph import DeviceKind, FusedGraph, Kernel
@@ -20,15 +21,17 @@ from onnxscan.backends.pricing.fallback import WithFallback
 from onnxscan.backends.pricing.gpu import CudaProviderRoofline
 from onnxscan.backends.pricing.interface import Pricing
 from onnxscan.graph.ir import Graph, Operation
+from onnxscan.hardware.target import Target
 from onnxscan.ops.entry import Kind
+from onnxscan.runtime.provider import CUDA
 from onnxscan.runtime.worker.cuda import wheel_has_code_for
-from onnxscan.targets.target import Target
 
 _CASES = CUDA_LIKELY, CUDA_LOW, CUDA_HIGH
 
 
 class OnnxruntimeOnCuda(Onnxruntime):
     device = DeviceKind.GPU
+    provider = CUDA
     runs_the_model = True
 
     @cached_property
@@ -37,6 +40,9 @@ class OnnxruntimeOnCuda(Onnxruntime):
 
     def accepts(self, op: Operation) -> bool:
         return self.placement.is_on_cuda(op)
+
+    def rejection(self, op: Operation) -> Rejection:
+        return self.placement.rejection(op)
 
     def fuse(self, graph: Graph) -> FusedGraph:
         """It runs quantisers as they are written."""

@@ -15,6 +15,7 @@ from onnxscan.graph import dtypes
 from onnxscan.graph.ir import Graph, Operation
 from onnxscan.graph.model import Node
 from onnxscan.graph.types import tensor_type_of
+from onnxscan.runtime.provider import ProviderKind
 
 _EXPORT_AGAIN = "Export the model again, or repair the step that changed it."
 
@@ -30,13 +31,24 @@ class Loader:
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
+        self._answers: dict[tuple[Release, ProviderKind], Loading] = {}
 
-    def in_release(self, release: Release, on_cuda: bool) -> Loading:
-        """Without a table for CUDA, only what comes before the kernels can be told."""
+    def in_release(self, release: Release, provider: ProviderKind) -> Loading:
+        """What the newest tables refuse, a later release may load, unless the file is damaged."""
+        if (release, provider) not in self._answers:
+            self._answers[release, provider] = self._by_its_tables(release, provider)
+        loading = self._answers[release, provider]
+        if loading.loads is False and release.is_newer_than_the_tables:
+            lasting = tuple(each for each in loading.refusals if each.is_damage or each.needs_a_library)
+            return Loading(False if lasting else None, lasting)
+        return loading
+
+    def _by_its_tables(self, release: Release, provider: ProviderKind) -> Loading:
+        """Without a table for the provider, only what comes before the kernels can be told."""
         if refusals := (*self._too_new(release), *self._damage):
             return Loading(False, refusals)
-        knows_kernels = release.has_cuda_table or not on_cuda
-        support, is_sure = Support(release, on_cuda), knows_kernels
+        knows_kernels = provider in release.providers
+        support, is_sure = Support(release, provider), knows_kernels
         found: dict[Refusal, list[Node]] = defaultdict(list)
         for usage, (op, nodes) in self._usages.items():
             verdict = support.verdict(usage, op)

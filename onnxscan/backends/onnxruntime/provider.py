@@ -1,16 +1,21 @@
 """What onnxruntime's providers have in common as back ends."""
 
+from typing import ClassVar, Self
+
 from onnxscan.backends.backend import Backend, Refusal
-from onnxscan.backends.kernels.fused_graph import DeviceKind, Kernel
+from onnxscan.backends.kernels.fused_graph import Kernel
 from onnxscan.backends.kernels.plan import Plan
-from onnxscan.backends.onnxruntime.loading import Loader
+from onnxscan.backends.onnxruntime.loading import Loader, Loading
 from onnxscan.backends.onnxruntime.releases.table import Release, newest
 from onnxscan.graph.ir import Graph
 from onnxscan.graph.model import Model
-from onnxscan.targets.target import Target
+from onnxscan.hardware.target import Target
+from onnxscan.runtime.provider import ProviderKind
 
 
 class Onnxruntime(Backend):
+    provider: ClassVar[ProviderKind]
+
     def __init__(
         self, target: Target, dtype: str | None = None, host: Target | None = None, release: Release | None = None
     ) -> None:
@@ -18,7 +23,14 @@ class Onnxruntime(Backend):
         super().__init__(target, dtype, host)
         self.release = release or newest()
         self.runtime = f"onnxruntime {self.release.name}"
-        self._refusals: dict[Model, tuple[Refusal, ...]] = {}
+        self._loaders: dict[Model, Loader] = {}
+
+    @property
+    def name(self) -> str:
+        return self.provider.title
+
+    def in_release(self, release: Release) -> Self:
+        return type(self)(self.target, self.dtype, self.host, release)
 
     def workspace(self, kernel: Kernel, plan: Plan) -> list[int]:
         """What a loop stacks is there twice, since the results of its passes are copied together at the end."""
@@ -31,8 +43,10 @@ class Onnxruntime(Backend):
         return []
 
     def refusals(self, graph: Graph) -> tuple[Refusal, ...]:
-        """They are the same at every size."""
-        if graph.model not in self._refusals:
-            loading = Loader(graph).in_release(self.release, on_cuda=self.device is DeviceKind.GPU)
-            self._refusals[graph.model] = loading.refusals
-        return self._refusals[graph.model]
+        return self.loading(graph).refusals
+
+    def loading(self, graph: Graph, release: Release | None = None) -> Loading:
+        """In its own release, or in another. The answer is the same at every size."""
+        if graph.model not in self._loaders:
+            self._loaders[graph.model] = Loader(graph)
+        return self._loaders[graph.model].in_release(release or self.release, self.provider)

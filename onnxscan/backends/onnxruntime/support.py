@@ -7,13 +7,14 @@ from onnx import TensorProto
 
 from onnxscan.backends.kernels.fused_graph import is_removed
 from onnxscan.backends.kernels.plan import FLOAT_TYPES
-from onnxscan.backends.onnxruntime.attribute_limits import left_by_cuda, refused_by_its_kernel
+from onnxscan.backends.onnxruntime.attribute_limits import left_by, refused_by
 from onnxscan.backends.onnxruntime.releases.table import Release, Schema, is_own_domain
 from onnxscan.backends.onnxruntime.usage import Usage, plain_name, tensor_of, usage_of
 from onnxscan.graph.faults import NO_RESULT
 from onnxscan.graph.ir import Operation
 from onnxscan.infer.walk import expand
 from onnxscan.ops.onnx_shapes import schema_of
+from onnxscan.runtime.provider import CPU, CUDA, ProviderKind
 
 FLOAT, FLOAT16 = tensor_of(TensorProto.FLOAT), tensor_of(TensorProto.FLOAT16)
 _CONVERTIBLE = tuple(map(tensor_of, FLOAT_TYPES.values()))
@@ -32,6 +33,9 @@ class Outcome(Enum):
     """It has no kernel, and the installed onnx is too old to tell whether it has a function body."""
 
 
+_RUNS_ON = {CPU: Outcome.ON_THE_CPU, CUDA: Outcome.ON_CUDA}
+
+
 class Verdict(NamedTuple):
     outcome: Outcome
     usage: Usage
@@ -45,9 +49,9 @@ class Verdict(NamedTuple):
 
 
 class Support:
-    def __init__(self, release: Release, with_cuda: bool, float_type: int | None = None) -> None:
+    def __init__(self, release: Release, provider: ProviderKind, float_type: int | None = None) -> None:
         """With a `float_type`, nodes are judged as if converted to it, wherever they would then still load."""
-        self.release, self.with_cuda = release, with_cuda
+        self.release, self.provider = release, provider
         self._float_type = float_type and tensor_of(float_type)
         self._verdicts: dict[Usage, Verdict] = {}
 
@@ -71,16 +75,16 @@ class Support:
         return self._placed(usage, op, schema)
 
     def _placed(self, usage: Usage, op: Operation | None, schema: Schema) -> Verdict:
-        """The runtime tries CUDA, the CPU, the operator's function body, and last the CPU between casts."""
-        on_cuda = self.with_cuda and usage.has_kernel(self.release, "cuda", schema) and not (op and left_by_cuda(op))
-        if on_cuda or usage.has_kernel(self.release, "cpu", schema):
-            if op and (limit := refused_by_its_kernel(op, on_cuda and not usage.is_constant)):
-                return Verdict(Outcome.REFUSED_BY_ITS_KERNEL, usage, op, limit.what)
-            return Verdict(Outcome.ON_CUDA if on_cuda else Outcome.ON_THE_CPU, usage, op)
+        """The runtime tries the provider, the CPU, the operator's function body, and last the CPU between casts."""
+        for provider in dict.fromkeys([self.provider, CPU]):
+            if usage.has_kernel(self.release, provider, schema) and not (op and left_by(provider, op)):
+                if op and (limit := refused_by(CPU if usage.is_constant else provider, op)):  # The CPU folds those.
+                    return Verdict(Outcome.REFUSED_BY_ITS_KERNEL, usage, op, limit.what)
+                return Verdict(_RUNS_ON[provider], usage, op)
         if inlined := self._inlined(usage, op, schema):
             return inlined
         widened = usage.retyped([FLOAT16], FLOAT, schema)
-        runs_widened = FLOAT16 in usage.inputs and widened.has_kernel(self.release, "cpu", schema)
+        runs_widened = FLOAT16 in usage.inputs and widened.has_kernel(self.release, CPU, schema)
         return Verdict(Outcome.ON_THE_CPU if runs_widened else Outcome.NO_KERNEL, usage, op)
 
     def _inlined(self, usage: Usage, op: Operation | None, schema: Schema) -> Verdict | None:
@@ -89,7 +93,7 @@ class Support:
         known: Any = schema_of(config.op_type, config.domain, usage.opset)
         if config.domain == "" and schema.since > 1 and (known is None or known.since_version < schema.since):
             return Verdict(Outcome.UNKNOWN, usage, op)
-        on_its_device = Verdict(Outcome.ON_CUDA if self.with_cuda else Outcome.ON_THE_CPU, usage, op)
+        on_its_device = Verdict(_RUNS_ON[self.provider], usage, op)
         try:
             body = op and expand(op, usage.opset)
         except NO_RESULT:  # It has a body, which cannot be written out for these inputs.

@@ -8,6 +8,7 @@ from onnxscan.backends.onnxruntime.releases.table import Parameter, Release, Sch
 from onnxscan.graph import dtypes
 from onnxscan.graph.ir import CONSTANT, Operation, TensorType
 from onnxscan.graph.model import Node, NodeConfig
+from onnxscan.runtime.provider import ProviderKind
 
 LEFT_OUT, UNKNOWN = "", "?"
 """In place of a type."""
@@ -33,7 +34,7 @@ class Usage(NamedTuple):
                 if name not in (LEFT_OUT, UNKNOWN):
                     yield parameters[min(place, len(parameters) - 1)], name
 
-    def has_kernel(self, release: Release, provider: str, schema: Schema) -> bool:
+    def has_kernel(self, release: Release, provider: ProviderKind, schema: Schema) -> bool:
         """A kernel names a type parameter or an input. The first argument that stands for it decides."""
         bound: dict[str, str] = {}
         for parameter, name in self.arguments(schema):

@@ -11,9 +11,9 @@ from onnxscan.backends.pricing.cpu_loops import loops_of
 from onnxscan.backends.pricing.interface import KernelCost, Loop, Workload
 from onnxscan.backends.pricing.matmuls import Matrix, matrix_of
 from onnxscan.backends.pricing.roofline import Roofline, calibration_notes
-from onnxscan.targets import rates
-from onnxscan.targets.calibration import Version
-from onnxscan.targets.rates import KernelClass
+from onnxscan.hardware import rates
+from onnxscan.hardware.calibration import Version
+from onnxscan.hardware.rates import KernelClass
 
 
 class CpuRoofline(Roofline):

@@ -11,11 +11,11 @@ from onnxscan.backends.pricing.matmuls import (
     works_on_integers,
 )
 from onnxscan.graph.ir import Operation, Shape
+from onnxscan.hardware.rates import KernelClass
 from onnxscan.ops import values
 from onnxscan.ops.entry import Kind, entry_of
 from onnxscan.ops.families.activation import FLOPS
 from onnxscan.ops.families.rearranging import order_of
-from onnxscan.targets.rates import KernelClass
 
 UNFOLDED = (KernelClass.PLAIN_CONV, KernelClass.GROUPED_CONV)
 """The convolutions that a CPU turns into matmuls."""

@@ -12,9 +12,9 @@ from onnxscan.backends.pricing.cpu_classes import UNFOLDED, class_of_transpositi
 from onnxscan.backends.pricing.interface import Loop
 from onnxscan.backends.pricing.matmuls import weight_of
 from onnxscan.graph.ir import Operation, Shape
+from onnxscan.hardware.rates import MATMULS, KernelClass
 from onnxscan.ops.families.norm import softmax_axes
 from onnxscan.ops.families.rearranging import order_of
-from onnxscan.targets.rates import MATMULS, KernelClass
 
 
 def loops_of(kernel: Kernel, kernel_class: KernelClass, macs: int, flops: int, largest: int) -> list[Loop]:

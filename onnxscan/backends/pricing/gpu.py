@@ -15,7 +15,7 @@ from onnxscan.backends.pricing.matmuls import Matrix, winograd_share
 from onnxscan.backends.pricing.peaks import peak_bandwidth
 from onnxscan.backends.pricing.roofline import WITHOUT_TENSOR_CORES, Roofline, calibration_notes, widened
 from onnxscan.graph import dtypes
-from onnxscan.targets.rates import KernelClass
+from onnxscan.hardware.rates import KernelClass
 
 
 @dataclass(frozen=True)

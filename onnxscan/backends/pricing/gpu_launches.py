@@ -6,8 +6,8 @@ from onnxscan.backends.kernels.fused_graph import Kernel
 from onnxscan.backends.pricing.interface import Launch, Workload
 from onnxscan.backends.pricing.matmuls import Matrix, weight_of
 from onnxscan.graph.signature import Role
+from onnxscan.hardware.rates import KernelClass
 from onnxscan.ops.entry import Kind
-from onnxscan.targets.rates import KernelClass
 
 
 def in_launches(kernel: Kernel, whole: Workload, flops: int) -> Workload:

@@ -8,7 +8,7 @@ from onnxscan.backends.constants import ErrorRange
 from onnxscan.backends.kernels.fused_graph import DeviceKind, Kernel
 from onnxscan.backends.pricing.matmuls import Matrix, matmul_class, matrix_of
 from onnxscan.graph.model import Node
-from onnxscan.targets.rates import KernelClass
+from onnxscan.hardware.rates import KernelClass
 
 FALLBACK = "fallback"
 """The bound of a kernel that a GPU leaves to the CPU, and of a copy between the two."""

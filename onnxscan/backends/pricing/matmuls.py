@@ -8,9 +8,9 @@ from onnxscan.backends.kernels.fused_graph import FUSED_ATTENTION, SIBLING_MATMU
 from onnxscan.graph import dtypes
 from onnxscan.graph.ir import Operation, Tensor
 from onnxscan.graph.signature import Role
+from onnxscan.hardware.rates import KernelClass
 from onnxscan.ops.entry import MS, Kind, entry_of
 from onnxscan.ops.feature_maps import channels_last
-from onnxscan.targets.rates import KernelClass
 
 
 def is_blocked(kernel: Kernel) -> bool:

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Set
 from onnx import TensorProto
 
 from onnxscan.backends import constants
-from onnxscan.targets.rates import KernelClass
-from onnxscan.targets.target import Target
+from onnxscan.hardware.rates import KernelClass
+from onnxscan.hardware.target import Target
 
 _SHORT_FLOATS = (TensorProto.FLOAT16, TensorProto.BFLOAT16)
 

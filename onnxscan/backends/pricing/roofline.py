@@ -12,10 +12,10 @@ from onnxscan.backends.constants import EfficiencyFactors, ErrorRange
 from onnxscan.backends.pricing.interface import KernelCost, KernelTime, Pricing
 from onnxscan.backends.pricing.matmuls import Matrix
 from onnxscan.backends.pricing.peaks import peak_bandwidth, peak_flops, plain_peak_flops, share_of_float32
-from onnxscan.targets import rates
-from onnxscan.targets.calibration import Calibration
-from onnxscan.targets.rates import MATMULS, KernelClass, Rate
-from onnxscan.targets.target import Target
+from onnxscan.hardware import rates
+from onnxscan.hardware.calibration import Calibration
+from onnxscan.hardware.rates import MATMULS, KernelClass, Rate
+from onnxscan.hardware.target import Target
 
 WITHOUT_TENSOR_CORES = (
     KernelClass.DEPTHWISE_CONV,

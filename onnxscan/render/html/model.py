@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from onnxscan.findings import Finding
+from onnxscan.findings.codes import NOTE
 from onnxscan.render.columns import bound_mark, diagnostic_lines, header, is_bound_in_every_row, total_line
 from onnxscan.render.html.templates import template
 from onnxscan.render.listing import listing_of
@@ -13,7 +15,6 @@ from onnxscan.render.table import Layout, grid_of
 from onnxscan.render.text import amount, byte_size, safe, shape_text
 from onnxscan.report import Report
 from onnxscan.report.catalogue import MODEL_FIGURES, ROW_FIGURES, TOTALS
-from onnxscan.report.check import Finding
 from onnxscan.report.costs import is_idle
 
 
@@ -26,7 +27,7 @@ def notebook_table(report: Report) -> str:
 
 
 def model_page(report: Report, findings: Sequence[Finding] = ()) -> str:
-    """`findings` are those of `check`."""
+    """`findings` are those of `check`, whose errors and warnings get a banner each."""
     headline = [
         (figure.label, bound_mark(report, name) + amount(value, figure.unit))
         for name, figure in TOTALS.items()
@@ -59,11 +60,10 @@ def model_page(report: Report, findings: Sequence[Finding] = ()) -> str:
     more = {
         "totals": [(label, safe(value)) for label, value in totals(report)],
         "notes": [*diagnostic_lines(report), *advice(report)],
-        "findings": [(each.code, safe(each.message), safe(each.fix)) for each in findings],
-        "alive": [
-            (safe(x.name), shape_text(x.shape), byte_size(x.bytes))
-            for x in (*report.memory.peak_tensors, *report.memory.other_peak_tensors)
+        "findings": [
+            (each.code, safe(each.message), safe(each.fix or "")) for each in findings if each.severity != NOTE
         ],
+        "alive": [(safe(x.name), shape_text(x.shape), byte_size(x.bytes)) for x in report.memory.peak_tensors],
         "legends": legends(report),
         "uncounted": [safe(node.name) for node in report.nodes if not node.complete],
     }

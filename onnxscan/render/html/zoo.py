@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 from typing import Any
 
+from onnxscan.findings import gravity
 from onnxscan.render import audit
 from onnxscan.render.columns import number, tensor_list
 from onnxscan.render.html.predictions import with_ranges
 from onnxscan.render.html.templates import template
 from onnxscan.render.text import counted, safe
-from onnxscan.report.audit import AuditRow
+from onnxscan.report.audit import Audit, AuditRow
 
 
-def zoo_page(rows: Sequence[AuditRow]) -> str:
+def zoo_page(result: Audit) -> str:
+    rows = result.models
     grid = with_ranges(audit.grid_of_models(rows), [row.predicted for row in rows], first_figure=0)
     cells = [[*map(safe, line), _oldest(row), _codes(row)] for line, row in zip(grid.rows, rows, strict=True)]
     headings = [*grid.headings, "Loads from onnxruntime", "Findings"]
@@ -21,12 +23,15 @@ def zoo_page(rows: Sequence[AuditRow]) -> str:
         "tables": {"Models": table},
         "models": list(map(_model, rows)),
         "findings": _grouped_findings(rows),
-        "failing": audit.FAILING,
     }
     return template("zoo.html").render(
         title=f"Audit of {counted(len(rows), 'model')}",
         facts=list(map(safe, audit.assumptions(rows))),
         headline=[(status.capitalize(), f"{count:,}") for status, count in audit.tally(rows).items()],
+        passed=result.passed,
+        verdict=audit.verdict(result),
+        causes=[(each.code, safe(model), safe(each.text)) for model, each in audit.findings_of(result, failing=True)],
+        own_findings=[(each.code, safe(each.text)) for each in result.findings if each not in result.failures],
         data=data,
     )
 
@@ -36,7 +41,7 @@ def _oldest(row: AuditRow) -> str:
 
 
 def _codes(row: AuditRow) -> str:
-    return ", ".join(sorted({code for code, _ in audit.remarks(row)}, key=lambda code: (audit.severity(code), code)))
+    return ", ".join(dict.fromkeys(finding.code for finding in row.findings))
 
 
 def _model(row: AuditRow) -> dict[str, Any]:
@@ -46,7 +51,9 @@ def _model(row: AuditRow) -> dict[str, Any]:
     ]
     return {
         "name": safe(row.path),
-        "status": row.status,
+        "outcome": audit.outcome(row),
+        "colour": row.status if row.passed else "failed",
+        "badness": audit.badness(row),
         "complete": row.complete,
         "params": row.totals and row.totals.params,
         "macs": row.totals and row.totals.macs,
@@ -57,9 +64,14 @@ def _model(row: AuditRow) -> dict[str, Any]:
 
 def _grouped_findings(rows: Sequence[AuditRow]) -> list[dict[str, Any]]:
     """Each with the places of the models that have it, the worst first."""
-    places: dict[tuple[str, str], dict[int, None]] = {}
+    groups: dict[tuple[int, str, str, bool], dict[int, None]] = {}
     for place, row in enumerate(rows):
-        for remark in audit.remarks(row):
-            places.setdefault(remark, {})[place] = None
-    ordered = sorted(places, key=lambda remark: (audit.severity(remark[0]), remark[0], -len(places[remark])))
-    return [{"code": code, "message": safe(text), "models": list(places[code, text])} for code, text in ordered]
+        for finding in row.findings:
+            groups.setdefault((gravity(finding), finding.code, finding.text, finding.code in row.failed_on), {})[
+                place
+            ] = None
+    ordered = sorted(groups.items(), key=lambda group: (group[0][0], -len(group[1])))
+    return [
+        {"code": code, "message": safe(text), "fails": fails, "models": list(places)}
+        for (_, code, text, fails), places in ordered
+    ]

@@ -44,7 +44,7 @@ function chart(id, content) {
     onDots(dots.filter((p) => distance(p) <= least + 2));
   }
   const thickness = Math.max(1, Math.min(18, 0.8 * (toX(2) - toX(1))));
-  const placed = dots.map((p) => ({ name: p.name, x: toX(p.x), y: toY(p.y) }));
+  const placed = dots.map((p) => ({ name: p.name, x: toX(p.x), y: toY(p.y), badness: p.badness ?? 0, reach: p.badness === undefined ? 3 : 2 * p.radius }));
   box.append(shape("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", onclick },
     up.ticks.flatMap((tick) => [
       shape("line", { x1: left, x2: right, y1: toY(tick), y2: toY(tick) }),
@@ -72,13 +72,14 @@ function chart(id, content) {
 // A dot gets its name only on a side where no other dot or name is near, so that it cannot be read as another's.
 function labelsFor(dots, left, right) {
   const GAP = 9, LETTER = 6.2, CLEAR = 14;
-  const spots = []; // Dots that cover each other share a label, which counts the others.
-  for (const dot of dots.filter((each) => each.name)) {
-    const same = spots.find((spot) => Math.hypot(spot.x - dot.x, spot.y - dot.y) < 3);
+  const spots = []; // Dots that cover each other share the label of the worst, which counts the others.
+  const overlaps = (spot, dot) => Math.hypot(spot.x - dot.x, spot.y - dot.y) < dot.reach;
+  for (const dot of dots.filter((each) => each.name).sort((a, b) => b.badness - a.badness)) {
+    const same = spots.find((spot) => overlaps(spot, dot));
     if (same) same.name = `${same.first} +${++same.others}`;
     else spots.push({ ...dot, first: dot.name, others: 0 });
   }
-  const isApart = (dot) => spots.every((spot) => Math.hypot(spot.x - dot.x, spot.y - dot.y) >= 3);
+  const isApart = (dot) => !spots.some((spot) => overlaps(spot, dot));
   const taken = [...spots, ...dots.filter(isApart)].map((dot) => ({ dot, from: dot.x, to: dot.x, y: dot.y })), labels = [];
   for (const dot of spots) {
     const width = LETTER * dot.name.length;

@@ -3,7 +3,7 @@ let onRow = null;
 const showInTable = (() => {
   const FIRST_ROWS = 400;
   const UNITS = { k: 1e3, M: 1e6, G: 1e9, T: 1e12, P: 1e15, E: 1e18, KiB: 2 ** 10, MiB: 2 ** 20, GiB: 2 ** 30, TiB: 2 ** 40, s: 1e3 };
-  const STATUSES = ["partial", "over_budget", "failed"];
+  const COLOURS = new Map([["partial", "partial"], ["regressed", "failed"], ["over budget", "failed"], ["failed", "failed"]]);
   let table, column = null, sortedBy = null, descending, limit;
 
   const isText = (index) => index < table.words || (table.lastIsText && index === table.headings.length - 1);
@@ -43,7 +43,7 @@ const showInTable = (() => {
   }
 
   function row(index, indented) {
-    const kindOf = (text, place) => (place === 0 ? "name" : place === 1 && STATUSES.includes(text) ? text : "");
+    const kindOf = (text, place) => (place === 0 ? "name" : (place === 1 && COLOURS.get(text)) || "");
     const cells = table.rows[index].map((text, place) => element("td", isText(place) ? { class: `word ${kindOf(text, place)}` } : {}, withRangeBelow(text)));
     if (indented) cells[0].style.paddingLeft = `${8 + (innerWidth < 600 ? 4 : 14) * table.depths[index]}px`;
     const marks = [table.uncounted?.includes(index) ? "uncounted" : "", table.onCpu?.includes(index) ? "on-cpu" : ""];

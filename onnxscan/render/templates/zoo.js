@@ -1,15 +1,15 @@
 (() => {
   const FIRST_MODELS = 12, FIRST_MESSAGES = 2;
-  const code = (text) => element("code", { class: data.failing.includes(text) ? "failed" : "" }, text);
+  const code = (finding) => element("code", { class: finding.fails ? "failed" : "" }, finding.code);
   const line = (tag, cells) => element("tr", {}, cells.map((cell, place) => element(tag, { class: place ? "" : "word" }, cell)));
 
   function open(index) {
     const model = data.models[index], findings = data.findings.filter((finding) => finding.models.includes(index));
     const modules = element("table", {}, line("th", ["Top modules", "Params", "MACs", "FLOPs"]), model.modules.map((cells) => line("td", cells)));
     byId("detail").replaceChildren(
-      element("h2", {}, `${model.name}: `, element("span", { class: model.status }, model.status.replace("_", " "))),
+      element("h2", {}, `${model.name}: `, element("span", { class: model.colour }, model.outcome)),
       element("p", { class: "quiet" }, model.inputs),
-      ...findings.map((finding) => element("p", { class: "finding" }, code(finding.code), " ", finding.message)),
+      ...findings.map((finding) => element("p", { class: "finding" }, code(finding), " ", finding.message)),
       model.modules.length ? element("div", { class: "scroll" }, modules) : "",
     );
     reveal();
@@ -36,17 +36,20 @@
     return { ...finding, models: isFound(query, `${finding.code} ${finding.message}`) ? finding.models : named };
   }
 
-  function listed({ message, models }) {
-    const more = models.length > FIRST_MODELS ? ` and ${models.length - FIRST_MODELS} more` : "";
-    return [element("p", {}, message), element("p", {}, models.slice(0, FIRST_MODELS).map(link), more)];
+  function listed({ message, models, fails }) {
+    const shown = fails ? models : models.slice(0, FIRST_MODELS);
+    const more = models.length > shown.length ? ` and ${models.length - shown.length} more` : "";
+    return [element("p", {}, message), element("p", {}, shown.map(link), more)];
   }
 
   // Findings of one code mostly differ only in their names and figures, so all but the first few are folded.
+  // A cause of failure is never folded.
   function grouped(findings) {
-    const count = new Set(findings.flatMap((finding) => finding.models)).size, rest = findings.slice(FIRST_MESSAGES);
+    const count = new Set(findings.flatMap((finding) => finding.models)).size;
+    const isShown = (finding, place) => finding.fails || place < FIRST_MESSAGES, rest = findings.filter((...each) => !isShown(...each));
     const folded = rest.length ? element("details", {}, element("summary", {}, `${rest.length} more like these`), rest.flatMap(listed)) : "";
-    const heading = element("p", {}, code(findings[0].code), ` in ${count} ${count === 1 ? "model" : "models"}`);
-    return element("div", { class: "finding" }, heading, findings.slice(0, FIRST_MESSAGES).flatMap(listed), folded);
+    const heading = element("p", {}, code(findings.find((finding) => finding.fails) ?? findings[0]), ` in ${count} ${count === 1 ? "model" : "models"}`);
+    return element("div", { class: "finding" }, heading, findings.filter(isShown).flatMap(listed), folded);
   }
 
   function drawFindings() {
@@ -57,10 +60,11 @@
   }
 
   const dots = data.models.flatMap((model, index) => (model.params && model.macs ? [{
-    x: model.params, y: model.macs, radius: 6, kind: `${model.status} link`, index,
+    x: model.params, y: model.macs, radius: 6, kind: `${model.colour} link`, index, badness: model.badness,
     name: middle(model.name.replace(/\.onnx$/, ""), 28),
     tip: `${model.name}: ${scaled(model.params)} parameters, ${model.complete ? "" : "≥ "}${scaled(model.macs)} MACs`,
   }] : []));
+  dots.sort((a, b) => a.badness - b.badness); // The worst is drawn last, and so lies on top of those that it overlaps.
   chart("plot", { x: { log: true, text: scaled, title: "Parameters" }, y: { log: true, text: scaled, title: "MACs" }, height: 360, dots, onDots: (hit) => offer(hit.map((dot) => dot.index)) });
   onRow = open;
   byId("find").oninput = drawFindings;

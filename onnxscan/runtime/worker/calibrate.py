@@ -9,16 +9,11 @@ import numpy as np
 import onnxruntime as ort
 from onnxruntime.datasets import get_example
 
-from onnxscan.runtime.provider import Context
-from onnxscan.runtime.tasks import (
-    Machine,
-    Run,
-)
+from onnxscan.runtime.provider import CPU, Context
+from onnxscan.runtime.tasks import Machine, Run
 from onnxscan.runtime.worker import session
-from onnxscan.runtime.worker.cuda import device_uuid
-from onnxscan.runtime.worker.hardware import processor_name
 from onnxscan.runtime.worker.measure import bound_to_device
-from onnxscan.runtime.worker.meters import GpuMemoryMeter
+from onnxscan.runtime.worker.meters import METERS
 
 _SECONDS = 0.02
 
@@ -29,9 +24,9 @@ def describe(job: None, context: Context) -> Machine:
     """Starting a session shows whether CUDA works."""
     provider = context.provider
     session.prepare(provider)
-    memory = None if provider.gpu is None else GpuMemoryMeter(device_uuid(provider.gpu)).capacity()
+    meter = METERS[provider.kind].on(provider)
     session.start({"model": get_example("sigmoid.onnx")}, provider, session.options())
-    return Machine(name=processor_name(provider), memory=memory, runtime=session.RUNTIME)
+    return Machine(name=meter.processor_name(provider), memory=meter.capacity(), runtime=session.RUNTIME)
 
 
 def time_probe(job: Run, context: Context) -> float:
@@ -54,8 +49,8 @@ def _prepared(job: Run, context: Context) -> Callable[[], object]:
     chosen = session.options()
     chosen.add_session_config_entry("session.force_spinning_stop", "1")  # Else it disturbs the next probe.
     running, feeds = session.start(job, context.provider, chosen, only_device=True), session.feeds(job)
-    if context.provider.gpu is not None:
-        return bound_to_device(running, feeds, context.provider.gpu)
+    if context.provider.kind is not CPU:
+        return bound_to_device(running, feeds, context.provider)
     if len(running.get_inputs()) > 1:
         return _WithCaches(running, feeds["x"])
     return lambda: running.run(None, feeds)

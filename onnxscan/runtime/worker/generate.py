@@ -9,11 +9,7 @@ import onnxruntime as ort
 
 from onnxscan.runtime.ports import IN_PLACE, CacheKind, Content, Port, Position
 from onnxscan.runtime.provider import Context, Provider
-from onnxscan.runtime.tasks import (
-    Generated,
-    Generation,
-    Stage,
-)
+from onnxscan.runtime.tasks import Generated, Generation, Stage
 from onnxscan.runtime.worker import session
 from onnxscan.runtime.worker.measure import meter_for
 

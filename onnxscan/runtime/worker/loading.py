@@ -4,10 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from onnxscan.runtime.provider import Context
-from onnxscan.runtime.tasks import (
-    Loaded,
-    ModelFile,
-)
+from onnxscan.runtime.tasks import Loaded, ModelFile
 from onnxscan.runtime.worker import session
 from onnxscan.runtime.worker.meters import resident
 from onnxscan.runtime.worker.settings import WEIGHTS_ENTRY

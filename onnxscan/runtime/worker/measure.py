@@ -7,18 +7,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from onnxscan.runtime.provider import Context, Provider
-from onnxscan.runtime.tasks import (
-    ArenaUse,
-    NodeProfile,
-    RepeatedRun,
-    Run,
-    Timed,
-    Totals,
-)
+from onnxscan.runtime.provider import CPU, Context, Provider
+from onnxscan.runtime.tasks import ArenaUse, NodeProfile, RepeatedRun, Run, Timed, Totals
 from onnxscan.runtime.worker import session
-from onnxscan.runtime.worker.hardware import processor_name
-from onnxscan.runtime.worker.meters import GpuMemoryMeter, HostMemoryMeter, meter_of
+from onnxscan.runtime.worker.meters import METERS, Meter
 from onnxscan.runtime.worker.profile import node_events
 
 _WARM_UP = 2
@@ -30,19 +22,21 @@ _LOOP_RUNS = 4
 _FEWEST_RUNS, _MOST_RUNS, _SECONDS = 5, 200, 1.5
 
 
-def meter_for(provider: Provider) -> HostMemoryMeter | GpuMemoryMeter:
+def meter_for(provider: Provider) -> Meter:
     session.prepare(provider)
-    return meter_of(provider)
+    return METERS[provider.kind].on(provider)
 
 
 def totals(job: Run, context: Context) -> Totals:
     """With default options, as a user would run the model."""
     running, feeds, found = timed(job, context, lambda: session.start(job, context.provider, session.options()))
-    gpu = context.provider.gpu
-    count = context.provider.threads or os.cpu_count() or 1
-    threads = f" with {count} thread{'s' * (count > 1)}" if gpu is None else ""
-    compute = found["seconds"] if gpu is None else _on_device(running, feeds, gpu)
-    return {**found, "hardware": processor_name(context.provider) + threads, "compute": compute}
+    provider = context.provider
+    hardware = METERS[provider.kind].processor_name(provider)
+    if provider.kind is CPU:
+        threads = provider.threads or os.cpu_count() or 1
+        hardware += " with 1 thread" if threads == 1 else f" with {threads} threads"
+        return {**found, "hardware": hardware, "compute": found["seconds"]}
+    return {**found, "hardware": hardware, "compute": _on_device(running, feeds, provider)}
 
 
 def timed(job: Run, context: Context, start_session: Callable[[], Any]) -> tuple[Any, dict[str, Any], Timed]:
@@ -76,15 +70,15 @@ def _times(run: Callable[[], object]) -> list[float]:
     return seconds
 
 
-def _on_device(running: Any, feeds: dict[str, Any], gpu: int) -> list[float] | None:
+def _on_device(running: Any, feeds: dict[str, Any], provider: Provider) -> list[float] | None:
     """The times without copies to and from the GPU. None if some input or output cannot be there, as text cannot."""
     try:
-        return _times(bound_to_device(running, feeds, gpu))
+        return _times(bound_to_device(running, feeds, provider))
     except Exception:  # onnxruntime's errors share no base class.
         return None
 
 
-def bound_to_device(running: Any, feeds: dict[str, Any], gpu: int) -> Callable[[], None]:
+def bound_to_device(running: Any, feeds: dict[str, Any], provider: Provider) -> Callable[[], None]:
     """A run whose inputs and outputs stay on the GPU."""
     binding = running.io_binding()
     for name, array in feeds.items():
@@ -94,7 +88,7 @@ def bound_to_device(running: Any, feeds: dict[str, Any], gpu: int) -> Callable[[
     def run() -> None:
         binding.clear_binding_outputs()  # Else the last outputs are written again, and their sizes may depend on data.
         for output in running.get_outputs():
-            binding.bind_output(output.name, "cuda", gpu)
+            binding.bind_output(output.name, *provider.device)
         running.run_with_iobinding(binding)
         binding.synchronize_outputs()
 
@@ -109,7 +103,7 @@ def arena(job: Run, context: Context) -> ArenaUse | None:
     for _ in range(_WARM_UP + 1):
         running.run(None, feeds)
     meter.sample()
-    own = context.provider.name
+    own = context.provider.kind.name
     events = [event for event in node_events(running) if event["provider"] == own and "mem_arena_held" in event]
     if not events:
         return None

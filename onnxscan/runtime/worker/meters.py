@@ -1,18 +1,15 @@
-"""How much memory this process takes on its device. With the provider, all that differs between CPU and CUDA."""
+"""How much memory this process takes on its device."""
 
 import os
+import platform
 import re
 import sys
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self, TypeAlias
 
-from onnxscan.runtime.provider import Provider
+from onnxscan.runtime.provider import CPU, CUDA, Provider, ProviderKind
 from onnxscan.runtime.tasks import Reading
-from onnxscan.runtime.worker.cuda import device_uuid
-
-
-def meter_of(provider: Provider) -> "HostMemoryMeter | GpuMemoryMeter":
-    return HostMemoryMeter() if provider.gpu is None else GpuMemoryMeter(device_uuid(provider.gpu))
+from onnxscan.runtime.worker.cuda import device_name, device_uuid
 
 
 def _reading(peak: int | None, method: str, baseline: int | None = None, approximate: bool = False) -> Reading:
@@ -22,6 +19,20 @@ def _reading(peak: int | None, method: str, baseline: int | None = None, approxi
 class HostMemoryMeter:
     def __init__(self) -> None:
         self.baseline = resident().now
+
+    @classmethod
+    def on(cls, provider: Provider) -> Self:
+        return cls()
+
+    @staticmethod
+    def processor_name(provider: Provider) -> str:
+        listing = Path("/proc/cpuinfo")
+        lines = listing.read_text("utf-8", "replace").splitlines() if listing.exists() else []
+        names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+        return next(names, platform.machine())
+
+    def capacity(self) -> None:
+        """The parent knows the machine's memory."""
 
     def sample(self) -> None:
         """The operating system keeps the peak."""
@@ -70,6 +81,14 @@ class GpuMemoryMeter:
         # In a container the ids may be the host's. One that is listed already is then someone else's.
         self.is_listed_as_other = not self.failure and self._listed() > 0
 
+    @classmethod
+    def on(cls, provider: Provider) -> Self:
+        return cls(device_uuid(provider.device[1]))
+
+    @staticmethod
+    def processor_name(provider: Provider) -> str:
+        return device_name(provider.device[1])
+
     def _handle(self, uuid: str) -> Any:
         try:
             return self.nvml.nvmlDeviceGetHandleByUUID(uuid)
@@ -108,3 +127,7 @@ class GpuMemoryMeter:
             method = "approximate: the rise in the whole GPU's memory, as NVML has no figure for this process"
             return _reading(self.rise, method, approximate=True)
         return _reading(None, f"none: NVML gives no figure ({self.failure or 'the memory in use did not rise'})")
+
+
+Meter: TypeAlias = HostMemoryMeter | GpuMemoryMeter
+METERS: dict[ProviderKind, type[Meter]] = {CPU: HostMemoryMeter, CUDA: GpuMemoryMeter}

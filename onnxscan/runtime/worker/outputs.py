@@ -7,15 +7,8 @@ from typing import Any
 import numpy as np
 
 from onnxscan.runtime.provider import Context
-from onnxscan.runtime.tasks import CountingRun, SampleRuns, SavingRun
+from onnxscan.runtime.tasks import CountingRun, SampleRuns
 from onnxscan.runtime.worker import session
-
-
-def save(job: SavingRun, context: Context) -> dict[str, str]:
-    """The file of each output, by name."""
-    session.prepare(context.provider)
-    running = session.start(job, context.provider, session.options(node_by_node=job["node_by_node"]))
-    return saved(job["prefix"], context, running, session.feeds(job))
 
 
 def saved(prefix: str, context: Context, running: Any, feeds: dict[str, Any]) -> dict[str, str]:
@@ -28,11 +21,12 @@ def saved(prefix: str, context: Context, running: Any, feeds: dict[str, Any]) ->
 
 
 def run_samples(job: SampleRuns, context: Context) -> list[dict[str, str]]:
-    """With the weights read from their file, and not packed into a copy."""
+    """The file of each output, for each sample."""
     session.prepare(context.provider)
     chosen = session.options(node_by_node=job["as_written"])
-    chosen.enable_cpu_mem_arena = False
-    chosen.add_session_config_entry("session.disable_prepacking", "1")
+    if job["as_written"]:  # Such runs hold many tensors, so the weights are read from their file and not copied.
+        chosen.enable_cpu_mem_arena = False
+        chosen.add_session_config_entry("session.disable_prepacking", "1")
     running = session.start(job, context.provider, chosen)
     return [
         saved(f"{job['prefix']}{number}_", context, running, session.feeds({"model": job["model"], "feeds": feeds}))

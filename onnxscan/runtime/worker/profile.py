@@ -5,10 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from onnxscan.runtime.provider import Context
-from onnxscan.runtime.tasks import (
-    NodeEvent,
-    Run,
-)
+from onnxscan.runtime.tasks import NodeEvent, Run
 from onnxscan.runtime.worker import session
 
 

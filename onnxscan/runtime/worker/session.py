@@ -7,11 +7,8 @@ from typing import Any
 import numpy as np
 import onnxruntime as ort
 
-from onnxscan.runtime.provider import CUDA, Provider
-from onnxscan.runtime.tasks import (
-    ModelFile,
-    Run,
-)
+from onnxscan.runtime.provider import CPU, CUDA, Provider
+from onnxscan.runtime.tasks import ModelFile, Run
 from onnxscan.runtime.worker.cuda import START_FAILED, CudaUnusable
 
 RUNTIME = f"onnxruntime {ort.__version__}"
@@ -19,9 +16,9 @@ RUNTIME = f"onnxruntime {ort.__version__}"
 
 def prepare(provider: Provider) -> None:
     """Load what the device needs before any model."""
-    if not provider.is_cuda:
+    if provider.kind is CPU:
         return
-    if CUDA not in ort.get_available_providers():
+    if provider.kind.name not in ort.get_available_providers():
         raise CudaUnusable("this build of onnxruntime has no CUDA provider")
     if hasattr(ort, "preload_dlls"):  # From 1.21 on.
         ort.preload_dlls()  # Finds pip's NVIDIA libraries. It costs 210 MiB, so the CPU goes without.
@@ -49,17 +46,17 @@ def start(job: ModelFile, provider: Provider, chosen: Any, only_device: bool = F
         os.chdir(folder)  # Older releases of onnxruntime lack that entry, and look here.
     ort.set_seed(1)  # Else a random operator may decide a size anew in each process.
     chosen.intra_op_num_threads = provider.threads or 0
-    if provider.is_cuda and only_device:
+    if provider.kind is CUDA and only_device:
         chosen.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
     try:
         session = ort.InferenceSession(
             source, chosen, providers=provider.for_a_session(only_device), enable_fallback=False
         )
     except Exception:  # onnxruntime's errors share no base class.
-        if provider.is_cuda:
+        if provider.kind is CUDA:
             _check_cuda(Provider(provider.gpu))
         raise
-    if provider.name not in session.get_providers():
+    if provider.kind.name not in session.get_providers():
         raise CudaUnusable("onnxruntime could not start its CUDA provider")
     return session
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from onnxscan.runtime.provider import Provider
+from onnxscan.runtime.provider import CPU, CUDA, Provider
 
 OPTIMISED = "saved optimised graph"
 EXACT_ARENA = "arena grows as requested"
@@ -34,7 +34,10 @@ SETTINGS = {
     EXACT_ARENA: Setting(on_cuda={"arena_extend_strategy": "kSameAsRequested"}),
     OPTIMISED: Setting(level="ORT_DISABLE_ALL"),
 }
-CUDA_SETTINGS = {**SETTINGS, "small cuDNN workspace": Setting(on_cuda={"cudnn_conv_use_max_workspace": "0"})}
+MEMORY_SETTINGS = {
+    CPU: SETTINGS,
+    CUDA: {**SETTINGS, "small cuDNN workspace": Setting(on_cuda={"cudnn_conv_use_max_workspace": "0"})},
+}
 
 WEIGHTS_ENTRY = "session.optimized_model_external_initializers_file_name"
 SHARED_ARENA_ENTRY = "session.use_env_allocators"
@@ -42,14 +45,14 @@ SHARED_ARENA_ENTRY = "session.use_env_allocators"
 
 def speed_settings(provider: Provider, cores: int, dims: Mapping[str, int]) -> dict[str, Setting]:
     """`dims` has the size of each dimension that the file names. Threads that the user has chosen stay as they are."""
-    counts = [] if provider.threads or provider.is_cuda else sorted({1, cores // 4, cores // 2} - {0, cores})
+    counts = [] if provider.threads or provider.kind is CUDA else sorted({1, cores // 4, cores // 2} - {0, cores})
     found = {f"{count} thread{'s' * (count > 1)}": Setting(threads=count) for count in counts}
     found["basic optimisation level"] = Setting(level="ORT_ENABLE_BASIC")
     found["extended optimisation level"] = Setting(level="ORT_ENABLE_EXTENDED")
     if dims:
         found["fixed sizes for open dimensions"] = Setting(dims=dims)
     found["denormals as zero"] = Setting(entries={"session.set_denormal_as_zero": "1"})
-    if provider.is_cuda:
+    if provider.kind is CUDA:
         has_tf32 = provider.options.get("use_tf32") != "0"
         found |= {
             "heuristic cuDNN search": Setting(on_cuda={"cudnn_conv_algo_search": "HEURISTIC"}),
@@ -71,7 +74,7 @@ def python_lines(chosen: Mapping[str, Setting], model: str, provider: Provider) 
     """A program that makes `session`, started as `worker/tune.py` starts it."""
     provider = provider_with(list(chosen.values()), provider)
     yield "import onnxruntime as ort"
-    if provider.is_cuda:
+    if provider.kind is CUDA:
         yield "ort.preload_dlls()"
     yield f"providers = {provider.for_a_session()!r}"
     if OPTIMISED in chosen:
@@ -91,7 +94,7 @@ def python_lines(chosen: Mapping[str, Setting], model: str, provider: Provider) 
         yield from (f"options.{attribute} = False" for attribute in setting.switched_off)
         yield from (f"options.add_session_config_entry({key!r}, {value!r})" for key, value in setting.entries.items())
         yield from (f"options.add_free_dimension_override_by_name({x!r}, {size})" for x, size in setting.dims.items())
-    if EXACT_ARENA in chosen and not provider.is_cuda:
+    if EXACT_ARENA in chosen and provider.kind is CPU:
         yield "cpu = ort.OrtMemoryInfo('Cpu', ort.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, ort.OrtMemType.DEFAULT)"
         yield "ort.create_and_register_allocator(cpu, ort.OrtArenaCfg({'arena_extend_strategy': 1}))"
         yield f"options.add_session_config_entry({SHARED_ARENA_ENTRY!r}, '1')"

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import onnxruntime as ort
 
-from onnxscan.runtime.provider import Context
+from onnxscan.runtime.provider import CPU, Context
 from onnxscan.runtime.tasks import ModelFile, Tuned, TuningRun
 from onnxscan.runtime.worker import outputs, session
 from onnxscan.runtime.worker.measure import timed
@@ -77,7 +77,7 @@ def _start(job: TuningRun, context: Context) -> Any:
             chosen.add_free_dimension_override_by_name(name, size)
         if setting.level:
             chosen.graph_optimization_level = getattr(ort.GraphOptimizationLevel, setting.level)
-    if EXACT_ARENA in names and not provider.is_cuda:
+    if EXACT_ARENA in names and provider.kind is CPU:
         cpu = ort.OrtMemoryInfo("Cpu", ort.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, ort.OrtMemType.DEFAULT)
         ort.create_and_register_allocator(cpu, ort.OrtArenaCfg({"arena_extend_strategy": 1}))
         chosen.add_session_config_entry(SHARED_ARENA_ENTRY, "1")

@@ -7,6 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
+from onnxscan.runtime.provider import CPU, CUDA, ProviderKind
+
 _NO_END = (1 << 31) - 1
 
 TypeSets: TypeAlias = Mapping[str, frozenset[str]]
@@ -42,11 +44,14 @@ class Release:
     ir_version: int
     opsets: Mapping[str, int]
     """The newest that it loads, of each domain."""
-    has_cuda_table: bool
+    providers: tuple[ProviderKind, ...]
+    """Those whose kernels are known."""
+    minor: int
+    """Of the release whose tables judge it: itself, or for a later one the newest that is known."""
 
     @property
-    def minor(self) -> int:
-        return int(self.name.partition(".")[2])
+    def is_newer_than_the_tables(self) -> bool:
+        return self.name != f"1.{self.minor}"
 
     def versions(self, key: str) -> list[int]:
         """The opsets in which the operator changed."""
@@ -56,9 +61,9 @@ class Release:
         rows = [row for row in self._rows(key, "schemas") if row[0] <= opset]
         return _schema(*max(rows, key=lambda row: row[0])) if rows else None
 
-    def kernels(self, provider: str, key: str, since: int) -> list[TypeSets]:
-        """`provider` is cpu or cuda. A range of opsets with no end does not cover a later change of the operator."""
-        rows = self._rows(key, provider)
+    def kernels(self, provider: ProviderKind, key: str, since: int) -> list[TypeSets]:
+        """A range of opsets with no end does not cover a later change of the operator."""
+        rows = self._rows(key, provider.key)
         return [_type_sets(types) for first, last, types in rows if first == since or first < since <= last < _NO_END]
 
     def _rows(self, key: str, part: str) -> list[list[Any]]:
@@ -69,8 +74,11 @@ class Release:
 @cache
 def releases() -> dict[str, Release]:
     """By name, the oldest first."""
-    listed = _tables()["releases"].items()
-    return {name: Release(name, each["ir_version"], each["opsets"], each["cuda"]) for name, each in listed}
+    found = {}
+    for name, each in _tables()["releases"].items():
+        providers = (CPU, CUDA) if each["cuda"] else (CPU,)
+        found[name] = Release(name, each["ir_version"], each["opsets"], providers, minor=int(name.partition(".")[2]))
+    return found
 
 
 def newest() -> Release:

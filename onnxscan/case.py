@@ -1,0 +1,67 @@
+"""A model at chosen sizes and values. Every command opens its model here."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from onnxscan.analyses.prepared import Evaluation, PreparedModel
+from onnxscan.errors import ModelError
+from onnxscan.graph.opening import Source, open_model
+from onnxscan.graph.weights import Array
+from onnxscan.runtime.samples import Sample, match_inputs, read_arrays, shapes_for
+from onnxscan.sizing.choose import Request
+
+if TYPE_CHECKING:
+    from onnxscan.runtime.runner import Runner
+
+
+@contextmanager
+def opened(source: Source, *, needs_weights: bool = False, must_run: bool = False) -> Iterator[PreparedModel]:
+    """Raises ModelError if a file changes during the block, or if the model `must_run` and its weights are missing."""
+    model = open_model(source, needs_weights=needs_weights or must_run)
+    if must_run and (reason := model.why_weights_are_missing):
+        raise ModelError(f"{model.path or 'the ModelProto'} cannot run without its weights: {reason}")
+    with model.files.unchanged():
+        yield PreparedModel(model)
+
+
+class Case:
+    def __init__(self, prepared: PreparedModel, request: Request, sample: Sample | None = None) -> None:
+        """The arrays of a sample set the shapes of their inputs. Raises UsageError if the model does not take them."""
+        self.prepared, self.model = prepared, prepared.model
+        self.sample = {} if sample is None else match_inputs(self.model, read_arrays(sample))
+        self.request = request._replace(inputs=shapes_for(self.model, self.sample, request.inputs, request.values))
+        self.sizes, self.graph, self.sources, self.suggestions = prepared.choose(self.request)
+
+    @cached_property
+    def evaluation(self) -> Evaluation:
+        return self.prepared.evaluate(self.graph)
+
+    @property
+    def given(self) -> dict[str, Array]:
+        """The values of those inputs that are not left to be seeded."""
+        return self.sizes.values | self.sample
+
+    def feeds(self, seed: int = 0, signed: bool = False, widens: bool = False) -> dict[str, Array]:
+        """Values for all inputs. The options are those of `feeds_for`. Raises RunError."""
+        from onnxscan.runtime.feeds import feeds_for  # Most scans run nothing, and should not wait for these.
+
+        return feeds_for(self.graph, self.given, seed, signed, widens)
+
+    def outputs(
+        self,
+        runner: "Runner",
+        samples: Sequence[Mapping[str, Array]],
+        *,
+        expose: Sequence[str] = (),
+        rounds: bool = False,
+        seed: int = 0,
+    ) -> list[dict[str, str]]:
+        """For each sample, the file of each output, and of each tensor to `expose`. Raises RunError.
+
+        If it `rounds`, narrow nodes are computed as on a GPU. `seed` is for the random operators.
+        """
+        from onnxscan.runtime.outputs import run_for_outputs
+
+        return run_for_outputs(self.graph, runner, samples, tuple(expose), rounds, seed)

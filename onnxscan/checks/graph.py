@@ -1,0 +1,95 @@
+"""Nodes that break their definition or do not fit their inputs, and types and shapes that will cause trouble."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import onnx
+
+from onnxscan.checks.context import CheckContext
+from onnxscan.findings import Finding, one_for_each_code
+from onnxscan.graph.ir import show
+from onnxscan.graph.model import Model, Node, NodeConfig
+from onnxscan.graph.types import contradicts, declared_dims
+from onnxscan.infer.inference import certain_ops
+from onnxscan.render.text import first_few
+
+_FIXES = {
+    "shape_mismatch": "If the model is made for other input sizes, give them. Otherwise export it again.",
+    "invalid_graph": "Export the model again, or repair the step that changed it.",
+    "beyond_table": "Use sizes that the table covers, or export the model with a longer one.",
+    "fixed_size": None,
+    "batch_overridden": "Export the model with an open batch.",
+}
+"""For what the walk through the graph has found."""
+
+
+def faulty_nodes(context: CheckContext) -> Iterator[Finding]:
+    """Shapes that do not fit in a branch that may never be taken only keep that branch from being counted."""
+    graph = context.graph
+    certain = [note for op in certain_ops(graph) for note in op.notes]
+    invalid = [note for note in certain if note.code == "invalid_graph"]
+    if invalid and not context.onnxruntime.refusals(graph):
+        nodes = tuple(dict.fromkeys(node for note in invalid for node in note.nodes))
+        message = f"It cannot run, since the node {nodes[0]} is invalid."
+        yield Finding(code="does_not_run", message=message, nodes=nodes, fix=_FIXES["invalid_graph"])
+    found = [note for note in certain if note.code == "shape_mismatch"]
+    others = (*graph.diagnostics, *context.evaluation.costs.diagnostics, *_refused_by_onnx(graph.model))
+    found += [note for note in others if note.code in _FIXES and note.code != "shape_mismatch"]
+    for finding in one_for_each_code(dict.fromkeys(found)):
+        yield replace(finding, fix=_FIXES[finding.code])
+
+
+def _refused_by_onnx(model: Model) -> Iterator[Finding]:
+    """onnx's whole-model checker would need the weights, so its checks are made node by node."""
+    checker = onnx.checker.C.CheckerContext()
+    checker.ir_version = max(model.proto.ir_version, 3)
+    checker.opset_imports = {"ai.onnx": model.opsets[""], **model.opsets}
+    complaints: dict[NodeConfig, str | None] = {}
+    for body in model.body.walk():
+        if body.reordered:
+            yield Finding(code="invalid_graph", message="The nodes are not in an order in which they can run.")
+        for node in body.nodes:
+            if node.config not in complaints:
+                complaints[node.config] = _complaint(node, checker)
+            if complaint := complaints[node.config]:
+                message = f"{node.op_type} node {node.name} breaks opset {node.opset}: {complaint}."
+                yield Finding(code="invalid_graph", nodes=(node.name,), message=message)
+            for name in body.initializers.keys() & node.outputs:
+                message = f"The tensor {name} is stored, and the node {node.name} writes it too."
+                yield Finding(code="invalid_graph", nodes=(node.name,), message=message)
+
+
+def _complaint(node: Node, checker: onnx.checker.C.CheckerContext) -> str | None:
+    has_tensors = any(each.HasField("t") or each.HasField("sparse_tensor") for each in node.config.proto.attribute)
+    if has_tensors or node.bodies or node.stored or not onnx.defs.has(node.op_type, node.opset, node.domain):
+        return None
+    try:
+        onnx.checker.check_node(node.config.proto, checker)
+    except (onnx.checker.ValidationError, ValueError) as error:
+        return str(error).splitlines()[0].rstrip(".")
+    return None
+
+
+def stale_shapes(context: CheckContext) -> list[Finding]:
+    """Where the user overrode a fixed size, of course the stored shapes no longer hold."""
+    if context.case.sizes.overridden:
+        return []
+    declared, found = context.graph.model.body.declared, []
+    for op in context.graph.ops:
+        for tensor in [each for each in op.outputs if each.name in declared and each.type.kind == "tensor"]:
+            stored = declared_dims(declared[tensor.name])
+            if stored is not None and contradicts(stored, tensor.type.dims):
+                message = f"The file stores the shape {stored} for {tensor.name}, which is {show(tensor.type.dims)}."
+                fix = "Correct the stored shapes, or delete the graph's value_info."
+                found.append(Finding(code="stale_shapes", nodes=(op.node.name,), message=message, fix=fix))
+    return one_for_each_code(found)
+
+
+def float64_tensors(context: CheckContext) -> Iterator[Finding]:
+    graph = context.graph
+    tensors = {*graph.inputs, *(each for op in graph.ops if not op.free for each in (*op.inputs, *op.outputs))}
+    names = {tensor.name for tensor in tensors if tensor.dtype == onnx.TensorProto.DOUBLE}
+    names |= {each.name for each in graph.model.stored() if each.dtype == onnx.TensorProto.DOUBLE and each.size > 1}
+    if names:
+        message = f"{first_few(sorted(names), 3)}: float64, which most accelerators run slowly or not at all."
+        yield Finding(code="float64_tensors", message=message, fix="Export the model in float32, if that is enough.")

@@ -1,0 +1,55 @@
+"""Jobs in a pool of processes on this machine."""
+
+import multiprocessing
+import os
+import sys
+import tempfile
+import threading
+from collections.abc import Generator, Sequence
+from concurrent.futures import Future, as_completed
+
+from pebble import ProcessExpired, ProcessPool
+
+from onnxscan.commands.audit import job as work
+from onnxscan.commands.audit.job import Job, Result, failure
+from onnxscan.runtime.causes import cause_of_death
+
+
+def in_pool(jobs: Sequence[Job], workers: int, timeout: float) -> Generator[tuple[Job, Result], None, None]:
+    """In the order in which they finish. A worker that hangs or dies is replaced, and only its job fails."""
+    # Forked workers start at once, have the user's rules, and need no `__main__` guard in the caller's script.
+    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    with tempfile.TemporaryDirectory(prefix="onnxscan-", ignore_cleanup_errors=True) as folder:
+        pool = ProcessPool(min(workers, len(jobs)), initializer=_prepare, initargs=[folder], context=context)
+        try:
+            pending: dict[Future[Result], Job] = {
+                pool.schedule(work.handle, [job], timeout=timeout): job for job in jobs
+            }
+            for future in as_completed(pending):
+                job = pending.pop(future)
+                try:
+                    result = future.result()
+                except TimeoutError:
+                    result = failure(job, f"it timed out after {timeout:g} s and was stopped. Raise --timeout")
+                except ProcessExpired as death:
+                    result = failure(job, cause_of_death(death.exitcode, ""))
+                except Exception as error:  # A fault of ours on one model must not cost the others their rows.
+                    result = failure(job, f"{type(error).__name__}: {error}")
+                yield job, result
+        finally:
+            pool.stop()  # type: ignore[no-untyped-call]
+            pool.join()
+
+
+def _prepare(folder: str) -> None:
+    """A worker leaves no files when it is stopped, shows no progress bar of its own, and ends with its parent."""
+    work.start()
+    tempfile.tempdir = folder
+    sys.stderr = open(os.devnull, "w")  # noqa: SIM115
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)

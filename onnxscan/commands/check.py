@@ -1,0 +1,75 @@
+"""Whether a model loads, stays on the GPU, and takes the sizes that it declares."""
+
+from collections.abc import Mapping
+
+from onnxscan.backends.onnxruntime.releases.installed import release_named
+from onnxscan.backends.onnxruntime.releases.table import newest, releases
+from onnxscan.case import Case, opened
+from onnxscan.checks import findings_in
+from onnxscan.checks.context import CheckContext, needs_met_by
+from onnxscan.checks.weights import FROM_THE_WEIGHTS
+from onnxscan.findings.codes import Topic
+from onnxscan.findings.gate import CodeNames, gate_of
+from onnxscan.graph.opening import Source, has_weights_on_the_hub
+from onnxscan.hardware import TargetName
+from onnxscan.infer.given import InputValues
+from onnxscan.infer.inputs import InputShapes
+from onnxscan.predict.devices import fallbacks_of, placement_of
+from onnxscan.predict.options import prediction_options
+from onnxscan.predict.predictor import Predictor
+from onnxscan.report.check import Check
+from onnxscan.sizing.choose import Request
+from onnxscan.support.arguments import public
+
+_UNCHECKED = "not_checked", "weights_missing", "weights_not_read"
+
+
+@public
+def check(
+    model: Source,
+    inputs: InputShapes | None = None,
+    dims: Mapping[str, int] | None = None,
+    *,
+    values: InputValues | None = None,
+    target: TargetName | None = None,
+    dtype: str | None = None,
+    engine: str | None = None,
+    runtime: str | None = None,
+    fail_on: CodeNames = None,
+    ignore: CodeNames = None,
+) -> Check:
+    """Tell which releases of onnxruntime load a model, and what would go wrong in use. Nothing is run.
+
+    With a GPU as the `target`, the answers are for the CUDA provider, and `dtype` places the nodes as if the floats
+    had that type. `runtime` is the release that the findings are for, such as "1.20". The default is the installed one.
+    Errors and warnings fail the result, and so do the codes in `fail_on`. Those in `ignore` do not.
+    """
+    prediction, release = prediction_options(target, dtype, engine), release_named(runtime)
+    gate = gate_of(fail_on, ignore, fails_on_warnings=True)
+    gate.check_can_fire([Topic.MODEL], needs_met_by(prediction))
+    with opened(model, needs_weights=not gate.fail_on.isdisjoint(FROM_THE_WEIGHTS)) as prepared:
+        case = Case(prepared, Request(inputs, dims, values))
+        graph, costs = case.graph, case.evaluation.costs
+        predicted = Predictor(prediction).predict(graph, costs).whole if prediction else None
+        is_unfetched = has_weights_on_the_hub(model, case.model)
+        context = CheckContext(case, case.evaluation, release, prediction, predicted, is_unfetched)
+        findings = findings_in(context)
+    by_release = {each.name: context.onnxruntime.loading(graph, each) for each in (*releases().values(), release)}
+    notes = [finding.message for finding in findings if finding.code in _UNCHECKED]
+    if release.is_newer_than_the_tables:
+        notes.append(f"onnxruntime {release.name} is newer than onnxscan's tables, and is judged as {newest().name}.")
+    plan = context.plan
+    result = Check(
+        model=case.model.name,
+        ir_version=case.model.proto.ir_version,
+        opsets={str(each.domain) or "ai.onnx": each.version for each in case.model.proto.opset_import},
+        target=prediction.target.name if prediction else None,
+        provider=context.onnxruntime.provider.key,
+        assumed_dims=graph.assumed_dims,
+        loads={name: loading.loads for name, loading in by_release.items()},
+        refusals={name: loading.refusals[0].reason for name, loading in by_release.items() if loading.refusals},
+        runtime=release.name,
+        placement=placement_of(plan, fallbacks_of(plan, context.backend), costs) if plan else None,
+        notes=tuple(notes),
+    )
+    return result.judged(findings, gate)

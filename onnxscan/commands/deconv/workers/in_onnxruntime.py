@@ -1,0 +1,19 @@
+"""A model of one input in onnxruntime."""
+
+import numpy as np
+
+from onnxscan.commands.deconv.workers.jobs import CaseJob
+from onnxscan.runtime.provider import Context
+from onnxscan.runtime.worker import session
+
+
+def start(job: None, context: Context) -> str:
+    session.prepare(context.provider)
+    return session.RUNTIME
+
+
+def handle(job: CaseJob, context: Context) -> None:
+    """On CUDA, a node that would fall to the CPU is refused: it would say nothing about CUDA."""
+    running = session.start({"model": job["model"]}, context.provider, session.options(), only_device=True)
+    with np.load(job["arrays"]) as stored:
+        np.save(job["result"], running.run(None, {running.get_inputs()[0].name: stored["x"]})[0])

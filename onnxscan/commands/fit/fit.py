@@ -1,0 +1,149 @@
+"""The largest size up to which the top of the predicted range keeps to the limits at every valid size."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cache
+
+from onnxscan.analyses.prepared import PreparedModel
+from onnxscan.case import Case, opened
+from onnxscan.commands.fit.limits import Limits, options_and_limits
+from onnxscan.commands.fit.volume import best_tile
+from onnxscan.commands.sweep.explorer import Explorer, Group
+from onnxscan.errors import DeviceError, RunError, UsageError
+from onnxscan.findings import Finding
+from onnxscan.graph.ir import Graph
+from onnxscan.graph.opening import Source
+from onnxscan.hardware import TargetName
+from onnxscan.infer.given import InputValues
+from onnxscan.infer.inputs import InputShapes, resolve
+from onnxscan.predict.options import PredictionOptions, prediction_options
+from onnxscan.predict.predictor import Prediction
+from onnxscan.report.fit import Fit
+from onnxscan.report.sizes import ValidSizes
+from onnxscan.runtime.device import Device, device_like
+from onnxscan.runtime.feeds import feeds_for
+from onnxscan.runtime.measure import measure_totals
+from onnxscan.runtime.runner import runner_on
+from onnxscan.sizing.choose import Request
+from onnxscan.sizing.largest import largest_that_fits, up_to_the_first_gap
+from onnxscan.sizing.valid import valid_sizes
+from onnxscan.support.arguments import public
+from onnxscan.tiles.options import Extent, tile_options
+
+_MOST_SLACK = 3
+"""However badly the arena packs a smaller size, that takes less than so many times the memory of a larger one."""
+
+
+@public
+def fit(
+    model: Source,
+    vary: str | Iterable[str] | None = None,
+    inputs: InputShapes | None = None,
+    dims: Mapping[str, int] | None = None,
+    *,
+    values: InputValues | None = None,
+    target: TargetName = "cpu",
+    dtype: str | None = None,
+    engine: str | None = None,
+    host: TargetName | None = None,
+    memory: int | str | None = None,
+    latency: float | str | None = None,
+    volume: Extent | None = None,
+    halo: Extent | None = None,
+    verify: bool = False,
+    timeout: float | None = None,
+    threads: int | None = None,
+) -> Fit:
+    """Find the largest size of the dimensions in `vary` that fits the target, or `memory`, and takes at most `latency`.
+
+    Several dimensions get one size together. `memory` is bytes or a text such as "8GB", and `latency` milliseconds
+    or a text such as "20 ms". `verify` then measures the model at that size. With a `volume` in place of `vary`, it
+    finds the tile that takes the least work.
+    """
+    tiles = tile_options(None, volume, halo)
+    if (vary is None) == (tiles is None):
+        raise UsageError("give either --vary, for the largest size, or --volume, for the best tile")
+    prediction, limits = options_and_limits(prediction_options(target or "cpu", dtype, engine, host), memory, latency)
+    device = device_like(prediction.target.kind, timeout=timeout, threads=threads)
+    if verify and (prediction.dtype or prediction.engine != "onnxruntime"):
+        raise UsageError("--verify runs the file as it is, in onnxruntime. Drop it, or drop --dtype and --engine")
+    request = Request(inputs, dims, values)
+    with opened(model, needs_weights=verify) as prepared:
+        if tiles:
+            result, graph = best_tile(Case(prepared, request), tiles, prediction, limits)
+        else:
+            result, graph = _largest(prepared, request, vary or "", prediction, limits)
+        return _verified(result, graph, device) if verify and result.dims and graph else result
+
+
+def _largest(
+    prepared: PreparedModel, request: Request, vary: str | Iterable[str], prediction: PredictionOptions, limits: Limits
+) -> tuple[Fit, Graph | None]:
+    group = tuple(dict.fromkeys(str(name).strip() for name in (vary.split(",") if isinstance(vary, str) else vary)))
+    if both := [name for name in group if name in (request.dims or {})]:
+        raise UsageError(f"the dimension {both[0]} is both varied and set with --dim. Drop one")
+    resolve(prepared.model, None, dict.fromkeys(group or [""], 1))  # Raises for a name that the model lacks.
+    explorer = Explorer(prepared, request, {group: []}, "standard", prediction)
+    result = _search(explorer, group, limits)
+    return result, explorer.space.graph_at(result.predicted_at)
+
+
+def _search(explorer: Explorer, group: Group, limits: Limits) -> Fit:
+    @cache
+    def prediction_at(size: int) -> Prediction | None:
+        graph = explorer.space.graph_at(dict.fromkeys(group, size))
+        return None if graph is None else explorer.prediction(explorer.prepared.evaluate(graph))._replace(timing=None)
+
+    def fits(size: int) -> bool:
+        prediction = prediction_at(size)
+        return prediction is not None and not limits.broken_by(prediction.whole)
+
+    def is_even(smaller: int, larger: int) -> bool:
+        """Memory rises steadily while the arena takes the same steps."""
+        first, last = prediction_at(smaller), prediction_at(larger)
+        if limits.memory is None or first is None or last is None:
+            return True
+        return first.memory.regions == last.memory.regions or _MOST_SLACK * last.memory.high <= limits.memory
+
+    valid = _valid_sizes(explorer, group)
+    largest, beyond = up_to_the_first_gap(largest_that_fits(fits, valid), fits, valid, is_even)
+    chosen = dict.fromkeys(group, valid.minimum if largest is None else largest)
+    predicted, next_one = explorer.row(chosen).predicted, None if beyond is None else prediction_at(beyond)
+    assert predicted is not None
+    is_unlimited = beyond is None and valid.maximum is None
+    fitting = None if largest is None else prediction_at(largest)
+    return Fit(
+        model=explorer.prepared.model.name,
+        dims=None if largest is None else chosen,
+        predicted_at=chosen,
+        assumed_dims={name: explorer.base[name] for name in explorer.assumed if name not in group},
+        memory_limit_bytes=limits.memory,
+        gpu_mem_limit=limits.for_the_arena(fitting) if fitting else None,
+        latency_limit_ms=limits.latency,
+        limited_by=limits.broken_by(next_one.whole) if next_one else None if is_unlimited else "model",
+        predicted=predicted,
+        diagnostics=tuple(explorer.diagnostics),
+    )
+
+
+def _valid_sizes(explorer: Explorer, group: Group) -> ValidSizes:
+    takes = explorer.space.along(group)
+    known = next((size for name in group if (size := explorer.base.get(name)) is not None and takes(size)), None)
+    if known is None:
+        raise UsageError(f"no size of {','.join(group)} was found that the model takes. See onnxscan sweep")
+    return valid_sizes(takes, known)
+
+
+def _verified(result: Fit, graph: Graph, device: Device) -> Fit:
+    if result.gpu_mem_limit:
+        device = replace(device, provider_options={"gpu_mem_limit": result.gpu_mem_limit})
+    values = {tensor.name: tensor.cached for tensor in graph.inputs if tensor.cached is not None}
+    try:
+        with runner_on(device) as runner:
+            measured = measure_totals(graph, feeds_for(graph, values), runner)
+    except (RunError, DeviceError) as error:
+        note = Finding(code="measure_failed", message=f"The size could not be verified: {error}.")
+        return replace(result, verified=False, diagnostics=(*result.diagnostics, note))
+    pairs = [(measured.loop_peak_bytes, result.memory_limit_bytes), (measured.compute_ms, result.latency_limit_ms)]
+    keeps = all(limit is None or (value is not None and value <= limit) for value, limit in pairs)
+    return replace(result, measured=measured, verified=keeps)

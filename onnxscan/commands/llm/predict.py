@@ -1,0 +1,114 @@
+"""The times and the memory of a request on a target, and the largest request that fits there."""
+
+from collections.abc import Callable
+from functools import cache
+
+from onnxscan.commands.llm.language_model import RequestSize
+from onnxscan.commands.llm.memory import peak_of
+from onnxscan.commands.llm.passes import Passes
+from onnxscan.commands.llm.stage import Pass
+from onnxscan.commands.llm.steps import samples_of
+from onnxscan.predict.gaps import gaps_in
+from onnxscan.predict.latency import Duration, in_ms, one_after_the_other
+from onnxscan.predict.options import PredictionOptions
+from onnxscan.predict.predictor import Predictor
+from onnxscan.report.llm import PredictedRequest
+from onnxscan.report.sizes import ValidSizes
+from onnxscan.sizing.largest import Trend, largest_that_fits
+
+_MOST_SEQUENCES, _MOST_TOKENS = 1 << 16, 1 << 20
+"""Where the searches end."""
+
+
+def predict(passes: Passes, prediction: PredictionOptions) -> PredictedRequest:
+    model, schedule, request = passes.model, passes.schedule, passes.request
+    examples = [*filter(None, [schedule.encoder]), passes.prefill]
+    if model.later is not model.first:
+        examples.append(passes.step_at(schedule.prefill.new))
+    predictor, capacity = Predictor(prediction), prediction.target.memory_bytes
+    memory, set_by = peak_of(model, request, predictor)
+    gaps = list(dict.fromkeys(gap for each in examples for gap in gaps_in(each.graph)))
+    complete = passes.complete and memory.has_all_sizes and not gaps
+
+    def range_ms(duration: Duration) -> tuple[float, float | None]:
+        return predictor.range_ms(duration.seconds, duration.shares, duration.floor, complete)
+
+    def samples(pieces: list[range]) -> list[tuple[Pass, float]]:
+        return [(passes.step_at(past), count) for piece in pieces for past, count in samples_of(piece)]
+
+    phases = {"encoder": _duration_of([(schedule.encoder, 1)], predictor)} if schedule.encoder else {}
+    phases["prefill"] = _duration_of([(passes.prefill, 1), *samples(passes.chunk_pieces)], predictor)
+    first = one_after_the_other(list(filter(None, phases.values())))
+    steps = phases["decode"] = _duration_of(samples(passes.pieces), predictor)
+    tokens = request.batch * len(schedule.steps)
+    shortest, longest = range_ms(steps) if steps else (0, 0)
+
+    @cache
+    def most_bytes(other: RequestSize) -> int:
+        return memory.high if other == request else peak_of(model, other, predictor).memory.high
+
+    max_batch = max_context = None
+    graphs = [each.graph for each in examples]
+    refusal, placement = predictor.refusal(graphs), predictor.placement_of(passes.prefill.graph, passes.prefill.costs)
+    if complete and capacity is not None and not refusal:
+        max_batch = _largest_batch(passes, capacity, most_bytes)
+        max_context = _longest_context(passes, capacity, most_bytes)
+    return PredictedRequest(
+        target=prediction.target.name,
+        method=memory.method,
+        complete=complete,
+        dtype=prediction.dtype,
+        engine=prediction.engine,
+        first_token_ms=first and in_ms(first.seconds),
+        first_token_range_ms=first and range_ms(first),
+        first_token_floor_ms=first and in_ms(first.floor),
+        tokens_per_s=steps and round(tokens / steps.seconds, 3),
+        tokens_per_s_range=steps
+        and (longest and round(1000 * tokens / longest, 3), round(1000 * tokens / shortest, 3)),
+        step_floor_ms=steps and in_ms(steps.floor / len(schedule.steps)),
+        request_ms=first and in_ms(first.seconds + (steps.seconds if steps else 0)),
+        bounds={name: time.bound for name, time in phases.items() if time},
+        peak_bytes=memory.peak,
+        peak_range_bytes=(memory.low, memory.high if complete else None),
+        causes=memory.causes,
+        peak_set_by=set_by,
+        capacity_bytes=capacity,
+        fits=None if refusal else memory.fits(capacity, complete),
+        max_batch=max_batch,
+        max_context=max_context,
+        notes=(*gaps, *predictor.notes_on(graphs, placement)),
+        runtime=predictor.backend.runtime,
+        refusal=refusal,
+        placement=placement,
+    )
+
+
+def _duration_of(passes: list[tuple[Pass, float]], predictor: Predictor) -> Duration | None:
+    """Each pass counts so many times. None if there is none, or the target has no rates."""
+    timings = [(predictor.timing_of(found.graph, found.costs), count) for found, count in passes]
+    return one_after_the_other([timing.repeated(count) for timing, count in timings if timing])
+
+
+def _largest_within(capacity: int, bytes_at: Callable[[int], int], start: int, most: int) -> int:
+    """0 if no size fits."""
+    sizes, trend = ValidSizes(minimum=1, maximum=most, step=1), Trend(bytes_at, capacity, start)
+    return largest_that_fits(lambda size: bytes_at(size) <= capacity, sizes, trend).size or 0
+
+
+def _largest_batch(passes: Passes, capacity: int, most_bytes: Callable[[RequestSize], int]) -> int:
+    request, most = passes.request, _MOST_SEQUENCES if passes.model.takes_a_batch else 1
+    return _largest_within(capacity, lambda batch: most_bytes(request._replace(batch=batch)), request.batch, most)
+
+
+def _longest_context(passes: Passes, capacity: int, most_bytes: Callable[[RequestSize], int]) -> int:
+    """The prompt grows, as that takes the most memory. After an encoder, the generated text does."""
+    model, request = passes.model, passes.request
+
+    def bytes_at(tokens: int) -> int:
+        if model.has_source:
+            return most_bytes(request._replace(generate=tokens))
+        generate = min(request.generate, max(1, tokens - 1))
+        return most_bytes(request._replace(prompt=max(1, tokens - generate), generate=generate))
+
+    most = model.context.tokens if model.context else _MOST_TOKENS
+    return most if bytes_at(most) <= capacity else _largest_within(capacity, bytes_at, passes.schedule.length, most)

@@ -1,0 +1,37 @@
+"""Run a model for its outputs."""
+
+from collections.abc import Mapping, Sequence
+
+from onnxscan.graph.ir import Graph
+from onnxscan.graph.weights import Array
+from onnxscan.runtime import tasks
+from onnxscan.runtime.rebuild import flattened, save_feeds, with_real_names, working_copy
+from onnxscan.runtime.runner import Runner
+
+
+def run_for_outputs(
+    graph: Graph,
+    runner: Runner,
+    samples: Sequence[Mapping[str, Array]],
+    expose: tuple[str, ...],
+    rounds: bool,
+    seed: int,
+) -> list[dict[str, str]]:
+    """A graph with exposed tensors is run as it is written. The next such run writes over the files."""
+    flat, prefix = flattened(graph, expose, for_editing=rounds, seed=seed), "all" if expose else "out"
+    if rounds:
+        from onnxscan.edit.editor import Editor  # onnx-ir takes a while to import.
+        from onnxscan.edit.narrowing import narrow_in_the_file, simulate
+        from onnxscan.runtime.edited import EditedRuns
+
+        editor = Editor(flat)
+        simulate(editor, narrow_in_the_file(graph))
+        return EditedRuns(runner, samples).run(editor, prefix)
+    job: tasks.SampleRuns = {
+        **working_copy(flat, runner.folder / "model.onnx"),
+        "samples": [save_feeds(feeds, runner.folder, f"sample{number}_") for number, feeds in enumerate(samples)],
+        "prefix": prefix,
+        "as_written": bool(expose),
+    }
+    with with_real_names(flat):
+        return runner.run(tasks.RUN_SAMPLES, job)

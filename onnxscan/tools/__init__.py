@@ -1,1 +1,0 @@
-"""What the commands do with scans and runs: audit, diff, compare, check-deconv, training-cost and FlopMeter."""
