@@ -23,7 +23,7 @@ from onnxscan.hardware.target import Target
 from onnxscan.predict.options import PredictionOptions
 from onnxscan.predict.predictor import Predictor
 from onnxscan.runtime.device import Device
-from onnxscan.sizing.choose import Request
+from onnxscan.support.arguments import Request
 
 BATCHES, CASES_FOR_A_CALIBRATION = (1, 8), 14
 

@@ -21,7 +21,7 @@ from onnxscan.backends.pricing.roofline import Roofline
 from onnxscan.graph.opening import open_model
 from onnxscan.predict.options import prediction_options
 from onnxscan.predict.predictor import Predictor
-from onnxscan.sizing.choose import Request
+from onnxscan.support.arguments import Request
 
 FOLDS = 5
 

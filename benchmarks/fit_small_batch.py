@@ -20,7 +20,7 @@ from onnxscan.backends.pricing.interface import KernelCost
 from onnxscan.graph.opening import open_model
 from onnxscan.predict.options import prediction_options
 from onnxscan.predict.predictor import Predictor
-from onnxscan.sizing.choose import Request
+from onnxscan.support.arguments import Request
 
 
 class Constants(NamedTuple):

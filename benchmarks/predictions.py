@@ -23,7 +23,7 @@ from onnxscan.runtime.device import Device
 from onnxscan.runtime.feeds import feeds_for
 from onnxscan.runtime.measure import measure_totals
 from onnxscan.runtime.runner import runner_on
-from onnxscan.sizing.choose import Request
+from onnxscan.support.arguments import Request
 
 
 class Case(NamedTuple):

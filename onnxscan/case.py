@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 from onnxscan.analyses.prepared import Evaluation, PreparedModel
 from onnxscan.errors import ModelError
-from onnxscan.graph.opening import Source, open_model
+from onnxscan.graph.opening import open_model
 from onnxscan.graph.weights import Array
-from onnxscan.runtime.samples import Sample, match_inputs, read_arrays, shapes_for
-from onnxscan.sizing.choose import Request
+from onnxscan.runtime.samples import match_inputs, read_arrays, shapes_for
+from onnxscan.support.arguments import Request, Sample, Source
 
 if TYPE_CHECKING:
     from onnxscan.runtime.runner import Runner

@@ -17,7 +17,8 @@ from onnxscan.infer.inference import Inference
 from onnxscan.infer.inputs import Sizes
 from onnxscan.infer.observed import Observed
 from onnxscan.report import Totals
-from onnxscan.sizing.choose import ChosenSizes, Request, choose
+from onnxscan.sizing.choose import ChosenSizes, choose
+from onnxscan.support.arguments import Request
 
 
 class Structure:

@@ -15,9 +15,10 @@ from onnxscan.infer.inputs import Sizes, dimension_names
 from onnxscan.ops import values
 from onnxscan.ops.entry import Kind, kind_of
 from onnxscan.ops.size_idioms import constant_sizes
-from onnxscan.sizing.choose import Request, with_defaults
+from onnxscan.sizing.choose import with_defaults
 from onnxscan.sizing.space import Space
 from onnxscan.sizing.valid import valid_sizes
+from onnxscan.support.arguments import Request
 
 _MOST_TIED = 6
 """Among more dimensions that cannot change alone, it is not looked for those that can change together."""

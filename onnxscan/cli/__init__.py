@@ -44,7 +44,8 @@ _QUESTIONS = {
 }
 """The commands, as --help lists them."""
 _COMMANDS = sorted(name for summaries in _QUESTIONS.values() for name in summaries)
-"""Each has a file of its name in this folder."""
+_MODULES = "scan", "cost", "deployment", "changes"
+"""Each command is a function of its name in one of these. `scan` comes first and alone, so that it starts soonest."""
 
 
 class _Refusal(click.ClickException):
@@ -68,7 +69,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        command: click.Command = import_module(f"onnxscan.cli.{cmd_name.replace('-', '_')}").command
+        modules, function = (import_module(f"onnxscan.cli.{name}") for name in _MODULES), cmd_name.replace("-", "_")
+        command: click.Command = next(getattr(each, function) for each in modules if hasattr(each, function))
         return command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:

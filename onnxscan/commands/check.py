@@ -10,16 +10,12 @@ from onnxscan.checks.context import CheckContext, needs_met_by
 from onnxscan.checks.weights import FROM_THE_WEIGHTS
 from onnxscan.findings.codes import Topic
 from onnxscan.findings.gate import CodeNames, gate_of
-from onnxscan.graph.opening import Source, has_weights_on_the_hub
-from onnxscan.hardware import TargetName
-from onnxscan.infer.given import InputValues
-from onnxscan.infer.inputs import InputShapes
+from onnxscan.graph.opening import has_weights_on_the_hub
 from onnxscan.predict.devices import fallbacks_of, placement_of
 from onnxscan.predict.options import prediction_options
 from onnxscan.predict.predictor import Predictor
 from onnxscan.report.check import Check
-from onnxscan.sizing.choose import Request
-from onnxscan.support.arguments import public
+from onnxscan.support.arguments import InputShapes, InputValues, Request, Source, TargetName, public
 
 _UNCHECKED = "not_checked", "weights_missing", "weights_not_read"
 

@@ -11,10 +11,6 @@ from onnxscan.case import Case, opened
 from onnxscan.commands.rows import change_of, declared_shapes, group_changes, grouped, request_like, row_of
 from onnxscan.errors import UsageError
 from onnxscan.findings import one_for_each_code
-from onnxscan.graph.opening import Source
-from onnxscan.hardware import TargetName
-from onnxscan.infer.given import InputValues
-from onnxscan.infer.inputs import InputShapes
 from onnxscan.render.prediction import setting_of
 from onnxscan.render.text import shape_text
 from onnxscan.report import Report
@@ -23,9 +19,8 @@ from onnxscan.report.catalogue import MODEL_FIGURES, TOTALS, is_bound_in, is_pre
 from onnxscan.report.diff import Change, Diff
 from onnxscan.report.figure import Unit
 from onnxscan.scanning.pipeline import Options, analyse, asked_for, asked_to_predict
-from onnxscan.sizing.choose import Request
 from onnxscan.stored.reports import read_saved
-from onnxscan.support.arguments import public
+from onnxscan.support.arguments import InputShapes, InputValues, Request, Source, TargetName, public
 
 
 @public

@@ -13,10 +13,9 @@ from onnxscan.analyses.modules.tree import Module
 from onnxscan.analyses.sparsity.survey import survey
 from onnxscan.case import Case, opened
 from onnxscan.errors import UsageError
-from onnxscan.graph.opening import Source
-from onnxscan.infer.given import InputValues, as_numbers, deciding_inputs
-from onnxscan.infer.inputs import InputShapes, by_name
-from onnxscan.sizing.choose import Request
+from onnxscan.infer.given import as_numbers, deciding_inputs
+from onnxscan.infer.inputs import by_name
+from onnxscan.support.arguments import InputShapes, InputValues, Request, Source
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,7 +11,7 @@ from onnxscan.render.top_modules import top_modules
 from onnxscan.report import Report
 from onnxscan.report.audit import AuditRow, DeclaredShape, Groups
 from onnxscan.report.diff import GROUP_FIGURES, Change, GroupChange
-from onnxscan.sizing.choose import Request
+from onnxscan.support.arguments import Request
 
 _OF_BOTH = sorted({item.name for item in fields(Report)} & {item.name for item in fields(AuditRow)})
 

@@ -5,22 +5,16 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from onnxscan.case import Case, opened
-from onnxscan.graph.opening import Source
-from onnxscan.hardware import TargetName
-from onnxscan.infer.given import InputValues
-from onnxscan.infer.inputs import InputShapes
 from onnxscan.render.listing import check_view
 from onnxscan.render.rows import View
 from onnxscan.render.table import render_table
 from onnxscan.render.text import terminal_width
 from onnxscan.report import Report
 from onnxscan.runtime.device import Device
-from onnxscan.runtime.samples import Sample
 from onnxscan.scanning.pipeline import Options, ScanResult, analyse, asked_for, asked_to_predict
-from onnxscan.sizing.choose import Request
-from onnxscan.support.arguments import public
+from onnxscan.support.arguments import Extent, InputShapes, InputValues, Request, Sample, Source, TargetName, public
 from onnxscan.support.torch_modules import is_torch_module
-from onnxscan.tiles.options import Extent, tile_options
+from onnxscan.tiles.options import tile_options
 
 if TYPE_CHECKING:
     import torch

@@ -10,20 +10,18 @@ from onnxscan.case import Case, opened
 from onnxscan.errors import ModelError, UsageError
 from onnxscan.findings import Finding
 from onnxscan.graph.model import Model
-from onnxscan.graph.opening import Source, open_model
-from onnxscan.infer.given import InputValues
-from onnxscan.infer.inputs import InputShapes, batch_size, whole_number
+from onnxscan.graph.opening import open_model
+from onnxscan.infer.inputs import batch_size, whole_number
 from onnxscan.report import Report
 from onnxscan.report.training import Checkpoint, ModuleFlops, TrainingCost, TrainingFlops, TrainingTotals
 from onnxscan.scanning.pipeline import Options, analyse
-from onnxscan.sizing.choose import Request
-from onnxscan.support.arguments import public
+from onnxscan.support.arguments import FilePath, InputShapes, InputValues, Request, Source, public
 from onnxscan.support.notation import parse_count
 from onnxscan.support.outputs import would_replace_a_file
 
 _MOST_BACKWARD = 1000
 
-Schedule: TypeAlias = Mapping[str | PathLike[str], int | str] | Iterable[str | tuple[Source, int | str]]
+Schedule: TypeAlias = Mapping[FilePath, int | str] | Iterable[str | tuple[Source, int | str]]
 """Each checkpoint with its number of samples: as pairs, as a dict, or as texts such as `epoch0.onnx:1.28M`."""
 
 

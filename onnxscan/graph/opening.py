@@ -15,10 +15,10 @@ from onnxscan.graph.load import Nodes, load, too_deep
 from onnxscan.graph.model import Body, Model, Node, NodeConfig, operator_key
 from onnxscan.graph.order import in_order
 from onnxscan.graph.weights import Files, Stored
+from onnxscan.support.arguments import Source
 from onnxscan.support.hub import address_of
 from onnxscan.support.outputs import protect, would_replace_a_file
 
-Source: TypeAlias = str | os.PathLike[str] | onnx.ModelProto
 FunctionKey: TypeAlias = tuple[str, str, str]
 
 _NO_BODIES: Mapping[str, Body] = {}

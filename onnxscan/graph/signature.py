@@ -1,6 +1,7 @@
 """The inputs of an operator: their names, as in its schema, and what each is for."""
 
 from enum import IntEnum, auto
+from functools import partial
 from itertools import cycle, islice
 from typing import NamedTuple
 
@@ -38,48 +39,17 @@ class Input(NamedTuple):
     """For a weight of integer codes, the inputs that turn them into numbers."""
 
 
-def data(name: str) -> Input:
-    return Input(name, Role.DATA)
-
-
-def weight(name: str, scale: str | None = None, zero_point: str | None = None) -> Input:
-    return Input(name, Role.WEIGHT, scale=scale, zero_point=zero_point)
-
-
-def bias(name: str) -> Input:
-    return Input(name, Role.BIAS)
-
-
-def affine(name: str) -> Input:
-    return Input(name, Role.AFFINE)
-
-
-def table(name: str) -> Input:
-    return Input(name, Role.TABLE)
-
-
-def statistic(name: str) -> Input:
-    return Input(name, Role.STATISTIC)
-
-
-def quantiser(name: str) -> Input:
-    return Input(name, Role.QUANTISER)
-
-
-def control(name: str) -> Input:
-    return Input(name, Role.CONTROL, inspected=True)
-
-
-def other(name: str) -> Input:
-    return Input(name, Role.OTHER)
-
-
-def shape_only(name: str) -> Input:
-    return Input(name, Role.SHAPE)
-
-
-def type_only(name: str) -> Input:
-    return Input(name, Role.TYPE)
+data = partial(Input, role=Role.DATA)
+weight = partial(Input, role=Role.WEIGHT)
+bias = partial(Input, role=Role.BIAS)
+affine = partial(Input, role=Role.AFFINE)
+table = partial(Input, role=Role.TABLE)
+statistic = partial(Input, role=Role.STATISTIC)
+quantiser = partial(Input, role=Role.QUANTISER)
+control = partial(Input, role=Role.CONTROL, inspected=True)
+other = partial(Input, role=Role.OTHER)
+shape_only = partial(Input, role=Role.SHAPE)
+type_only = partial(Input, role=Role.TYPE)
 
 
 def optional(declared: Input) -> Input:

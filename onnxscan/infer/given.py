@@ -1,10 +1,9 @@
 """The values that a user gives for small inputs such as a flag or a sample rate, and what follows from them."""
 
 import re
-from collections.abc import Mapping
 from contextlib import suppress
 from math import prod
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from onnx import helper
@@ -18,9 +17,6 @@ from onnxscan.graph.signature import Role
 from onnxscan.graph.weights import Array
 from onnxscan.ops import values
 from onnxscan.ops.entry import Kind, entry_of, kind_of
-
-InputValues: TypeAlias = Mapping[str, Any]
-"""By input name: a number, a bool, a list or an array."""
 
 SAMPLE_RATE = 16_000
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from operator import index
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -15,13 +15,11 @@ from onnxscan.graph.model import Model, Node
 from onnxscan.graph.types import Declared, declared_dims, tensor_type_of
 from onnxscan.graph.weights import Array
 from onnxscan.infer.defaults import assume
-from onnxscan.infer.given import InputValues, as_numbers, fitted
+from onnxscan.infer.given import as_numbers, fitted
 from onnxscan.infer.symbols import atoms, solve
 from onnxscan.ops.entry import Kind, entry_of
 from onnxscan.report import TensorInfo
-
-InputShapes: TypeAlias = Mapping[str, Sequence[int]] | Sequence[int]
-"""Shapes by input name. The name may be empty, or the shape given bare, if the model has one input."""
+from onnxscan.support.arguments import InputShapes, InputValues
 
 
 @dataclass(eq=False, repr=False)

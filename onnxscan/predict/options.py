@@ -5,9 +5,9 @@ from typing import NamedTuple
 from onnxscan.backends.backend import Backend
 from onnxscan.backends.registry import BACKENDS, DEFAULT_ENGINE
 from onnxscan.errors import UsageError
-from onnxscan.hardware import TargetName
 from onnxscan.hardware.target import Target
 from onnxscan.stored.find_target import find_target
+from onnxscan.support.arguments import TargetName
 from onnxscan.support.notation import parse_dtype
 
 _DTYPES = "float32", "float16", "bfloat16"

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from onnx import TensorProto
+
 from onnxscan.analyses.cost import Costs
 from onnxscan.backends import constants
 from onnxscan.backends.backend import Backend
@@ -13,13 +15,13 @@ from onnxscan.backends.pricing.peaks import notes_on_types
 from onnxscan.graph.ir import DATA, Graph
 from onnxscan.graph.model import Node
 from onnxscan.hardware.target import Target
+from onnxscan.ops.entry import ML
 from onnxscan.predict.costs import kernel_costs_of
 from onnxscan.predict.devices import devices_of, fallbacks_of, placement_of
-from onnxscan.predict.gaps import gaps_in
 from onnxscan.predict.latency import Timing, in_ms, timing_of
 from onnxscan.predict.memory import Cache, Memory, memory_of
 from onnxscan.predict.options import PredictionOptions
-from onnxscan.report.predict import Placement, Predicted
+from onnxscan.report.predict import Placement, Predicted, PredictedMemory
 
 
 class Prediction(NamedTuple):
@@ -75,14 +77,14 @@ class Predictor:
         fallbacks = fallbacks_of(plan, self.backend)
         return placement_of(plan, fallbacks, costs) if fallbacks else None
 
-    def refusal(self, graphs: Sequence[Graph]) -> str | None:
+    def _refusal(self, graphs: Sequence[Graph]) -> str | None:
         """Why the runtime does not load one of these, unless it only needs a library of the user's."""
         refusals = [each for graph in graphs for each in self.backend.refusals(graph) if not each.needs_a_library]
         if not refusals:
             return None
         return f"It does not load in {self.backend.runtime}: {refusals[0].reason}. {refusals[0].fix}"
 
-    def notes_on(self, graphs: Sequence[Graph], placement: Placement | None) -> Iterator[str]:
+    def _notes_on(self, graphs: Sequence[Graph], placement: Placement | None) -> Iterator[str]:
         """Those for this model, after the general ones."""
         yield from self.notes()
         if self.pricing:
@@ -94,12 +96,13 @@ class Predictor:
         if placement and self.pricing:
             yield f"Nodes on the CPU are priced on {_described(self.options.host)}."
 
-    def predict(self, graph: Graph, costs: Costs) -> Prediction:
-        memory, timing = self.memory_of(graph), self.timing_of(graph, costs)
-        gaps = list(gaps_in(graph))
-        complete = costs.complete and memory.has_all_sizes and not gaps
-        refusal, placement = self.refusal([graph]), self.placement_of(graph, costs)
-        whole = Predicted(
+    def memory_figures(
+        self, memory: Memory, graphs: Sequence[Graph], placement: Placement | None, is_counted: bool
+    ) -> PredictedMemory:
+        """Of a process that runs these graphs."""
+        gaps = list(dict.fromkeys(gap for graph in graphs for gap in _gaps_in(graph)))
+        complete, refusal = is_counted and memory.has_all_sizes and not gaps, self._refusal(graphs)
+        return PredictedMemory(
             target=self.target.name,
             method=memory.method,
             complete=complete,
@@ -110,16 +113,23 @@ class Predictor:
             causes=memory.causes,
             capacity_bytes=self.target.memory_bytes,
             fits=None if refusal else memory.fits(self.target.memory_bytes, complete),
+            notes=(*gaps, *self._notes_on(graphs, placement)),
+            runtime=self.backend.runtime,
+            refusal=refusal,
+            placement=placement,
+        )
+
+    def predict(self, graph: Graph, costs: Costs) -> Prediction:
+        memory, timing = self.memory_of(graph), self.timing_of(graph, costs)
+        common = self.memory_figures(memory, [graph], self.placement_of(graph, costs), costs.complete)
+        whole = Predicted(
+            **vars(common),
             latency_ms=timing and in_ms(timing.seconds),
-            latency_range_ms=timing and self.range_ms(timing.seconds, timing.shares, timing.floor, complete),
+            latency_range_ms=timing and self.range_ms(timing.seconds, timing.shares, timing.floor, common.complete),
             floor_ms=timing and in_ms(timing.floor),
             bounds=timing.shares if timing else {},
             peak_gflops=timing and round(timing.peak / 1e9, 3),
             bandwidth_gb_s=self.target.bandwidth_gb_s,
-            notes=(*gaps, *self.notes_on([graph], placement)),
-            runtime=self.backend.runtime,
-            refusal=refusal,
-            placement=placement,
             _source=self.target.source,
         )
         return Prediction(whole, timing, memory)
@@ -136,3 +146,18 @@ def _described(host: Target | None) -> str:
         return f"the host {host.name}"
     usual = constants.ORDINARY_HOST
     return f"{usual.name}, with {usual.fp32_tflops} TFLOPS and {usual.bandwidth_gb_s} GB/s. --host names another"
+
+
+def _gaps_in(graph: Graph) -> Iterator[str]:
+    """Why the predictions are only lower bounds, although all is counted."""
+    if any(note.code == "worst_case_branch" for note in graph.diagnostics):
+        yield (
+            "The predictions are lower bounds, since a branch that is not counted may take more. "
+            "In a scan, --value can settle which is taken."
+        )
+    has_text = any(tensor.dtype == TensorProto.STRING for tensor in (*graph.inputs, *graph.outputs))
+    if has_text or graph.ops_where(lambda node: node.key.startswith(ML)):
+        yield (
+            "The predictions are lower bounds, since onnxruntime's time and memory for text and for the operators "
+            "of classical machine learning are not modelled. Use --measure."
+        )

@@ -8,9 +8,8 @@ from itertools import groupby, starmap
 from onnxscan.findings import Finding, gravity
 from onnxscan.findings.codes import ERROR
 from onnxscan.render.analyses.receptive_field import size_text
-from onnxscan.render.formats import Formats
+from onnxscan.render.formats import Block, Formats
 from onnxscan.render.grid import Grid, to_csv
-from onnxscan.render.page import Block
 from onnxscan.render.prediction import device_text
 from onnxscan.render.text import amount, counted, first_few
 from onnxscan.report.audit import AUDIT_FIGURES, Audit, AuditRow
@@ -147,4 +146,4 @@ def _blocks(audit: Audit) -> Iterator[Block]:
     yield [f"{counted(len(rows), 'model')}: {', '.join(f'{count:,} {words}' for words, count in tally(rows).items())}."]
 
 
-FORMATS = Formats(blocks=_blocks, csv=_csv)
+AUDIT_FORMATS = Formats(blocks=_blocks, csv=_csv)

@@ -5,9 +5,8 @@ from itertools import groupby
 
 from onnxscan.findings import Finding
 from onnxscan.render.columns import assumption
-from onnxscan.render.formats import Formats
+from onnxscan.render.formats import Block, Formats
 from onnxscan.render.grid import to_csv
-from onnxscan.render.page import Block
 from onnxscan.render.prediction import placement_text
 from onnxscan.render.text import first_few
 from onnxscan.report.check import Check
@@ -73,4 +72,4 @@ def _finding(finding: Finding) -> Iterator[str]:
         yield f"Fix: {finding.fix}"
 
 
-FORMATS = Formats(blocks=_blocks, csv=_csv)
+CHECK_FORMATS = Formats(blocks=_blocks, csv=_csv)

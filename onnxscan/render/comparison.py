@@ -4,9 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import fields
 
 from onnxscan.render.columns import assumption
-from onnxscan.render.formats import Formats
+from onnxscan.render.formats import Block, Formats
 from onnxscan.render.grid import Grid, to_csv
-from onnxscan.render.page import Block
 from onnxscan.render.text import first_few, shape_text
 from onnxscan.report.comparison import Comparison, Difference, Match, OutputDifference
 
@@ -72,4 +71,4 @@ def _tolerance(found: Difference) -> str:
     return "" if found.atol is None else f" (atol {found.atol:.2g}, rtol {found.rtol:.2g})"
 
 
-FORMATS = Formats(blocks=_blocks, csv=_csv)
+COMPARISON_FORMATS = Formats(blocks=_blocks, csv=_csv)

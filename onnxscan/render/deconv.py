@@ -5,9 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from onnxscan.render.columns import assumption
-from onnxscan.render.formats import Formats
+from onnxscan.render.formats import Block, Formats, Verbatim
 from onnxscan.render.grid import Grid, to_csv
-from onnxscan.render.page import Block, Verbatim
 from onnxscan.render.text import shape_text
 from onnxscan.render.tiling import per_axis
 from onnxscan.report.deconv import DeconvCheck, Layer, Verdict
@@ -94,4 +93,4 @@ def _describe(layer: Layer) -> str:
     return ", ".join(parts)
 
 
-FORMATS = Formats(blocks=_blocks, csv=_csv)
+DECONV_CHECK_FORMATS = Formats(blocks=_blocks, csv=_csv)

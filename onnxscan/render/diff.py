@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 
 from onnxscan.render.columns import assumption
-from onnxscan.render.formats import Formats
+from onnxscan.render.formats import Block, Formats
 from onnxscan.render.grid import Grid, to_csv
-from onnxscan.render.page import Block
 from onnxscan.render.text import amount
 from onnxscan.report.catalogue import MODEL_FIGURES
 from onnxscan.report.diff import GROUP_FIGURES, Change, Diff, GroupChange
@@ -69,4 +68,4 @@ def _signed(each: Change, figure: Figure) -> str:
     return ("+" if each.change > 0 else "") + amount(each.change, figure.unit, gap="")
 
 
-FORMATS = Formats(blocks=_blocks, csv=_csv)
+DIFF_FORMATS = Formats(blocks=_blocks, csv=_csv)

@@ -1,9 +1,8 @@
 """The result of `onnxscan fit` in each format."""
 
 from onnxscan.render.columns import assumption
-from onnxscan.render.formats import Formats
+from onnxscan.render.formats import Block, Formats, Labelled
 from onnxscan.render.grid import dimension_headings, to_csv
-from onnxscan.render.page import Block, Labelled
 from onnxscan.render.prediction import prediction_lines
 from onnxscan.render.text import byte_size, milliseconds
 from onnxscan.render.tiling import per_axis, tiling_lines
@@ -75,4 +74,4 @@ def _csv(result: Fit) -> str:
     )
 
 
-FORMATS = Formats(blocks=_blocks, csv=_csv)
+FIT_FORMATS = Formats(blocks=_blocks, csv=_csv)

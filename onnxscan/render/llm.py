@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from onnxscan.render.formats import Formats
+from onnxscan.render.formats import Block, Formats, Labelled
 from onnxscan.render.grid import Grid, to_csv
-from onnxscan.render.page import Block, Labelled
 from onnxscan.render.prediction import causes_text, fit_lines, memory_text, setting_of, time_text
 from onnxscan.render.text import byte_size, counted, milliseconds, scaled
 from onnxscan.report.llm import Generation, MeasuredRequest, Phase, PredictedRequest, Work
@@ -156,4 +155,4 @@ def _csv(result: Generation) -> str:
     return to_csv(list(figures), [list(figures.values())])
 
 
-FORMATS = Formats(blocks=_blocks, csv=_csv, caveats=_notes)
+GENERATION_FORMATS = Formats(blocks=_blocks, csv=_csv, caveats=_notes)

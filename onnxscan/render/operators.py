@@ -35,4 +35,4 @@ def _csv(listed: OperatorList) -> str:
     return to_csv(["domain", "op_type", "formula"], map(astuple, listed.operators))
 
 
-FORMATS = Formats(csv=_csv, own={"table": _table, "markdown": _markdown})
+OPERATOR_LIST_FORMATS = Formats(csv=_csv, own={"table": _table, "markdown": _markdown})

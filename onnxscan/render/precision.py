@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 
 from onnxscan.render.columns import assumption
-from onnxscan.render.formats import Formats
+from onnxscan.render.formats import Block, Formats, Labelled
 from onnxscan.render.grid import Grid, to_csv
-from onnxscan.render.page import Block, Labelled
 from onnxscan.render.prediction import memory_text, placement_text, time_text
 from onnxscan.render.text import counted, first_few
 from onnxscan.report.precision import Precision
@@ -85,4 +84,4 @@ def _number(value: float | None) -> str:
     return "-" if value is None else f"{value:,.0f}" if 100 <= value < 1e7 else f"{value:.3g}"
 
 
-FORMATS = Formats(blocks=_blocks, csv=_csv, caveats=lambda result: [verdict(result)])
+PRECISION_FORMATS = Formats(blocks=_blocks, csv=_csv, caveats=lambda result: [verdict(result)])

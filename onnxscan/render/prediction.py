@@ -1,13 +1,9 @@
 """A prediction as labelled lines."""
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
 
 from onnxscan.render.text import byte_size, counted, milliseconds
-from onnxscan.report.predict import Placement, Predicted
-
-if TYPE_CHECKING:
-    from onnxscan.report.llm import PredictedRequest
+from onnxscan.report.predict import Placement, Predicted, PredictedMemory
 
 _METHODS = {
     "session": "from a session that was started but not run",
@@ -39,7 +35,7 @@ def prediction_lines(predicted: Predicted) -> Iterator[tuple[str, str]]:
             yield "Limit", _LIMITS[bound].format(f"{predicted.bounds[bound]:.0%}")
 
 
-def setting_of(predicted: "Predicted | PredictedRequest") -> str:
+def setting_of(predicted: PredictedMemory) -> str:
     engine, runtime, dtype = predicted.engine, predicted.runtime, predicted.dtype
     how = (runtime and f"in {runtime}") if engine == "onnxruntime" else f"times as {engine}"
     return ", ".join(filter(None, [predicted.target, dtype and f"as {dtype}", how, _METHODS[predicted.method]]))
@@ -68,7 +64,7 @@ def placement_text(placement: Placement) -> str:
     return f"{counted(placement.cpu_nodes, 'node')} {verb} on the CPU, with {work} of the FLOPs and {copies}{size}"
 
 
-def fit_lines(predicted: "Predicted | PredictedRequest") -> Iterator[tuple[str, str]]:
+def fit_lines(predicted: PredictedMemory) -> Iterator[tuple[str, str]]:
     if predicted.refusal:
         yield "Fits", "not known, as it does not load"
     elif predicted.capacity_bytes is not None:

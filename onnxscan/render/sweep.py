@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from onnxscan.render.columns import assumption
-from onnxscan.render.formats import Formats
+from onnxscan.render.formats import Block, Formats, Verbatim
 from onnxscan.render.grid import Grid, dimension_headings, to_csv
-from onnxscan.render.page import Block, Verbatim
 from onnxscan.render.prediction import placement_text, setting_of
 from onnxscan.render.text import amount, byte_size, milliseconds
 from onnxscan.report.catalogue import TOTALS, is_bound_in, value_of
@@ -165,4 +164,4 @@ def notes(sweep: Sweep) -> Iterator[str]:
     yield from (str(note) for note in sweep.diagnostics)
 
 
-FORMATS = Formats(blocks=_blocks, csv=_csv, caveats=notes)
+SWEEP_FORMATS = Formats(blocks=_blocks, csv=_csv, caveats=notes)

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from onnxscan.render.columns import Column, header
+from onnxscan.render.formats import Labelled
 from onnxscan.render.grid import NARROWEST_NAME, Grid
 from onnxscan.render.listing import listing_of
-from onnxscan.render.page import Labelled
 from onnxscan.render.rows import Row, View
 from onnxscan.render.sections import column_groups, notes, totals
 from onnxscan.render.text import cut, safe, wrap

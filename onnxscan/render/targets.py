@@ -1,8 +1,7 @@
 """The list of targets, and a new calibration, in each format."""
 
-from onnxscan.render.formats import Formats
+from onnxscan.render.formats import Block, Formats
 from onnxscan.render.grid import Grid, to_csv
-from onnxscan.render.page import Block
 from onnxscan.report.targets import Calibrated, TargetList
 
 _HEADINGS = {
@@ -41,5 +40,7 @@ def _calibration_blocks(target: Calibrated) -> list[Block]:
     return [[target.source], Grid(["Key", "Value"], shown), list(target.notes)]
 
 
-LIST = Formats(blocks=_list_blocks, csv=_list_csv)
-CALIBRATION = Formats(blocks=_calibration_blocks, csv=lambda target: to_csv(["key", "value"], _rates(target).items()))
+TARGET_LIST_FORMATS = Formats(blocks=_list_blocks, csv=_list_csv)
+CALIBRATION_FORMATS = Formats(
+    blocks=_calibration_blocks, csv=lambda target: to_csv(["key", "value"], _rates(target).items())
+)

@@ -1,9 +1,8 @@
 """The result of `onnxscan training-cost` in each format."""
 
 from onnxscan.render.columns import assumption
-from onnxscan.render.formats import Formats
+from onnxscan.render.formats import Block, Formats
 from onnxscan.render.grid import Grid, to_csv
-from onnxscan.render.page import Block
 from onnxscan.render.text import scaled
 from onnxscan.report.training import TrainingCost, TrainingFlops
 

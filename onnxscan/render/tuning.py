@@ -3,9 +3,8 @@
 from dataclasses import astuple, fields
 
 from onnxscan.render.columns import assumption
-from onnxscan.render.formats import Formats
+from onnxscan.render.formats import Block, Formats, Verbatim
 from onnxscan.render.grid import Grid, to_csv
-from onnxscan.render.page import Block, Verbatim
 from onnxscan.render.text import byte_size
 from onnxscan.report.tuning import Trial, Tuning
 
@@ -58,4 +57,4 @@ def _verdict(tuning: Tuning) -> str:
     return f"The best is {best.name}. It saves {saved:.0%} of the memory, and takes {time:.2f}× the time:"
 
 
-FORMATS = Formats(blocks=_blocks, csv=_csv)
+TUNING_FORMATS = Formats(blocks=_blocks, csv=_csv)

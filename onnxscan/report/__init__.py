@@ -9,10 +9,29 @@ from onnxscan.findings import Finding
 from onnxscan.report.analyses import OnReports, OnRows, OnTotals
 from onnxscan.report.costs import CostRows, CostTotals
 from onnxscan.report.figure import Adder, Group, figures_of
-from onnxscan.report.memory import StaticMemory
 from onnxscan.report.serial import Result
 from onnxscan.report.sizes import Suggestion, Tiling
-from onnxscan.support.part import part
+from onnxscan.support.part import Part, part
+
+
+@part
+class LiveTensor(Part):
+    name: str
+    shape: tuple[int | None, ...] | None
+    bytes: int
+
+
+@part
+class StaticMemory(Part):
+    peak_node: str | None
+    """The node during which the most activation bytes are alive."""
+    peak_tensors: tuple[LiveTensor, ...]
+    """All that are alive there, the largest first."""
+    workspace_bytes: int
+    """The largest workspace that is known from the graph alone."""
+    estimate_bytes: int
+    """The weights, and the most that activations and a known workspace take together."""
+
 
 UNNAMED = "Module"
 """The type of a module whose class the file does not name, and whose operators are no layer that we know."""

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from onnxscan.findings import Finding
-from onnxscan.report.predict import Placement
+from onnxscan.report.predict import PredictedMemory
 from onnxscan.report.serial import Result
+from onnxscan.support.part import part
 
 
 @dataclass(frozen=True)
@@ -21,16 +22,13 @@ class Phase(Work):
     """`attention`, `mlp`, `head` and `rest`. They add up to the phase."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class PredictedRequest:
-    """A time is None if the target has no rates, and a figure of the steps if there are none."""
+@part
+class PredictedRequest(PredictedMemory):
+    """A time is None if the target has no rates, and a figure of the steps if there are none.
 
-    target: str
-    method: str
-    complete: bool
-    """False if some size or cost is unknown. Times and memory are then lower bounds, and tokens/s an upper one."""
-    dtype: str | None
-    engine: str
+    The placement is that of the prefill. If it is not complete, the tokens a second are an upper bound.
+    """
+
     first_token_ms: float | None
     first_token_range_ms: tuple[float, float | None] | None
     first_token_floor_ms: float | None
@@ -41,22 +39,12 @@ class PredictedRequest:
     request_ms: float | None
     bounds: Mapping[str, str]
     """For each phase, what bounds most of its time: `compute`, `memory`, `launch` or `fallback`."""
-    peak_bytes: int
-    peak_range_bytes: tuple[int, int | None]
-    causes: Mapping[str, int]
     peak_set_by: str | None
     """`logits` or `attention_scores`, if those of the prefill take more than the cache and much of the peak."""
-    capacity_bytes: int | None
-    fits: bool | None
     max_batch: int | None
     """For requests of this length. 0 if not even one fits, and None if it is not known."""
     max_context: int | None
     """The same for the prompt and the generated tokens together, at this batch."""
-    notes: tuple[str, ...]
-    runtime: str | None = None
-    refusal: str | None = None
-    placement: Placement | None = None
-    """These three are as in a scan. The placement is that of the prefill."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -24,8 +24,8 @@ class Placement(Part):
 
 
 @part
-class Predicted(Part):
-    """For a process that runs the model in onnxruntime with its default settings."""
+class PredictedMemory(Part):
+    """What the prediction for one run and that for a request to a language model have in common."""
 
     target: str
     method: str
@@ -43,6 +43,18 @@ class Predicted(Part):
     capacity_bytes: int | None
     fits: bool | None
     """True if the top of the range fits, and False if the figure does not. None in between, or if it is not known."""
+    notes: tuple[str, ...]
+    runtime: str | None = None
+    """The release whose kernels were assumed."""
+    refusal: str | None = None
+    """Why that does not load the model. `fits` is then None."""
+    placement: Placement | None = None
+
+
+@part
+class Predicted(PredictedMemory):
+    """For a process that runs the model in onnxruntime with its default settings."""
+
     latency_ms: float | None = figure(
         "Predicted time", Unit.MILLISECONDS, heading="Time", can_be_bound=True, headline=True, budget=True
     )
@@ -54,12 +66,6 @@ class Predicted(Part):
     """The share of the time in kernels that are bound by `compute`, `memory` and `launch`, or are a `fallback`."""
     peak_gflops: float | None
     bandwidth_gb_s: float | None
-    notes: tuple[str, ...]
-    runtime: str | None = None
-    """The release whose kernels were assumed."""
-    refusal: str | None = None
-    """Why that does not load the model. `fits` is then None."""
-    placement: Placement | None = None
     _source: str = field(default="", compare=False)
     """Of the target. That of a calibration names its processor."""
 

@@ -4,7 +4,7 @@ import os
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -12,11 +12,9 @@ from onnxscan.errors import UsageError
 from onnxscan.graph.ir import Shape, show
 from onnxscan.graph.model import Model
 from onnxscan.graph.weights import Array
-from onnxscan.infer.given import InputValues
-from onnxscan.infer.inputs import InputShapes, given_shapes
+from onnxscan.infer.inputs import given_shapes
+from onnxscan.support.arguments import InputShapes, InputValues, Sample
 from onnxscan.support.outputs import protect
-
-Sample: TypeAlias = str | os.PathLike[str] | Mapping[str, Array]
 
 
 def read_arrays(sample: Sample) -> dict[str, Array]:

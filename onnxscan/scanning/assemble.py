@@ -12,9 +12,8 @@ from onnxscan.analyses.prepared import Evaluation
 from onnxscan.graph import dtypes
 from onnxscan.graph.ir import ABSENT, Tensor
 from onnxscan.graph.model import Model, Node
-from onnxscan.report import NodeReport, Report, TensorInfo
+from onnxscan.report import LiveTensor, NodeReport, Report, StaticMemory, TensorInfo
 from onnxscan.report.analyses import OnTotals
-from onnxscan.report.memory import LiveTensor, StaticMemory
 from onnxscan.scanning.module_rows import module_rows
 from onnxscan.support.part import Part
 

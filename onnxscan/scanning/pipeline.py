@@ -9,12 +9,12 @@ from onnxscan.analyses.cost import check_convention
 from onnxscan.analyses.prepared import Evaluation
 from onnxscan.case import Case
 from onnxscan.graph.ir import Graph
-from onnxscan.hardware import TargetName
 from onnxscan.report import Report
 from onnxscan.report.analyses import ANALYSES
 from onnxscan.runtime.device import Device
 from onnxscan.scanning.assemble import assemble
 from onnxscan.scanning.branches import first_guess, other_branches
+from onnxscan.support.arguments import TargetName
 
 if TYPE_CHECKING:
     from onnxscan.predict.options import PredictionOptions

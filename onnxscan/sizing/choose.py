@@ -6,23 +6,16 @@ from typing import NamedTuple
 
 from onnxscan.errors import UsageError
 from onnxscan.graph.ir import Graph
-from onnxscan.infer.given import SAMPLE_RATE, InputValues, is_sample_rate
+from onnxscan.infer.given import SAMPLE_RATE, is_sample_rate
 from onnxscan.infer.inference import Inference, misfit_of
-from onnxscan.infer.inputs import InputShapes, Sizes, resolve
+from onnxscan.infer.inputs import Sizes, resolve
 from onnxscan.infer.walk import refusal
 from onnxscan.report.sizes import Suggestion
 from onnxscan.sizing.hints import Hint, hints
 from onnxscan.sizing.repair import Repair, repaired, tied_to_the_batch
-from onnxscan.sizing.space import Dims, Space
+from onnxscan.sizing.space import Space
 from onnxscan.sizing.valid import nearest
-
-
-class Request(NamedTuple):
-    """What the user says of the inputs."""
-
-    inputs: InputShapes | None = None
-    dims: Dims | None = None
-    values: InputValues | None = None
+from onnxscan.support.arguments import InputValues, Request
 
 
 class ChosenSizes(NamedTuple):

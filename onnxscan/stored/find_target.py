@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from onnxscan.errors import UsageError
-from onnxscan.hardware import TargetName
 from onnxscan.hardware.target import Target
 from onnxscan.stored.target_files import as_toml, read_target
+from onnxscan.support.arguments import TargetName
 from onnxscan.support.files import write_atomically
 
 _BUNDLED = Path(__file__).parents[1] / "hardware" / "bundled"

@@ -1,16 +1,39 @@
-"""What every public function does with its arguments before it starts."""
+"""The arguments that the public functions share: their types, and what is done with them before the work starts."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import wraps
 from inspect import signature
 from numbers import Integral, Real
-from typing import ParamSpec, TypeVar
+from typing import Any, NamedTuple, ParamSpec, TypeAlias, TypeVar
 
 import numpy as np
+import onnx
+from numpy.typing import NDArray
 
 from onnxscan.errors import UsageError
 from onnxscan.support.hub import asking_once
+
+FilePath: TypeAlias = str | os.PathLike[str]
+Source: TypeAlias = FilePath | onnx.ModelProto
+Sample: TypeAlias = FilePath | Mapping[str, NDArray[Any]]
+TargetName: TypeAlias = FilePath
+"""A name that `onnxscan targets` lists, or the path of a file."""
+InputShapes: TypeAlias = Mapping[str, Sequence[int]] | Sequence[int]
+"""Shapes by input name. The name may be empty, or the shape given bare, if the model has one input."""
+InputValues: TypeAlias = Mapping[str, Any]
+"""By input name: a number, a bool, a list or an array."""
+Extent: TypeAlias = int | str | Sequence[int]
+"""One size for all spatial axes, or one for each, as numbers or as in `96x96x32`."""
+
+
+class Request(NamedTuple):
+    """What the user says of the inputs."""
+
+    inputs: InputShapes | None = None
+    dims: Mapping[str, int] | None = None
+    values: InputValues | None = None
+
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")

@@ -1,16 +1,13 @@
 """What the user asks of a tiled run."""
 
-from collections.abc import Sequence
 from numbers import Integral
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from onnxscan.errors import UsageError
+from onnxscan.support.arguments import Extent
 from onnxscan.support.notation import parse_shape
-
-Extent: TypeAlias = int | str | Sequence[int]
-"""One size for all spatial axes, or one for each, as numbers or as in `96x96x32`."""
 
 
 class TileOptions(NamedTuple):

@@ -12,7 +12,7 @@ from onnxscan.graph.types import declared_dims
 from onnxscan.infer.inputs import Sizes
 from onnxscan.report.receptive_field import ReceptiveField
 from onnxscan.report.sizes import Tiling
-from onnxscan.sizing.choose import Request
+from onnxscan.support.arguments import Request
 from onnxscan.tiles.pieces import input_extents, rounded_up
 
 if TYPE_CHECKING:

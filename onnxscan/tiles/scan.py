@@ -13,8 +13,8 @@ from onnxscan.report import Report
 from onnxscan.report.sizes import Tiling
 from onnxscan.runtime.device import Device
 from onnxscan.scanning.pipeline import Options, ScanResult, analyse
-from onnxscan.sizing.choose import Request
 from onnxscan.sizing.hints import open_axes
+from onnxscan.support.arguments import Request
 from onnxscan.tiles.halo import tiling_of
 from onnxscan.tiles.options import TileOptions
 from onnxscan.tiles.plan import Lengths, TiledModel

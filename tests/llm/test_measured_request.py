@@ -6,7 +6,7 @@ import pytest
 
 import onnxscan
 from onnxscan.commands.llm.measure import _summary
-from onnxscan.render.llm import FORMATS
+from onnxscan.render.llm import GENERATION_FORMATS
 from onnxscan.runtime.provider import Context
 from onnxscan.runtime.worker import generate
 from tests.llm.decoders import configure, genai_folder
@@ -48,8 +48,8 @@ def test_the_medians_and_their_spread(tmp_path):
     assert (measured.tokens_per_s, measured.tokens_per_s_range) == (200, (100, 400))
     assert (measured.request_ms, measured.request_range_ms) == (530, (330, 1010))
     result = replace(onnxscan.llm(genai_folder(tmp_path), 2, 2), measured=measured)
-    assert "100 to 400 tokens a second, over 3 requests" in FORMATS.render(result, "table", 200)
+    assert "100 to 400 tokens a second, over 3 requests" in GENERATION_FORMATS.render(result, "table", 200)
     assert result.to_dict()["measured"]["runs"] == 3
     once = summary([0.03], [0.5])
     assert (once.first_token_range_ms, once.tokens_per_s_range, once.request_range_ms) == (None, None, None)
-    assert "unknown, as there was time" in FORMATS.render(replace(result, measured=once), "table", 200)
+    assert "unknown, as there was time" in GENERATION_FORMATS.render(replace(result, measured=once), "table", 200)

@@ -10,7 +10,7 @@ from onnxscan.analyses.prepared import PreparedModel
 from onnxscan.edit.save import save_whole
 from onnxscan.graph.opening import open_model
 from onnxscan.runtime.rebuild import flattened
-from onnxscan.sizing.choose import Request
+from onnxscan.support.arguments import Request
 from tests.precision.cases import (
     between_matmuls,
     checked,

@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeAlias
 
 import platformdirs
 
@@ -23,9 +22,7 @@ from onnxscan.findings import Finding
 from onnxscan.findings.codes import Need, Topic
 from onnxscan.findings.gate import CodeNames, gate_of
 from onnxscan.graph.opening import open_model
-from onnxscan.hardware import TargetName
-from onnxscan.infer.given import InputValues
-from onnxscan.infer.inputs import InputShapes, checked_shapes, whole_number
+from onnxscan.infer.inputs import checked_shapes, whole_number
 from onnxscan.ops.user import has_user_rules
 from onnxscan.predict.options import PredictionOptions, prediction_options
 from onnxscan.predict.predictor import Predictor
@@ -33,13 +30,10 @@ from onnxscan.render.text import counted
 from onnxscan.report.audit import AGAINST, AUDIT_FIGURES
 from onnxscan.report.catalogue import is_predicted
 from onnxscan.runtime.device import Device
-from onnxscan.runtime.samples import Sample, read_arrays
+from onnxscan.runtime.samples import read_arrays
 from onnxscan.scanning.pipeline import Options, asked_for
-from onnxscan.sizing.choose import Request
-from onnxscan.support.arguments import public
+from onnxscan.support.arguments import FilePath, InputShapes, InputValues, Request, Sample, TargetName, public
 from onnxscan.support.notation import parse_share
-
-FilePath: TypeAlias = str | os.PathLike[str]
 
 _log = logging.getLogger("onnxscan")
 

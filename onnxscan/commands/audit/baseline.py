@@ -16,8 +16,8 @@ from onnxscan.report import Report
 from onnxscan.report.audit import AuditRow
 from onnxscan.report.diff import GROUP_FIGURES
 from onnxscan.report.figure import Unit
-from onnxscan.sizing.choose import Request
 from onnxscan.stored.reports import read_saved
+from onnxscan.support.arguments import Request
 
 _NAMED_MODULES = 3
 _NO_FIGURES = "scan_failed", "shape_mismatch", "run_failed", "measure_failed"

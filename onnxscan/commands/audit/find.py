@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from onnxscan.errors import ModelError, UsageError
 from onnxscan.graph.opening import has_weights_on_the_hub, open_model
+from onnxscan.support.arguments import FilePath
 from onnxscan.support.hub import Address, address_of
 
 
@@ -19,7 +20,7 @@ class Found(NamedTuple):
     has_weights_on_the_hub: bool = False
 
 
-def find_models(given: Sequence[str | os.PathLike[str]], needs_weights: bool = False) -> dict[str, Found]:
+def find_models(given: Sequence[FilePath], needs_weights: bool = False) -> dict[str, Found]:
     """By relative name, sorted. Models on the hub are fetched, and named by their address if there are others."""
     found = {name: Found(path) for name, path in _on_this_machine([x for x in given if not address_of(x)]).items()}
     for address in filter(None, map(address_of, given)):
@@ -37,7 +38,7 @@ def _fetched(address: Address, needs_weights: bool) -> Found:
     return Found(path)
 
 
-def missing_among(names: Iterable[str], given: Sequence[str | os.PathLike[str]], found: dict[str, Found]) -> list[str]:
+def missing_among(names: Iterable[str], given: Sequence[FilePath], found: dict[str, Found]) -> list[str]:
     """The names that no model has, although these folders and globs would have found one there."""
     absent = sorted(set(names) - found.keys())
     if len(given) == 1 and (address := address_of(given[0])):
@@ -72,7 +73,7 @@ def _on_the_hub(address: Address) -> list[Address]:
     return list(map(address.at, found))
 
 
-def _on_this_machine(given: Sequence[str | os.PathLike[str]]) -> dict[str, Path]:
+def _on_this_machine(given: Sequence[FilePath]) -> dict[str, Path]:
     """If two folders hold the same name, all names start from the folder above them."""
     paths = [Path(os.path.abspath(Path(path).expanduser())) for path in given]
     files = [path for path in paths if os.path.lexists(path) and not path.is_dir()]

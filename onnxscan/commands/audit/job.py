@@ -21,9 +21,8 @@ from onnxscan.graph.opening import open_model
 from onnxscan.infer.inputs import dimension_names
 from onnxscan.report import Report
 from onnxscan.report.audit import AGAINST, AuditRow
-from onnxscan.runtime.samples import Sample
 from onnxscan.scanning.pipeline import Options, analyse
-from onnxscan.sizing.choose import Request
+from onnxscan.support.arguments import Request, Sample
 from onnxscan.support.files import stamp
 
 

@@ -8,11 +8,11 @@ from typing import Any
 
 from onnxscan.errors import UsageError
 from onnxscan.findings.gate import codes_named
-from onnxscan.infer.given import InputValues, as_numbers
+from onnxscan.infer.given import as_numbers
 from onnxscan.render.text import amount
 from onnxscan.report.audit import AUDIT_FIGURES
 from onnxscan.report.figure import Unit
-from onnxscan.runtime.samples import Sample
+from onnxscan.support.arguments import InputValues, Sample
 from onnxscan.support.notation import (
     parse_count,
     parse_inputs,

@@ -1,6 +1,5 @@
 """Describe this machine, and time the probes on it."""
 
-import os
 import time
 from dataclasses import replace
 from datetime import date
@@ -24,10 +23,9 @@ from onnxscan.runtime import tasks
 from onnxscan.runtime.device import Device
 from onnxscan.runtime.provider import CPU
 from onnxscan.runtime.runner import Runner, runner_on
-from onnxscan.sizing.choose import Request
 from onnxscan.stored.find_target import store, uncalibrated_cpu, writable_folder
 from onnxscan.stored.target_files import as_dict, as_toml
-from onnxscan.support.arguments import public
+from onnxscan.support.arguments import FilePath, Request, public
 from onnxscan.support.files import write_atomically
 from onnxscan.support.outputs import reserving
 from onnxscan.support.progress import Progress
@@ -41,7 +39,7 @@ _SECONDS = 42
 @public
 def calibrate(
     *,
-    write: str | os.PathLike[str] | None = None,
+    write: FilePath | None = None,
     device: str = "auto",
     timeout: float | None = None,
     threads: int | None = None,

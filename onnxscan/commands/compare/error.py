@@ -3,11 +3,9 @@
 from onnxscan.commands.compare.arrays import match
 from onnxscan.commands.compare.run import feed
 from onnxscan.commands.compare.sides import onnx_side
-from onnxscan.graph.opening import Source
 from onnxscan.runtime.device import Device
 from onnxscan.runtime.distance import worst_error
-from onnxscan.runtime.samples import Sample
-from onnxscan.sizing.choose import Request
+from onnxscan.support.arguments import Request, Sample, Source
 
 
 def output_error(variant: Source, original: Source, request: Request, sample: Sample | None, device: Device) -> float:

@@ -16,16 +16,14 @@ from onnxscan.findings import Finding
 from onnxscan.graph import dtypes
 from onnxscan.graph.types import declared_dims
 from onnxscan.graph.weights import Array
-from onnxscan.infer.given import InputValues
-from onnxscan.infer.inputs import InputShapes, resolve
+from onnxscan.infer.inputs import resolve
 from onnxscan.ops.idioms import mxnet_fault
-from onnxscan.render.comparison import FORMATS
+from onnxscan.render.comparison import COMPARISON_FORMATS
 from onnxscan.report.comparison import Comparison, Match, OutputDifference
 from onnxscan.runtime.device import Device
 from onnxscan.runtime.feeds import seeded_notes
-from onnxscan.runtime.samples import Sample, match_inputs, read_arrays, shapes_for
-from onnxscan.sizing.choose import Request
-from onnxscan.support.arguments import public
+from onnxscan.runtime.samples import match_inputs, read_arrays, shapes_for
+from onnxscan.support.arguments import InputShapes, InputValues, Request, Sample, public
 from onnxscan.support.progress import Progress
 
 Side = OnnxSide | Recorded | LiveModule
@@ -103,7 +101,7 @@ def assert_agree(a: Any, b: Any = None, **options: Any) -> Comparison:
     __tracebackhide__ = True  # pytest then shows the caller's line.
     comparison = compare(a, b, **options)
     if not comparison.agree:
-        raise AssertionError(FORMATS.render(comparison, "table", 120))
+        raise AssertionError(COMPARISON_FORMATS.render(comparison, "table", 120))
     return comparison
 
 

@@ -16,13 +16,13 @@ from onnxscan.case import Case, opened
 from onnxscan.errors import RunError
 from onnxscan.graph.ir import DATA, Graph
 from onnxscan.graph.model import Model
-from onnxscan.graph.opening import Source
 from onnxscan.graph.weights import Array
 from onnxscan.runtime.device import Device
 from onnxscan.runtime.provider import CPU
 from onnxscan.runtime.runner import Runner, runner_on
 from onnxscan.runtime.samples import read_arrays
 from onnxscan.runtime.worker.precision import without_tf32
+from onnxscan.support.arguments import Source
 from onnxscan.support.torch_modules import evaluating, is_torch_module, tensors_in
 
 

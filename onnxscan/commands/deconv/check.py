@@ -15,14 +15,12 @@ from onnxscan.commands.deconv.shrink import shrink
 from onnxscan.commands.deconv.sources import cases_for, checked_layer
 from onnxscan.errors import UsageError
 from onnxscan.findings import Finding
-from onnxscan.graph.opening import Source
-from onnxscan.infer.given import InputValues, as_numbers
-from onnxscan.infer.inputs import InputShapes, checked_shapes
+from onnxscan.infer.given import as_numbers
+from onnxscan.infer.inputs import checked_shapes
 from onnxscan.render.text import counted
 from onnxscan.report.deconv import CaseResult, DeconvCheck
 from onnxscan.runtime.device import Device
-from onnxscan.sizing.choose import Request
-from onnxscan.support.arguments import public
+from onnxscan.support.arguments import FilePath, InputShapes, InputValues, Request, Source, public
 from onnxscan.support.outputs import protect
 from onnxscan.support.progress import Progress
 
@@ -40,7 +38,7 @@ def check_deconv(
     seed: int = 0,
     exported: bool = False,
     require: str | Iterable[str] | None = None,
-    mxnet_python: str | os.PathLike[str] | None = None,
+    mxnet_python: FilePath | None = None,
     timeout: float | None = None,
     threads: int | None = None,
     **layer: Any,

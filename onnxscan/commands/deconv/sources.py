@@ -14,11 +14,10 @@ from onnxscan.errors import ModelError, UsageError
 from onnxscan.graph import dtypes
 from onnxscan.graph.faults import NO_RESULT, Mismatch, Unknown
 from onnxscan.graph.ir import Graph, Operation, Origin, Shape
-from onnxscan.graph.opening import Source
 from onnxscan.graph.weights import WeightsUnavailable
 from onnxscan.infer.inputs import whole_number
 from onnxscan.ops.streams import whole
-from onnxscan.sizing.choose import Request
+from onnxscan.support.arguments import Request, Source
 from onnxscan.support.notation import parse_dtype, parse_shape
 
 _STAND_IN_SIZE = 16

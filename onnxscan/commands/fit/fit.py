@@ -12,10 +12,7 @@ from onnxscan.commands.sweep.explorer import Explorer, Group
 from onnxscan.errors import DeviceError, RunError, UsageError
 from onnxscan.findings import Finding
 from onnxscan.graph.ir import Graph
-from onnxscan.graph.opening import Source
-from onnxscan.hardware import TargetName
-from onnxscan.infer.given import InputValues
-from onnxscan.infer.inputs import InputShapes, resolve
+from onnxscan.infer.inputs import resolve
 from onnxscan.predict.options import PredictionOptions, prediction_options
 from onnxscan.predict.predictor import Prediction
 from onnxscan.report.fit import Fit
@@ -24,11 +21,10 @@ from onnxscan.runtime.device import Device, device_like
 from onnxscan.runtime.feeds import feeds_for
 from onnxscan.runtime.measure import measure_totals
 from onnxscan.runtime.runner import runner_on
-from onnxscan.sizing.choose import Request
 from onnxscan.sizing.largest import largest_that_fits, up_to_the_first_gap
 from onnxscan.sizing.valid import valid_sizes
-from onnxscan.support.arguments import public
-from onnxscan.tiles.options import Extent, tile_options
+from onnxscan.support.arguments import Extent, InputShapes, InputValues, Request, Source, TargetName, public
+from onnxscan.tiles.options import tile_options
 
 _MOST_SLACK = 3
 """However badly the arena packs a smaller size, that takes less than so many times the memory of a larger one."""

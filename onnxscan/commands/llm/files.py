@@ -13,6 +13,7 @@ from onnxscan.graph.model import config_paths
 from onnxscan.graph.opening import open_model
 from onnxscan.render.text import first_few
 from onnxscan.sizing.hints import config_entry, read_config
+from onnxscan.support.arguments import FilePath
 from onnxscan.support.hub import Address, address_of
 
 _OPTIMUM = re.compile(r"(encoder_model|decoder_model_merged|decoder_with_past_model|decoder_model)(.*)\.onnx")
@@ -47,7 +48,7 @@ class ModelFiles(NamedTuple):
         return None
 
 
-def find_files(given: str | os.PathLike[str], needs_weights: bool = False) -> ModelFiles:
+def find_files(given: FilePath, needs_weights: bool = False) -> ModelFiles:
     if not isinstance(given, str | os.PathLike):
         raise UsageError(f"a language model is a path to a file or a folder, not a {type(given).__name__}")
     address = address_of(given)

@@ -10,8 +10,8 @@ from onnxscan.errors import UsageError
 from onnxscan.infer.inference import misfit_of
 from onnxscan.infer.walk import refusal
 from onnxscan.runtime.ports import CacheKind, Content, Position
-from onnxscan.sizing.choose import Request
 from onnxscan.sizing.valid import last_that_holds
+from onnxscan.support.arguments import Request
 
 _FARTHEST = (1 << 20) - 1
 """A model that takes so many tokens has no limit in its graph."""

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from operator import index
-from os import PathLike
 from pathlib import Path
 
 from onnxscan.commands.llm.counts import as_phase, bytes_of, counts_of, embedding_copies
@@ -16,19 +15,18 @@ from onnxscan.commands.llm.predict import predict
 from onnxscan.commands.llm.steps import exact_sum
 from onnxscan.errors import RunError, UsageError
 from onnxscan.findings import Finding
-from onnxscan.hardware import TargetName
 from onnxscan.predict.options import prediction_options
 from onnxscan.report.llm import Generation
 from onnxscan.runtime.device import Device
 from onnxscan.runtime.ports import GROWING, Position
-from onnxscan.support.arguments import public
+from onnxscan.support.arguments import FilePath, TargetName, public
 
 _LARGEST = {"prompt": 1 << 31, "generate": 1 << 31, "batch": 1 << 20}
 
 
 @public
 def llm(
-    model: str | PathLike[str],
+    model: FilePath,
     prompt: int = 128,
     generate: int = 128,
     batch: int = 1,

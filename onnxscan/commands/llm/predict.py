@@ -8,7 +8,6 @@ from onnxscan.commands.llm.memory import peak_of
 from onnxscan.commands.llm.passes import Passes
 from onnxscan.commands.llm.stage import Pass
 from onnxscan.commands.llm.steps import samples_of
-from onnxscan.predict.gaps import gaps_in
 from onnxscan.predict.latency import Duration, in_ms, one_after_the_other
 from onnxscan.predict.options import PredictionOptions
 from onnxscan.predict.predictor import Predictor
@@ -27,11 +26,11 @@ def predict(passes: Passes, prediction: PredictionOptions) -> PredictedRequest:
         examples.append(passes.step_at(schedule.prefill.new))
     predictor, capacity = Predictor(prediction), prediction.target.memory_bytes
     memory, set_by = peak_of(model, request, predictor)
-    gaps = list(dict.fromkeys(gap for each in examples for gap in gaps_in(each.graph)))
-    complete = passes.complete and memory.has_all_sizes and not gaps
+    placement = predictor.placement_of(passes.prefill.graph, passes.prefill.costs)
+    common = predictor.memory_figures(memory, [each.graph for each in examples], placement, passes.complete)
 
     def range_ms(duration: Duration) -> tuple[float, float | None]:
-        return predictor.range_ms(duration.seconds, duration.shares, duration.floor, complete)
+        return predictor.range_ms(duration.seconds, duration.shares, duration.floor, common.complete)
 
     def samples(pieces: list[range]) -> list[tuple[Pass, float]]:
         return [(passes.step_at(past), count) for piece in pieces for past, count in samples_of(piece)]
@@ -48,17 +47,11 @@ def predict(passes: Passes, prediction: PredictionOptions) -> PredictedRequest:
         return memory.high if other == request else peak_of(model, other, predictor).memory.high
 
     max_batch = max_context = None
-    graphs = [each.graph for each in examples]
-    refusal, placement = predictor.refusal(graphs), predictor.placement_of(passes.prefill.graph, passes.prefill.costs)
-    if complete and capacity is not None and not refusal:
+    if common.complete and capacity is not None and not common.refusal:
         max_batch = _largest_batch(passes, capacity, most_bytes)
         max_context = _longest_context(passes, capacity, most_bytes)
     return PredictedRequest(
-        target=prediction.target.name,
-        method=memory.method,
-        complete=complete,
-        dtype=prediction.dtype,
-        engine=prediction.engine,
+        **vars(common),
         first_token_ms=first and in_ms(first.seconds),
         first_token_range_ms=first and range_ms(first),
         first_token_floor_ms=first and in_ms(first.floor),
@@ -68,18 +61,9 @@ def predict(passes: Passes, prediction: PredictionOptions) -> PredictedRequest:
         step_floor_ms=steps and in_ms(steps.floor / len(schedule.steps)),
         request_ms=first and in_ms(first.seconds + (steps.seconds if steps else 0)),
         bounds={name: time.bound for name, time in phases.items() if time},
-        peak_bytes=memory.peak,
-        peak_range_bytes=(memory.low, memory.high if complete else None),
-        causes=memory.causes,
         peak_set_by=set_by,
-        capacity_bytes=capacity,
-        fits=None if refusal else memory.fits(capacity, complete),
         max_batch=max_batch,
         max_context=max_context,
-        notes=(*gaps, *predictor.notes_on(graphs, placement)),
-        runtime=predictor.backend.runtime,
-        refusal=refusal,
-        placement=placement,
     )
 
 

@@ -14,7 +14,7 @@ from onnxscan.graph.opening import open_model
 from onnxscan.graph.types import tensor_type_of
 from onnxscan.infer.inputs import Sizes
 from onnxscan.runtime.ports import CacheKind, Content, Port, Position
-from onnxscan.sizing.choose import Request
+from onnxscan.support.arguments import Request
 
 _DECIDING = (Content.HAS_PAST, Content.PAST_LENGTH, Content.TOTAL_LENGTH, Content.BOUNDS)
 """Inputs whose values a branch, a shape or a cost may depend on."""

@@ -14,10 +14,7 @@ from onnxscan.commands.precision.writing import drafted, error_of_the_file, file
 from onnxscan.errors import RunError, UsageError
 from onnxscan.findings import Finding
 from onnxscan.graph import dtypes
-from onnxscan.graph.opening import Source, open_model
-from onnxscan.hardware import TargetName
-from onnxscan.infer.given import InputValues
-from onnxscan.infer.inputs import InputShapes
+from onnxscan.graph.opening import open_model
 from onnxscan.predict.options import PredictionOptions, prediction_options
 from onnxscan.predict.predictor import Predictor
 from onnxscan.render.precision import verdict
@@ -28,9 +25,7 @@ from onnxscan.runtime import tasks
 from onnxscan.runtime.device import Device
 from onnxscan.runtime.feeds import seeded_notes
 from onnxscan.runtime.runner import runner_on
-from onnxscan.runtime.samples import Sample
-from onnxscan.sizing.choose import Request
-from onnxscan.support.arguments import public
+from onnxscan.support.arguments import FilePath, InputShapes, InputValues, Request, Sample, Source, TargetName, public
 from onnxscan.support.notation import parse_dtype, parse_share
 from onnxscan.support.outputs import reserving
 from onnxscan.support.progress import Progress
@@ -49,7 +44,7 @@ def precision(
     dtype: str = "float16",
     sample: Sample | Sequence[Sample] | None = None,
     tolerance: float | str = "1%",
-    write: str | os.PathLike[str] | None = None,
+    write: FilePath | None = None,
     target: TargetName | None = None,
     seed: int = 0,
     timeout: float | None = None,

@@ -14,10 +14,11 @@ from onnxscan.predict.predictor import Prediction, Predictor
 from onnxscan.report import TensorInfo
 from onnxscan.report.sizes import ValidSizes
 from onnxscan.report.sweep import SweepRow
-from onnxscan.sizing.choose import Request, choose, fitting, fixed_axes, with_defaults
+from onnxscan.sizing.choose import choose, fitting, fixed_axes, with_defaults
 from onnxscan.sizing.hints import open_axes
 from onnxscan.sizing.space import Dims, Space
 from onnxscan.sizing.valid import valid_sizes
+from onnxscan.support.arguments import Request
 
 Group: TypeAlias = tuple[str, ...]
 """Dimensions that change together."""

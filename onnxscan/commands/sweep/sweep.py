@@ -11,17 +11,13 @@ from onnxscan.analyses.cost import check_convention
 from onnxscan.case import opened
 from onnxscan.commands.sweep.explorer import Explorer, Group
 from onnxscan.errors import UsageError
-from onnxscan.graph.opening import Source
-from onnxscan.hardware import TargetName
-from onnxscan.infer.given import InputValues
-from onnxscan.infer.inputs import InputShapes, resolve, whole_number
+from onnxscan.infer.inputs import resolve, whole_number
 from onnxscan.predict.options import prediction_options
 from onnxscan.report.sizes import ValidSizes
 from onnxscan.report.sweep import Sweep, SweepRow
-from onnxscan.sizing.choose import Request
 from onnxscan.sizing.formulas import Variable, find_formulas
 from onnxscan.sizing.polynomial import Point, as_python
-from onnxscan.support.arguments import public
+from onnxscan.support.arguments import InputShapes, InputValues, Request, Source, TargetName, public
 from onnxscan.support.progress import Progress
 
 SweptDims: TypeAlias = Mapping[str | tuple[str, ...], int | Iterable[int]]

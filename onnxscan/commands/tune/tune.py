@@ -9,19 +9,14 @@ from onnxscan.commands.tune.goals import least_memory, least_time
 from onnxscan.commands.tune.trials import Trials
 from onnxscan.errors import UsageError
 from onnxscan.graph.ir import Graph
-from onnxscan.graph.opening import Source
 from onnxscan.graph.types import declared_dims
-from onnxscan.infer.given import InputValues
-from onnxscan.infer.inputs import InputShapes
 from onnxscan.render.text import byte_size
 from onnxscan.report.tuning import Tuning
 from onnxscan.runtime.device import Device
 from onnxscan.runtime.rebuild import as_it_is, flattened, save_feeds, with_real_names, working_copy
 from onnxscan.runtime.runner import runner_on
-from onnxscan.runtime.samples import Sample
 from onnxscan.runtime.worker.settings import BOUND_OUTPUTS, MEMORY_SETTINGS, Setting, python_lines, speed_settings
-from onnxscan.sizing.choose import Request
-from onnxscan.support.arguments import public
+from onnxscan.support.arguments import InputShapes, InputValues, Request, Sample, Source, public
 from onnxscan.support.progress import Progress
 
 _NOTABLY_MORE = 1.02

@@ -1,7 +1,6 @@
 """The child's side of a calibration. One process times all probes, and keeps their sessions."""
 
 import statistics
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -12,8 +11,7 @@ from onnxruntime.datasets import get_example
 from onnxscan.runtime.provider import CPU, Context
 from onnxscan.runtime.tasks import Machine, Run
 from onnxscan.runtime.worker import session
-from onnxscan.runtime.worker.measure import bound_to_device
-from onnxscan.runtime.worker.meters import METERS
+from onnxscan.runtime.worker.measure import bound_to_device, meter_for
 
 _SECONDS = 0.02
 
@@ -23,26 +21,18 @@ _runs: dict[str, Callable[[], object]] = {}
 def describe(job: None, context: Context) -> Machine:
     """Starting a session shows whether CUDA works."""
     provider = context.provider
-    session.prepare(provider)
-    meter = METERS[provider.kind].on(provider)
+    meter = meter_for(provider)
     session.start({"model": get_example("sigmoid.onnx")}, provider, session.options())
     return Machine(name=meter.processor_name(provider), memory=meter.capacity(), runtime=session.RUNTIME)
 
 
 def time_probe(job: Run, context: Context) -> float:
     """The mean of the seconds of a few runs. A median would leave out the pauses that a long model cannot avoid."""
-    if not _runs:
-        session.prepare(context.provider)
     if job["model"] not in _runs:
         _runs[job["model"]] = _prepared(job, context)
     run = _runs[job["model"]]
     run()
-    seconds: list[float] = []
-    while sum(seconds) < _SECONDS:
-        start = time.perf_counter()
-        run()
-        seconds.append(time.perf_counter() - start)
-    return statistics.fmean(seconds)
+    return statistics.fmean(session.times_of(run, _SECONDS))
 
 
 def _prepared(job: Run, context: Context) -> Callable[[], object]:

@@ -1,13 +1,9 @@
 """What a session takes before its first run."""
 
-from contextlib import suppress
-from pathlib import Path
-
 from onnxscan.runtime.provider import Context
 from onnxscan.runtime.tasks import Loaded, ModelFile
 from onnxscan.runtime.worker import session
 from onnxscan.runtime.worker.meters import resident
-from onnxscan.runtime.worker.settings import WEIGHTS_ENTRY
 
 
 def start(job: ModelFile, context: Context) -> None:
@@ -21,9 +17,11 @@ def load(job: ModelFile, context: Context) -> Loaded:
     loaded = resident()
     recycled = _largest_recycled()
     del running
-    return Loaded(
-        process=before, resident=loaded.now, peak=loaded.most, recycled=recycled, optimised=_saved(job, context)
-    )
+    try:
+        optimised = session.save_optimised(job, context)  # Saving changes what loading takes, so it comes afterwards.
+    except Exception:  # onnxruntime's errors share no base class.
+        optimised = None
+    return Loaded(process=before, resident=loaded.now, peak=loaded.most, recycled=recycled, optimised=optimised)
 
 
 def _largest_recycled() -> int:
@@ -36,14 +34,3 @@ def _largest_recycled() -> int:
         if resident().now - before > size // 2:
             return size // 2 if len(regions) > 1 else 0
         size *= 2
-
-
-def _saved(job: ModelFile, context: Context) -> str | None:
-    """Saving changes what loading takes, so it has a session of its own."""
-    chosen = session.options()
-    chosen.optimized_model_filepath = str(Path(context.folder, "optimised.onnx"))
-    chosen.add_session_config_entry(WEIGHTS_ENTRY, "optimised.data")
-    with suppress(Exception):  # onnxruntime's errors share no base class.
-        session.start(job, context.provider, chosen)
-        return str(chosen.optimized_model_filepath)
-    return None

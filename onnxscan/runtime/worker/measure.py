@@ -23,7 +23,7 @@ _FEWEST_RUNS, _MOST_RUNS, _SECONDS = 5, 200, 1.5
 
 
 def meter_for(provider: Provider) -> Meter:
-    session.prepare(provider)
+    session.prepare(provider.kind)
     return METERS[provider.kind].on(provider)
 
 
@@ -62,12 +62,7 @@ def timed(job: Run, context: Context, start_session: Callable[[], Any]) -> tuple
 def _times(run: Callable[[], object]) -> list[float]:
     for _ in range(_WARM_UP):
         run()
-    seconds: list[float] = []
-    while len(seconds) < _FEWEST_RUNS or (len(seconds) < _MOST_RUNS and sum(seconds) < _SECONDS):
-        start = time.perf_counter()
-        run()
-        seconds.append(time.perf_counter() - start)
-    return seconds
+    return session.times_of(run, _SECONDS, _FEWEST_RUNS, _MOST_RUNS)
 
 
 def _on_device(running: Any, feeds: dict[str, Any], provider: Provider) -> list[float] | None:
@@ -123,7 +118,6 @@ def arena(job: Run, context: Context) -> ArenaUse | None:
 
 def per_node(job: RepeatedRun, context: Context) -> NodeProfile:
     """With every node kept, for `job["runs"]` runs."""
-    session.prepare(context.provider)
     chosen = session.options(node_by_node=True, profile=Path(context.folder, "profile"))
     statistics = Path(context.folder, "nodes.csv")  # Absolute, or it is written beside the model.
     chosen.add_session_config_entry("session.collect_node_memory_stats_to_file", str(statistics))

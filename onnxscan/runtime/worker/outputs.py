@@ -22,7 +22,6 @@ def saved(prefix: str, context: Context, running: Any, feeds: dict[str, Any]) ->
 
 def run_samples(job: SampleRuns, context: Context) -> list[dict[str, str]]:
     """The file of each output, for each sample."""
-    session.prepare(context.provider)
     chosen = session.options(node_by_node=job["as_written"])
     if job["as_written"]:  # Such runs hold many tensors, so the weights are read from their file and not copied.
         chosen.enable_cpu_mem_arena = False
@@ -36,10 +35,8 @@ def run_samples(job: SampleRuns, context: Context) -> list[dict[str, str]]:
 
 def lengths(job: CountingRun, context: Context) -> dict[str, int]:
     """The length of each of `job["outputs"]`."""
-    session.prepare(context.provider)
-    results = session.start(job, context.provider, session.options(node_by_node=True)).run(
-        job["outputs"], session.feeds(job)
-    )
+    running = session.start(job, context.provider, session.options(node_by_node=True))
+    results = running.run(job["outputs"], session.feeds(job))
     return {name: len(result) for name, result in zip(job["outputs"], results, strict=False)}
 
 

@@ -24,9 +24,7 @@ def node_events(running: Any, wanted: tuple[str, ...] = ("op_name", "provider"))
 
 
 def observe(job: Run, context: Context) -> list[NodeEvent]:
-    session.prepare(context.provider)
-    running = session.start(
-        job, context.provider, session.options(node_by_node=True, profile=Path(context.folder, "profile"))
-    )
+    chosen = session.options(node_by_node=True, profile=Path(context.folder, "profile"))
+    running = session.start(job, context.provider, chosen)
     running.run(None, session.feeds(job))
     return node_events(running, ("output_type_shape",))

@@ -1,24 +1,30 @@
 """An onnxruntime session on the device that was asked for, and never silently on another."""
 
 import os
+import sys
+import time
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnxruntime as ort
 
-from onnxscan.runtime.provider import CPU, CUDA, Provider
+from onnxscan.runtime.provider import CPU, CUDA, Context, Provider, ProviderKind
 from onnxscan.runtime.tasks import ModelFile, Run
 from onnxscan.runtime.worker.cuda import START_FAILED, CudaUnusable
+from onnxscan.runtime.worker.settings import WEIGHTS_ENTRY
 
 RUNTIME = f"onnxruntime {ort.__version__}"
 
 
-def prepare(provider: Provider) -> None:
-    """Load what the device needs before any model."""
-    if provider.kind is CPU:
+@cache
+def prepare(kind: ProviderKind) -> None:
+    """Load what the provider needs before any model. `start` does so too, but a meter must be made in between."""
+    if kind is CPU:
         return
-    if provider.kind.name not in ort.get_available_providers():
+    if kind.name not in ort.get_available_providers():
         raise CudaUnusable("this build of onnxruntime has no CUDA provider")
     if hasattr(ort, "preload_dlls"):  # From 1.21 on.
         ort.preload_dlls()  # Finds pip's NVIDIA libraries. It costs 210 MiB, so the CPU goes without.
@@ -38,6 +44,7 @@ def options(*, node_by_node: bool = False, profile: Path | None = None) -> Any:
 
 def start(job: ModelFile, provider: Provider, chosen: Any, only_device: bool = False) -> Any:
     """With `only_device`, a node that the GPU cannot run is an error instead of falling to the CPU."""
+    prepare(provider.kind)
     source: str | bytes = job["model"]
     if weight_folder := job.get("weight_folder"):
         folder = os.fsencode(weight_folder)
@@ -75,3 +82,28 @@ def _check_cuda(provider: Provider) -> None:
 def feeds(job: Run) -> dict[str, Any]:
     arrays = {name: np.load(path) for name, path in job["feeds"].items()}
     return {name: array.astype(object) if array.dtype.kind == "U" else array for name, array in arrays.items()}
+
+
+def save_optimised(job: ModelFile, context: Context) -> str:
+    """The file of the graph that the runtime makes of the model."""
+    chosen = options()
+    chosen.optimized_model_filepath = optimised_file(context)
+    chosen.add_session_config_entry(WEIGHTS_ENTRY, "optimised.data")
+    start(job, context.provider, chosen)
+    return optimised_file(context)
+
+
+def optimised_file(context: Context) -> str:
+    return str(Path(context.folder, "optimised.onnx"))
+
+
+def times_of(run: Callable[[], object], seconds: float, fewest: int = 1, most: int = sys.maxsize) -> list[float]:
+    """The seconds of each of as many runs as fill that time."""
+    times: list[float] = []
+    spent = 0.0
+    while len(times) < fewest or (len(times) < most and spent < seconds):
+        began = time.perf_counter()
+        run()
+        times.append(time.perf_counter() - began)
+        spent += times[-1]
+    return times

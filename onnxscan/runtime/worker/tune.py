@@ -1,10 +1,8 @@
 """Measure a model under some session settings."""
 
 import statistics
-import time
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,7 +18,6 @@ from onnxscan.runtime.worker.settings import (
     EXACT_ARENA,
     OPTIMISED,
     SHARED_ARENA_ENTRY,
-    WEIGHTS_ENTRY,
     Setting,
     provider_with,
 )
@@ -29,14 +26,6 @@ _TURN_SECONDS = 0.04
 
 _started: list[Callable[[], object]] = []
 """The run that this process keeps between its turns."""
-
-
-def save_optimised(job: ModelFile, context: Context) -> None:
-    session.prepare(context.provider)
-    chosen = session.options()
-    chosen.optimized_model_filepath = _optimised(context)
-    chosen.add_session_config_entry(WEIGHTS_ENTRY, "optimised.data")
-    session.start(job, context.provider, chosen)
 
 
 def with_settings(job: TuningRun, context: Context) -> Tuned:
@@ -48,20 +37,10 @@ def with_settings(job: TuningRun, context: Context) -> Tuned:
 def take_a_turn(job: TuningRun, context: Context) -> float:
     """The seconds of a run. The first stretch is not counted, since the other process's threads still spin then."""
     if not _started:
-        session.prepare(context.provider)
         _started.append(partial(_start(job, context).run, None, session.feeds(job)))
         _started[0]()
-    _times_in_a_stretch(_started[0])
-    return statistics.median(_times_in_a_stretch(_started[0]))
-
-
-def _times_in_a_stretch(run: Callable[[], object]) -> list[float]:
-    seconds: list[float] = []
-    began = time.perf_counter()
-    while (start := time.perf_counter()) - began < _TURN_SECONDS or not seconds:
-        run()
-        seconds.append(time.perf_counter() - start)
-    return seconds
+    session.times_of(_started[0], _TURN_SECONDS)
+    return statistics.median(session.times_of(_started[0], _TURN_SECONDS))
 
 
 def _start(job: TuningRun, context: Context) -> Any:
@@ -81,7 +60,8 @@ def _start(job: TuningRun, context: Context) -> Any:
         cpu = ort.OrtMemoryInfo("Cpu", ort.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, ort.OrtMemType.DEFAULT)
         ort.create_and_register_allocator(cpu, ort.OrtArenaCfg({"arena_extend_strategy": 1}))
         chosen.add_session_config_entry(SHARED_ARENA_ENTRY, "1")
-    running = session.start(ModelFile(model=_optimised(context)) if OPTIMISED in names else job, provider, chosen)
+    file = ModelFile(model=session.optimised_file(context)) if OPTIMISED in names else job
+    running = session.start(file, provider, chosen)
     if BOUND_OUTPUTS in names:
         return _Bound(running, job["like"])
     return _Replayed(running, provider.device) if CUDA_GRAPH in names else running
@@ -122,7 +102,3 @@ class _Replayed:
                 self._binding.bind_ortvalue_input(name, self._inputs[name])
         self._running.run_with_iobinding(self._binding)
         return self._binding.copy_outputs_to_cpu()
-
-
-def _optimised(context: Context) -> str:
-    return str(Path(context.folder, "optimised.onnx"))

@@ -8,7 +8,7 @@ from onnxscan.runtime.worker import session
 
 
 def start(job: None, context: Context) -> str:
-    session.prepare(context.provider)
+    session.prepare(context.provider.kind)
     return session.RUNTIME
 
 

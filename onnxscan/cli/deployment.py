@@ -1,0 +1,115 @@
+"""The commands that tell whether a model will run, fit, be fast enough and survive float16."""
+
+from typing import Any
+
+import click
+
+import onnxscan
+from onnxscan.cli import options
+from onnxscan.cli.runner import Answer, failed_run, runs, tell
+from onnxscan.render.check import CHECK_FORMATS
+from onnxscan.render.fit import FIT_FORMATS, answer
+from onnxscan.render.precision import PRECISION_FORMATS
+from onnxscan.render.targets import CALIBRATION_FORMATS, TARGET_LIST_FORMATS
+from onnxscan.render.tuning import TUNING_FORMATS
+
+
+@click.command("check")
+@click.argument("model", type=options.FILE)
+@options.sizes()
+@click.option("--target", metavar="NAME|FILE.toml", help="With a GPU, also find the nodes that fall to the CPU.")
+@click.option("--dtype", metavar="float16|bfloat16|float32", help="Place the nodes as if the floats had this type.")
+@click.option("--runtime", metavar="1.20", help="The release of onnxruntime. The default is the installed one.")
+@click.option("--engine", metavar="NAME", help="The back end that is to run it. The default is onnxruntime.")
+@options.gates()
+@runs()
+def check(**chosen: Any) -> Answer:
+    """Tell whether MODEL loads and stays on the GPU.
+
+    It also finds sizes that the export baked in, and harmful weights. Nothing is run. Exit 1 on an error or a warning.
+    """
+    return Answer(onnxscan.check(**chosen), CHECK_FORMATS)
+
+
+@click.command("fit")
+@click.argument("model", type=options.FILE)
+@click.option("--vary", multiple=True, metavar="DIM[,DIM...]", help="What grows. Several get one size.")
+@options.volume()
+@options.sizes()
+@options.target("The device to fit. The default is cpu.")
+@click.option("--memory", metavar="8GB", help="The limit, in place of the target's memory.")
+@click.option("--latency", metavar="20ms", help="Also a limit on the time of one run.")
+@click.option("--verify", is_flag=True, help="Then measure the model at that size.")
+@options.limits("Stop a measurement that takes longer.")
+@runs()
+def fit(vary: tuple[str, ...], **chosen: Any) -> Answer:
+    """Find the largest batch, patch or length at which MODEL fits. Exit 1 if none does."""
+    result = onnxscan.fit(vary=",".join(vary) or None, **chosen)
+    failure = failed_run(result.diagnostics)
+    if result.dims is None:
+        failure = answer(result)
+    elif result.verified is False and not failure:
+        failure = "Error: The measurement is over the limit."
+    return Answer(result, FIT_FORMATS, failure)
+
+
+@click.command("targets")
+@runs()
+def targets() -> Answer:
+    """List the devices that --target knows by name."""
+    result = onnxscan.targets()
+    for note in result.notes:
+        tell(note)
+    return Answer(result, TARGET_LIST_FORMATS)
+
+
+@click.command("calibrate")
+@options.device("Stop a kernel that takes longer.")
+@runs(about="Write the target to this .toml file, or the table to another.", own_extensions=(".toml", ""))
+def calibrate(**chosen: Any) -> Answer:
+    """Time small kernels on this CPU or GPU, and write a target file from which times are predicted.
+
+    The result is also stored, as the target `cpu` or `cuda`, unless both -o and --threads are given.
+    """
+    return Answer(onnxscan.calibrate(**chosen), CALIBRATION_FORMATS)
+
+
+@click.command("tune")
+@click.argument("model", type=options.FILE)
+@options.sizes()
+@click.option("--sample", type=options.FILE, metavar="FILE.npz", help="Use these inputs, not seeded ones.")
+@click.option(
+    "--goal",
+    type=click.Choice(["memory", "speed"], case_sensitive=False),
+    default="memory",
+    help="What to recommend a setting for.",
+)
+@options.device()
+@options.provider_options()
+@runs()
+def tune(**chosen: Any) -> Answer:
+    """Find session settings that save memory or time.
+
+    It measures MODEL under each, and prints the Python for the best.
+    """
+    return Answer(onnxscan.tune(**chosen), TUNING_FORMATS)
+
+
+@click.command("precision")
+@click.argument("model", type=options.FILE)
+@options.sizes()
+@click.option("--dtype", default="float16", metavar="float16|bfloat16|int8", help="The default is float16.")
+@click.option("--sample", type=options.FILE, multiple=True, metavar="FILE.npz", help="Real inputs. Repeat it for more.")
+@click.option("--tolerance", default="1%", metavar="1%", help="The largest relative error that is safe.")
+@click.option("--write", type=options.FILE, metavar="OUT.onnx", help="Save the converted model, if it is safe.")
+@click.option("--target", metavar="NAME|FILE.toml", help="Predict time and memory before and after on this device.")
+@options.seed()
+@options.limits("Stop a run, and the search, after this long.")
+@runs()
+def precision(**chosen: Any) -> Answer:
+    """Tell whether MODEL survives float16 or int8.
+
+    It names where the harm starts, and the nodes to keep in float32. Exit 1 if the model is not safe, unless --write
+    has made one that is.
+    """
+    return Answer(onnxscan.precision(**chosen), PRECISION_FORMATS)
