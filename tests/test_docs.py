@@ -8,9 +8,10 @@ import tomllib
 
 import pytest
 
+from onnxscan.findings.codes import CODES
 from tests.support import ROOT, cli
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page, language):
@@ -39,13 +40,15 @@ def test_python_examples_run(page):
     assert done.returncode == 0, done.stderr.decode()
 
 
-def test_the_ci_recipe_runs(tmp_path, monkeypatch):
+def test_the_ci_recipe_and_the_budgets_run(tmp_path, monkeypatch):
     page = ROOT / "docs" / "audit.md"
     shutil.copytree(ROOT / "models", tmp_path / "models", ignore=shutil.ignore_patterns("big"))
     (tmp_path / "budgets.toml").write_text(blocks(page, "toml")[0])
     monkeypatch.chdir(tmp_path)
-    assert [cli(*line.split()[1:]).exit_code for line in blocks(page, "sh")] == [0, 0]
-    assert "Audit of 6 models" in (tmp_path / "audit.html").read_text("utf-8")
+    renewing, gate = (line.split()[1:] for line in blocks(page, "sh"))
+    assert [cli(*each).exit_code for each in (renewing, gate, [*gate, "--config", "budgets.toml"])] == [0, 0, 0]
+    (tmp_path / "models" / "unet3d.ts.onnx").unlink()
+    assert cli(*gate).exit_code == 1
 
 
 def test_links_lead_somewhere():
@@ -53,9 +56,9 @@ def test_links_lead_somewhere():
     assert [link for page, link in links if not (page.parent / link).exists()] == []
 
 
-def test_every_diagnostic_code_is_documented():
+def test_every_code_is_in_the_table_and_is_documented_with_its_severity():
     source = "".join(path.read_text("utf-8") for path in (ROOT / "onnxscan").rglob("*.py"))
-    codes = set(re.findall(r'(?:code=|\.note\(\s*)"(\w+)"', source))
+    assert set(re.findall(r'(?:code=|\.note\(\s*)"(\w+)"', source)) == set(CODES)
     docs = "".join(page.read_text("utf-8") for page in PAGES)
-    assert len(codes) > 8
-    assert {code for code in codes if f"`{code}`" not in docs} == set()
+    documented = set(re.findall(r"(?m)^\| `(\w+)` \| (error|warning|note) \|", docs))
+    assert documented == {(name, code.severity) for name, code in CODES.items()}
