@@ -2,18 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
-from onnx import TensorProto
+from onnx import TensorProto, numpy_helper
 
 from onnxscan.checks.context import CheckContext
-from onnxscan.findings import Finding
+from onnxscan.findings import Finding, one_for_each_code
 from onnxscan.graph import dtypes
 from onnxscan.graph.ir import CONSTANT, Graph, Operation, Tensor
+from onnxscan.graph.model import Node
 from onnxscan.graph.signature import Role
 from onnxscan.graph.weights import Stored, WeightsUnavailable
-from onnxscan.ops.entry import Kind, kind_of
+from onnxscan.ops.entry import Kind, entry_of, kind_of
 from onnxscan.ops.idioms import adds_a_bias, before_preparation
 from onnxscan.render.text import counted
 
@@ -25,7 +27,12 @@ _DENORMAL_SHARE = 0.01
 _CHUNK = 1 << 16
 """Elements. They stay in the cache between the passes over them."""
 _LEARNED = (Role.WEIGHT, Role.BIAS, Role.AFFINE, Role.STATISTIC, Role.QUANTISER)
-_ARITHMETIC = ("Add", "Sub", "Mul", "Div", "Pow", "Sum", "Mean")
+_USUAL_FLOATS = (TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16)
+_EXPORT_AGAIN = "Export the model again, from a checkpoint whose weights are finite."
+_FILLING_IN = ("Where", "Pad", "Equal", "IsNaN", "ScatterND", "ScatterElements")
+"""A lone NaN that only these read marks missing values on purpose."""
+_MAY_BE_NAN = ("value", "replaced_value_float", "keys_floats", "values_floats", "default_float", "nodes_values")
+"""Attributes in which it does so."""
 
 
 class Oddities(NamedTuple):
@@ -59,6 +66,7 @@ def harmful_weights(context: CheckContext) -> Iterator[Finding]:
         message = f"The values of the weights are not checked, since this onnx cannot read {of_newer_types[0]}."
         yield Finding(code="weights_not_read", message=message, fix="Upgrade onnx.")
     yield from _not_finite(context.graph, found)
+    yield from one_for_each_code(_nan_attributes(context.graph))
     yield from _denormal(context.graph, found)
 
 
@@ -89,7 +97,7 @@ def _not_finite(graph: Graph, found: Mapping[Stored, Oddities]) -> Iterator[Find
     for op in graph.every_op:
         for tensor, role in zip(op.inputs, op.roles, strict=False):
             stored = before_preparation(tensor).stored
-            if stored and stored in odd and _is_harmed(op, tensor, role, odd[stored]):
+            if stored and stored in odd and _is_harmed(graph, op, tensor, role, odd[stored]):
                 readers[stored].append(op.node.name)
     if readers:
         nodes, first = tuple(dict.fromkeys(name for names in readers.values() for name in names)), next(iter(readers))
@@ -99,17 +107,43 @@ def _not_finite(graph: Graph, found: Mapping[Stored, Oddities]) -> Iterator[Find
             f"The weights of {counted(len(nodes), 'node')} hold {kind}. "
             f"In {first.name}, which {nodes[0]} reads, it is {share}."
         )
-        fix = "Export the model again, from a checkpoint whose weights are finite."
-        yield Finding(code="nan_weights", message=message, nodes=nodes, fix=fix)
+        yield Finding(code="nan_weights", message=message, nodes=nodes, fix=_EXPORT_AGAIN)
 
 
-def _is_harmed(op: Operation, tensor: Tensor, role: Role, oddities: Oddities) -> bool:
+def _is_harmed(graph: Graph, op: Operation, tensor: Tensor, role: Role, oddities: Oddities) -> bool:
     """An infinity does no harm in a mask, nor does a lone NaN that an operator such as Where fills in."""
-    if role in _LEARNED or kind_of(op) is Kind.DEQUANTISER:
+    is_lone = tensor.type.known and tensor.size == 1
+    if role in _LEARNED or kind_of(op) is Kind.DEQUANTISER or (op.key == "Mul" and not is_lone):
         return True
     if oddities.positive_infinities and (role is Role.TABLE or adds_a_bias(op)):  # Minus infinity may mask there.
         return True
-    return bool(oddities.nans) and (tensor.type.dims != () or op.key in _ARITHMETIC)
+    return bool(oddities.nans) and not (is_lone and _only_fills_in(graph, op))
+
+
+def _only_fills_in(graph: Graph, op: Operation) -> bool:
+    """Whether a NaN that this op reads or makes ends up as a filler, perhaps after it was expanded or cast."""
+    if op.key in _FILLING_IN:
+        return True
+    hands_it_on = (entry_of(op.node).moves or op.key == "ConstantOfShape") and op.output not in graph.outputs
+    return bool(hands_it_on) and all(_only_fills_in(graph, reader) for reader in graph.readers.get(op.output, ()))
+
+
+def _nan_attributes(graph: Graph) -> Iterator[Finding]:
+    """The models of classical machine learning keep their weights there."""
+    for op in graph.ops_where(lambda node: _attribute_with_nan(node) is not None):
+        if op.key != "ConstantOfShape" or not _only_fills_in(graph, op):
+            message = f"The attribute {_attribute_with_nan(op.node)} of {op} holds NaN."
+            yield Finding(code="nan_weights", message=message, nodes=(op.node.name,), fix=_EXPORT_AGAIN)
+
+
+def _attribute_with_nan(node: Node) -> str | None:
+    for attribute in node.config.proto.attribute:
+        if node.key == "ConstantOfShape" and attribute.t.data_type in _USUAL_FLOATS:
+            with suppress(ValueError, TypeError):  # A damaged node has a finding of its own.
+                return attribute.name if np.isnan(numpy_helper.to_array(attribute.t)).any() else None
+        if attribute.name not in _MAY_BE_NAN and np.isnan([attribute.f, *attribute.floats]).any():
+            return str(attribute.name)
+    return None
 
 
 def _denormal(graph: Graph, found: Mapping[Stored, Oddities]) -> Iterator[Finding]:

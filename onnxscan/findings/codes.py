@@ -31,7 +31,7 @@ class Need(Enum):
     BASELINE = "a --baseline"
     COMPARISON = "--against or a --baseline"
     TIMES = "--max-slowdown"
-    BUDGET = "a --config with a budget"
+    BUDGET = "a --config with a budget for one of these models"
     RUN = "--run or a --sample"
     MEASURE = "--measure"
     SPARSITY = "--sparsity"
@@ -94,11 +94,11 @@ CODES = {
     "worst_case_lengths": Code(NOTE, Topic.COUNTING),
     "weights_as_inputs": Code(NOTE, Topic.COUNTING),
     "generated_weights": Code(NOTE, Topic.COUNTING),
+    "from_run": Code(NOTE, Topic.COUNTING, Need.RUN),
     "seeded_value": Code(NOTE, Topic.COUNTING, Need.RUN),
     "shape_contradiction": Code(NOTE, Topic.COUNTING, Need.RUN),
     "unknown_sparsity": Code(NOTE, Topic.COUNTING, Need.SPARSITY),
     "constant_products": Code(NOTE, Topic.OTHER),
-    "from_run": Code(NOTE, Topic.OTHER),
     "traced": Code(NOTE, Topic.OTHER),
     "cuda_unavailable": Code(NOTE, Topic.OTHER),
     "no_spatial_input": Code(NOTE, Topic.OTHER),

@@ -38,7 +38,7 @@ def open_model(source: Source, *, needs_weights: bool = True) -> Model:
     if not isinstance(source, str | os.PathLike):
         raise UsageError(f"a model is a path or an onnx.ModelProto, not a {type(source).__name__}")
     path = Path(source).expanduser()
-    protect(path)
+    protect(path, Path(f"{path}.data"), Path(f"{path}_data"))  # A damaged model cannot name its weights.
     files = Files(path)
     with files.unchanged():
         model = _build(*load(path), files)

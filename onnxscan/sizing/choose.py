@@ -17,6 +17,8 @@ from onnxscan.sizing.space import Space
 from onnxscan.sizing.valid import nearest
 from onnxscan.support.arguments import InputValues, Request
 
+_STRIDES = 1, 8, 14, 16, 32, 64, 128
+
 
 class ChosenSizes(NamedTuple):
     sizes: Sizes
@@ -76,15 +78,25 @@ def _with_sizes_repaired(inference: Inference, request: Request) -> ChosenSizes:
         now = sizes.assumed | repair.dims
         if all(now[name] == size for name, size in hint.dims.items()):
             continue
-        others = [name for name in assumed if name not in hint.dims]
         if hint.is_the_models_own:
-            repair = repaired(space, others, [], repair.plus(hint), search=False) or repair
+            repair = _at_its_own_size(space, assumed, repair, hint) or repair
         elif space.trial(repair.dims | hint.dims).fits:
             offered.append(Suggestion(dims=hint.dims, source=hint.source))
     if repair.dims:
         sizes = resolve(model, *request, repair.dims)
         graph = inference.graph_at(sizes)
     return ChosenSizes(sizes, graph, repair.sources, tuple(offered))
+
+
+def _at_its_own_size(space: Space, assumed: list[str], repair: Repair, hint: Hint) -> Repair | None:
+    """A preprocessor pads an image to the stride of the model, so a size that does not fit is rounded up."""
+    others = [name for name in assumed if name not in hint.dims]
+    for stride in _STRIDES:
+        dims = {name: -(-size // stride) * stride for name, size in hint.dims.items()}
+        padded = hint if dims == hint.dims else Hint(dims, f"{hint.source}, rounded up")
+        if found := repaired(space, others, [], repair.plus(padded), search=False):
+            return found
+    return None
 
 
 def _first_stated(found: list[Hint]) -> Iterator[Hint]:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +11,19 @@ from onnxscan.graph import dtypes
 from onnxscan.graph.model import Model, config_paths
 from onnxscan.graph.types import declared_dims, tensor_type_of
 from onnxscan.infer.given import SAMPLE_RATE, is_sample_rate
+
+_IMAGE_SIZE_KEYS = (
+    "crop_size",
+    "pad_size",
+    "size",
+    "image_size",
+    "vision_config.image_size",
+    "pretrained_cfg.input_size",
+)
+_LONGEST_SIDE = 16_384
+"""A larger number under the key of an edge is a count of pixels, as in the configs of Qwen-VL."""
+_NO_IMAGE = r"past|cache|latent|embed|hidden|feature"
+"""In the names of inputs that have the rank of an image."""
 
 
 class Hint(NamedTuple):
@@ -31,24 +44,26 @@ def open_axes(model: Model, name: str) -> dict[int, str]:
 
 def hints(model: Model, assumed: Mapping[str, int]) -> list[Hint]:
     """Only for dimensions that are assumed, the most trusted first."""
-    found = [*_from_metadata(model), *_from_files(model, assumed), *_from_kind(model)]
+    found = [*_from_metadata(model, assumed), *_from_files(model, assumed), *_from_kind(model)]
     narrowed = [hint._replace(dims={k: v for k, v in hint.dims.items() if k in assumed and v}) for hint in found]
     return [hint for hint in narrowed if hint.dims]
 
 
-def _from_metadata(model: Model) -> Iterator[Hint]:
+def _from_metadata(model: Model, assumed: Mapping[str, int]) -> Iterator[Hint]:
+    """The value is whatever Python printed, such as `[640, 640]`, `640.0` or `np.int64(640)`."""
     for entry in model.proto.metadata_props:
         if entry.key == "imgsz":
-            sides = [int(number) for number in re.findall(r"[0-9]{1,6}", str(entry.value))]
-            yield _image(model, sides, "the metadata's imgsz")
+            sides = [int(number) for number in re.findall(r"(?<![\w.])[0-9]{1,6}", str(entry.value))]
+            yield _image(model, assumed, sides, "the metadata's imgsz", channels=None)
 
 
 def _from_files(model: Model, assumed: Mapping[str, int]) -> Iterator[Hint]:
     for path in config_paths(model.path) if model.path else ():
         config = read_config(path)
-        for key in ("crop_size", "size", "image_size", "vision_config.image_size"):
-            if key != "crop_size" or config.get("do_center_crop") is not False:
-                yield _image(model, _sides(config_entry(config, key)), path.name)
+        channels = (1, 3, _number(config.get("num_channels")))
+        for key in _IMAGE_SIZE_KEYS:
+            if key != "crop_size" or config.get("do_center_crop", True):
+                yield _image(model, assumed, _sides(config_entry(config, key)), path.name, channels)
         yield Hint(_audio(model, _number(config.get("sampling_rate")), surely=True), path.name)
         for key, pattern in (
             ("model.decoder.head_size", r"kv_cache_dim|head_(size|dim)"),
@@ -84,22 +99,54 @@ def _number(value: Any) -> int:
 
 def _sides(value: Any) -> list[int]:
     if isinstance(value, dict):
+        if _number(value.get("longest_edge")) > _LONGEST_SIDE:
+            return []
         value = [value["height"], value.get("width")] if "height" in value else value.get("shortest_edge")
     return [_number(side) for side in (value if isinstance(value, list) else [value])]
 
 
-def _image(model: Model, sides: list[int], source: str) -> Hint:
-    """Height and width of the first input of rank 4."""
-    for name in model.inputs:
-        axes = declared_dims(model.body.declared[name]) or []
-        if len(axes) == 4 and len(sides) in (1, 2) and "past" not in name:
-            channels_last = axes[3] in (1, 3, 4) and axes[1] not in (1, 3, 4)
-            wanted = zip((1, 2) if channels_last else (2, 3), (sides[0], sides[-1]), strict=True)
-            dims = open_axes(model, name)
-            has_colours = channels_last or axes[1] in (1, 3, 4) or not any(isinstance(x, int) for x in axes[1:])
-            sizes = {dims[axis]: side for axis, side in wanted if axis in dims}
-            return Hint(sizes, source, is_the_models_own=has_colours and not re.search("mask|latent", name))
-    return Hint({}, source)
+def _image(
+    model: Model, assumed: Mapping[str, int], sides: list[int], source: str, channels: Collection[int] | None
+) -> Hint:
+    """The height and width of each input that holds images, or else of the first one of rank 4.
+
+    A config file may be about another part of a pipeline, so it speaks only for inputs with so many `channels`.
+    """
+    sides = sides[1:] if len(sides) == 3 and sides[0] <= 4 else sides
+    if len(sides) not in (1, 2) or max(sides) > _LONGEST_SIDE:
+        return Hint({}, source)
+    layouts = {name: layout for name in model.inputs if (layout := _layout_of(model, name, assumed))}
+    images = [name for name in layouts if not re.search(_NO_IMAGE, name.lower())]
+    is_its_own = any(
+        (channels is None or layouts[name].channels in channels) and not re.search(r"mask(?!ed)", name.lower())
+        for name in images
+    )
+    sizes: dict[str, int] = {}
+    for name in images if is_its_own else [name for name in layouts if "past" not in name][:1]:
+        dims = open_axes(model, name)
+        wanted = zip(layouts[name].sides, (sides[0], sides[-1]), strict=True)
+        sizes |= {dims[axis]: side for axis, side in wanted if axis in dims}
+    return Hint(sizes, source, is_the_models_own=is_its_own)
+
+
+class _ImageLayout(NamedTuple):
+    sides: tuple[int, int]
+    """The axes of the height and the width."""
+    channels: int | None
+
+
+def _layout_of(model: Model, name: str, assumed: Mapping[str, int]) -> _ImageLayout | None:
+    """An input of rank 3 or 5 is taken for one image or for a video only if it has three colours."""
+    axes, dims = declared_dims(model.body.declared[name]) or [], open_axes(model, name)
+    rank = len(axes)
+    sizes = [dim if isinstance(dim, int) else assumed.get(dims[axis]) for axis, dim in enumerate(axes)]
+    if rank not in (3, 4, 5) or (rank == 3 and not re.search(r"im(a?g)|pixel|^(x|input)$", name.lower())):
+        return None
+    if sizes[-1] in (1, 3, 4) and axes[-3] not in (1, 3, 4):
+        layout = _ImageLayout((rank - 3, rank - 2), min(sizes[-1] or 3, 3))  # A fourth is the opacity.
+    else:
+        layout = _ImageLayout((rank - 2, rank - 1), 3 if rank == 5 and sizes[1] == 3 else sizes[-3])
+    return layout if rank == 4 or layout.channels == 3 else None
 
 
 def _audio(model: Model, samples: int, surely: bool) -> dict[str, int]:

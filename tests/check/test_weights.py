@@ -4,9 +4,10 @@ import csv
 
 import numpy as np
 import pytest
+from onnx import helper, numpy_helper
 
 import onnxscan
-from tests.support import cli, one, save
+from tests.support import build, cli, one, save
 
 
 def with_denormals(count, dtype=np.float32, value=1e-40):
@@ -30,6 +31,44 @@ def test_one_denormal_weight_in_a_hundred_is_a_finding(model, is_found):
     found = onnxscan.check(model).findings
     assert [(each.code, each.nodes) for each in found] == [("denormal_weights", ("y",))] * is_found
     assert all("session.set_denormal_as_zero" in each.fix for each in found)
+
+
+def with_a_lone_nan(body):
+    text = f"(float[2] x, bool[2] keep) => (float[] y) {{ s = Shape(x) {body} }}"
+    return build(text, lone=np.float32("nan"), scales=np.float32([1, np.inf]))
+
+
+def with_nan_in(attribute, call):
+    model = one(call, (1, 2))
+    model.graph.node[0].attribute.append(helper.make_attribute(*attribute))
+    return model
+
+
+def filled_with_nan(body):
+    model = with_a_lone_nan(f"filler = ConstantOfShape(s) {body}")
+    model.graph.node[1].attribute.append(helper.make_attribute("value", numpy_helper.from_array(np.float32([np.nan]))))
+    return model
+
+
+@pytest.mark.parametrize(
+    ("model", "is_found"),
+    [
+        pytest.param(with_a_lone_nan("e = Exp(lone) y = Mul(x, e)"), True, id="the logit scale of CLIP"),
+        pytest.param(with_a_lone_nan("e = Expand(lone, s) y = Add(x, e)"), True, id="expanded and added"),
+        pytest.param(with_a_lone_nan("e = Expand(lone, s) y = Where(keep, x, e)"), False, id="expanded as a filler"),
+        pytest.param(with_a_lone_nan("y = Mul(x, scales)"), True, id="an infinite scale"),
+        pytest.param(filled_with_nan("y = Add(x, filler)"), True, id="filled and added"),
+        pytest.param(filled_with_nan("y = Where(keep, x, filler)"), False, id="filled as a filler"),
+        pytest.param(with_nan_in(("coefficients", [1.0, np.nan]), "ai.onnx.ml.LinearRegressor(x)"), True, id="linear"),
+        pytest.param(
+            with_nan_in(("replaced_value_float", np.nan), "ai.onnx.ml.Imputer<imputed_value_floats=[0.0]>(x)"),
+            False,
+            id="an imputer",
+        ),
+    ],
+)
+def test_nan_is_found_wherever_it_does_not_mark_missing_values(model, is_found):
+    assert onnxscan.check(model).failed_on == (("nan_weights",) if is_found else ())
 
 
 def test_without_the_weights_the_rest_is_checked(tmp_path):

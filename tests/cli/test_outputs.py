@@ -95,6 +95,13 @@ def test_no_other_input_is_written_over(folder, typed):
     assert_refused(folder, typed)
 
 
+def test_the_weights_of_a_damaged_model_and_the_sample_of_an_idle_pattern_are_kept(folder):
+    (folder / "m.onnx").write_bytes((folder / "m.onnx").read_bytes()[:40])
+    assert_refused(folder, "audit m.onnx --format json -o m.onnx.data")
+    (folder / "budgets.toml").write_text('[models.absent]\nsample = "sample.npz"')
+    assert_refused(folder, "audit other.onnx --config budgets.toml --format json -o sample.npz")
+
+
 def test_a_row_from_the_cache_guards_its_files_too(folder):
     assert cli("audit", "m.onnx").exit_code == 0
     assert_refused(folder, "audit m.onnx --format json -o m.onnx.data")

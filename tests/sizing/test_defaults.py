@@ -62,6 +62,8 @@ def test_the_size_in_the_metadata_wins_over_a_default_that_works_and_the_users_o
     ("name", "config"),
     [
         ("config.json", {"image_size": 384}),
+        ("config.json", {"pretrained_cfg": {"input_size": [3, 384, 384]}}),
+        ("preprocessor_config.json", {"size": {"longest_edge": 384}, "pad_size": {"height": 384, "width": 384}}),
         ("config.json", {"vision_config": {"image_size": 384}}),
         ("preprocessor_config.json", {"size": {"shortest_edge": 448}, "crop_size": {"height": 384, "width": 384}}),
     ],
@@ -72,8 +74,53 @@ def test_the_image_size_of_a_config_file_wins_over_a_default_that_works(tmp_path
     assert (report.inputs[0].shape, report.assumed_from["height"]) == ((1, 3, 384, 384), name)
 
 
-def test_a_stated_size_that_the_model_does_not_take_leaves_the_default():
-    assert onnxscan.scan(with_metadata(skip_over(32), imgsz="100")).inputs[0].shape == (1, 3, 224, 224)
+@pytest.mark.parametrize(
+    ("imgsz", "sides"),
+    [
+        ("640.0", (640, 640)),
+        ("[np.int64(384), np.int64(640)]", (384, 640)),
+        ("[3, 384, 640]", (384, 640)),
+        ("1000", (1024, 1024)),
+        ("[1, 2, 3, 4]", (224, 224)),
+    ],
+)
+def test_a_stated_size_as_exporters_print_it_and_rounded_up_to_the_stride(imgsz, sides):
+    assert onnxscan.scan(with_metadata(skip_over(32), imgsz=imgsz)).inputs[0].shape[2:] == sides
+
+
+def shapes_beside(folder, inputs, config, **metadata):
+    (folder / "config.json").write_text(json.dumps(config))
+    model = with_metadata(build(f"({inputs}) => (float[] y) {{ y = Neg(one) }}", one=1.0), **metadata)
+    return [tensor.shape for tensor in onnxscan.scan(save(model, folder)).inputs]
+
+
+@pytest.mark.parametrize(
+    ("inputs", "shapes"),
+    [
+        ("float[n,h,w,3] image", [(1, 512, 512, 3)]),
+        ("float[3,h,w] image", [(3, 512, 512)]),
+        ("float[n,8,3,h,w] pixel_values", [(1, 8, 3, 512, 512)]),
+        ("float[n,1,a,b] mask, float[n,3,h,w] masked_image", [(1, 1, 512, 512), (1, 3, 512, 512)]),
+        ("float[n,3,h,w] left, float[n,3,a,b] right", [(1, 3, 512, 512)] * 2),
+        ("float[n,4,h,w] sample", [(1, 4, 224, 224)]),
+        ("float[n,1,h,w] key_cache", [(1, 1, 224, 224)]),
+        ("float[n,1,h,w] mask_input", [(1, 1, 224, 224)]),
+        ("float[n,1,d,h,w] volume", [(1, 1, 224, 224, 224)]),
+        ("float[n,length,3] points", [(1, 128, 3)]),
+    ],
+)
+def test_a_config_file_sizes_the_inputs_that_hold_images_and_no_others(tmp_path, inputs, shapes):
+    assert shapes_beside(tmp_path, inputs, {"image_size": 512}) == shapes
+
+
+def test_an_image_may_have_any_channels_that_the_model_states(tmp_path):
+    assert shapes_beside(tmp_path, "float[n,6,h,w] x", {}, imgsz="640") == [(1, 6, 640, 640)]
+    assert shapes_beside(tmp_path, "float[n,6,h,w] x", {"image_size": 640, "num_channels": 6}) == [(1, 6, 640, 640)]
+
+
+def test_a_count_of_pixels_is_no_side(tmp_path):
+    config = {"size": {"shortest_edge": 3136, "longest_edge": 12_845_056}}
+    assert shapes_beside(tmp_path, "float[n,3,h,w] x", config) == [(1, 3, 224, 224)]
 
 
 def test_a_mere_maximum_is_only_offered(tmp_path):
@@ -94,7 +141,7 @@ def test_a_config_file_beside_the_model(tmp_path, folder):
     assert (report.inputs[0].shape, report.assumed_from["width"]) == ((1, 3, 384, 512), "preprocessor_config.json")
 
 
-@pytest.mark.parametrize("text", ["", "{", "[1]", '{"size": "big"}', '{"size": {"height": -1}}', '{"size": 100}'])
+@pytest.mark.parametrize("text", ["", "{", "[1]", '{"size": "big"}', '{"size": {"height": -1}}'])
 def test_a_config_file_is_never_an_error(tmp_path, text):
     (tmp_path / "config.json").write_text(text)
     assert onnxscan.scan(save(skip_over(128), tmp_path)).inputs[0].shape == (1, 3, 256, 256)

@@ -1,6 +1,7 @@
 """What breaks a release although no cost has risen, and the gates on measured time and on the outputs' error."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -54,10 +55,20 @@ def test_a_deleted_model_has_a_row_of_its_own_and_no_other_is_blamed(zoo):
     ]
 
 
-def test_a_model_is_missed_where_a_shell_has_expanded_the_glob(zoo):
-    save(classifier(), zoo, "third.onnx")
+def test_a_model_is_missed_where_a_shell_has_expanded_the_glob_and_not_if_it_is_only_left_out(zoo):
+    assert said(zoo, "missing_model", zoo / "a.onnx") == []
     (zoo / "b.onnx").unlink()
-    assert len(said(zoo, "missing_model", [zoo / "a.onnx", zoo / "third.onnx"])) == 1
+    assert said(zoo, "missing_model", zoo / "a.onnx") == ["The baseline has b.onnx, which is gone."]
+
+
+def test_a_model_is_missed_with_its_whole_folder(tmp_path):
+    for name in "xyz":
+        (tmp_path / name).mkdir()
+        save(classifier(), tmp_path / name)
+    cli("audit", *(tmp_path / name for name in "xyz"), "-o", tmp_path / "baseline.json")
+    shutil.rmtree(tmp_path / "z")
+    rows = onnxscan.audit([tmp_path / "x", tmp_path / "y"], baseline=tmp_path / "baseline.json")
+    assert [(row.path, row.passed) for row in rows][1:] == [("y/model.onnx", True), ("z/model.onnx", False)]
 
 
 def test_a_baseline_that_was_renewed_without_a_model_no_longer_misses_it(zoo):
@@ -67,8 +78,8 @@ def test_a_baseline_that_was_renewed_without_a_model_no_longer_misses_it(zoo):
     assert cli("audit", zoo, "--baseline", zoo.parent / "next.json").exit_code == 0
 
 
-@pytest.mark.parametrize(("audited", "missing"), [("a.onnx", 0), ("a*.onnx", 0), ("*.onnx", 1), ("**/*.onnx", 2)])
-def test_a_model_is_missing_only_from_the_paths_that_were_audited(zoo, audited, missing):
+@pytest.mark.parametrize(("audited", "missing"), [("a*.onnx", 0), ("*.onnx", 1), ("**/*.onnx", 2)])
+def test_a_glob_misses_only_what_it_would_have_found(zoo, audited, missing):
     (zoo / "b.onnx").unlink()
     (zoo / "old/c.onnx").unlink()
     assert len(said(zoo, "missing_model", zoo / audited)) == missing
@@ -86,6 +97,32 @@ def test_a_model_is_missing_only_from_the_paths_that_were_audited(zoo, audited, 
 def test_a_changed_interface_is_spelled_out(zoo, changes, messages):
     save(classifier(**changes), zoo, "a.onnx")
     assert said(zoo, "interface_changed") == messages
+
+
+def changes_between(folder, before, after, **options):
+    save(before, folder)
+    (folder / "old.json").write_text(json.dumps(onnxscan.audit(folder, **options).to_dict()))
+    (row,) = onnxscan.audit(save(after, folder), baseline=folder / "old.json", **options)
+    return [finding.message for finding in row.findings if finding.code == "interface_changed"]
+
+
+@pytest.mark.parametrize("declared", ["?,?", "n,10"])
+def test_an_output_changes_its_shape_behind_an_open_or_a_stale_axis(tmp_path, declared):
+    text = f"(float[n,8] x) => (float[{declared}] y) {{ y = MatMul(x, w) }}"
+    found = changes_between(tmp_path, build(text, w=(8, 10)), build(text, w=(8, 5)))
+    assert found == ["The output y had the shape [1, 10], and now has [1, 5]."]
+
+
+def test_the_order_of_the_outputs_belongs_to_the_interface(tmp_path):
+    first, second = (
+        build(f"(float[2] x) => (float[2] {a}, float[2] {b}) {{ y = Neg(x) z = Abs(x) }}") for a, b in ("yz", "zy")
+    )
+    assert changes_between(tmp_path, first, second) == ["The outputs came in the order y, z, and now come as z, y."]
+
+
+def test_a_length_that_the_data_decide_is_no_part_of_the_interface(tmp_path):
+    text = "(float[64] x) => (int64[1,n] y) { kept = Greater(x, limit) y = NonZero(kept) }"
+    assert changes_between(tmp_path, build(text, limit=0.2), build(text, limit=0.8), run=True, device="cpu") == []
 
 
 def test_an_older_baseline_is_compared_on_what_it_has(zoo):

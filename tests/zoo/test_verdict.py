@@ -106,6 +106,7 @@ def test_a_budget_whose_pattern_matches_no_model_fails_a_strict_audit(tmp_path):
     (tmp_path / "budgets.toml").write_text('[models."resent*"]\nmacs = 1')
     result = onnxscan.audit(save(dense(), tmp_path), config=tmp_path / "budgets.toml", strict=True).result
     assert (result.passed, result.failed_on, result.models[0].passed) == (False, ("unused_budget",), True)
+    assert cli("audit", tmp_path, "--config", tmp_path / "budgets.toml", "--fail-on", "over_budget").exit_code == 2
 
 
 @pytest.mark.parametrize(

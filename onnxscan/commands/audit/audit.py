@@ -34,6 +34,7 @@ from onnxscan.runtime.samples import read_arrays
 from onnxscan.scanning.pipeline import Options, asked_for
 from onnxscan.support.arguments import FilePath, InputShapes, InputValues, Request, Sample, TargetName, public
 from onnxscan.support.notation import parse_share
+from onnxscan.support.outputs import protect
 
 _log = logging.getLogger("onnxscan")
 
@@ -107,9 +108,9 @@ def audit(
         own = settings[name]
         request = Request(own.inputs, own.dims, own.values)
         work[name] = Job(name, file, request, options_for(own), own.sample, original, has_weights_on_the_hub)
-    _check_samples(settings.values())
+    _check_samples([base, *patterns.values()], settings.values())
     _check_budgets({key for own in settings.values() for key in own.budgets}, config, prediction, original)
-    gate.check_can_fire([Topic.MODEL, Topic.COUNTING, Topic.AUDIT], _needs_met(list(work.values()), patterns, before))
+    gate.check_can_fire([Topic.MODEL, Topic.COUNTING, Topic.AUDIT], _needs_met(list(work.values()), settings, before))
     for note in Predictor(prediction).notes() if prediction else ():
         _log.info("%s", note)
     workers = Workers(Cache(_cache_folder(cache)), jobs, scheduler, timeout or 600)
@@ -124,9 +125,10 @@ def _original(against: FilePath, models: Mapping[str, Found]) -> Path:
     return path.absolute()
 
 
-def _check_samples(settings: Iterable[Settings]) -> None:
-    """Raises here, and not once for each model."""
-    for sample in {id(own.sample): own.sample for own in settings}.values():
+def _check_samples(named: Iterable[Settings], used: Iterable[Settings]) -> None:
+    """Raises here, and not once for each model. A sample that no model uses today is still the user's."""
+    protect(*(own.sample for own in named if isinstance(own.sample, Path)))
+    for sample in {id(own.sample): own.sample for own in used}.values():
         if sample is not None:
             read_arrays(sample)
 
@@ -140,12 +142,12 @@ def _check_budgets(
         raise UsageError(f"{config} has a budget on a predicted figure. Add --target, to say for which device")
 
 
-def _needs_met(jobs: list[Job], patterns: Mapping[str, Settings], baseline: Baseline | None) -> set[Need]:
+def _needs_met(jobs: list[Job], settings: Mapping[str, Settings], baseline: Baseline | None) -> set[Need]:
     met = {
         Need.BASELINE: baseline,
         Need.COMPARISON: baseline or jobs[0].against,
         Need.TIMES: baseline and baseline.max_slowdown is not None,
-        Need.BUDGET: any(own.budgets for own in patterns.values()),
+        Need.BUDGET: any(own.budgets for own in settings.values()),
         Need.RUN: any(job.options.run or job.measures for job in jobs),
         Need.MEASURE: any(job.measures for job in jobs),
         Need.SPARSITY: any("sparsity" in job.options.analyses for job in jobs),

@@ -39,29 +39,25 @@ def _fetched(address: Address, needs_weights: bool) -> Found:
 
 
 def missing_among(names: Iterable[str], given: Sequence[FilePath], found: dict[str, Found]) -> list[str]:
-    """The names that no model has, although these folders and globs would have found one there."""
+    """The names whose files are gone. A glob speaks only for what it would have found.
+
+    A plain path may be all that a shell has left of a glob, so beside one, any file that is gone counts.
+    """
     absent = sorted(set(names) - found.keys())
     if len(given) == 1 and (address := address_of(given[0])):
         return [] if _is_model(address.path.name) else absent
     places = [Path(os.path.abspath(Path(each).expanduser())) for each in given if not address_of(each)]
-    places += _expanded_globs(places)
     roots = {Path(*model.path.parts[: -len(Path(name).parts)]) for name, model in found.items()}
-    return [name for name in absent if any(_covers(place, root / name) for place in places for root in roots)]
+    gone = [name for name in absent if not address_of(name) and not any((root / name).exists() for root in roots)]
+    if any(map(os.path.lexists, places)):
+        return gone
+    return [name for name in gone if any(_covers(pattern, root / name) for pattern in places for root in roots)]
 
 
-def _expanded_globs(places: list[Path]) -> list[Path]:
-    """A shell turns `models/*.onnx` into files. Several that are all the models of their folder stand for that."""
-    files = {place for place in places if _is_model(place.name) and not glob.has_magic(place.name)}
-    globs = {file.with_name("*.onnx") for file in files} if len(files) > 1 else set()
-    return [each for each in globs if files >= {x for x in each.parent.glob(each.name) if _is_model(x.name)}]
-
-
-def _covers(place: Path, model: Path) -> bool:
-    if place.is_dir():
-        return model.is_relative_to(place)
-    if "**" in place.parts:
-        return fnmatch(model.as_posix(), place.as_posix().replace("**/", "*"))
-    return any(path.match(str(place)) for path in (model, *model.parents))
+def _covers(pattern: Path, model: Path) -> bool:
+    if "**" in pattern.parts:
+        return fnmatch(model.as_posix(), pattern.as_posix().replace("**/", "*"))
+    return any(path.match(str(pattern)) for path in (model, *model.parents))
 
 
 def _on_the_hub(address: Address) -> list[Address]:

@@ -9,25 +9,37 @@ _Axes = Sequence[int | str | None]
 
 
 def interface_changes(old: AuditRow, row: AuditRow) -> Iterator[str]:
-    """The row is at the baseline's sizes. Where the baseline lacks the declared shapes, the real ones stand in."""
+    """The row is at the baseline's sizes."""
     for kind, earlier, tensors in (("input", old.inputs, row.inputs), ("output", old.outputs, row.outputs)):
         if earlier is None or tensors is None:
             continue
         before, now = ({tensor.name: tensor for tensor in each} for each in (earlier, tensors))
         yield from _renamed(kind, [x for x in before if x not in now], [x for x in now if x not in before])
-        for name in [name for name in before if name in now]:
+        kept, order = [name for name in before if name in now], [name for name in now if name in before]
+        if kind == "output" and order != kept:
+            yield f"The outputs came in the order {', '.join(kept)}, and now come as {', '.join(order)}."
+        for name in kept:
             old_type, new_type = before[name].dtype, now[name].dtype
             if old_type and new_type and old_type != new_type:
                 yield f"The {kind} {name} was {old_type}, and is now {new_type}."
-            then, shape = _shapes(old, row, before[name], now[name])
-            if then is not None and shape is not None and _fixed(then) != _fixed(shape):
-                yield f"The {kind} {name} had the shape {_spelled(then)}, and now has {_spelled(shape)}."
+            if shapes := _declared_change(old, row, name) or _real_change(before[name], now[name], row):
+                yield f"The {kind} {name} had the shape {_spelled(shapes[0])}, and now has {_spelled(shapes[1])}."
 
 
-def _shapes(old: AuditRow, row: AuditRow, before: TensorInfo, now: TensorInfo) -> tuple[_Axes | None, _Axes | None]:
-    if old.declared_shapes is None or row.declared_shapes is None:
-        return before.shape, now.shape
-    return old.declared_shapes.get(before.name), row.declared_shapes.get(now.name)
+def _declared_change(old: AuditRow, row: AuditRow, name: str) -> tuple[_Axes, _Axes] | None:
+    then, now = (old.declared_shapes or {}).get(name), (row.declared_shapes or {}).get(name)
+    return (then, now) if then is not None and now is not None and _fixed(then) != _fixed(now) else None
+
+
+def _real_change(before: TensorInfo, now: TensorInfo, row: AuditRow) -> tuple[_Axes, _Axes] | None:
+    """A declared shape may leave an axis open, or be stale. A size that a run gave may change with the data."""
+    is_declared = (row.declared_shapes or {}).get(now.name) is not None
+    is_from_a_run = any(finding.code == "from_run" for finding in row.findings)
+    if before.shape is None or now.shape is None or is_from_a_run or not is_declared:
+        return None
+    sizes = zip(before.shape, now.shape, strict=False)
+    differs = len(before.shape) != len(now.shape) or any(None not in pair and pair[0] != pair[1] for pair in sizes)
+    return (before.shape, now.shape) if differs else None
 
 
 def _renamed(kind: str, gone: list[str], new: list[str]) -> Iterator[str]:
