@@ -30,7 +30,7 @@ def test_a_plain_scan_imports_nothing_of_the_back_ends():
     script = "import sys, onnxscan.cli as c; c.main(sys.argv[1:], standalone_mode=False); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script, MODELS / "unet3d.ts.onnx"], text=True).split()
     assert "onnxscan.infer.walk" in loaded
-    assert not {"onnxscan.backends", "onnxscan.predict", "onnxscan.stored.find_target", "onnxruntime"} & set(loaded)
+    assert not {"onnxscan.backends", "onnxscan.predict", "onnxscan.stored", "onnxruntime", "msgspec"} & set(loaded)
 
 
 def test_summary_prints_and_returns(capsys):

@@ -11,9 +11,9 @@ from typing import Any
 
 import click
 
-from onnxscan.cli.runner import abandon_stdout
 from onnxscan.errors import OnnxScanError, RunError
 from onnxscan.render.text import safe
+from onnxscan.support.files import abandon_stdout
 from onnxscan.support.hub import asking_once
 from onnxscan.support.version import __version__
 
@@ -130,3 +130,8 @@ def run() -> None:
         sys.exit(2)
     finally:
         gc.freeze()
+
+
+# CPython keeps its frames in chunks of 16 KiB, and maps and unmaps a chunk whenever a call crosses their border. If
+# that falls inside numpy's import, it costs a tenth of a scan. A first frame of 128 KiB gets a chunk with room for all.
+run.__code__ = run.__code__.replace(co_stacksize=1 << 14)

@@ -1,7 +1,8 @@
 """The commands that tell whether anything changed."""
 
-from collections.abc import Callable
-from dataclasses import replace
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,18 @@ from onnxscan.render.comparison import COMPARISON_FORMATS
 from onnxscan.render.deconv import DECONV_CHECK_FORMATS
 from onnxscan.render.diff import DIFF_FORMATS
 from onnxscan.report.audit import Audit
+
+
+@contextmanager
+def _remarks_on_stderr() -> Iterator[None]:
+    """Without this, only warnings would show."""
+    log, handler = logging.getLogger("onnxscan"), logging.StreamHandler()
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
 
 
 @click.command("compare")
@@ -65,6 +78,7 @@ def _numbers(name: str, help: str) -> Callable[[options.Command], options.Comman
 @click.option("--mxnet-python", type=options.FILE, metavar="PATH", help="An interpreter that has MXNet.")
 @options.limits("For one case in one backend. The default is 300.")
 @runs()
+@_remarks_on_stderr()
 def check_deconv(**chosen: Any) -> Answer:
     """Check transposed convolutions in PyTorch, MXNet and onnxruntime against a float64 reference.
 
@@ -108,6 +122,7 @@ def diff(**chosen: Any) -> Answer:
 @click.option("--sort", default="path", metavar="KEY", help="path, status, or a figure such as macs (largest first).")
 @click.option("--strict", is_flag=True, help="Also fail on warnings, as on a model that is partly counted.")
 @runs("html")
+@_remarks_on_stderr()
 def audit(cache: Path | None, no_cache: bool, sort: str, **chosen: Any) -> Answer:
     """Give a row for each model in these files, folders and globs.
 
@@ -117,7 +132,7 @@ def audit(cache: Path | None, no_cache: bool, sort: str, **chosen: Any) -> Answe
         raise UsageError(f"--sort takes one of {', '.join(SORT_KEYS)}, not {sort}")
     result = in_order(onnxscan.audit(cache=not no_cache and (cache or True), **chosen).result, sort.lower())
     first = [f"{verdict(result)} The gravest is {name}: {x.code}." for name, x in findings_of(result, failing=True)]
-    return Answer(result, replace(AUDIT_FORMATS, own={"html": _zoo_page}), next(iter(first), None))
+    return Answer(result, AUDIT_FORMATS._replace(own={"html": _zoo_page}), next(iter(first), None))
 
 
 def _zoo_page(result: Audit, width: int | None) -> str:

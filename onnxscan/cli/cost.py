@@ -1,6 +1,5 @@
 """The commands that count, apart from `scan`."""
 
-from dataclasses import replace
 from typing import Any
 
 import click
@@ -30,7 +29,7 @@ def sweep(strict: bool, **chosen: Any) -> Answer:
     if strict and (bad := [row for row in result.rows if not row.complete]):
         sizes = ", ".join(f"{name}={size}" for name, size in bad[0].dims.items())
         failure = f"--strict: {len(bad)} rows do not fit or are uncounted, starting with {sizes}"
-    return Answer(result, replace(SWEEP_FORMATS, own={"html": _page}), failure)
+    return Answer(result, SWEEP_FORMATS._replace(own={"html": _page}), failure)
 
 
 def _page(result: Sweep, width: int | None) -> str:

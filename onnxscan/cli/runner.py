@@ -1,10 +1,7 @@
 """The one runner. A command's own code only gets its result: the format, the output and the exit code are set here."""
 
-import logging
-import os
-import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from functools import wraps
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,7 +14,7 @@ from onnxscan.findings import Finding
 from onnxscan.render.formats import Formats
 from onnxscan.render.text import safe, terminal_width
 from onnxscan.report.serial import Judged, Result
-from onnxscan.support.files import write_atomically
+from onnxscan.support.files import abandon_stdout, write_atomically
 from onnxscan.support.outputs import reserving
 
 _OF_ALL = "table", "json", "csv", "markdown"
@@ -52,9 +49,7 @@ def runs(
                 options["write"], path = path, None
             with reserving(f"-o {output}", path, may_be_a_stream=True) if path else nullcontext():
                 form = _format_for(path, form, offered)
-                with _remarks_on_stderr():
-                    answer = get_answer(**options)
-                _deliver(answer, form, path)
+                _deliver(get_answer(**options), form, path)
 
         run = click.option("-o", "--output", type=FILE, metavar="FILE", help=about)(run)
         about_the_format = "The default is a table, or what -o's extension says."
@@ -103,19 +98,3 @@ def _print(text: str) -> None:
         abandon_stdout()
         if not isinstance(error, BrokenPipeError):  # `| head` has what it wanted.
             raise UsageError(f"cannot write to stdout: {error.strerror}") from None
-
-
-def abandon_stdout() -> None:
-    """Keep the interpreter from trying again, at its exit, to write what could not be written."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-
-
-@contextmanager
-def _remarks_on_stderr() -> Iterator[None]:
-    log, handler = logging.getLogger("onnxscan"), logging.StreamHandler()
-    log.setLevel(logging.INFO)
-    log.addHandler(handler)
-    try:
-        yield
-    finally:
-        log.removeHandler(handler)

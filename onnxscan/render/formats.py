@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 from onnxscan.render.grid import Grid
@@ -55,12 +54,11 @@ def _nothing(result: object) -> tuple[()]:
     return ()
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Formats(Generic[Shown]):
+class Formats(NamedTuple, Generic[Shown]):
     csv: Callable[[Shown], str]
     blocks: Callable[[Shown], Iterable[Block]] = _nothing
     """The paragraphs and tables of the terminal and of Markdown."""
-    own: Mapping[str, Callable[[Shown, int | None], str]] = field(default_factory=dict)
+    own: Mapping[str, Callable[[Shown, int | None], str]] = {}
     """The formats that it writes in a way of its own. Each is given the width of the terminal."""
     caveats: Callable[[Shown], Iterable[str]] = _nothing
     """What the figures rest on. CSV has no place for that, so it goes to stderr."""

@@ -1,12 +1,13 @@
 """What all results have in common: they are plain frozen data, and `to_dict` gives their JSON."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from functools import cache
 from typing import Any, Self
 
 from onnxscan.findings import Finding, gravity
 from onnxscan.findings.gate import Gate
+from onnxscan.support.part import part
 
 SCHEMA_VERSION = 1
 
@@ -20,7 +21,7 @@ class Result:
         return {"schema_version": SCHEMA_VERSION, **plain(self)}
 
 
-@dataclass(frozen=True, kw_only=True)
+@part
 class Judged(Result):
     """A result with a verdict. It has not passed until `judged` says so."""
 
