@@ -6,18 +6,17 @@ from onnxscan.graph.ir import Operation, TensorType
 from onnxscan.graph.signature import Input, Role, Signature, affine, bias, data, optional, quantiser, weight
 from onnxscan.ops.entry import MS, Cost, Kind, Operator, Weight, counted_as, define
 from onnxscan.ops.families.activation import fused_activation
+from onnxscan.ops.families.linear import projected
 from onnxscan.ops.families.norm import ROOT_MEAN_SQUARE
 from onnxscan.ops.layout import symmetric_codes
-from onnxscan.ops.shapes import agree
 
 _FORMULA = "MACs: tokens × the weights of all projections; FLOPs: also a fused skip and norm"
 
 
-def _projected(op: Operation, *widths: str) -> list[TensorType]:
+def _shape(op: Operation, *widths: str) -> list[TensorType]:
     """A result for each of the attributes that give a width, and then the sum with the skip connection."""
-    a = op.input("A")
-    agree(a.dims[-1], op.attributes.integer("K"), "the inner sizes")
-    return [*(TensorType(a.dtype, (*a.dims[:-1], op.attributes.integer(width))) for width in widths), a.type]
+    a, inner = op.input("A"), op.attributes.integer("K")
+    return [*(projected(a, inner, op.attributes.integer(width)) for width in widths), a.type]
 
 
 def _cost_of(op: Operation, columns: int, extra_flops: int = 0) -> Cost:
@@ -54,7 +53,7 @@ def _inputs(*projections: str) -> Signature:
 _GATED = Operator(
     inputs=_inputs("gate", "up"),
     kind=Kind.MATMUL,
-    shape=lambda op: _projected(op, "N"),
+    shape=lambda op: _shape(op, "N"),
     cost=_gated_cost,
     weight=_weight,
     unpacked_size=_unpacked_size,
@@ -63,5 +62,5 @@ _GATED = Operator(
 define(MS + "MatMulNBitsMlp", _GATED)
 define(
     MS + "MatMulNBitsQkv",
-    replace(_GATED, inputs=_inputs("q", "k", "v"), shape=lambda op: _projected(op, "Nq", "Nkv", "Nkv"), cost=_qkv_cost),
+    replace(_GATED, inputs=_inputs("q", "k", "v"), shape=lambda op: _shape(op, "Nq", "Nkv", "Nkv"), cost=_qkv_cost),
 )

@@ -7,7 +7,7 @@ from onnx import TensorProto
 
 from onnxscan.graph.attributes import Attributes
 from onnxscan.graph.faults import Mismatch, Unknown
-from onnxscan.graph.ir import Dims, Operation, Shape, TensorType
+from onnxscan.graph.ir import Dims, Operation, Shape, Tensor, TensorType
 from onnxscan.graph.signature import Role, Signature, bias, data, optional, other, quantiser, weight
 from onnxscan.ops.entry import MS, Cost, DetailedCost, Kind, Operator, Weight, counted_as, define
 from onnxscan.ops.families.activation import fused_activation
@@ -61,6 +61,12 @@ def _int32_shape(op: Operation) -> list[TensorType]:
 
 def _qgemm_shape(op: Operation) -> list[TensorType]:
     return [_shape(op)[0]._replace(dtype=op.input("y_zero_point").dtype or TensorProto.FLOAT)]
+
+
+def projected(x: Tensor, inner: int, outer: int) -> TensorType:
+    """The result of multiplying by a weight that takes `inner` features to `outer`."""
+    agree(x.dims[-1], inner, "the inner sizes")
+    return TensorType(x.dtype, (*x.dims[:-1], outer))
 
 
 def matmul_cost(op: Operation, inner: int | None, activation: str = "none", extra_flops: int = 0) -> Cost:

@@ -3,15 +3,13 @@
 from onnxscan.graph.ir import Operation, TensorType
 from onnxscan.graph.signature import Role, Signature, data, quantiser, weight
 from onnxscan.ops.entry import MS, Cost, Kind, Operator, Weight, counted_as, define
+from onnxscan.ops.families.linear import projected
 from onnxscan.ops.families.packed import through_packed
 from onnxscan.ops.layout import symmetric_codes
-from onnxscan.ops.shapes import agree
 
 
 def _shape(op: Operation) -> list[TensorType]:
-    x = op.input("X")
-    agree(x.dims[-1], op.attributes.integer("K"), "the inner sizes")
-    return [TensorType(x.dtype, (*x.dims[:-1], op.attributes.integer("N")))]
+    return [projected(op.input("X"), op.attributes.integer("K"), op.attributes.integer("N"))]
 
 
 def _matrix(op: Operation, name: str) -> tuple[int, int]:

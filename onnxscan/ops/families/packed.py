@@ -8,10 +8,9 @@ from onnxscan.graph.ir import Operation, TensorType
 from onnxscan.graph.signature import Role, Signature, bias, data, optional, other, quantiser, weight
 from onnxscan.graph.weights import Array, WeightsUnavailable
 from onnxscan.ops.entry import MS, Cost, Kind, Operator, Weight, counted_as, define
-from onnxscan.ops.families.linear import matmul_cost, through_matmul
+from onnxscan.ops.families.linear import matmul_cost, projected, through_matmul
 from onnxscan.ops.layout import as_stored, unpacked
 from onnxscan.ops.positions.flow import Flow
-from onnxscan.ops.shapes import agree
 from onnxscan.ops.streams import stream_of, whole
 
 
@@ -21,16 +20,14 @@ def _matrix(op: Operation) -> tuple[int, int]:
 
 
 def _shape(op: Operation) -> list[TensorType]:
-    a = op.input("A")
     outer, inner = _matrix(op)
     if not op.attributes.flag("transB", default=True):
         inner, outer = outer, inner
-    agree(a.dims[-1], inner, "the inner sizes")
-    return [TensorType(a.dtype, (*a.dims[:-1], outer))]
+    return [projected(op.input("A"), inner, outer)]
 
 
 @counted_as("MACs: output elements × inner size")
-def _cost(op: Operation) -> Cost:
+def packed_cost(op: Operation) -> Cost:
     return matmul_cost(op, op.input("A").shape[-1])
 
 
@@ -97,7 +94,7 @@ _N_BITS = Operator(
     ),
     kind=Kind.MATMUL,
     shape=_shape,
-    cost=_cost,
+    cost=packed_cost,
     field=through_packed,
     weight=_n_bits_weight,
     unpacked_size=_unpacked_size,
