@@ -39,6 +39,11 @@ def broadcast(*shapes: Dims) -> Dims:
     return tuple(result)
 
 
+def broadcast_of(*names: str) -> ShapeRule:
+    """The named inputs broadcast together, with the element type of the first."""
+    return lambda op: [TensorType(op.input(names[0]).dtype, broadcast(*(op.input(name).dims for name in names)))]
+
+
 def agree(left: int | None, right: int | None, what: str) -> None:
     if None not in (left, right) and left != right:
         raise Mismatch(f"{what} differ: {left} and {right}", left or 0, right or 0)

@@ -14,7 +14,7 @@ from onnxscan.graph.stream import Stream
 from onnxscan.graph.weights import Array
 from onnxscan.ops.entry import MS, Cost, CostRule, Operator, counted_as, define
 from onnxscan.ops.positions.flow import Flow
-from onnxscan.ops.shapes import broadcast, unchanged
+from onnxscan.ops.shapes import broadcast, broadcast_of, typed_as, unchanged
 from onnxscan.ops.streams import stream_of
 
 
@@ -94,16 +94,12 @@ define(
 )
 
 
-def _where_shape(op: Operation) -> list[TensorType]:
-    return [TensorType(op.input("X").dtype, broadcast(*(tensor.dims for tensor in op.inputs)))]
-
-
-define(
-    "Where",
-    replace(
-        _UNARY, inputs=Signature(other("condition"), data("X"), data("Y")), shape=_where_shape, evaluate=_by(np.where)
-    ),
+WHERE = replace(
+    _UNARY,
+    inputs=Signature(other("condition"), data("X"), data("Y")),
+    shape=typed_as("X", broadcast_of("condition", "X", "Y")),
 )
+define("Where", replace(WHERE, evaluate=_by(np.where)))
 
 
 @counted_as("FLOPs: inputs − 1 per output element")

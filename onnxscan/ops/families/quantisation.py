@@ -10,9 +10,9 @@ from onnxscan.graph.stream import Stream
 from onnxscan.ops import values
 from onnxscan.ops.entry import MS, Kind, Moves, Operator, define
 from onnxscan.ops.families.activation import FLOPS, activation
-from onnxscan.ops.families.elementwise import per_element, pointwise
+from onnxscan.ops.families.elementwise import WHERE, per_element, pointwise
 from onnxscan.ops.positions.flow import Flow
-from onnxscan.ops.shapes import broadcast
+from onnxscan.ops.shapes import broadcast_of
 from onnxscan.ops.streams import dequantised, stream_of, whole
 
 
@@ -79,34 +79,22 @@ define(MS + "QLinearLeakyRelu", activation(FLOPS["LeakyRelu"], _ON_CODES))
 define(MS + "QLinearSigmoid", activation(FLOPS["Sigmoid"], _ON_CODES))
 
 
-def _binary_shape(op: Operation) -> list[TensorType]:
-    a, b = op.input("A"), op.input("B")
-    return [TensorType(a.dtype, broadcast(a.dims, b.dims))]
-
-
-def _where_shape(op: Operation) -> list[TensorType]:
-    condition, x, y = op.input("condition"), op.input("X"), op.input("Y")
-    return [TensorType(x.dtype, broadcast(condition.dims, x.dims, y.dims))]
-
-
 define(
     [MS + "QLinearAdd", MS + "QLinearMul"],
     Operator(
         # Stored codes are learned values here, as in a bias, though they are integers.
         inputs=Signature(bias("A"), *quantisers_of("A"), bias("B"), *quantisers_of("B"), *quantisers_of("C")),
-        shape=_binary_shape,
+        shape=broadcast_of("A", "B"),
         cost=per_element(1),
         field=pointwise,
     ),
 )
 define(
     MS + "QLinearWhere",
-    Operator(
+    replace(
+        WHERE,
         inputs=Signature(
             other("condition"), data("X"), *quantisers_of("x"), data("Y"), *quantisers_of("y"), *quantisers_of("z")
         ),
-        shape=_where_shape,
-        cost=per_element(1),
-        field=pointwise,
     ),
 )

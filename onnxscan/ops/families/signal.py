@@ -10,7 +10,7 @@ from onnxscan.graph.signature import Signature, control, data, optional, other
 from onnxscan.ops import values
 from onnxscan.ops.entry import MS, Cost, Operator, ShapeRule, counted_as, define
 from onnxscan.ops.families.elementwise import per_element
-from onnxscan.ops.shapes import broadcast
+from onnxscan.ops.shapes import broadcast_of
 
 
 def _number(op: Operation, name: str) -> int:
@@ -104,16 +104,12 @@ def _real_transform(shape: ShapeRule, real: Callable[[Operation], Tensor]) -> Op
     return Operator(inputs=Signature(data("X")), shape=shape, cost=cost)
 
 
-def _product_shape(op: Operation) -> list[TensorType]:
-    return [TensorType(op.input("A").dtype, broadcast(op.input("A").dims, op.input("B").dims))]
-
-
 define(MS + "Rfft", _real_transform(_spectrum_shape, lambda op: op.input("X")))
 define(MS + "Irfft", _real_transform(_samples_shape, lambda op: op.output))
 # The real and the imaginary part each take two products and a sum.
 define(
     [MS + "ComplexMul", MS + "ComplexMulConj"],
-    Operator(inputs=Signature(data("A"), data("B")), shape=_product_shape, cost=per_element(3)),
+    Operator(inputs=Signature(data("A"), data("B")), shape=broadcast_of("A", "B"), cost=per_element(3)),
 )
 
 
