@@ -22,6 +22,10 @@ def per_element(flops: int) -> CostRule:
     return CostRule(f"FLOPs: {flops} per output element", lambda op: Cost(flops=flops * op.output.size))
 
 
+def per_input_element(flops: int) -> CostRule:
+    return CostRule(f"FLOPs: {flops} per input element", lambda op: Cost(flops=flops * op.inputs[0].size))
+
+
 def pointwise(op: Operation, flow: Flow, index: int, output: int) -> Flow:
     """The field of an operator whose output elements each depend on the same element of every input."""
     return flow.broadcast(op.outputs[output].shape)

@@ -10,7 +10,7 @@ from onnxscan.graph.ir import Operation, Origin, TensorType
 from onnxscan.graph.signature import Signature, control, data, inspected, optional, other
 from onnxscan.ops import values
 from onnxscan.ops.entry import MS, Cost, CostRule, Operator, counted_as, define
-from onnxscan.ops.families.elementwise import per_element
+from onnxscan.ops.families.elementwise import per_element, per_input_element
 from onnxscan.ops.families.norm import blending, softmax_axes
 from onnxscan.ops.families.quantisation import quantisers_of
 from onnxscan.ops.onnx_shapes import by_onnx
@@ -18,14 +18,10 @@ from onnxscan.ops.positions.flow import Flow
 from onnxscan.ops.shapes import axes_in, axis_in
 
 
-def _reducing(per_input: int, less_one: bool) -> CostRule:
-    """Summing n elements takes n − 1 additions. A last step, such as a mean's division, makes up for the one."""
-
-    def cost(op: Operation) -> Cost:
-        saved = op.output.size if less_one else 0
-        return Cost(flops=max(0, per_input * op.inputs[0].size - saved))
-
-    return CostRule(f"FLOPs: {per_input} per input element" + (", less 1 per output element" if less_one else ""), cost)
+def _summing(flops: int) -> CostRule:
+    """Summing n elements takes n − 1 additions. A last step, such as a mean's division, would make up for the one."""
+    formula = f"FLOPs: {flops} per input element, less 1 per output element"
+    return CostRule(formula, lambda op: Cost(flops=max(0, flops * op.inputs[0].size - op.output.size)))
 
 
 def _along(op: Operation, flow: Flow, axes: list[int]) -> Flow:
@@ -59,21 +55,19 @@ def _quantised_mean_shape(op: Operation) -> list[TensorType]:
     return [TensorType(x.dtype, tuple(size for axis, size in enumerate(x.dims) if axis not in axes))]
 
 
-_SUM = Operator(
-    inputs=Signature(data("data"), optional(control("axes"))), cost=_reducing(1, less_one=True), field=_field
-)
+_SUM = Operator(inputs=Signature(data("data"), optional(control("axes"))), cost=_summing(1), field=_field)
 
 define(["ReduceSum", "ReduceProd", "ReduceMax", "ReduceMin"], _SUM)
-define(["ReduceMean", "ReduceLogSum"], replace(_SUM, cost=_reducing(1, less_one=False)))
-define(["ReduceL1", "ReduceSumSquare"], replace(_SUM, cost=_reducing(2, less_one=True)))
-define(["ReduceL2", "ReduceLogSumExp"], replace(_SUM, cost=_reducing(2, less_one=False)))
+define(["ReduceMean", "ReduceLogSum"], replace(_SUM, cost=per_input_element(1)))
+define(["ReduceL1", "ReduceSumSquare"], replace(_SUM, cost=_summing(2)))
+define(["ReduceL2", "ReduceLogSumExp"], replace(_SUM, cost=per_input_element(2)))
 define(["ArgMax", "ArgMin"], replace(_SUM, inputs=Signature(data("data")), shape=_search_shape, field=_search_field))
 define(
     MS + "QLinearReduceMean",
     Operator(
         inputs=Signature(data("data"), *quantisers_of("data"), *quantisers_of("reduced")),
         shape=_quantised_mean_shape,
-        cost=_reducing(1, less_one=False),
+        cost=per_input_element(1),
     ),
 )
 define(
@@ -97,11 +91,6 @@ def _sized_by_values(op: Operation) -> list[TensorType]:
         return types
     results = values.evaluate(op, [values.value(op.input("X"))])
     return [tensor_type._replace(dims=np.shape(result)) for tensor_type, result in zip(types, results, strict=False)]
-
-
-@counted_as("FLOPs: 1 per input element")
-def _search(op: Operation) -> Cost:
-    return Cost(flops=op.inputs[0].size)
 
 
 def _top_k_shape(op: Operation) -> list[TensorType]:
@@ -136,9 +125,9 @@ def _determinant(op: Operation) -> Cost:
     return Cost(flops=2 * op.input("X").size * op.input("X").shape[-1] // 3)
 
 
-define("Hardmax", Operator(inputs=Signature(data("input")), cost=_search, field=blending(softmax_axes)))
-define("Multinomial", Operator(inputs=Signature(data("input")), cost=_search, random=True))
-define("NonZero", Operator(inputs=Signature(inspected(data("X"))), shape=_sized_by_values, cost=_search))
+define("Hardmax", Operator(inputs=Signature(data("input")), cost=per_input_element(1), field=blending(softmax_axes)))
+define("Multinomial", Operator(inputs=Signature(data("input")), cost=per_input_element(1), random=True))
+define("NonZero", Operator(inputs=Signature(inspected(data("X"))), shape=_sized_by_values, cost=per_input_element(1)))
 define("Unique", Operator(inputs=Signature(inspected(data("X"))), shape=_sized_by_values, cost=_unique))
 define("TopK", Operator(inputs=Signature(data("X"), optional(control("K"))), shape=_top_k_shape, cost=_top_k))
 define("Det", Operator(inputs=Signature(data("X")), cost=_determinant))

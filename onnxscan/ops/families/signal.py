@@ -9,7 +9,7 @@ from onnxscan.graph.ir import Operation, Tensor, TensorType
 from onnxscan.graph.signature import Signature, control, data, optional, other
 from onnxscan.ops import values
 from onnxscan.ops.entry import MS, Cost, Operator, ShapeRule, counted_as, define
-from onnxscan.ops.families.elementwise import per_element
+from onnxscan.ops.families.elementwise import per_element, per_input_element
 from onnxscan.ops.shapes import broadcast_of
 
 
@@ -113,15 +113,12 @@ define(
 )
 
 
-@counted_as("FLOPs: 3 per input element")
-def _warping(op: Operation) -> Cost:
-    """Each cell adds its own cost to the least of three neighbours."""
-    return Cost(flops=3 * op.input("input").size)
-
-
+# Each cell adds its own cost to the least of three neighbours.
 define(
     MS + "DynamicTimeWarping",
     Operator(
-        inputs=Signature(data("input")), shape=lambda op: [TensorType(TensorProto.INT32, (2, None))], cost=_warping
+        inputs=Signature(data("input")),
+        shape=lambda op: [TensorType(TensorProto.INT32, (2, None))],
+        cost=per_input_element(3),
     ),
 )
