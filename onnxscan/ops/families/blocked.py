@@ -15,7 +15,7 @@ from onnxscan.graph.weights import Array, WeightsUnavailable
 from onnxscan.ops.entry import MS, OPERATORS, Operator, Weight, define
 from onnxscan.ops.families import pool, sampling  # noqa: F401  # Their entries are varied here.
 from onnxscan.ops.families.convolution import CONV, convolution_shape
-from onnxscan.ops.feature_maps import channels_first
+from onnxscan.ops.feature_maps import channels_first, feature_map
 from onnxscan.ops.positions import taps
 from onnxscan.ops.positions.flow import Flow
 from onnxscan.ops.streams import stream_of
@@ -43,12 +43,11 @@ def _entering_field(op: Operation, flow: Flow, index: int, output: int) -> Flow:
 
 
 def _leaving_shape(op: Operation) -> list[TensorType]:
-    batch, padded, *space = op.input("X").dims
+    _, padded, *space = op.input("X").dims
     channels = op.attributes.integer("channels")
     if padded is not None and channels > padded:
         raise Mismatch(f"it cannot take {channels} channels out of {padded}")
-    dims = (batch, *space, channels) if op.attributes.flag("channels_last") else (batch, channels, *space)
-    return [TensorType(op.input("X").dtype, dims)]
+    return [feature_map(op, op.input("X").dtype, channels, tuple(space))]
 
 
 def _leaving_field(op: Operation, flow: Flow, index: int, output: int) -> Flow:

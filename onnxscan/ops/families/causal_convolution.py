@@ -6,9 +6,8 @@ from math import prod
 from onnxscan.graph.faults import Unknown
 from onnxscan.graph.ir import Dims, Operation, TensorType
 from onnxscan.graph.signature import Signature, bias, data, optional, other, weight
-from onnxscan.ops.entry import MS, Cost, Kind, Operator, Weight, counted_as, define
-from onnxscan.ops.families.convolution import convolution_cost
-from onnxscan.ops.layout import summed_over
+from onnxscan.ops.entry import MS, Cost, Kind, Operator, counted_as, define
+from onnxscan.ops.families.convolution import CONV, convolution_cost
 from onnxscan.ops.positions import taps
 from onnxscan.ops.positions.flow import Flow
 from onnxscan.ops.windows import Window
@@ -31,10 +30,6 @@ def _field(op: Operation, flow: Flow, index: int, output: int) -> Flow | None:
         raise Unknown
     axis = 1 if op.attributes.flag("channels_last") else 2
     return flow.as_space([axis]).window(axis, taps.sliding(_window(op)), flow.shape[axis], sliding=True)
-
-
-def _weight(op: Operation, index: int) -> Weight:
-    return summed_over(op, index, range(1, len(op.inputs[index].shape)))
 
 
 def _fresh_state(op: Operation, dims: Dims) -> Dims:
@@ -71,7 +66,7 @@ _CAUSAL = Operator(
     kind=Kind.CONVOLUTION,
     cost=_cost,
     field=_field,
-    weight=_weight,
+    weight=CONV.weight,
 )
 
 define("CausalConvWithState", _CAUSAL)

@@ -67,9 +67,10 @@ define(
 define("EyeLike", Operator(inputs=Signature(data("input")), cost=_filling))
 
 
-def _range_shape(op: Operation) -> list[TensorType]:
+def range_shape(op: Operation) -> list[TensorType]:
     """onnxruntime also takes vectors of one element, which onnx refuses."""
-    start, limit, step = map(values.scalar, op.inputs[:3])
+    start, limit = values.scalar(op.input("start")), values.scalar(op.input("limit"))
+    step = values.scalar(op.input("delta")) if op.has("delta") else 1
     dtype = op.input("start").dtype
     if not all(isinstance(number, int | float) for number in (start, limit, step)):
         return [TensorType(dtype, (None,))]
@@ -85,7 +86,7 @@ define(
     "Range",
     Operator(
         inputs=Signature(control("start"), control("limit"), control("delta")),
-        shape=_range_shape,
+        shape=range_shape,
         cost=per_element(1),
         evaluate=_range_values,
     ),

@@ -1,7 +1,6 @@
 """onnxruntime's own versions of standard operators, and the helpers that move or regroup elements."""
 
 from dataclasses import replace
-from math import ceil
 
 from onnx import TensorProto
 
@@ -12,7 +11,7 @@ from onnxscan.ops import values
 from onnxscan.ops.entry import MS, OPERATORS, Cost, Operator, counted_as, define
 from onnxscan.ops.families import lookup, pool, rearranging, reduction, sampling, slicing, views  # noqa: F401  # Varied here.
 from onnxscan.ops.families.elementwise import per_element, pointwise
-from onnxscan.ops.positions.flow import Flow
+from onnxscan.ops.families.making import range_shape
 from onnxscan.ops.shapes import axis_in, unchanged
 from onnxscan.ops.traffic import COPY, reading_only
 
@@ -30,19 +29,9 @@ def _expanded_shape(op: Operation) -> list[TensorType]:
     return [TensorType(x.dtype, (*x.dims[:place], 1, *x.dims[place:]))]
 
 
-def _expanded_field(op: Operation, flow: Flow, index: int, output: int) -> Flow:
-    return flow.reshape(op.output.shape)
-
-
 define(
     MS + "ExpandDims",
-    replace(
-        OPERATORS["Unsqueeze"],
-        inputs=Signature(data("X"), control("axis")),
-        older_inputs=None,
-        shape=_expanded_shape,
-        field=_expanded_field,
-    ),
+    replace(OPERATORS["Flatten"], inputs=Signature(data("X"), control("axis")), shape=_expanded_shape),
 )
 
 
@@ -70,18 +59,11 @@ define(
 )
 
 
-def _range_shape(op: Operation) -> list[TensorType]:
-    start, limit = values.scalar(op.input("start")), values.scalar(op.input("limit"))
-    step = values.scalar(op.input("delta")) if op.has("delta") else 1
-    is_known = all(isinstance(number, int | float) for number in (start, limit, step))
-    return [TensorType(op.input("start").dtype, (max(0, ceil((limit - start) / step)) if is_known else None,))]
-
-
 define(
     MS + "Range",
     Operator(
         inputs=Signature(control("start"), control("limit"), optional(control("delta"))),
-        shape=_range_shape,
+        shape=range_shape,
         cost=per_element(1),
         computable=False,
     ),
