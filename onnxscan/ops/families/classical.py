@@ -11,7 +11,7 @@ from onnxscan.graph import dtypes
 from onnxscan.graph.faults import Invalid, Unknown
 from onnxscan.graph.ir import Operation, Tensor, TensorType
 from onnxscan.graph.signature import Signature, data, repeated
-from onnxscan.ops.entry import ML, AttributeWeights, Cost, CostRule, Operator, counted_as, define
+from onnxscan.ops.entry import ML, AttributeWeights, Cost, CostRule, Operator, ShapeRule, counted_as, define
 from onnxscan.ops.onnx_shapes import by_onnx
 from onnxscan.ops.shapes import unchanged
 from onnxscan.ops.traffic import COPY
@@ -82,8 +82,9 @@ def _support_vectors(op: Operation) -> Cost:
     return _with_model(op, macs, 2 * macs, _held(op).params)
 
 
-def _regressor_shape(op: Operation) -> list[TensorType]:
-    return [TensorType(TensorProto.FLOAT, (_rows(op), op.attributes.integer("targets", 1)))]
+def _regressor_shape(targets: str) -> ShapeRule:
+    """Takes the attribute that holds the number of targets."""
+    return lambda op: [TensorType(TensorProto.FLOAT, (_rows(op), op.attributes.integer(targets, 1)))]
 
 
 def _svm_classifier_shape(op: Operation) -> list[TensorType]:
@@ -97,9 +98,9 @@ def _svm_classifier_shape(op: Operation) -> list[TensorType]:
 
 
 define(ML + "LinearClassifier", replace(_MODEL, cost=_linear))
-define(ML + "LinearRegressor", replace(_MODEL, shape=_regressor_shape, cost=_linear))
+define(ML + "LinearRegressor", replace(_MODEL, shape=_regressor_shape("targets"), cost=_linear))
 define(ML + "SVMClassifier", replace(_MODEL, shape=_svm_classifier_shape, cost=_support_vectors))
-define(ML + "SVMRegressor", replace(_MODEL, shape=_regressor_shape, cost=_support_vectors))
+define(ML + "SVMRegressor", replace(_MODEL, shape=_regressor_shape("targets"), cost=_support_vectors))
 
 _TREE_FORMULA = "FLOPs: for each row and tree, the comparisons on its longest path and 1 to add the leaf"
 
@@ -151,13 +152,9 @@ def _forest_classifier_shape(op: Operation) -> list[TensorType]:
     return [TensorType(label_type, (_rows(op),)), TensorType(TensorProto.FLOAT, (_rows(op), classes))]
 
 
-def _forest_regressor_shape(op: Operation) -> list[TensorType]:
-    return [TensorType(TensorProto.FLOAT, (_rows(op), op.attributes.integer("n_targets", 1)))]
-
-
 define(ML + "TreeEnsemble", replace(_MODEL, cost=_ensemble))
 define(ML + "TreeEnsembleClassifier", replace(_MODEL, shape=_forest_classifier_shape, cost=_older_ensemble))
-define(ML + "TreeEnsembleRegressor", replace(_MODEL, shape=_forest_regressor_shape, cost=_older_ensemble))
+define(ML + "TreeEnsembleRegressor", replace(_MODEL, shape=_regressor_shape("n_targets"), cost=_older_ensemble))
 
 
 @counted_as("FLOPs: 1 per element")
@@ -193,13 +190,8 @@ define(ML + "Imputer", replace(_MODEL, shape=unchanged, cost=_comparing))
 define([ML + "Scaler", ML + "Normalizer"], replace(_MODEL, shape=_as_floats, cost=_scaling))
 define([ML + "CategoryMapper", ML + "LabelEncoder"], replace(_MODEL, shape=_mapped_shape))
 define(ML + "OneHotEncoder", _MODEL)
-define(
-    ML + "FeatureVectorizer", replace(_MODEL, inputs=Signature(repeated(data("X"))), shape=_vectorised_shape, cost=COPY)
-)
-define(
-    ML + "ArrayFeatureExtractor",
-    replace(_MODEL, inputs=Signature(data("X"), data("Y")), shape=_extracted_shape, cost=COPY),
-)
+define(ML + "FeatureVectorizer", replace(_MODEL, inputs=Signature(repeated(data("X"))), shape=_vectorised_shape))
+define(ML + "ArrayFeatureExtractor", replace(_MODEL, inputs=Signature(data("X"), data("Y")), shape=_extracted_shape))
 
 _MAP_FORMULA = "moves its tensor to or from a map, with no FLOPs"
 
