@@ -102,9 +102,8 @@ def class_of_transposition(shape: Shape, order: Sequence[int]) -> KernelClass:
 def _class_with_macs(kernel: Kernel, is_plain: bool) -> KernelClass:
     if kernel.kind is Kind.RECURRENT:
         return KernelClass.RECURRENT
-    if (
-        kernel.name == "ConvInteger"
-    ):  # It unfolds its windows and packs them in every run, and is no faster than floats.
+    if kernel.name == "ConvInteger":
+        # It unfolds its windows and packs them in every run, and is no faster than floats.
         return convolution_class(kernel, is_plain=True)
     if works_on_integers(kernel) and is_depthwise(kernel):
         return KernelClass.INTEGER_DEPTHWISE_CONV

@@ -29,10 +29,8 @@ def loops_of(kernel: Kernel, kernel_class: KernelClass, macs: int, flops: int, l
         return [Loop(KernelClass.REGROUPING, 0, _rows(op.output.size, outputs) * groups * prod(taps))]
     if kernel_class in MATMULS:
         return []
-    if kernel_class in (
-        KernelClass.POOL,
-        KernelClass.PLAIN_POOL,
-    ):  # They go through the elements under all their windows.
+    if kernel_class in (KernelClass.POOL, KernelClass.PLAIN_POOL):
+        # They go through the elements under all their windows.
         return [Loop(kernel_class, max(flops, largest), 0)]
     if kernel_class is KernelClass.SOFTMAX:
         return _softmax(op)

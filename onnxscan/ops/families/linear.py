@@ -236,10 +236,8 @@ def _distances_shape(op: Operation) -> list[TensorType]:
 def _distances_cost(op: Operation) -> Cost:
     """A squared distance is the two squared lengths, less twice the product."""
     a, b = op.input("A"), op.input("B")
-    macs, per_pair = (
-        op.output.size * a.shape[-1],
-        3 if op.attributes.text("metric", "sqeuclidean") == "euclidean" else 2,
-    )
+    macs = op.output.size * a.shape[-1]
+    per_pair = 3 if op.attributes.text("metric", "sqeuclidean") == "euclidean" else 2
     return Cost(macs=macs, flops=2 * (macs + a.size + b.size) + per_pair * op.output.size)
 
 
