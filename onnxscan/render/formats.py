@@ -44,6 +44,11 @@ def page(blocks: Iterable[Block], form: str, width: int | None) -> str:
             parts.append([bullet + markdown_safe(text) for text in block])
         else:
             parts.append([line for text in block for line in wrap(safe(text), width)])
+    return paragraphs(parts)
+
+
+def paragraphs(parts: Iterable[Sequence[str]]) -> str:
+    """The lines of each, with an empty line between them."""
     return "\n\n".join("\n".join(lines) for lines in parts if lines) + "\n"
 
 

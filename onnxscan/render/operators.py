@@ -3,7 +3,7 @@
 import textwrap
 from dataclasses import astuple
 
-from onnxscan.render.formats import Formats
+from onnxscan.render.formats import Formats, paragraphs
 from onnxscan.render.grid import Grid, to_csv
 from onnxscan.report.operators import OperatorList
 
@@ -22,13 +22,13 @@ def _table(listed: OperatorList, width: int | None) -> str:
         wrapped = [
             ["" if index else name, line] for name, text in rows for index, line in enumerate(textwrap.wrap(text, room))
         ]
-        tables.append("\n".join(Grid([domain, "Counted as"], wrapped, 2).lines()))
-    return "\n\n".join(tables) + "\n"
+        tables.append(Grid([domain, "Counted as"], wrapped, 2).lines())
+    return paragraphs(tables)
 
 
 def _markdown(listed: OperatorList, width: int | None) -> str:
     grids = {domain: Grid(["Operator", "Counted as"], rows, 2) for domain, rows in _by_domain(listed).items()}
-    return "\n\n".join("\n".join([f"## {domain}", "", *grid.markdown()]) for domain, grid in grids.items()) + "\n"
+    return paragraphs([f"## {domain}", "", *grid.markdown()] for domain, grid in grids.items())
 
 
 def _csv(listed: OperatorList) -> str:

@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 
 from onnxscan.findings import Finding
 from onnxscan.render.columns import header
-from onnxscan.render.formats import Formats, to_json
+from onnxscan.render.formats import Formats, paragraphs, to_json
 from onnxscan.render.grid import Grid, to_csv
 from onnxscan.render.listing import listing_of, ranked_rows
 from onnxscan.render.rows import View, rows_of
-from onnxscan.render.sections import all_columns, csv_figures, notes, totals
-from onnxscan.render.table import Layout, grid_of, render_table
+from onnxscan.render.sections import csv_figures, notes, totals
+from onnxscan.render.table import full_grid, render_table
 from onnxscan.render.text import markdown_safe
 from onnxscan.render.viewers import for_model_explorer, for_netron
 from onnxscan.report import Report
@@ -53,8 +53,8 @@ def _markdown(report: Report, view: View) -> str:
     blocks = [
         [f"### {title}"],
         [f"- {fact}" for fact in facts],
-        grid_of(rows, view, all_columns(report, view), Layout()).markdown(),
+        full_grid(report, rows, view).markdown(),
         Grid(["Total", "Value"], totals(report, view.max_depth)).markdown(),
         [f"- {markdown_safe(note)}" for note in notes(report)],
     ]
-    return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+    return paragraphs(blocks)

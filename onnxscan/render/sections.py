@@ -20,10 +20,6 @@ def _sections(report: Report) -> list[Section]:
     return list(map(_section, report.analyses))
 
 
-def analysis_columns(report: Report) -> list[list[Column]]:
-    return [group for section in _sections(report) for group in section.columns(report)]
-
-
 def csv_figures(report: Report) -> dict[str, Callable[[Counts], object]]:
     def plain_figures(analysis: str | None) -> dict[str, Callable[[Counts], object]]:
         own = [figure for figure in ROW_FIGURES.values() if figure.analysis == analysis]
@@ -62,9 +58,6 @@ def column_groups(report: Report, view: View) -> list[list[Column]]:
     """The costs first. The figure that ranks the rows stands among them, and not a second time."""
     costs = cost_columns(report, view.figure)
     taken = {column.heading for column in costs}
-    groups = ([column for column in group if column.heading not in taken] for group in analysis_columns(report))
+    further = (group for section in _sections(report) for group in section.columns(report))
+    groups = ([column for column in group if column.heading not in taken] for group in further)
     return [costs, *filter(None, groups)]
-
-
-def all_columns(report: Report, view: View) -> list[Column]:
-    return [column for group in column_groups(report, view) for column in group]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from onnxscan.render.columns import Column, header
-from onnxscan.render.formats import Labelled
+from onnxscan.render.formats import Labelled, paragraphs
 from onnxscan.render.grid import NARROWEST_NAME, Grid
 from onnxscan.render.listing import listing_of
 from onnxscan.render.rows import Row, View
@@ -42,13 +42,15 @@ _LAYOUTS = (
 
 def render_table(report: Report, view: View, width: int | None) -> str:
     rows, view, remarks = listing_of(report, view)
-    lines = [line for text in (*header(report), *remarks) for line in wrap(text, width)]
-    for table in _tables(report, rows, view, width):
-        lines += ["", *table]
-    lines += ["", *Labelled(totals(report, view.max_depth)).as_text(width)]
-    if remarks := [line for note in notes(report) for line in wrap(note, width)]:
-        lines += ["", *remarks]
-    return "\n".join(lines) + "\n"
+    above = [line for text in (*header(report), *remarks) for line in wrap(text, width)]
+    sums = Labelled(totals(report, view.max_depth)).as_text(width)
+    below = [line for note in notes(report) for line in wrap(note, width)]
+    return paragraphs([above, *_tables(report, rows, view, width), sums, below])
+
+
+def full_grid(report: Report, rows: Sequence[Row], view: View) -> Grid:
+    """With every column and nothing shortened, for where the width sets no limit."""
+    return grid_of(rows, view, [column for group in column_groups(report, view) for column in group], Layout())
 
 
 def grid_of(rows: Sequence[Row], view: View, columns: Sequence[Column], layout: Layout) -> Grid:

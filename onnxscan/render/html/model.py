@@ -10,8 +10,8 @@ from onnxscan.render.html.templates import template
 from onnxscan.render.listing import listing_of
 from onnxscan.render.prediction import device_text, ranged_figures
 from onnxscan.render.rows import Row, View, rows_of
-from onnxscan.render.sections import advice, all_columns, legends, notes, totals
-from onnxscan.render.table import Layout, grid_of
+from onnxscan.render.sections import advice, legends, notes, totals
+from onnxscan.render.table import full_grid
 from onnxscan.render.text import amount, byte_size, safe, shape_text
 from onnxscan.report import Report
 from onnxscan.report.catalogue import MODEL_FIGURES, ROW_FIGURES, TOTALS
@@ -21,7 +21,7 @@ from onnxscan.report.costs import is_idle
 def notebook_table(report: Report) -> str:
     """With no script and no style sheet, so that it takes the notebook's look."""
     rows, view, remarks = listing_of(report, View())
-    grid, facts = grid_of(rows, view, all_columns(report, view), Layout()), [*header(report), *remarks]
+    grid, facts = full_grid(report, rows, view), [*header(report), *remarks]
     page = template("notebook.html")
     return page.render(facts=facts, grid=grid, totals=totals(report), notes=notes(report))
 
@@ -91,7 +91,7 @@ def _tile(row: Row) -> list[object]:
 
 
 def _table(rows: Sequence[Row], report: Report) -> dict[str, Any]:
-    grid = grid_of(rows, View(), all_columns(report, View()), Layout())
+    grid = full_grid(report, rows, View())
     has_a_fallback = report.predicted is not None and report.predicted.placement is not None
     return {
         "headings": ["Name", *grid.headings[1:]],
