@@ -101,7 +101,7 @@ def _predicted(predicted: PredictedRequest) -> Iterator[tuple[str, str]]:
     if predicted.request_ms is not None:
         yield "Whole request", ("" if predicted.complete else "≥ ") + milliseconds(predicted.request_ms)
         yield "Bound by", "; ".join(f"{_BOUNDS[bound]} in the {phase}" for phase, bound in predicted.bounds.items())
-    yield "Peak memory", memory_text(predicted.peak_bytes, *predicted.peak_range_bytes)
+    yield "Peak memory", memory_text(predicted)
     yield "Made up of", causes_text(predicted.causes)
     yield from fit_lines(predicted)
     if predicted.max_batch is not None and predicted.max_context is not None:

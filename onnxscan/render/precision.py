@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from onnxscan.render.columns import assumption
 from onnxscan.render.formats import Block, Formats, Labelled
 from onnxscan.render.grid import Grid, to_csv
-from onnxscan.render.prediction import memory_text, placement_text, time_text
+from onnxscan.render.prediction import placement_text, ranged_figures
 from onnxscan.render.text import counted, first_few
 from onnxscan.report.precision import Precision
 
@@ -52,11 +52,9 @@ def _predictions(result: Precision) -> Iterator[tuple[str, str]]:
     for label, predicted in (("as it is", result.predicted), (f"in {result.dtype}", result.narrow_predicted)):
         if predicted is None:
             continue
-        figures = [memory_text(predicted.peak_bytes, *predicted.peak_range_bytes)]
-        if predicted.latency_ms is not None and predicted.latency_range_ms:
-            figures.insert(0, time_text(predicted.latency_ms, *predicted.latency_range_ms))
+        figures = " and ".join(reversed(ranged_figures(predicted).values()))
         fallback = f" {placement_text(predicted.placement)}." if predicted.placement else ""
-        yield f"Predicted on {predicted.target}, {label}", predicted.refusal or f"{' and '.join(figures)}.{fallback}"
+        yield f"Predicted on {predicted.target}, {label}", predicted.refusal or f"{figures}.{fallback}"
 
 
 def _csv(result: Precision) -> str:

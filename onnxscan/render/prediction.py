@@ -20,10 +20,7 @@ _LIMITS = {
 
 def prediction_lines(predicted: Predicted) -> Iterator[tuple[str, str]]:
     yield "Predicted for", setting_of(predicted)
-    yield (
-        "Predicted memory",
-        memory_text(predicted.peak_bytes, predicted.peak_range_bytes[0], predicted.peak_range_bytes[1]),
-    )
+    yield "Predicted memory", memory_text(predicted)
     yield "Made up of", causes_text(predicted.causes)
     yield from fit_lines(predicted)
     if predicted.latency_ms is not None and predicted.latency_range_ms and predicted.floor_ms is not None:
@@ -48,8 +45,8 @@ def device_text(predicted: Predicted) -> str:
 
 
 def ranged_figures(predicted: Predicted) -> dict[str, str]:
-    """By their names among a model's figures."""
-    texts = {"predicted_peak_bytes": memory_text(predicted.peak_bytes, *predicted.peak_range_bytes)}
+    """The memory and then the time, by their names among a model's figures."""
+    texts = {"predicted_peak_bytes": memory_text(predicted)}
     if predicted.latency_ms is not None and predicted.latency_range_ms:
         texts["predicted_latency_ms"] = time_text(predicted.latency_ms, *predicted.latency_range_ms)
     return texts
@@ -73,7 +70,8 @@ def fit_lines(predicted: PredictedMemory) -> Iterator[tuple[str, str]]:
         yield "Fallback", f"{placement_text(predicted.placement)}. onnxscan check gives the fix."
 
 
-def memory_text(figure: int, low: int, high: int | None) -> str:
+def memory_text(predicted: PredictedMemory) -> str:
+    figure, (low, high) = predicted.peak_bytes, predicted.peak_range_bytes
     if high is None:
         return f"≥ {byte_size(figure)} (a lower bound)"
     return f"{byte_size(figure)} (from {byte_size(low)} to {byte_size(high)})"

@@ -7,8 +7,8 @@ from onnxscan.render.columns import assumption
 from onnxscan.render.formats import Block, Formats, Verbatim
 from onnxscan.render.grid import Grid, dimension_headings, to_csv
 from onnxscan.render.prediction import placement_text, setting_of
-from onnxscan.render.text import amount, byte_size, milliseconds
-from onnxscan.report.catalogue import TOTALS, is_bound_in, value_of
+from onnxscan.render.text import amount, milliseconds
+from onnxscan.report.catalogue import MODEL_FIGURES, TOTALS, is_bound_in, value_of
 from onnxscan.report.predict import Predicted
 from onnxscan.report.sizes import ValidSizes
 from onnxscan.report.sweep import Sweep, SweepRow
@@ -80,7 +80,7 @@ def grid_of_rows(sweep: Sweep) -> Grid:
     names = sweep.swept or tuple(sweep.rows[0].dims)
     further = predicted_figures(sweep)
     cells = [
-        [*(str(row.dims[name]) for name in names), *_figures(row), *_predicted_cells(row)[: len(further)]]
+        [*(str(row.dims[name]) for name in names), *(_cell(row, name) for name in (*SHOWN, *further))]
         for row in sweep.rows
     ]
     headings = [*names, *(TOTALS[name].heading for name in SHOWN), *further.values()]
@@ -88,26 +88,18 @@ def grid_of_rows(sweep: Sweep) -> Grid:
     return Grid(headings, cells, 0, spare=[TOTALS[name].heading for name in spare])
 
 
-def _predicted_cells(row: SweepRow) -> list[str]:
-    if (predicted := row.predicted) is None:
-        return ["-"] * 4
-    mark = "" if predicted.complete else "≥"
-    has_time = predicted.latency_ms or predicted.complete
-    return [
-        mark + byte_size(predicted.peak_bytes),
-        {True: "yes", False: "no", None: "?"}[predicted.fits],
-        mark + milliseconds(predicted.latency_ms or 0) if has_time else "?",
-        "?" if row.samples_per_s is None else f"{row.samples_per_s:,.1f}",
-    ]
-
-
-def _figures(row: SweepRow) -> Iterator[str]:
-    for place, name in enumerate(SHOWN):
-        if row.totals is None:
-            yield "-" if place else "no fit"
-        else:
-            mark = "≥" if is_bound_in(row, name) else ""
-            yield mark + amount(getattr(row.totals, name), TOTALS[name].unit, gap="")
+def _cell(row: SweepRow, name: str) -> str:
+    if not row.valid:
+        return "no fit" if name == SHOWN[0] else "-"
+    value = figure_of(row, name)
+    if name == "fits":
+        return {True: "yes", False: "no", None: "?"}[value]
+    if name == "samples_per_s":
+        return "?" if value is None else f"{value:,.1f}"
+    mark = "≥" if is_bound_in(row, name) else ""
+    if name == "predicted_latency_ms":
+        return "?" if mark and not value else mark + milliseconds(value or 0)
+    return mark + amount(value, MODEL_FIGURES[name].unit, gap="")
 
 
 def reasons(sweep: Sweep) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from onnxscan.render.columns import Column, Section, bound_mark
+from onnxscan.render.columns import Column, Section, bound_mark, figure_column
 from onnxscan.render.text import byte_size, first_few
 from onnxscan.report import Counts, Report
 from onnxscan.report.catalogue import ROW_FIGURES
@@ -11,8 +11,8 @@ _NOTABLY_MORE = 1.01
 _NAMED = 5
 
 
-def _size(count: int | None, otherwise: str = "unknown") -> str:
-    return otherwise if count is None else byte_size(count)
+def _size(count: int | None) -> str:
+    return "unknown" if count is None else byte_size(count)
 
 
 def _column(name: str, show: Callable[[Counts], str]) -> Column:
@@ -23,10 +23,10 @@ def _columns(report: Report) -> list[list[Column]]:
     if report.measured is None or all(node.time_ms is None for node in report.nodes):
         return []
     columns = [
-        _column("time_ms", lambda counts: "-" if counts.time_ms is None else f"{counts.time_ms:,.3f}"),
+        figure_column(report, ROW_FIGURES["time_ms"]),
         _column("gflops_per_s", lambda counts: f"{counts.gflops_per_s:,.1f}" if counts.gflops_per_s else "-"),
-        _column("live_bytes", lambda counts: _size(counts.live_bytes, "-")),
-        _column("workspace_bytes", lambda counts: _size(counts.workspace_bytes, "-")),
+        figure_column(report, ROW_FIGURES["live_bytes"]),
+        figure_column(report, ROW_FIGURES["workspace_bytes"]),
         _column("provider", lambda counts: (counts.provider or "-").removesuffix("ExecutionProvider")),
     ]
     return [columns]
