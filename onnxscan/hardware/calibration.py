@@ -36,9 +36,3 @@ class Calibration:
 
 def least_cost(rate: Rate) -> float:
     return SHORTEST_TIME if rate.is_a_time else HIGHEST_SPEED
-
-
-def split_negligible(found: Mapping[Rate, float]) -> tuple[dict[Rate, float], tuple[Rate, ...]]:
-    """The rates that have a figure, and those whose search ran to its end."""
-    negligible = tuple(rate for rate, value in found.items() if value == least_cost(rate))
-    return {rate: value for rate, value in found.items() if rate not in negligible}, negligible

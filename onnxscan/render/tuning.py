@@ -16,18 +16,17 @@ def _csv(tuning: Tuning) -> str:
 def _blocks(tuning: Tuning) -> list[Block]:
     defaults = tuning.settings[0]
     names = [trial.name for trial in tuning.settings]
-    rows = [[_label(trial.name, names), *_figures(trial, defaults)] for trial in tuning.settings]
+    rows = [
+        [str(number), _label(trial.name, names), *_figures(trial, defaults)]
+        for number, trial in enumerate(tuning.settings, 1)
+    ]
     return [
         [f"{tuning.model or 'ModelProto'} on {tuning.device}", *assumption(tuning.assumed_dims), *tuning.notes],
-        Grid(["Row", "Settings", "Peak", "Change", "Latency ms", "Outputs"], _numbered(rows), 2),
+        Grid(["Row", "Settings", "Peak", "Change", "Latency ms", "Outputs"], rows, 2),
         [f"With {trial.name}, {trial.error}." for trial in tuning.settings if trial.error],
         [_verdict(tuning)],
         Verbatim(tuning.python),
     ]
-
-
-def _numbered(rows: list[list[str]]) -> list[list[str]]:
-    return [[str(number), *row] for number, row in enumerate(rows, 1)]
 
 
 def _label(name: str, names: list[str]) -> str:

@@ -88,15 +88,10 @@ def this_cpu() -> Target:
 
 
 def uncalibrated_cpu() -> Target:
-    return Target(
-        name="cpu", kind="cpu", memory_gb=round(_memory() / 1e9, 2), channel_block=_block(), source="This machine."
-    )
-
-
-def _memory() -> int:
     import psutil
 
-    return int(psutil.virtual_memory().total)
+    memory_gb = round(psutil.virtual_memory().total / 1e9, 2)
+    return Target(name="cpu", kind="cpu", memory_gb=memory_gb, channel_block=_block(), source="This machine.")
 
 
 def _block() -> int | None:

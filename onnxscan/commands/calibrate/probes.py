@@ -37,10 +37,8 @@ def _light(
     return Probe(speed(kernel_class), shape, layer, weights, layers=6)
 
 
-def _by_rows(
-    kernel_class: KernelClass, layer: str, shape: tuple[int, ...] = _SHORT_ROWS, **weights: tuple[int, ...] | Array
-) -> Probe:
-    return Probe(row_time(kernel_class), shape, layer, weights, layers=3)
+def _by_rows(kernel_class: KernelClass, layer: str, **weights: tuple[int, ...] | Array) -> Probe:
+    return Probe(row_time(kernel_class), _SHORT_ROWS, layer, weights, layers=3)
 
 
 def _transposing(rate: Rate, shape: tuple[int, ...], order: list[int]) -> Probe:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from onnxscan.backends.pricing.interface import KernelCost
-from onnxscan.hardware.calibration import Calibration, split_negligible
+from onnxscan.hardware.calibration import Calibration, least_cost
 from onnxscan.hardware.rates import READING, STREAMING, KernelClass, Rate, float16_speed, speed
 from onnxscan.hardware.target import Target
 from onnxscan.predict.options import PredictionOptions
@@ -54,7 +54,8 @@ def solve(target: Target, timed: Sequence[TimedProbe]) -> Calibration:
     found = {each.rate: _LEAST if each.rate.is_a_time else _MOST for each in shown}
     for rate in list(found) * _PASSES:
         found[rate] = _solved(target, found, rate, [each for each in shown if each.rate == rate])
-    rates, negligible = split_negligible({rate: _rounded(value) for rate, value in found.items()})
+    negligible = tuple(rate for rate, value in found.items() if _rounded(value) == least_cost(rate))
+    rates = {rate: _rounded(value) for rate, value in found.items() if rate not in negligible}
     spread = _rounded(statistics.median(each.spread for each in timed))
     return Calibration(rates, negligible=negligible, speed_spread=spread)
 

@@ -37,7 +37,8 @@ def cases_for(
         source = "--sweep" if count else "a model"
         raise UsageError(f"--{unused[0].replace('_', '-')} does not go with {source}. Drop one")
     if model is not None:
-        return _from_model(model, request, seed)
+        with opened(model, needs_weights=True) as prepared:
+            return _of_graph(prepared.choose(request).graph, seed)
     if count is not None:
         return list(sweep(_from_one(count, "sweep"), seed, layer.get("rank"), layer.get("dtype", "float32"))), [], {}
     classic_pair = [{"rank": 3, "kernel": (3,)}, {"rank": 2, "kernel": (1,)}]
@@ -158,11 +159,6 @@ def _random_case(chance: random.Random, rank: int, dtype: str) -> Case:
     if chance.random() < 0.2:
         return replace(case, padding=(0,) * 2 * rank, auto_pad=chance.choice(_AUTO_PADS))
     return case
-
-
-def _from_model(source: Source, request: Request, seed: int) -> tuple[list[Case], list[str], Mapping[str, int]]:
-    with opened(source, needs_weights=True) as prepared:
-        return _of_graph(prepared.choose(request).graph, seed)
 
 
 def _of_graph(graph: Graph, seed: int) -> tuple[list[Case], list[str], Mapping[str, int]]:

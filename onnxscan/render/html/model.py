@@ -1,6 +1,6 @@
 """One model as a page, or as a table in a notebook."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from onnxscan.findings import Finding
@@ -35,7 +35,9 @@ def model_page(report: Report, findings: Sequence[Finding] = ()) -> str:
     ]
     if report.measured:
         headline.append((f"Latency on {report.measured.device}", f"{report.measured.latency_ms:,.2f} ms"))
-    headline += _predicted_headline(report)
+    if report.predicted:
+        for name, text in ranged_figures(report.predicted).items():
+            headline.append((safe(f"{MODEL_FIGURES[name].label} on {report.predicted.target}"), text))
     tree = rows_of(report, View())
     nodes = [row for row in rows_of(report, View("node")) if not is_idle(row.counts)]
     views = {"Modules": tree, "Nodes": nodes, "Operators": rows_of(report, View("op"))}
@@ -68,12 +70,6 @@ def model_page(report: Report, findings: Sequence[Finding] = ()) -> str:
         "uncounted": [safe(node.name) for node in report.nodes if not node.complete],
     }
     return page.render(title=title, facts=facts, headline=headline, report=report, data=data, **more)
-
-
-def _predicted_headline(report: Report) -> Iterator[tuple[str, str]]:
-    if predicted := report.predicted:
-        for name, text in ranged_figures(predicted).items():
-            yield safe(f"{MODEL_FIGURES[name].label} on {predicted.target}"), text
 
 
 def _roof(report: Report) -> dict[str, float] | None:

@@ -67,9 +67,8 @@ def _grouped_findings(rows: Sequence[AuditRow]) -> list[dict[str, Any]]:
     groups: dict[tuple[int, str, str, bool], dict[int, None]] = {}
     for place, row in enumerate(rows):
         for finding in row.findings:
-            groups.setdefault((gravity(finding), finding.code, finding.text, finding.code in row.failed_on), {})[
-                place
-            ] = None
+            key = gravity(finding), finding.code, finding.text, finding.code in row.failed_on
+            groups.setdefault(key, {})[place] = None
     ordered = sorted(groups.items(), key=lambda group: (group[0][0], -len(group[1])))
     return [
         {"code": code, "message": safe(text), "fails": fails, "models": list(places)}
