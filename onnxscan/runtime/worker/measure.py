@@ -10,7 +10,8 @@ from typing import Any
 from onnxscan.runtime.provider import CPU, Context, Provider
 from onnxscan.runtime.tasks import ArenaUse, NodeProfile, RepeatedRun, Run, Timed, Totals
 from onnxscan.runtime.worker import session
-from onnxscan.runtime.worker.meters import METERS, Meter
+from onnxscan.runtime.worker.cuda import device_uuid
+from onnxscan.runtime.worker.meters import GpuMemoryMeter, HostMemoryMeter, processor_name
 from onnxscan.runtime.worker.profile import node_events
 
 _WARM_UP = 2
@@ -22,16 +23,16 @@ _LOOP_RUNS = 4
 _FEWEST_RUNS, _MOST_RUNS, _SECONDS = 5, 200, 1.5
 
 
-def meter_for(provider: Provider) -> Meter:
+def meter_for(provider: Provider) -> HostMemoryMeter | GpuMemoryMeter:
     session.prepare(provider.kind)
-    return METERS[provider.kind].on(provider)
+    return HostMemoryMeter() if provider.gpu is None else GpuMemoryMeter(device_uuid(provider.gpu))
 
 
 def totals(job: Run, context: Context) -> Totals:
     """With default options, as a user would run the model."""
     running, feeds, found = timed(job, context, lambda: session.start(job, context.provider, session.options()))
     provider = context.provider
-    hardware = METERS[provider.kind].processor_name(provider)
+    hardware = processor_name(provider)
     if provider.kind is CPU:
         threads = provider.threads or os.cpu_count() or 1
         hardware += " with 1 thread" if threads == 1 else f" with {threads} threads"

@@ -5,11 +5,11 @@ import platform
 import re
 import sys
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple
 
-from onnxscan.runtime.provider import CPU, CUDA, Provider, ProviderKind
+from onnxscan.runtime.provider import Provider
 from onnxscan.runtime.tasks import Reading
-from onnxscan.runtime.worker.cuda import device_name, device_uuid
+from onnxscan.runtime.worker.cuda import device_name
 
 
 def _reading(peak: int | None, method: str, baseline: int | None = None, approximate: bool = False) -> Reading:
@@ -19,17 +19,6 @@ def _reading(peak: int | None, method: str, baseline: int | None = None, approxi
 class HostMemoryMeter:
     def __init__(self) -> None:
         self.baseline = resident().now
-
-    @classmethod
-    def on(cls, provider: Provider) -> Self:
-        return cls()
-
-    @staticmethod
-    def processor_name(provider: Provider) -> str:
-        listing = Path("/proc/cpuinfo")
-        lines = listing.read_text("utf-8", "replace").splitlines() if listing.exists() else []
-        names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
-        return next(names, platform.machine())
 
     def capacity(self) -> None:
         """The parent knows the machine's memory."""
@@ -81,14 +70,6 @@ class GpuMemoryMeter:
         # In a container the ids may be the host's. One that is listed already is then someone else's.
         self.is_listed_as_other = not self.failure and self._listed() > 0
 
-    @classmethod
-    def on(cls, provider: Provider) -> Self:
-        return cls(device_uuid(provider.device[1]))
-
-    @staticmethod
-    def processor_name(provider: Provider) -> str:
-        return device_name(provider.device[1])
-
     def _handle(self, uuid: str) -> Any:
         try:
             return self.nvml.nvmlDeviceGetHandleByUUID(uuid)
@@ -129,5 +110,10 @@ class GpuMemoryMeter:
         return _reading(None, f"none: NVML gives no figure ({self.failure or 'the memory in use did not rise'})")
 
 
-Meter: TypeAlias = HostMemoryMeter | GpuMemoryMeter
-METERS: dict[ProviderKind, type[Meter]] = {CPU: HostMemoryMeter, CUDA: GpuMemoryMeter}
+def processor_name(provider: Provider) -> str:
+    if provider.gpu is not None:
+        return device_name(provider.gpu)
+    listing = Path("/proc/cpuinfo")
+    lines = listing.read_text("utf-8", "replace").splitlines() if listing.exists() else []
+    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    return next(names, platform.machine())
