@@ -15,6 +15,7 @@ from onnxscan.errors import RunError
 from onnxscan.graph.ir import Operation
 from onnxscan.graph.model import Node
 from onnxscan.graph.weights import Array
+from onnxscan.report.precision import Cause
 from onnxscan.runtime.distance import worst_error
 from onnxscan.runtime.edited import EditedRuns
 from onnxscan.runtime.rebuild import flattened
@@ -77,8 +78,11 @@ class Bench:
         total = self.evaluation.costs.total.macs
         return self.macs_of(nodes) / total if total else 1.0
 
-    def module_of(self, node: Node) -> str:
-        return self._modules.get(node, "")
+    def cause(self, node: Node, kind: str, tensor: str, peak: float, limit: float | None = None) -> Cause:
+        module = self._modules.get(node, "")
+        return Cause(
+            node=node.name, kind=kind, op_type=node.op_type, module=module, tensor=tensor, magnitude=peak, limit=limit
+        )
 
     @cached_property
     def _modules(self) -> dict[Node, str]:

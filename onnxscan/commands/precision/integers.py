@@ -13,7 +13,7 @@ from onnxscan.edit.statistics import Place, extremes
 from onnxscan.errors import RunError, UsageError
 from onnxscan.graph.ir import DATA
 from onnxscan.graph.model import Node
-from onnxscan.report.precision import Cause, LayerError, Precision
+from onnxscan.report.precision import LayerError, Precision
 
 
 def judged_in_int8(bench: Bench, result: Precision) -> Precision:
@@ -46,21 +46,15 @@ def judged_in_int8(bench: Bench, result: Precision) -> Precision:
     if count == len(layers):
         notes.append("No layer can be quantised within the tolerance. Raise it, or judge by your task's own metric.")
     harmful = [node for node in keep if errors[node] > result.tolerance or node is ranked[0]]
+    peaks = {node: max(found.get(Place(node, False, 0), [0])) for node in harmful}
     return replace(
         result,
         safe=is_safe,
         error=as_figure(error_without(0)),
-        causes=tuple(_cause(bench, node, max(found.get(Place(node, False, 0), [0]))) for node in harmful),
+        causes=tuple(bench.cause(node, "rounding", node.inputs[0], peak) for node, peak in peaks.items()),
         keep=tuple(node.name for node in keep),
         kept_error=as_figure(error_without(count)),
         narrow_macs_share=bench.macs_share(ranked[count:]),
         layers=tuple(LayerError(node=node.name, error=as_figure(errors[node])) for node in ranked),
         notes=(*result.notes, *notes),
-    )
-
-
-def _cause(bench: Bench, node: Node, peak: float) -> Cause:
-    module, tensor = bench.module_of(node), node.inputs[0]
-    return Cause(
-        node=node.name, kind="rounding", op_type=node.op_type, module=module, tensor=tensor, magnitude=peak, limit=None
     )

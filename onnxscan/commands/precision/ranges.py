@@ -109,18 +109,10 @@ class Ranges:
         return parts
 
     def _cause(self, kind: str, place: Place) -> Cause:
-        peak, node = self._of(place).peak, place.node
+        peak = self._of(place).peak
         step = float(self._limits.eps) * 2 ** float(np.floor(np.log2(peak))) if peak else None
         limits = {"overflow": self.most, "underflow": float(self._limits.smallest_normal), "rounding": step}
-        return Cause(
-            node=node.name,
-            kind=kind,
-            op_type=node.op_type,
-            module=self.bench.module_of(node),
-            tensor=self._tensor(place).name,
-            magnitude=peak,
-            limit=limits[kind],
-        )
+        return self.bench.cause(place.node, kind, self._tensor(place).name, peak, limits[kind])
 
     def _of(self, place: Place) -> Figures:
         return self._figures.get(place, Figures(0, 0))
