@@ -20,7 +20,7 @@ from onnxscan.report.diff import Change, Diff
 from onnxscan.report.figure import Unit
 from onnxscan.scanning.pipeline import Options, analyse, asked_for, asked_to_predict
 from onnxscan.stored.reports import read_saved
-from onnxscan.support.arguments import InputShapes, InputValues, Request, Source, TargetName, public
+from onnxscan.support.arguments import InputShapes, InputValues, Request, Source, TargetName, label_of, public
 
 
 @public
@@ -44,7 +44,7 @@ def diff(
     """
     if max_depth is not None and max_depth < 1:
         raise UsageError(f"max_depth must be a whole number from 1 up, not {max_depth}")
-    labels = [str(side) if isinstance(side, str | PathLike) else f"a {type(side).__name__}" for side in (a, b)]
+    labels = [label_of(a), label_of(b)]
     request, prediction = Request(inputs, dims, values), asked_to_predict(target, dtype, engine, host)
     with ExitStack() as stack:
         sides = [_side(given, sparsity, stack) for given in (a, b)]

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
-from os import PathLike
 from typing import Any, TypeAlias
 
 from onnxscan.case import Case, opened
@@ -15,7 +14,7 @@ from onnxscan.infer.inputs import batch_size, whole_number
 from onnxscan.report import Report
 from onnxscan.report.training import Checkpoint, ModuleFlops, TrainingCost, TrainingFlops, TrainingTotals
 from onnxscan.scanning.pipeline import Options, analyse
-from onnxscan.support.arguments import FilePath, InputShapes, InputValues, Request, Source, public
+from onnxscan.support.arguments import FilePath, InputShapes, InputValues, Request, Source, label_of, public
 from onnxscan.support.notation import parse_count
 from onnxscan.support.outputs import would_replace_a_file
 
@@ -58,7 +57,7 @@ def training_cost(
         with opened(source, needs_weights=True) as prepared:
             case = Case(prepared, Request(inputs, dims, values))
             report = analyse(case, Options(("sparsity",), convention)).report
-        model, path = case.model, _label(source)
+        model, path = case.model, label_of(source)
         if report.totals.zeroed_params is None:
             raise ModelError(f"the sparse cost of {path} is unknown. {_why_unknown(model, report)}")
         per_pass = batch or batch_size(model, report.inputs)
@@ -108,12 +107,8 @@ def _schedule(checkpoints: Schedule) -> list[tuple[Source, int]]:
 def _stage(given: object) -> tuple[Source, int]:
     pair: Any = given.rpartition(":")[::2] if isinstance(given, str) else given
     if not isinstance(pair, tuple | list) or len(pair) != 2 or not pair[0]:
-        raise UsageError(f"{_label(given)} has no number of samples. Write it as {_label(given)}:1.28M")
-    return pair[0], parse_count(pair[1], f"the samples of {_label(pair[0])}")
-
-
-def _label(source: object) -> str:
-    return str(source) if isinstance(source, str | PathLike) else f"a {type(source).__name__}"
+        raise UsageError(f"{label_of(given)} has no number of samples. Write it as {label_of(given)}:1.28M")
+    return pair[0], parse_count(pair[1], f"the samples of {label_of(pair[0])}")
 
 
 def _why_unknown(model: Model, report: Report) -> str:

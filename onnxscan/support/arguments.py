@@ -54,6 +54,11 @@ _KINDS: list[tuple[str, tuple[type, ...], str]] = [
 _WANTED = {name: (types, words) for names, types, words in _KINDS for name in names.split()}
 
 
+def label_of(source: object) -> str:
+    """What a result or a message calls it: its path, or else its type."""
+    return str(source) if isinstance(source, _PATH) else f"a {type(source).__name__}"
+
+
 def public(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     """numpy's numbers become Python's, a wrong type raises UsageError, and the hub is asked for each thing once."""
 

@@ -78,10 +78,6 @@ class LanguageModel:
         usual = {name: tensor_type.dims or () for name, tensor_type in types.items()}
         return Inputs(stage.model, usual, self.files.genai)
 
-    def _stated(self, *keys: str) -> Context | None:
-        value, source = self.files.config(*keys) or (None, "")
-        return Context(value, source) if type(value) is int and 0 < value < 1 << 31 else None
-
     def _check(self) -> None:
         name, contents = self.first.path.name, {port.content for port in self.first.ports}
         if contents.isdisjoint((Content.TOKENS, Content.FEATURES)):
@@ -136,7 +132,8 @@ class LanguageModel:
         def takes(tokens: int) -> bool:
             return misfit_of(self.later.graph_at(start.step(tokens - 1))) is None
 
-        stated = self._stated(*_CONTEXT_KEYS)
+        value, source = self.files.config(*_CONTEXT_KEYS) or (None, "")
+        stated = Context(value, source) if type(value) is int and 0 < value < 1 << 31 else None
         most = stated.tokens if stated else _FARTHEST
         if takes(most) or not takes(2):
             return stated

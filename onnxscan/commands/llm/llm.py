@@ -128,15 +128,13 @@ def _part_notes(files: ModelFiles) -> Iterable[Finding]:
         yield Finding(code="draft_left_out", message=message)
 
 
-def _tied_notes(passes: Passes) -> list[Finding]:
+def _tied_notes(passes: Passes) -> Iterable[Finding]:
     """transformers leaves the key out of a config where the weights are tied, as they are by default."""
     files = passes.model.files
     is_tied, _ = files.config("tie_word_embeddings") or (files.config("model_type") is not None, "")
-    copies = embedding_copies(passes.prefill, passes.holders) if is_tied else []
-    if not copies:
-        return []
-    message = f"The files store the tied embedding {len(copies) + 1} times, which adds {sum(copies):,} parameters."
-    return [Finding(code="tied_weights", message=message)]
+    if is_tied and (copies := embedding_copies(passes.prefill, passes.holders)):
+        message = f"The files store the tied embedding {len(copies) + 1} times, which adds {sum(copies):,} parameters."
+        yield Finding(code="tied_weights", message=message)
 
 
 def _measured(result: Generation, passes: Passes, device: Device) -> Generation:
