@@ -92,6 +92,11 @@ class Tolerance:
         )
 
 
+def largest_finite(array: Array) -> float:
+    """By magnitude. 0 if there is none."""
+    return float(np.abs(array[np.isfinite(array)]).max(initial=0))
+
+
 def _scale(sizes: Array) -> float:
     """The largest magnitude up to 1, and more only if nearly all are large: a mask of -1e9 must excuse no error."""
     distinct = np.setdiff1d(sizes[:: sizes.size // 65_521 + 1], 0)

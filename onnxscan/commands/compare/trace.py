@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from onnxscan.commands.compare.arrays import Tolerance
+from onnxscan.commands.compare.arrays import Tolerance, largest_finite
 from onnxscan.commands.compare.sides import OnnxSide
 from onnxscan.graph import dtypes
 from onnxscan.graph.ir import Operation, Origin, Tensor
@@ -82,7 +82,7 @@ def trace(a: OnnxSide, b: OnnxSide, outputs: dict[str, str], tolerance: Toleranc
             return False
         candidates = [x for x, shape in theirs.shapes.items() if shape == ours.shapes[name]]
         glance = _glance(ours.array(name))
-        slack = 0.05 * np.abs(glance[np.isfinite(glance)]).max(initial=0)
+        slack = 0.05 * largest_finite(glance)
         similar = (x for x in candidates if np.allclose(glance, _glance(theirs.array(x)), 0.05, slack, True))
         return any(difference(name, other).agree for other in similar)
 

@@ -5,6 +5,7 @@ from math import prod, sqrt
 
 import numpy as np
 
+from onnxscan.commands.compare.arrays import largest_finite
 from onnxscan.graph.weights import Array
 from onnxscan.ops.windows import Window
 
@@ -30,9 +31,5 @@ def conv_transpose(x: Array, weight: Array, bias: Array | None, windows: Sequenc
 def tolerance(x: Array, weight: Array, expected: Array, groups: int) -> float:
     """Rounding errors grow with the root of a sum's length, and with the size of its terms even if they cancel."""
     terms = x.shape[1] // groups * prod(weight.shape[2:])
-    largest = max(_largest(expected), _largest(x) * _largest(weight))
+    largest = max(largest_finite(expected), largest_finite(x) * largest_finite(weight))
     return 2 * float(np.finfo(x.dtype).eps) * (2 + sqrt(terms)) * largest
-
-
-def _largest(array: Array) -> float:
-    return float(np.abs(array[np.isfinite(array)]).max(initial=0))

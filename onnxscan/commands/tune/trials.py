@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from onnxscan.commands.compare.arrays import largest_finite
 from onnxscan.errors import RunError
 from onnxscan.graph.weights import Array
 from onnxscan.report.tuning import Trial
@@ -71,6 +72,5 @@ def _agree(found: Array, expected: Array) -> bool:
     """Other kernels add in another order, so floats may differ by a thousandth of the largest, or more if short."""
     if found.shape != expected.shape or expected.dtype.kind != "f":
         return bool(np.array_equal(found, expected))
-    largest = float(np.abs(expected[np.isfinite(expected)]).max(initial=0))
     share = max(1e-3, 10 * float(np.finfo(expected.dtype).eps))
-    return bool(np.allclose(found, expected, rtol=0, atol=share * largest, equal_nan=True))
+    return bool(np.allclose(found, expected, rtol=0, atol=share * largest_finite(expected), equal_nan=True))
