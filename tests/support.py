@@ -11,6 +11,7 @@ import onnxruntime
 from click.testing import CliRunner
 from onnx import helper, numpy_helper
 
+import onnxscan
 from onnxscan.cli import main
 
 ROOT = Path(__file__).parents[1]
@@ -116,3 +117,7 @@ def assert_fits_the_schema(document, kind):
     schema = json.loads((ROOT / "docs" / "report.schema.json").read_text())
     jsonschema.validate(document, {**schema, "anyOf": [{"$ref": f"#/$defs/{kind}"}]})
     assert set(document) <= {"schema_version", *schema["$defs"][kind]["properties"]}
+
+
+def check_by_tables(model, **options):
+    return onnxscan.check(model, run=False, **options)

@@ -14,16 +14,16 @@ from onnxscan.hardware.target import Target
 
 
 class Refusal(NamedTuple):
-    """Why a runtime does not load a model."""
+    """Why a runtime does not load a model, or does not run it."""
 
     reason: str
     """A clause, such as "its IR version is 99"."""
     fix: str
     nodes: tuple[str, ...] = ()
     needs_a_library: bool = False
-    """The model is sound, and loads once the user's own operators are registered."""
+    """The model is sound, and loads with a library of the user's: their own operators, or their own build."""
     is_damage: bool = False
-    """No later release will load it either."""
+    """The model is at fault, and not the runtime. No later release will take it either."""
 
 
 class Rejection(NamedTuple):
@@ -51,12 +51,16 @@ class Backend(ABC):
         """Why it does not load the model, the gravest first."""
         return ()
 
+    def failures(self, graph: Graph) -> tuple[Refusal, ...]:
+        """Why a run at the sizes of this graph fails, although its shapes fit."""
+        return ()
+
     def accepts(self, op: Operation) -> bool:
         """Whether it runs this node on its device. The CPU takes the rest."""
         return True
 
-    def rejection(self, op: Operation) -> Rejection:
-        """For a node that it does not accept."""
+    def rejection(self, op: Operation, graph: Graph) -> Rejection:
+        """For a node of the graph that it does not accept."""
         return Rejection(op.key)
 
     def fuse(self, graph: Graph) -> FusedGraph:

@@ -1,21 +1,24 @@
 """A dimension is declared open, and the model takes only one size of it."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations
 from typing import NamedTuple
 
 from onnxscan.checks.context import CheckContext
-from onnxscan.findings import Finding
+from onnxscan.findings import Finding, one_for_each_code
 from onnxscan.graph.ir import CONSTANT, Graph, Operation, Tensor, show
+from onnxscan.graph.model import Node
 from onnxscan.graph.signature import Role
 from onnxscan.infer.baked import leading_to, replaces_size
-from onnxscan.infer.inference import misfit_of
+from onnxscan.infer.inference import fault_of, misfit_of
 from onnxscan.infer.inputs import Sizes, dimension_names
 from onnxscan.ops import values
 from onnxscan.ops.entry import Kind, kind_of
 from onnxscan.ops.size_idioms import constant_sizes
 from onnxscan.sizing.choose import with_defaults
+from onnxscan.sizing.hints import open_axes
 from onnxscan.sizing.space import Space
 from onnxscan.sizing.valid import valid_sizes
 from onnxscan.support.arguments import Request
@@ -26,7 +29,7 @@ _MOST_TIED = 6
 
 class Holder(NamedTuple):
     op: Operation
-    constant: Tensor
+    constant: Tensor | None
     still_runs: bool
     """At another size, with an output that contradicts its declared shape."""
 
@@ -35,20 +38,48 @@ def baked_sizes(context: CheckContext) -> list[Finding]:
     """Where no dimension is held at one size, an output may still contradict its declared shape at the sizes in use."""
     fix = "Export the model again, with that shape computed from the input's."
     seen = [replace(note, fix=fix) for note in context.graph.diagnostics if note.code == "baked_size"]
-    return list(_held_dimensions(context)) or seen
+    by_node: dict[str | None, list[Finding]] = defaultdict(list)
+    for finding in _held_dimensions(context):
+        by_node[finding.node].append(finding)
+    return [merged for own in by_node.values() for merged in one_for_each_code(own)] or seen
 
 
 def _held_dimensions(context: CheckContext) -> Iterator[Finding]:
     inference, sizes, graph = context.case.prepared.inference, context.case.sizes, context.graph
     if misfit_of(graph) or sizes.overridden:
         sizes, graph, _, _ = with_defaults(inference, Request(values=sizes.values))
+    space, (declared_open, _) = Space(inference, sizes), dimension_names(graph.model)
+    yield from _squeezed_at_one(space)
     if misfit_of(graph):
         return
-    space, (declared_open, _) = Space(inference, sizes), dimension_names(graph.model)
     stuck = [name for name in declared_open if name in space.dims and _takes_one_size(space, name)]
     for name in stuck:
         if not _changes_with_others(space, name, stuck) and (holder := _holder_of(space, name)):
             yield _finding(name, space.dims[name], holder)
+
+
+def _squeezed_at_one(space: Space) -> Iterator[Finding]:
+    """A Squeeze without axes also takes away a batch of one."""
+    if not any(_squeezes_any_axis(node) for node in space.inference.model.body.nodes):
+        return
+    for name in [each for each in space.dims if _is_a_batch(each, space) and space.along([each])(2)]:
+        graph = space.inference.attempt(space.sizes_at({name: 1}))
+        misfit = misfit_of(graph)
+        for op in leading_to(list(misfit.inputs), graph) if misfit else ():
+            if _squeezes_any_axis(op.node):
+                message = f"{name} is declared open, but at 1 {op} takes it away, and then {misfit} fails."
+                fix = "Name the axes of that Squeeze, as in x.squeeze(-1) or x.flatten(1), and export the model again."
+                yield Finding(code="baked_size", message=message, nodes=(op.node.name,), fix=fix)
+                return
+
+
+def _squeezes_any_axis(node: Node) -> bool:
+    return node.key == "Squeeze" and not any(node.inputs[1:]) and "axes" not in node.attributes
+
+
+def _is_a_batch(name: str, space: Space) -> bool:
+    model = space.inference.model
+    return any(open_axes(model, each).get(0) == name for each in model.inputs)
 
 
 def _takes_one_size(space: Space, name: str) -> bool:
@@ -68,33 +99,38 @@ def _changes_with_others(space: Space, name: str, stuck: list[str]) -> bool:
 
 
 def _holder_of(space: Space, name: str) -> Holder | None:
-    """None if no constant is to blame, as when the size is that of another input or the width of a layer."""
+    """None if the size is that of another input, or the width of a layer."""
     size = space.dims[name]
     other = 2 * size or 1
     graph = space.inference.attempt(space.sizes_at({name: other}))
     misfit = misfit_of(graph)
     if misfit is None:
         return None
-    earlier = leading_to(list(misfit.inputs), graph)
-    if not _follows_from_a_changed_input(misfit, graph, space.sizes_at({})):
+    changed = _following_the_change(graph, space.sizes_at({}))
+    if changed.isdisjoint(misfit.inputs):  # It fails for a shape that the file stores, in which the dimension is named.
         return None
+    if misfit.key == "Squeeze":
+        return Holder(misfit, None, still_runs=False)
+    earlier = [op for op in leading_to(list(misfit.inputs), graph) if not changed.isdisjoint(op.inputs)]
     for op in (*earlier, misfit):
         if constant := replaces_size(op, other).get(size):
-            return Holder(op, constant, still_runs=not misfit.failed)
+            return Holder(op, constant, still_runs=fault_of(misfit) is None)
     resizing = [op for op in reversed(earlier) if op.key == "Resize"]
     for op in (misfit, *resizing):
         if constant := next(iter(constant_sizes(op).values()), None) or _constant_operand(op, size):
-            return Holder(op, constant, still_runs=False)
-    return None
+            return Holder(op, constant, still_runs=fault_of(misfit) is None)
+    has_another_input = any(tensor.origin is not CONSTANT and tensor not in changed for tensor in misfit.inputs)
+    is_a_layer = any(tensor.origin is CONSTANT for tensor in misfit.given(Role.WEIGHT, Role.AFFINE))
+    return None if has_another_input or is_a_layer else Holder(misfit, None, still_runs=False)
 
 
-def _follows_from_a_changed_input(misfit: Operation, graph: Graph, before: Sizes) -> bool:
-    """It may also fail for a shape that the file stores, in which the dimension is named."""
+def _following_the_change(graph: Graph, before: Sizes) -> set[Tensor]:
+    """The inputs that have another shape than before, and all that is computed from them."""
     reached = {tensor for tensor in graph.inputs if tensor.type != before.types[tensor.name]}
     for op in graph.ops:
         if not reached.isdisjoint(op.inputs):
             reached.update(op.outputs)
-    return not reached.isdisjoint(misfit.inputs)
+    return reached
 
 
 def _constant_operand(op: Operation, size: int) -> Tensor | None:
@@ -106,6 +142,11 @@ def _constant_operand(op: Operation, size: int) -> Tensor | None:
 
 def _finding(name: str, size: int, holder: Holder) -> Finding:
     op, constant = holder.op, holder.constant
+    if constant is None:
+        message = f"{name} is declared open, but {op} takes it only at {size}. Other sizes do not run."
+        remedy = "without that Squeeze" if op.key == "Squeeze" else f"from an example with another {name}"
+        fix = f"Export the model again {remedy}, or declare {name} as {size}."
+        return Finding(code="baked_size", message=message, nodes=(op.node.name,), fix=fix)
     is_a_shape = constant in constant_sizes(op).values()
     content = f"= {values.integers(constant)}" if is_a_shape else f"of {show(constant.type.dims)}"
     result = "give an output that contradicts its declared shape" if holder.still_runs else "do not run"

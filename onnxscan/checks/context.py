@@ -1,6 +1,6 @@
 """What every check is given."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from onnxscan.analyses.prepared import Evaluation
@@ -10,11 +10,15 @@ from onnxscan.backends.onnxruntime.cpu import OnnxruntimeOnCpu
 from onnxscan.backends.onnxruntime.provider import Onnxruntime
 from onnxscan.backends.onnxruntime.releases.table import Release
 from onnxscan.case import Case
+from onnxscan.checks.evidence import Evidence
+from onnxscan.checks.trial.outcome import Trial
 from onnxscan.findings.codes import Need
 from onnxscan.graph.ir import Graph
 from onnxscan.hardware.target import Target
 from onnxscan.predict.options import PredictionOptions
 from onnxscan.report.predict import Predicted
+from onnxscan.runtime.device import Device
+from onnxscan.runtime.provider import CPU
 
 _ANY_CPU = Target(name="cpu", kind="cpu")
 
@@ -29,6 +33,12 @@ class CheckContext:
     predicted: Predicted | None
     has_weights_on_the_hub: bool
     """Whether its weights are absent only because they were not fetched."""
+    device: Device | None
+    """For the trial. With None, the tables alone answer."""
+    processes: int = 1
+    """How many checks may run on this machine at once."""
+    sizes_are_for_counting: bool = False
+    """Whether the sizes in use only say what to count, as those of a budget do. They may then override fixed ones."""
 
     @property
     def graph(self) -> Graph:
@@ -48,16 +58,33 @@ class CheckContext:
         return OnnxruntimeOnCpu(_ANY_CPU, release=self.release)
 
     @cached_property
+    def trial(self) -> Trial | None:
+        """On CUDA only if that is what the answers are for."""
+        if self.device is None:
+            return None
+        from onnxscan.checks.trial.trial import try_out  # The tables alone should not wait for this.
+
+        device = replace(self.device, name="cpu") if self.onnxruntime.provider is CPU else self.device
+        return try_out(self.case, device, self.processes)
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return Evidence(self.graph, self.onnxruntime, self.trial)
+
+    @cached_property
     def plan(self) -> Plan | None:
         """None if it is not known where the nodes would run, or if there would be no session to run them in."""
-        is_refused = any(not each.needs_a_library for each in self.backend.refusals(self.graph))
-        if not self.backend.places_nodes or is_refused or self.onnxruntime.loading(self.graph).loads is None:
-            return None
-        return self.backend.plan(self.graph)
+        loading = self.evidence.loading(self.release)
+        refusals = loading.refusals if self.backend is self.onnxruntime else self.backend.refusals(self.graph)
+        is_refused = any(not each.needs_a_library for each in refusals)
+        is_known = loading.loads is not None and self.onnxruntime.provider in self.release.providers
+        return self.backend.plan(self.graph) if self.backend.places_nodes and is_known and not is_refused else None
 
 
-def needs_met_by(prediction: PredictionOptions | None) -> set[Need]:
-    if prediction is None:
-        return set()
-    met = {Need.PLACEMENT: prediction.backend().places_nodes, Need.CAPACITY: prediction.target.memory_bytes}
+def needs_met_by(prediction: PredictionOptions | None, runs: bool) -> set[Need]:
+    met = {
+        Need.TRIAL: runs,
+        Need.PLACEMENT: prediction and prediction.backend().places_nodes,
+        Need.CAPACITY: prediction and prediction.target.memory_bytes,
+    }
     return {need for need, is_met in met.items() if is_met}

@@ -1,22 +1,22 @@
-"""Nodes that break their definition or do not fit their inputs, and types and shapes that will cause trouble."""
+"""Nodes that break their definition, and types and shapes that will cause trouble."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
 import onnx
 
+from onnxscan.backends.onnxruntime.damage import EXPORT_AGAIN
 from onnxscan.checks.context import CheckContext
 from onnxscan.findings import Finding, one_for_each_code
 from onnxscan.graph.ir import show
 from onnxscan.graph.model import Model, Node, NodeConfig
 from onnxscan.graph.types import contradicts, declared_dims
 from onnxscan.infer.inference import certain_ops
+from onnxscan.ops.onnx_shapes import schema_in_force
 from onnxscan.render.text import first_few
 
 _FIXES = {
-    "shape_mismatch": "If the model is made for other input sizes, give them. Otherwise export it again.",
-    "invalid_graph": "Export the model again, or repair the step that changed it.",
-    "beyond_table": "Use sizes that the table covers, or export the model with a longer one.",
+    "invalid_graph": EXPORT_AGAIN,
     "fixed_size": None,
     "batch_overridden": "Export the model with an open batch.",
 }
@@ -24,17 +24,12 @@ _FIXES = {
 
 
 def faulty_nodes(context: CheckContext) -> Iterator[Finding]:
-    """Shapes that do not fit in a branch that may never be taken only keep that branch from being counted."""
+    """A node that keeps the model from loading or running has an error, and is not named again."""
     graph = context.graph
-    certain = [note for op in certain_ops(graph) for note in op.notes]
-    invalid = [note for note in certain if note.code == "invalid_graph"]
-    if invalid and not context.onnxruntime.refusals(graph):
-        nodes = tuple(dict.fromkeys(node for note in invalid for node in note.nodes))
-        message = f"It cannot run, since the node {nodes[0]} is invalid."
-        yield Finding(code="does_not_run", message=message, nodes=nodes, fix=_FIXES["invalid_graph"])
-    found = [note for note in certain if note.code == "shape_mismatch"]
-    others = (*graph.diagnostics, *context.evaluation.costs.diagnostics, *_refused_by_onnx(graph.model))
-    found += [note for note in others if note.code in _FIXES and note.code != "shape_mismatch"]
+    named = {node for each in context.evidence.loading(context.release).refusals for node in each.nodes}
+    named |= {op.node.name for op in certain_ops(graph) if op.failed}
+    notes = (*graph.diagnostics, *context.evaluation.costs.diagnostics, *_refused_by_onnx(graph.model))
+    found = [note for note in notes if note.code in _FIXES and named.isdisjoint(note.nodes)]
     for finding in one_for_each_code(dict.fromkeys(found)):
         yield replace(finding, fix=_FIXES[finding.code])
 
@@ -61,7 +56,8 @@ def _refused_by_onnx(model: Model) -> Iterator[Finding]:
 
 def _complaint(node: Node, checker: onnx.checker.C.CheckerContext) -> str | None:
     has_tensors = any(each.HasField("t") or each.HasField("sparse_tensor") for each in node.config.proto.attribute)
-    if has_tensors or node.bodies or node.stored or not onnx.defs.has(node.op_type, node.opset, node.domain):
+    schema = schema_in_force(node.op_type, node.domain, node.opset)
+    if has_tensors or node.bodies or node.stored or schema is None or schema.deprecated:  # The tables know those.
         return None
     try:
         onnx.checker.check_node(node.config.proto, checker)

@@ -32,7 +32,7 @@ def cpu_fallbacks(context: CheckContext) -> Iterator[Finding]:
         return
     by_fix: dict[str, dict[str, list[Kernel]]] = defaultdict(lambda: defaultdict(list))
     for kernel in fallbacks_of(plan, backend):
-        rejection = backend.rejection(kernel.lead)
+        rejection = backend.rejection(kernel.lead, context.graph)
         by_fix[rejection.fix][rejection.what].append(kernel)
     found = []
     for fix, causes in by_fix.items():

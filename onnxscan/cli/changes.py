@@ -111,6 +111,7 @@ def diff(**chosen: Any) -> Answer:
 @click.option("--against", metavar="MODEL", help="Add the error of each model's outputs against this one's.")
 @options.gates()
 @options.analyses()
+@click.option("--run/--no-run", default=None, help="Also take the shapes from a run, or try no model in onnxruntime.")
 @options.target()
 @options.device("Give up on a model after this long. The default is 600.")
 @click.option(

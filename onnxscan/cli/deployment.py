@@ -21,12 +21,15 @@ from onnxscan.render.tuning import TUNING_FORMATS
 @click.option("--dtype", metavar="float16|bfloat16|float32", help="Place the nodes as if the floats had this type.")
 @click.option("--runtime", metavar="1.20", help="The release of onnxruntime. The default is the installed one.")
 @click.option("--engine", metavar="NAME", help="The back end that is to run it. The default is onnxruntime.")
+@click.option("--sample", type=options.FILE, metavar="FILE.npz", help="Run on these inputs, not on seeded ones.")
+@click.option("--run/--no-run", default=True, help="Try the installed onnxruntime, or answer from the tables alone.")
+@options.limits("Stop a start or a run that takes longer. The default is 300.")
 @options.gates()
 @runs()
 def check(**chosen: Any) -> Answer:
-    """Tell whether MODEL loads and stays on the GPU.
+    """Tell whether MODEL loads, runs and stays on the GPU.
 
-    It also finds sizes that the export baked in, and harmful weights. Nothing is run. Exit 1 on an error or a warning.
+    It also finds baked sizes, harmful weights, and exports that run and are wrong. Exit 1 on an error or a warning.
     """
     return Answer(onnxscan.check(**chosen), CHECK_FORMATS)
 

@@ -72,7 +72,6 @@ def analyses() -> Callable[[Command], Command]:
     flagged = [each for each in ANALYSES if each.help]
     return stack(
         *(click.option(f"--{each.name.replace('_', '-')}", is_flag=True, help=each.help) for each in flagged),
-        click.option("--run", is_flag=True, help="Run once on seeded inputs, to settle shapes that depend on data."),
         convention(),
     )
 

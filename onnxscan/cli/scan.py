@@ -22,6 +22,7 @@ from onnxscan.report import Report
 @click.option("--sort", metavar="FIGURE", help="Rank the rows by a figure, such as macs, params, time or predicted.")
 @click.option("--top", type=click.IntRange(min=1), metavar="N", help="Show only the N largest rows.")
 @options.analyses()
+@click.option("--run", is_flag=True, help="Run once on seeded inputs, to settle shapes that depend on data.")
 @options.target()
 @click.option("--tile", metavar="96x96x32", help="Add the halo and alignment for such tiles. One size is for all axes.")
 @options.volume()

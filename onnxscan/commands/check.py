@@ -1,4 +1,4 @@
-"""Whether a model loads, stays on the GPU, and takes the sizes that it declares."""
+"""Whether a model loads and runs, stays on the GPU, and takes the sizes that it declares."""
 
 from collections.abc import Mapping
 
@@ -14,10 +14,11 @@ from onnxscan.graph.opening import has_weights_on_the_hub
 from onnxscan.predict.devices import fallbacks_of, placement_of
 from onnxscan.predict.options import prediction_options
 from onnxscan.predict.predictor import Predictor
-from onnxscan.report.check import Check
-from onnxscan.support.arguments import InputShapes, InputValues, Request, Source, TargetName, public
+from onnxscan.report.check import Check, Tried
+from onnxscan.runtime.device import Device
+from onnxscan.support.arguments import InputShapes, InputValues, Request, Sample, Source, TargetName, public
 
-_UNCHECKED = "not_checked", "weights_missing", "weights_not_read"
+_UNCHECKED = "not_checked", "not_run", "weights_missing", "weights_not_read"
 
 
 @public
@@ -27,34 +28,43 @@ def check(
     dims: Mapping[str, int] | None = None,
     *,
     values: InputValues | None = None,
+    sample: Sample | None = None,
     target: TargetName | None = None,
     dtype: str | None = None,
     engine: str | None = None,
     runtime: str | None = None,
+    run: bool = True,
+    timeout: float | None = None,
+    threads: int | None = None,
     fail_on: CodeNames = None,
     ignore: CodeNames = None,
 ) -> Check:
-    """Tell which releases of onnxruntime load a model, and what would go wrong in use. Nothing is run.
+    """Tell whether onnxruntime loads and runs a model, and what would go wrong in use.
 
+    The installed release is tried in a child process, on the `sample` or on seeded values. Tables answer for the other
+    releases, and with `run=False` for all.
     With a GPU as the `target`, the answers are for the CUDA provider, and `dtype` places the nodes as if the floats
     had that type. `runtime` is the release that the findings are for, such as "1.20". The default is the installed one.
     Errors and warnings fail the result, and so do the codes in `fail_on`. Those in `ignore` do not.
     """
     prediction, release = prediction_options(target, dtype, engine), release_named(runtime)
     gate = gate_of(fail_on, ignore, fails_on_warnings=True)
-    gate.check_can_fire([Topic.MODEL], needs_met_by(prediction))
+    gate.check_can_fire([Topic.MODEL], needs_met_by(prediction, run))
+    device = Device(timeout=timeout, threads=threads)
     with opened(model, needs_weights=not gate.fail_on.isdisjoint(FROM_THE_WEIGHTS)) as prepared:
-        case = Case(prepared, Request(inputs, dims, values))
+        case = Case(prepared, Request(inputs, dims, values), sample)
         graph, costs = case.graph, case.evaluation.costs
         predicted = Predictor(prediction).predict(graph, costs).whole if prediction else None
         is_unfetched = has_weights_on_the_hub(model, case.model)
-        context = CheckContext(case, case.evaluation, release, prediction, predicted, is_unfetched)
+        context = CheckContext(
+            case, case.evaluation, release, prediction, predicted, is_unfetched, device if run else None
+        )
         findings = findings_in(context)
-    by_release = {each.name: context.onnxruntime.loading(graph, each) for each in (*releases().values(), release)}
+    by_release = {each.name: context.evidence.loading(each) for each in (*releases().values(), release)}
     notes = [finding.message for finding in findings if finding.code in _UNCHECKED]
     if release.is_newer_than_the_tables:
         notes.append(f"onnxruntime {release.name} is newer than onnxscan's tables, and is judged as {newest().name}.")
-    plan = context.plan
+    plan, trial = context.plan, context.trial
     result = Check(
         model=case.model.name,
         ir_version=case.model.proto.ir_version,
@@ -66,6 +76,15 @@ def check(
         refusals={name: loading.refusals[0].reason for name, loading in by_release.items() if loading.refusals},
         runtime=release.name,
         placement=placement_of(plan, fallbacks_of(plan, context.backend), costs) if plan else None,
+        tried=_tried(context),
+        ran=tuple(trial.ran) if trial else (),
         notes=tuple(notes),
     )
     return result.judged(findings, gate)
+
+
+def _tried(context: CheckContext) -> Tried | None:
+    trial = context.trial
+    if trial is None or trial.loads is None:
+        return None
+    return Tried(context.evidence.installed.name, trial.provider.key, trial.loads, trial.has_weights)

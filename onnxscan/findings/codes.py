@@ -28,6 +28,7 @@ class Need(Enum):
 
     PLACEMENT = "a --target with a GPU, and an engine that can leave nodes to the CPU"
     CAPACITY = "a --target whose memory is known"
+    TRIAL = "the real runtime, which --no-run leaves out"
     BASELINE = "a --baseline"
     COMPARISON = "--against or a --baseline"
     TIMES = "--max-slowdown"
@@ -48,9 +49,10 @@ CODES = {
     "missing_model": Code(ERROR, Topic.AUDIT, Need.BASELINE),
     "does_not_load": Code(ERROR, Topic.MODEL),
     "does_not_run": Code(ERROR, Topic.MODEL),
-    "shape_mismatch": Code(ERROR, Topic.MODEL),
     "weights_missing": Code(ERROR, Topic.MODEL),
     "nan_weights": Code(ERROR, Topic.MODEL),
+    "training_mode": Code(ERROR, Topic.MODEL),
+    "constant_output": Code(ERROR, Topic.MODEL),
     "baked_size": Code(ERROR, Topic.MODEL),
     "does_not_fit": Code(ERROR, Topic.MODEL, Need.CAPACITY),
     "run_failed": Code(ERROR, Topic.COUNTING, Need.RUN),
@@ -66,8 +68,9 @@ CODES = {
     "cpu_fallback": Code(WARNING, Topic.MODEL, Need.PLACEMENT),
     "may_not_fit": Code(WARNING, Topic.MODEL, Need.CAPACITY),
     "invalid_graph": Code(WARNING, Topic.MODEL),
-    "beyond_table": Code(WARNING, Topic.MODEL),
     "denormal_weights": Code(WARNING, Topic.MODEL),
+    "shape_mismatch": Code(WARNING, Topic.COUNTING),
+    "beyond_table": Code(WARNING, Topic.COUNTING),
     "no_cost_rule": Code(WARNING, Topic.COUNTING),
     "unknown_shape": Code(WARNING, Topic.COUNTING),
     "unknown_trip_count": Code(WARNING, Topic.COUNTING),
@@ -83,6 +86,9 @@ CODES = {
     "unknown_tiling": Code(WARNING, Topic.OTHER),
     "not_in_baseline": Code(NOTE, Topic.AUDIT, Need.BASELINE),
     "other_sizes": Code(NOTE, Topic.AUDIT, Need.BASELINE),
+    "not_run": Code(NOTE, Topic.MODEL, Need.TRIAL),
+    "fails_on_some_data": Code(NOTE, Topic.MODEL),
+    "random_output": Code(NOTE, Topic.MODEL),
     "weights_not_read": Code(NOTE, Topic.MODEL),
     "fixed_size": Code(NOTE, Topic.MODEL),
     "batch_overridden": Code(NOTE, Topic.MODEL),

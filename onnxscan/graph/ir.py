@@ -239,6 +239,15 @@ class Graph:
         passing = {config for config, node in self._configs.items() if test(node)}
         return [op for op in self.every_op if op.node.config in passing] if passing else []
 
+    def ops_that_may_run(self, test: Callable[[Node], object]) -> list[Operation]:
+        """As `ops_where`, without the ops that failed, and those that are known not to run."""
+        return [op for op in self.ops_where(test) if not op.failed and op not in self._never_run]
+
+    @cached_property
+    def _never_run(self) -> set[Operation]:
+        settled = [op for op in self.idle if not any(note.code == "worst_case_branch" for note in op.notes)]
+        return {idle for op in settled for idle in self._with_idle(self.idle[op])}
+
     @cached_property
     def _configs(self) -> dict[NodeConfig, Node]:
         return {op.node.config: op.node for op in self.every_op}

@@ -7,7 +7,7 @@ from onnxscan.graph.ir import DATA, Graph, Operation, Tensor, show
 from onnxscan.graph.model import Model
 from onnxscan.graph.types import Declared, declared_dims
 from onnxscan.infer.symbols import solve
-from onnxscan.ops.size_idioms import constant_sizes
+from onnxscan.ops.size_idioms import constant_sizes, resizes_to_a_constant
 
 
 class Contradiction(NamedTuple):
@@ -25,6 +25,15 @@ def replaces_size(op: Operation, size: int) -> dict[int, Tensor]:
     if after.count(size) >= before.count(size):
         return {}
     return {held: tensor for held, tensor in constant_sizes(op).items() if held in after and held != size}
+
+
+def _held_sizes(op: Operation, size: int, in_the_output: int | None) -> dict[int, Tensor]:
+    """The sizes at which the op may hold a dimension. If an output has it, only the size that is found there."""
+    if in_the_output is None:
+        return replaces_size(op, size)
+    if resizes_to_a_constant(op):  # Strides before it and after it may hide both sizes.
+        return dict.fromkeys([in_the_output], next(iter(constant_sizes(op).values()), op.input("sizes")))
+    return {held: tensor for held, tensor in replaces_size(op, size).items() if held == in_the_output}
 
 
 def leading_to(tensors: list[Tensor], graph: Graph) -> list[Operation]:
@@ -69,8 +78,9 @@ class DeclaredOutputs:
             ]
             for op in leading_to([output], graph) if suspects else ():
                 for name in suspects:
-                    for held, constant in replaces_size(op, symbols[name]).items():
-                        if (name != dim or held == dims[contradiction.axis]) and agrees_at(name, held, contradiction):
+                    size = dims[contradiction.axis] if name == dim else None
+                    for held, constant in _held_sizes(op, symbols[name], size).items():
+                        if agrees_at(name, held, contradiction):
                             op.clash = symbols[name], held
                             op.note(
                                 "baked_size",

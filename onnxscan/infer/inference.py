@@ -108,6 +108,14 @@ def misfit_of(graph: Graph, tables: bool = True) -> Operation | None:
     return next((op for op in certain_ops(graph) if any(note.code in codes for note in op.notes)), None)
 
 
+def fault_of(op: Operation) -> str | None:
+    """Why the op cannot run, as a clause. None if the walk found no fault in it."""
+    for note in op.notes:
+        if note.code in ("shape_mismatch", "invalid_graph", "beyond_table"):
+            return note.message.replace("The attributes", "the attributes").rstrip(".")
+    return None
+
+
 def certain_ops(graph: Graph) -> Iterator[Operation]:
     """Without those in a branch that may never be taken."""
     guessed = {

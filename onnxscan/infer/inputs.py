@@ -72,6 +72,16 @@ def resolve(
     return sizes
 
 
+def declared_sizes(model: Model) -> Sizes:
+    """With the open ones unknown."""
+    types = {}
+    for name in model.inputs:
+        tensor_type, axes = tensor_type_of(model.body.declared[name]), declared_dims(model.body.declared[name])
+        dims = None if axes is None else tuple(dim if isinstance(dim, int) else None for dim in axes)
+        types[name] = tensor_type._replace(dims=dims)
+    return Sizes(types)
+
+
 def batch_size(model: Model, inputs: Sequence[TensorInfo]) -> int:
     """The samples in one pass: the first input's axis that is named batch, else its first, or an RNN's second."""
     if not inputs or len(shape := inputs[0].shape or ()) < 2:

@@ -8,10 +8,21 @@ from onnxscan.findings import Finding
 from onnxscan.graph.faults import NO_RESULT
 from onnxscan.graph.ir import Graph, Operation, Origin, show
 from onnxscan.graph.signature import Role
+from onnxscan.graph.types import contradicts, declared_dims
 from onnxscan.infer.rebatch import Rebatch
 from onnxscan.ops.entry import Moves, entry_of
 
 _ADVICE = "If the model should follow its input there, export it at this size or with dynamic axes."
+
+
+def refused_input(graph: Graph) -> str | None:
+    """Why the runtime takes no inputs of these sizes, as a clause. None if the file allows them."""
+    for tensor in graph.inputs:
+        axes = declared_dims(graph.model.body.declared[tensor.name])
+        if contradicts(axes, tensor.type.dims):
+            fixed = "x".join(str("?" if axis is None else axis) for axis in axes or ())
+            return f"its input {tensor.name} is fixed at {fixed}, and takes no {show(tensor.type.dims)}"
+    return None
 
 
 def _may_keep_a_size(op: Operation) -> bool:

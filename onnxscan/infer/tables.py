@@ -18,7 +18,9 @@ def note_overrun(graph: Graph) -> None:
         rule = entry_of(op.node).positions_used
         if graph.host_of(op) is op and not op.failed and (op.origin is DATA or op.inputs[0].origin is CONSTANT):
             with suppress(*NO_RESULT):
-                needed, rows = rule(op) if rule else _looked_up(graph, op)
+                needed, rows = rule(op) if rule else (0, 0)
+                if needed <= rows:
+                    needed, rows = _looked_up(graph, op)
                 if needed > rows:
                     op.note("beyond_table", f"{op} needs {needed:,} positions, but has only {rows:,} to read from.")
                     graph.diagnostics.append(op.notes[-1])

@@ -190,7 +190,8 @@ def expand(op: Operation, opset: int | None = None) -> Pass | None:
     The body is the one for `opset`, and by default the newest.
     """
     node = op.node
-    schema: Any = onnx_shapes.schema_of(node.op_type, node.domain, node.opset)  # onnx's stubs lack function bodies.
+    place = node.op_type, node.domain, node.opset
+    schema: Any = onnx_shapes.schema_in_force(*place) or onnx_shapes.schema_of(*place)  # The stubs lack the bodies.
     if schema is None or not (schema.has_function or schema.has_context_dependent_function):
         return None
     versions = (
@@ -263,8 +264,7 @@ def _fail(op: Operation, error: Exception) -> None:
     elif isinstance(error, Invalid):
         op.note("invalid_graph", f"{op} is invalid: {error}.")
     else:
-        cause = f"{type(error).__name__}: {error}"
-        op.note("invalid_graph", f"The attributes of {op} make no sense for inputs of {_input_shapes(op)} ({cause}).")
+        op.note("invalid_graph", f"The attributes of {op} make no sense for inputs of {_input_shapes(op)}.")
 
 
 def _trace_gap(op: Operation, entry: Operator) -> None:

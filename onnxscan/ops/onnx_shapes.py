@@ -25,6 +25,11 @@ def schema_of(op_type: str, domain: str, opset: int) -> defs.OpSchema | None:
     return next((schema for schema in schemas if schema.has_type_and_shape_inference_function), schemas[0])
 
 
+@cache
+def schema_in_force(op_type: str, domain: str, opset: int) -> defs.OpSchema | None:
+    return defs.get_schema(op_type, opset, domain) if defs.has(op_type, opset, domain) else None
+
+
 def inferring_schema(op: Operation) -> defs.OpSchema | None:
     schema = schema_of(op.node.op_type, op.node.domain, op.node.opset)
     return schema if schema and schema.has_type_and_shape_inference_function else None
@@ -35,16 +40,36 @@ def may_hold_sizes(tensor: Tensor) -> bool:
 
 
 def by_onnx(op: Operation, schema: defs.OpSchema | None = None) -> list[TensorType]:
-    """RequestSize onnx, giving it the values that are known to matter, and all small integers if that is not enough."""
+    """Ask onnx, giving it the values that are known to matter, and all small integers if that is not enough."""
     schema = schema or inferring_schema(op)
     if schema is None:
         raise Unknown
-    wanted = [index for index, role in enumerate(op.roles) if role is Role.CONTROL]
+    wanted = _settings(op)
     types = _call(op, schema, _known_values(op, wanted))
     if not all(tensor_type.known for tensor_type in types):
         wanted += [index for index, tensor in enumerate(op.inputs) if may_hold_sizes(tensor)]
         types = _call(op, schema, _known_values(op, wanted))
     return types
+
+
+def complaint_about(op: Operation) -> str | None:
+    """What onnx's inference holds against the op in its own opset, however little is known of its shapes."""
+    schema = schema_in_force(op.node.op_type, op.node.domain, op.node.opset)
+    if schema is None or schema.deprecated or not schema.has_type_and_shape_inference_function or op.node.bodies:
+        return None
+    if op.key.startswith("Optional"):  # To us, a full optional is its content.
+        return None
+    try:
+        _inferred(op, schema, _known_values(op, _settings(op)))
+    except Unknown:
+        return None
+    except Mismatch as complaint:
+        return str(complaint)
+    return None
+
+
+def _settings(op: Operation) -> list[int]:
+    return [index for index, role in enumerate(op.roles) if role is Role.CONTROL]
 
 
 def _known_values(op: Operation, wanted: list[int]) -> dict[int, Array]:
@@ -56,12 +81,20 @@ def _known_values(op: Operation, wanted: list[int]) -> dict[int, Array]:
 
 
 def _call(op: Operation, schema: defs.OpSchema, given: dict[int, Array]) -> list[TensorType]:
+    try:
+        return _inferred(op, _as_written(op, schema), given)
+    except Mismatch:
+        if not all(tensor.type.known for tensor in op.inputs):
+            raise Unknown from None
+        raise
+
+
+def _inferred(op: Operation, schema: defs.OpSchema, given: dict[int, Array]) -> list[TensorType]:
     if any(tensor is not ABSENT and not tensor.dtype for tensor in op.inputs):
         raise Unknown
     inputs = [f"input {index}" if tensor is not ABSENT else "" for index, tensor in enumerate(op.inputs)]
     outputs = [f"output {index}" if name else "" for index, name in enumerate(op.node.outputs)]
     node = helper.make_node(op.node.op_type, inputs, outputs, domain=op.node.domain)
-    schema = _as_written(op, schema)
     node.attribute.extend(a for a in op.node.config.proto.attribute if a.name in schema.attributes)
     try:
         found = onnx.shape_inference.infer_node_outputs(
@@ -71,9 +104,7 @@ def _call(op: Operation, schema: defs.OpSchema, given: dict[int, Array]) -> list
             {inputs[index]: numpy_helper.from_array(array) for index, array in given.items()},
             opset_imports=[helper.make_opsetid(op.node.domain, schema.since_version)],
         )
-    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, RuntimeError) as error:
-        if not all(tensor.type.known for tensor in op.inputs):
-            raise Unknown from None
+    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, RuntimeError, ValueError) as error:
         raise Mismatch(" ".join(str(error).rpartition("Error] ")[2].split()).rstrip(".")) from None
     return [tensor_type_of(found[name]) if name in found else TensorType() if name else ABSENT.type for name in outputs]
 

@@ -32,6 +32,8 @@ def transposed_windows(space: Dims, kernel: Sequence[int], attributes: Attribute
     extras = attributes.integers("output_padding") or (0,) * rank
     targets: Dims = attributes.integers("output_shape")[-rank:] or (None,) * rank
     declared = _declared(space, kernel, attributes)
+    if (len(extras), len(targets)) != (rank, rank):
+        raise Mismatch(f"its output_padding or its output_shape does not describe {rank} spatial axes")
     result = []
     for size, window, extra, target in zip(space, declared, extras, targets, strict=True):
         if size is None:

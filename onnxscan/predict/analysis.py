@@ -9,7 +9,7 @@ from onnxscan.report.predict import OnModels, OnRows
 
 def analyse(context: AnalysisContext, options: PredictionOptions) -> AnalysisResult:
     predictor = Predictor(options)
-    whole, timing, _ = predictor.predict(context.graph, context.costs)
+    whole, timing, _, _ = predictor.predict(context.graph, context.costs)
     devices = predictor.devices_of(context.graph)
     rows = {}
     for node, work in context.costs.of_nodes.items():

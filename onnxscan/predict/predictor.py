@@ -28,6 +28,8 @@ class Prediction(NamedTuple):
     whole: Predicted
     timing: Timing | None
     memory: Memory
+    loads: bool
+    """Where it does, a refusal is one to run."""
 
 
 class Predictor:
@@ -78,11 +80,11 @@ class Predictor:
         return placement_of(plan, fallbacks, costs) if fallbacks else None
 
     def _refusal(self, graphs: Sequence[Graph]) -> str | None:
-        """Why the runtime does not load one of these, unless it only needs a library of the user's."""
-        refusals = [each for graph in graphs for each in self.backend.refusals(graph) if not each.needs_a_library]
-        if not refusals:
-            return None
-        return f"It does not load in {self.backend.runtime}: {refusals[0].reason}. {refusals[0].fix}"
+        """Why the runtime does not load or run one of these, unless it only needs a library of the user's."""
+        for stage, ask in (("load", self.backend.refusals), ("run", self.backend.failures)):
+            for refusal in [each for graph in graphs for each in ask(graph) if not each.needs_a_library]:
+                return f"It does not {stage} in {self.backend.runtime}: {refusal.reason}. {refusal.fix}"
+        return None
 
     def _notes_on(self, graphs: Sequence[Graph], placement: Placement | None) -> Iterator[str]:
         """Those for this model, after the general ones."""
@@ -92,7 +94,7 @@ class Predictor:
             tensors = (tensor for graph in graphs for op in graph.ops if op.origin is DATA for tensor in op.outputs)
             yield from notes_on_types(self.target, set(map(dtype_of, tensors)))
         if needy := [each for graph in graphs for each in self.backend.refusals(graph) if each.needs_a_library]:
-            yield f"It loads only with a library of yours: {needy[0].reason}."
+            yield f"It loads only with a library of yours, as {needy[0].reason}."
         if placement and self.pricing:
             yield f"Nodes on the CPU are priced on {_described(self.options.host)}."
 
@@ -132,7 +134,7 @@ class Predictor:
             bandwidth_gb_s=self.target.bandwidth_gb_s,
             _source=self.target.source,
         )
-        return Prediction(whole, timing, memory)
+        return Prediction(whole, timing, memory, all(each.needs_a_library for each in self.backend.refusals(graph)))
 
     def _plan(self, graph: Graph, backend: Backend) -> Plan:
         """Memory and time mostly read the same one."""

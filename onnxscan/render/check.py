@@ -8,12 +8,19 @@ from onnxscan.render.columns import assumption
 from onnxscan.render.formats import Block, Formats
 from onnxscan.render.grid import to_csv
 from onnxscan.render.prediction import placement_text
-from onnxscan.render.text import first_few
+from onnxscan.render.text import at_sizes, first_few
 from onnxscan.report.check import Check
+
+_FLAWS = {
+    "nan_weights": "its weights are not finite",
+    "training_mode": "it is in training mode",
+    "constant_output": "it ignores its input",
+    "baked_size": "it does not take the sizes that it declares",
+}
 
 
 def _blocks(result: Check) -> Iterator[Block]:
-    yield list(_loading(result))
+    yield [_answer(result), _other_releases(result)]
     yield list(_facts(result))
     if not result.passed:
         yield [f"Failed on {', '.join(result.failed_on)}."]
@@ -36,21 +43,64 @@ def releases_where(result: Check, names: list[str]) -> str:
     return " and ".join(run[0] if len(run) == 1 else f"{run[0]} to {run[-1]}" for run in runs)
 
 
-def _loading(result: Check) -> Iterator[str]:
-    loading, unknown = ([name for name, loads in result.loads.items() if loads is answer] for answer in (True, None))
-    provider = ", with CUDA" if result.provider == "cuda" else ""
-    if loading:
-        yield f"Loads in onnxruntime {releases_where(result, loading)}{provider}."
-    elif unknown:
-        yield f"Not known to load in any release of onnxruntime{provider}."
-    else:
-        yield f"Loads in no release of onnxruntime from {releases_where(result, list(result.loads))}{provider}."
+def _answer(result: Check) -> str:
+    """For the release that was asked about, with how it is known."""
+    loads, tried = result.loads[result.runtime], result.tried
+    where = f"onnxruntime {result.runtime}{' with CUDA' if result.provider == 'cuda' else ''}"
+    is_shown = tried is not None and (tried.runtime, tried.provider, tried.loads) == (
+        result.runtime,
+        result.provider,
+        loads,
+    )
+    how = " (tried)" if is_shown else ", going by its tables"
+    codes = {finding.code for finding in result.findings}
+    if loads is None:
+        return f"Not known to load in {where}."
+    if not loads:
+        return f"Does not load in {where}{how}."
+    if "does_not_run" in codes:
+        works = (
+            f" It does run{_elsewhere(result) or ' at other sizes or values'} ({_trial(result)})." if result.ran else ""
+        )
+        return f"Loads in {where}{how}, but does not run.{works}"
+    flaws = [words for code, words in _FLAWS.items() if code in codes]
+    but = f", but {' and '.join(flaws)}" if flaws else ""
+    if not result.ran:
+        return f"Loads in {where}{how}{but}. It is not known to run."
+    if is_shown:
+        return f"Loads and runs in {where} ({_trial(result)}){but}."
+    return f"Loads in {where}{how}{but}. It runs{_elsewhere(result)} ({_trial(result)})."
+
+
+def _trial(result: Check) -> str:
+    sizes = at_sizes(result.ran)
+    zeros = "" if result.tried and result.tried.has_weights else ", with zeros for the absent weights"
+    return f"tried at {sizes or 'its fixed sizes'}{zeros}"
+
+
+def _elsewhere(result: Check) -> str:
+    """How the real session differs from the one that was asked about."""
+    assert result.tried is not None
+    release = f" in {result.tried.runtime}" if result.tried.runtime != result.runtime else ""
+    return release + (" on the CPU" if result.tried.provider != result.provider else "")
+
+
+def _other_releases(result: Check) -> str:
+    others = {name: loads for name, loads in result.loads.items() if name != result.runtime}
+    loading, unknown = ([name for name, loads in others.items() if loads is answer] for answer in (True, None))
+    own_reason = result.refusals.get(result.runtime)
     by_reason: dict[str, list[str]] = {}
-    for name, reason in result.refusals.items():
-        by_reason.setdefault(reason, []).append(name)
-    yield from (f"Not in {releases_where(result, names)}: {reason}." for reason, names in by_reason.items())
+    for name in others.keys() & result.refusals.keys():
+        by_reason.setdefault(result.refusals[name], []).append(name)
+    parts = [f"loads in {releases_where(result, loading)}"] if loading else []
+    for reason in dict.fromkeys(result.refusals.values()):
+        if reason in by_reason:
+            comes_first = len(parts) == bool(loading)
+            why = "for the same reason" if reason == own_reason and comes_first else f"as {reason}"
+            parts.append(f"not in {releases_where(result, by_reason[reason])}, {why}")
     if unknown:
-        yield f"Not known for {releases_where(result, unknown)}."
+        parts.append(f"not known for {releases_where(result, unknown)}")
+    return f"Other releases: {'; '.join(parts)}."
 
 
 def _facts(result: Check) -> Iterator[str]:

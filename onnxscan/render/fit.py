@@ -1,5 +1,7 @@
 """The result of `onnxscan fit` in each format."""
 
+from collections.abc import Mapping
+
 from onnxscan.render.columns import assumption
 from onnxscan.render.formats import Block, Formats, Labelled
 from onnxscan.render.grid import dimension_headings, to_csv
@@ -12,6 +14,7 @@ _WHY_NO_MORE = {
     "memory": "At the next size, the top of the predicted memory is over the limit.",
     "latency": "At the next size, the top of the predicted time is over the limit.",
     "model": "The model takes no larger size.",
+    "kernel": "At the next size, a kernel of the runtime fails. onnxscan check names its node.",
     "unknown": "At the next size, the prediction is only a lower bound.",
     None: "The memory and time do not grow with it, so the search ended there.",
 }
@@ -37,9 +40,22 @@ def _blocks(result: Fit) -> list[Block]:
 
 
 def answer(result: Fit) -> str:
+    if result.dims_if_open is None:
+        return _for_this_file(result)
+    if result.tiling:
+        return f"This file is fixed at another size, so export it again for this plan. {_for_this_file(result)}"
+    if_open = f"An export with its sizes open would allow {_sizes(result.dims_if_open)}."
+    return f"{_for_this_file(result)} {if_open}"
+
+
+def _sizes(dims: Mapping[str, int]) -> str:
+    return ", ".join(f"{name}={size}" for name, size in dims.items())
+
+
+def _for_this_file(result: Fit) -> str:
     if result.predicted.refusal:
         return result.predicted.refusal
-    sizes = ", ".join(f"{name}={size}" for name, size in result.predicted_at.items())
+    sizes = _sizes(result.predicted_at)
     limits = []
     if result.memory_limit_bytes is not None:
         limits.append(byte_size(result.memory_limit_bytes))
@@ -50,6 +66,8 @@ def answer(result: Fit) -> str:
         return f"Nothing fits {room}: even at {sizes}, {_WHY_NOTHING[result.limited_by or 'unknown']}."
     if result.tiling:
         return f"Of the tiles that fit {room}, those of {per_axis(result.tiling.tile)} take the least work."
+    if result.dims_if_open:
+        return f"This file takes only {sizes}, which fits {room}."
     return f"{sizes} is the largest size up to which every size fits {room}. {_WHY_NO_MORE[result.limited_by]}"
 
 

@@ -63,7 +63,7 @@ def placement_text(placement: Placement) -> str:
 
 def fit_lines(predicted: PredictedMemory) -> Iterator[tuple[str, str]]:
     if predicted.refusal:
-        yield "Fits", "not known, as it does not load"
+        yield "Fits", "not known, as it does not run"
     elif predicted.capacity_bytes is not None:
         yield "Fits", _verdict(predicted.fits, predicted.complete, predicted.capacity_bytes)
     if predicted.placement:

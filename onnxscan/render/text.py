@@ -4,7 +4,7 @@ import re
 import shutil
 import sys
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from onnxscan.report.figure import Unit
 
@@ -86,6 +86,12 @@ def counted(count: int, noun: str) -> str:
 def first_few(names: Sequence[str], most: int) -> str:
     listed = ", ".join(names[:most])
     return f"{listed} and {len(names) - most:,} more" if len(names) > most else listed
+
+
+def at_sizes(runs: Sequence[Mapping[str, int]]) -> str:
+    """Such as "batch 1 and 2, length 128 and 64"."""
+    sizes = {name: list(dict.fromkeys(str(run[name]) for run in runs if name in run)) for run in runs for name in run}
+    return ", ".join(f"{name} {' and '.join(own)}" for name, own in sizes.items())
 
 
 def percent(part: float, whole: float) -> str:

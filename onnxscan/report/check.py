@@ -7,6 +7,18 @@ from onnxscan.report.predict import Placement
 from onnxscan.report.serial import Judged
 
 
+@dataclass(frozen=True)
+class Tried:
+    """The real session."""
+
+    runtime: str
+    """The installed release."""
+    provider: str
+    loads: bool
+    has_weights: bool
+    """Otherwise zeros stood in for them."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Check(Judged):
     model: str | None
@@ -24,5 +36,9 @@ class Check(Judged):
     runtime: str
     """The release that the placement and the findings are for."""
     placement: Placement | None
+    tried: Tried | None
+    """None if the tables alone answered."""
+    ran: tuple[Mapping[str, int], ...]
+    """The sizes of the open dimensions in each real run that came to its end."""
     notes: tuple[str, ...]
     """What could not be checked."""

@@ -15,6 +15,8 @@ class Fit(Result):
     model: str | None
     dims: Mapping[str, int] | None
     """The largest size of the varied dimensions up to which every size fits. None if not even the smallest does."""
+    dims_if_open: Mapping[str, int] | None = None
+    """Where the file fixes a size: what an export with that axis open would allow."""
     predicted_at: Mapping[str, int]
     """That size, or else the smallest."""
     assumed_dims: Mapping[str, int]
@@ -25,7 +27,8 @@ class Fit(Result):
     limited_by: str | None
     """`memory`, `latency`, `model` if it takes no larger size, or `unknown` if the prediction is a lower bound.
 
-    `does_not_load` if the runtime refuses the model, and None if nothing limits the size.
+    `does_not_load` if the runtime refuses the model, `kernel` if one of its kernels fails at the next size, and None if
+    nothing limits the size.
     """
     predicted: Predicted
     tiling: Tiling | None = None

@@ -47,7 +47,7 @@ class PredictedMemory(Part):
     runtime: str | None = None
     """The release whose kernels were assumed."""
     refusal: str | None = None
-    """Why that does not load the model. `fits` is then None."""
+    """Why that does not load the model, or does not run it at these sizes. `fits` is then None."""
     placement: Placement | None = None
 
 

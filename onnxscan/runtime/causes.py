@@ -8,7 +8,10 @@ from typing import Any
 
 from onnxscan.runtime.worker.cuda import START_FAILED
 
-_OUT_OF_MEMORY = (
+KILLED = -9
+"""The exit code after SIGKILL."""
+
+OUT_OF_MEMORY = (
     r"(?i)bfc_?arena|out of memory|bad_alloc|MemoryError|failed to allocate"
     r"|CU(BLAS|DNN)_STATUS_\w*ALLOC\w*_FAILED|CUBLAS failure 3\b"
 )
@@ -55,7 +58,7 @@ def _why_not_started(error: str) -> str:
         return "the GPU is too old for CUDA 13, as a V100 is, and onnxruntime-gpu has no code for it. Use a newer one"
     if re.search(r"CUDA failure 35\b|driver version is insufficient", error):
         return "the NVIDIA driver is too old for CUDA 13. Update the driver"
-    if re.search(_OUT_OF_MEMORY, error):
+    if re.search(OUT_OF_MEMORY, error):
         return "the GPU has too little free memory to start CUDA. Free some"
     return f"CUDA fails to start ({tidy(error)}). See nvidia-smi"
 
@@ -71,7 +74,7 @@ def _wrong_package() -> str:
 
 
 def cause_of_error(error: str, device: str) -> str:
-    if re.search(_OUT_OF_MEMORY, error):
+    if re.search(OUT_OF_MEMORY, error):
         asked = re.search(r"requested (?:buffer of size|bytes of) (\d+)", error)
         detail = f" when it asked for {int(asked[1]):,} more bytes" if asked else ""
         return f"the model ran out of memory on {device}{detail}. Use smaller inputs, or a device with more memory"
@@ -79,7 +82,7 @@ def cause_of_error(error: str, device: str) -> str:
 
 
 def cause_of_death(code: int, log: str) -> str:
-    if code == -9:
+    if code == KILLED:
         return "the process was killed (SIGKILL), most likely because the machine ran out of memory"
     how = signal.Signals(-code).name if -code in set(signal.Signals) else f"exit code {code}"
     return f"the process crashed ({how})" + (f": {tidy(log)}" if log.strip() else "")

@@ -1,18 +1,22 @@
 """A child process that does one task after another, and is started again if it dies. All children are of this kind."""
 
 import json
+import math
 import os
 import queue
 import signal
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
-from onnxscan.runtime.causes import cause_of_death, missing_for_cuda
+from onnxscan.render.text import byte_size
+from onnxscan.runtime.causes import KILLED, cause_of_death, missing_for_cuda
+from onnxscan.runtime.machine import own_memory
 from onnxscan.runtime.provider import CPU, CUDA, Provider
 from onnxscan.runtime.tasks import Job, Result, Task
 
@@ -28,6 +32,7 @@ serve()
 """
 
 _ON_THE_CPU = Provider()
+_WATCH_SECONDS = 0.05
 
 
 class NoAnswer(Exception):
@@ -50,12 +55,24 @@ class TimedOut(NoAnswer):
     """The process has been stopped."""
 
 
+class Crashed(NoAnswer):
+    """The process died of a fault of its own."""
+
+
+class OutOfMemory(NoAnswer):
+    """The process has been stopped, by us or by the system."""
+
+
 class Child:
     def __init__(
-        self, log: Path, python: Sequence[str] = (sys.executable,), environment: Mapping[str, str] | None = None
+        self,
+        log: Path,
+        python: Sequence[str] = (sys.executable,),
+        environment: Mapping[str, str] | None = None,
+        most_bytes: int | None = None,
     ) -> None:
-        """Its tasks write their files beside the `log`."""
-        self._log, self._python = log, python
+        """Its tasks write their files beside the `log`. It is stopped if it takes more memory than `most_bytes`."""
+        self._log, self._python, self._most_bytes = log, python, most_bytes
         self._environment = own_environment() if environment is None else environment
         self._process: subprocess.Popen[bytes] | None = None
         self._replies: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
@@ -90,20 +107,28 @@ class Child:
     def receive(self, timeout: float | None) -> Any:
         """The value of the task that was sent. Raises NoAnswer."""
         assert self._process is not None
-        try:
-            reply = self._replies.get(timeout=timeout)
-        except queue.Empty:
-            self.close()
-            raise TimedOut(f"it gave no answer within {timeout:g} s") from None
+        reply = self._next_reply(timeout)
         if reply is None:
             code = self._process.wait()
             self.close()
-            raise NoAnswer(cause_of_death(code, self._said()))
+            raise (OutOfMemory if code == KILLED else Crashed)(cause_of_death(code, self._said()))
         if "value" in reply:
             return reply["value"]
         if self._provider is CUDA and (missing := missing_for_cuda(reply, self._said())):
             raise NoCuda(missing)
         raise TaskFailed(reply["error"], reply["kind"])
+
+    def _next_reply(self, timeout: float | None) -> dict[str, Any] | None:
+        """None if the process has died."""
+        deadline = time.monotonic() + (timeout or math.inf)
+        while (left := deadline - time.monotonic()) > 0:
+            with suppress(queue.Empty):
+                return self._replies.get(timeout=min(left, _WATCH_SECONDS))
+            if self._most_bytes and self._pid and own_memory(self._pid) > self._most_bytes:
+                self.close()
+                raise OutOfMemory(f"it took more than the {byte_size(self._most_bytes)} that this machine can spare")
+        self.close()
+        raise TimedOut(f"it gave no answer within {timeout:g} s")
 
     def close(self) -> None:
         process, self._process = self._process, None

@@ -25,9 +25,9 @@ class Runner:
         self._kept: Child | None = None
 
     @contextmanager
-    def one_process(self) -> Iterator[None]:
-        """The jobs inside the block share a process."""
-        with closing(Child(self.folder / "log.txt")) as self._kept:
+    def one_process(self, most_bytes: int | None = None) -> Iterator[None]:
+        """The jobs inside the block share a process, which may take so much memory."""
+        with closing(Child(self.folder / "log.txt", most_bytes=most_bytes)) as self._kept:
             try:
                 yield
             finally:
@@ -35,14 +35,8 @@ class Runner:
 
     def run(self, task: Task[Job, Result], job: Job, environment: Mapping[str, str] | None = None) -> Result:
         """Raises DeviceError if CUDA was demanded and is unusable, and RunError for any other failure."""
-        may_fall_back, self.may_fall_back = self.may_fall_back, False
         try:
-            return self._attempt(task, job, environment or {})
-        except NoCuda as missing:
-            if not may_fall_back:
-                raise DeviceError(f"{self.provider.label} cannot be used: {missing}, or use the CPU") from None
-            self.provider, self.why_not_cuda = self.provider._replace(gpu=None), str(missing).partition(". ")[0]
-            return self.run(task, job, environment)
+            return self.ask(task, job, environment)
         except TimedOut:
             limit = f"{self.device.timeout:g} s"
             raise RunError(f"the run timed out after {limit} and was stopped. Raise --timeout") from None
@@ -55,6 +49,17 @@ class Runner:
             raise failure(cause_of_error(f"{error.kind}: {error}", self.provider.label)) from None
         except NoAnswer as death:
             raise RunError(str(death)) from None
+
+    def ask(self, task: Task[Job, Result], job: Job, environment: Mapping[str, str] | None = None) -> Result:
+        """The same, for a caller that tells the failures apart: in place of RunError it raises the child's NoAnswer."""
+        may_fall_back, self.may_fall_back = self.may_fall_back, False
+        try:
+            return self._attempt(task, job, environment or {})
+        except NoCuda as missing:
+            if not may_fall_back:
+                raise DeviceError(f"{self.provider.label} cannot be used: {missing}, or use the CPU") from None
+            self.provider, self.why_not_cuda = self.provider._replace(gpu=None), str(missing).partition(". ")[0]
+            return self.ask(task, job, environment)
 
     def _attempt(self, task: Task[Job, Result], job: Job, environment: Mapping[str, str]) -> Result:
         if self._kept:

@@ -77,6 +77,13 @@ class SampleRuns(ModelFile):
     """Whether no node may be fused or folded."""
 
 
+class TrialRun(ModelFile):
+    feeds: dict[str, str] | None
+    """None only starts the session."""
+    as_written: bool
+    """Whether the graph is not optimised and the weights are not packed, so that they stay in their file."""
+
+
 class CountingRun(Run):
     outputs: list[str]
 
@@ -143,6 +150,7 @@ MEASURE_ARENA = Task[Run, ArenaUse | None](_WORKER + "measure", "arena")
 MEASURE_NODES = Task[RepeatedRun, NodeProfile](_WORKER + "measure", "per_node")
 OBSERVE = Task[Run, list[NodeEvent]](_WORKER + "profile", "observe")
 RUN_SAMPLES = Task[SampleRuns, list[dict[str, str]]](_WORKER + "outputs", "run_samples")
+TRY = Task[TrialRun, None](_WORKER + "trial", "attempt")
 COUNT_OUTPUTS = Task[CountingRun, dict[str, int]](_WORKER + "outputs", "lengths")
 SAVE_OPTIMISED = Task[ModelFile, str](_WORKER + "session", "save_optimised")
 TRY_SETTINGS = Task[TuningRun, Tuned](_WORKER + "tune", "with_settings")

@@ -3,7 +3,7 @@
 import pytest
 
 import onnxscan
-from tests.support import build, codes
+from tests.support import build, check_by_tables, codes
 
 BATCH = build("(float[batch,6,4] x) => (float[batch,6,4] y) { a = Relu(x) y = Reshape(a, s) }", s=[1, 6, -1])
 LENGTH = build("(float[length,16] x) => (float[length,4,4] y) { y = Reshape(x, s) }", s=[22, -1, 4])
@@ -33,10 +33,24 @@ LENGTH = build("(float[length,16] x) => (float[length,4,4] y) { y = Reshape(x, s
             build('(float[1,1,4,w] x) => (float[1,1,4,w] y) { y = Resize(x, "", "", s) }', s=[1, 1, 4, 40]),
             "Resize node y holds it at 40",
         ),
+        (
+            build(
+                """(float[1,1,w] x) => (float[1,1,w] y) {
+                a = MaxPool<kernel_shape=[2], strides=[2]>(x) y = Resize(a, "", "", s) }""",
+                s=[1, 1, 40],
+            ),
+            "holds it at 40, with the constant s = [1, 1, 40]. Other sizes give an output that contradicts",
+        ),
+        (build("(float[batch,4] x) => (float[4] y) { y = Squeeze(x, a) }", a=[0]), "Squeeze node y takes it only at 1"),
+        (build("(float[batch,4] x) => (float[4] y) { y = Squeeze<axes=[0]>(x) }", 11), "takes it only at 1"),
+        (
+            build("(float[batch,2,3,4] x) => (float[] y) { y = RotaryEmbedding(x, c, c) }", 23, c=(1, 3, 2)),
+            "batch is declared open, but RotaryEmbedding node y",
+        ),
     ],
 )
 def test_the_node_and_the_constant_are_named(model, said):
-    [finding] = onnxscan.check(model).findings
+    [finding] = check_by_tables(model).findings
     assert (finding.code, finding.nodes) == ("baked_size", ("y",))
     assert said in finding.message
 
@@ -53,6 +67,11 @@ def test_the_node_and_the_constant_are_named(model, said):
             build("(float[1,n] x, bool[1,m] mask) => (float[] y) { y = Where(mask, x, filler) }", filler=-1e4),
             id="tied, at a node with a constant",
         ),
+        pytest.param(build("(float[n,1,4] x) => (float[] y) { y = Squeeze(x, a) }", a=[1]), id="another axis squeezed"),
+        pytest.param(
+            build('(float[1,1,w] x) => (float[1,1,40] y) { y = Resize(x, "", "", s) }', s=[1, 1, 40]),
+            id="resized on purpose",
+        ),
         pytest.param(build("(float[2,n] x) => (float[] y) { y = MatMul(x, w) }", w=(7, 3)), id="a layer's width"),
         pytest.param(build("(float[n,6] x) => (float[1,1,6] y) { y = Reshape(x, s) }", s=[-1, 1, 6]), id="stale"),
         pytest.param(
@@ -62,7 +81,14 @@ def test_the_node_and_the_constant_are_named(model, said):
     ],
 )
 def test_what_is_no_baked_size(model):
-    assert onnxscan.check(model).findings == ()
+    assert check_by_tables(model).findings == ()
+
+
+def test_a_squeeze_without_axes_takes_a_batch_of_one_away():
+    model = build("(float[batch,4,1] x) => (float[] z) { y = Squeeze(x) z = Gemm(y, w) }", w=(4, 2))
+    [finding] = check_by_tables(model, dims={"batch": 8}).findings
+    assert (finding.code, finding.nodes) == ("baked_size", ("y",))
+    assert check_by_tables(model).failed_on == ("does_not_run", "baked_size")
 
 
 def test_a_scan_takes_the_size_that_works():
@@ -77,4 +103,4 @@ def test_a_size_that_contradicts_the_declared_output_is_invalid():
     [note] = onnxscan.scan(BATCH, dims={"batch": 2}).diagnostics
     assert (note.code, note.node) == ("baked_size", "y")
     assert "the output y is 1x6x8, and not [batch, 6, 4]" in note.message
-    assert onnxscan.check(BATCH, dims={"batch": 2}).findings[0].code == "baked_size"
+    assert check_by_tables(BATCH, dims={"batch": 2}).findings[0].code == "baked_size"

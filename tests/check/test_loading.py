@@ -11,7 +11,7 @@ import pytest
 import onnxscan
 from onnxscan.backends.onnxruntime.releases import installed
 from onnxscan.backends.onnxruntime.releases.table import newest
-from tests.support import build, cli, one, save
+from tests.support import build, check_by_tables, cli, one, save
 
 LIMITS = installed.release_named(None)
 CALLS = [
@@ -19,6 +19,7 @@ CALLS = [
     *(f"{name}(x, x)" for name in ("Add", "Pow", "Max", "MatMul", "Conv", "ConvTranspose", "GreaterOrEqual", "PRelu")),
     *("MaxPool<kernel_shape=[1,1]>(x)", "ReduceMean<axes=[1]>(x)", "ReduceSum(x)", "LayerNormalization(x, x)"),
     *("Cast<to=1>(x)", "com.microsoft.Gelu(x)", "ai.onnx.ml.Binarizer(x)", "Relu<slope=1>(x)", "Concat(x, x)"),
+    *("com.microsoft.FastGelu(x)", "com.microsoft.QuickGelu(x)"),
 ]
 
 
@@ -34,7 +35,7 @@ def really_loads(model):
 
 def is_said_to_load(model):
     """By the newest table also for a later release, so that one that differs from it fails here."""
-    return onnxscan.check(model).loads[LIMITS.name]
+    return check_by_tables(model).loads[LIMITS.name]
 
 
 def with_versions(model, ir_version=8):
@@ -88,7 +89,7 @@ BRANCHES = """(double[1,1,3,3] x, bool c) => (double[] y) { y = If<
     ],
 )
 def test_what_no_release_loads(model, reason):
-    finding = onnxscan.check(model).findings[0]
+    finding = check_by_tables(model).findings[0]
     assert finding.code == "does_not_load"
     assert reason in finding.message
     assert not really_loads(model)
@@ -106,35 +107,35 @@ def test_what_no_release_loads(model, reason):
     ],
 )
 def test_the_fix_makes_it_load(before, fix, after):
-    assert fix in onnxscan.check(before).findings[0].fix
+    assert fix in check_by_tables(before).findings[0].fix
     assert really_loads(after)
 
 
-def test_the_table_leads_with_the_releases_and_says_what_stops_the_others(tmp_path):
+def test_the_table_leads_with_the_release_that_was_asked_for_and_says_what_stops_the_others(tmp_path):
     """onnxruntime's own table of versions gives IR version 10 from 1.18, and opset 22 from 1.21."""
     path = save(one("Relu(x)", (2,), 22), tmp_path)
     result = cli("check", path, "--runtime", "1.20.1")
-    assert result.stdout.splitlines()[:3] == [
-        f"Loads in onnxruntime 1.21 to {newest().name}.",
-        "Not in 1.16 to 1.17: its IR version is 10, and the highest that loads is 9.",
-        "Not in 1.18 to 1.20: its opset is 22, and the highest that loads is 21.",
+    assert result.stdout.splitlines()[:2] == [
+        "Does not load in onnxruntime 1.20, going by its tables.",
+        f"Other releases: loads in 1.21 to {newest().name}; not in 1.16 to 1.17, as its IR version is 10, and the "
+        "highest that loads is 9; not in 1.18 to 1.19, as its opset is 22, and the highest that loads is 21.",
     ]
-    assert "or use onnxruntime 1.21 or later" in result.stdout
+    assert "Export the model at opset 21. Or use onnxruntime 1.21 or later" in result.stdout
     assert (result.exit_code, cli("check", path, "--runtime", "1.21").exit_code) == (1, 0)
 
 
 def test_a_release_after_the_tables_is_never_said_to_refuse_what_it_may_know(monkeypatch):
     monkeypatch.setattr(installed, "installed_versions", lambda: ["1.99.0"])
-    result = onnxscan.check(with_versions(one("Relu(x)", (2,)), newest().ir_version + 1))
+    result = check_by_tables(with_versions(one("Relu(x)", (2,)), newest().ir_version + 1))
     assert (result.runtime, result.loads["1.99"], result.failed_on) == ("1.99", None, ("not_checked",))
     assert "newer than onnxscan's tables" in result.notes[-1]
-    assert onnxscan.check(one("Relu(x)", (2,))).loads["1.99"] is True
-    assert onnxscan.check(named_twice()).loads["1.99"] is False
+    assert check_by_tables(one("Relu(x)", (2,))).loads["1.99"] is True
+    assert check_by_tables(named_twice()).loads["1.99"] is False
 
 
 def test_an_operator_of_the_users_own_needs_their_library_and_is_still_predicted():
     model = one("my.Thing(x)", (2,))
-    result = onnxscan.check(model)
+    result = check_by_tables(model)
     assert set(result.loads.values()) == {False}
     assert "needs the library that provides it" in result.findings[0].message
     predicted = onnxscan.scan(model, target="t4").predicted

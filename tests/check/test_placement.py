@@ -9,7 +9,7 @@ import onnxscan
 from tests.check.fixes import CASES, POOL, around
 from tests.llm.decoders import genai_folder
 from tests.predict.made_up import target_file
-from tests.support import MODELS, build, cli, save
+from tests.support import MODELS, build, check_by_tables, cli, save
 
 NEWEST = {"runtime": "1.32", "target": "t4"}
 FALLING = around(POOL, "1,4,65,65", opset=22)
@@ -19,15 +19,15 @@ INTO, OUT_OF = 4 * 4 * 65 * 65, 4 * 4 * 64 * 64
 
 @pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 def test_each_cause_has_a_fix_that_removes_it(case):
-    found = onnxscan.check(case.before, **NEWEST).findings
+    found = check_by_tables(case.before, **NEWEST).findings
     assert {finding.code for finding in found} == {"cpu_fallback"}
     assert any(case.fix in finding.fix for finding in found)
-    assert onnxscan.check(case.after, **NEWEST).findings == ()
+    assert check_by_tables(case.after, **NEWEST).findings == ()
 
 
 def test_the_work_and_the_copies_of_a_fallback():
     """A pool of 2×2 takes 3 comparisons for each result."""
-    placement = onnxscan.check(FALLING, **NEWEST).placement
+    placement = check_by_tables(FALLING, **NEWEST).placement
     assert (placement.cpu_nodes, placement.copies, placement.copied_bytes) == (1, 2, INTO + OUT_OF)
     assert placement.cpu_flops_share == 3 * 64**2 / (65**2 + 3 * 64**2 + 64**2)
 
@@ -37,25 +37,25 @@ def test_the_fallback_with_the_most_work_comes_first_wherever_it_stands(body):
     """The pool of 8×8 makes 63 comparisons for each of 10² results. The determinant of 17×17 takes about 3,300."""
     pool = "MaxPool<kernel_shape=[8,8]>"
     model = build(f"(float[1,1,17,17] x) => (float[] p, float[] b) {{ a = Neg(x) {body.format(pool)} }}", 22)
-    found = onnxscan.check(model, **NEWEST).findings
+    found = check_by_tables(model, **NEWEST).findings
     assert [("MaxPool" in each.message, "Det" in each.message) for each in found] == [(True, False), (False, True)]
 
 
 def test_a_tensor_is_copied_once_and_never_between_two_nodes_on_the_cpu():
     body = "p = Det(a) q = Det(a) r = Det(p) s = Identity(r) b = Add(s, q)"
-    placement = onnxscan.check(around(body, "3,3,3,3"), **NEWEST).placement
+    placement = check_by_tables(around(body, "3,3,3,3"), **NEWEST).placement
     assert (placement.cpu_nodes, placement.copies, placement.copied_bytes) == (3, 3, 4 * (81 + 1 + 9))
 
 
 def test_a_fallback_in_a_loop_copies_in_every_pass():
     body = """b = Loop<body = pass (int64 i, bool c, float[2,2] s) => (bool d, float[2,2] t) {
         d = Identity(c) n = Neg(s) v = Det(n) t = Mul(n, v) }>(count, "", a)"""
-    assert onnxscan.check(around(body, "2,2", count=np.int64(5)), **NEWEST).placement.copies == 2 * 5
+    assert check_by_tables(around(body, "2,2", count=np.int64(5)), **NEWEST).placement.copies == 2 * 5
 
 
 @pytest.mark.parametrize("path", sorted(MODELS.glob("*.onnx")), ids=lambda path: path.name)
 def test_real_exports_have_no_finding_although_they_compute_shapes_on_the_cpu(path):
-    result = onnxscan.check(path, **NEWEST)
+    result = check_by_tables(path, **NEWEST)
     assert result.findings == ()
     assert result.placement.copies == 0
 

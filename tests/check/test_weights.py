@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 from onnx import helper, numpy_helper
 
-import onnxscan
-from tests.support import build, cli, one, save
+from tests.support import build, check_by_tables, cli, one, save
 
 
 def with_denormals(count, dtype=np.float32, value=1e-40):
@@ -28,7 +27,7 @@ def with_denormals(count, dtype=np.float32, value=1e-40):
     ],
 )
 def test_one_denormal_weight_in_a_hundred_is_a_finding(model, is_found):
-    found = onnxscan.check(model).findings
+    found = check_by_tables(model).findings
     assert [(each.code, each.nodes) for each in found] == [("denormal_weights", ("y",))] * is_found
     assert all("session.set_denormal_as_zero" in each.fix for each in found)
 
@@ -68,13 +67,13 @@ def filled_with_nan(body):
     ],
 )
 def test_nan_is_found_wherever_it_does_not_mark_missing_values(model, is_found):
-    assert onnxscan.check(model).failed_on == (("nan_weights",) if is_found else ())
+    assert check_by_tables(model).failed_on == (("nan_weights",) if is_found else ())
 
 
 def test_without_the_weights_the_rest_is_checked(tmp_path):
     path = save(with_denormals(500), tmp_path, save_as_external_data=True, location="weights")
     (tmp_path / "weights").unlink()
-    result = onnxscan.check(path)
+    result = check_by_tables(path)
     assert (result.failed_on, result.loads["1.20"]) == (("weights_missing",), True)
     assert "weights is not beside the model" in result.notes[0]
 

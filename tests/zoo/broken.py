@@ -75,7 +75,7 @@ def _heavier(path):
 
 def _failing_on_its_data(folder):
     text = f"(float[4] x) => (float[4] y) {{ a = Add(x, far) i = Cast<to={TensorProto.INT64}>(a) y = Gather(x, i) }}"
-    return _bad(folder, build(text, far=100.0), "--run", "--device", "cpu")
+    return _bad(folder, build(text, far=100.0), "--run", "--device", "cpu", "--ignore", "not_checked")
 
 
 BAKED = build("(float[batch,6,4] x) => (float[batch,6,4] y) { y = Reshape(x, s) }", s=[1, 6, -1])
@@ -96,7 +96,7 @@ CAUSES = {
     ),
     "a short tensor": ("weights_missing", _cut_short_inside_the_file),
     "a pointer for a model": ("scan_failed", _no_model),
-    "shapes that do not fit": ("shape_mismatch", lambda folder: _bad(folder, one("MatMul(x, w)", (2, 3), w=(4, 5)))),
+    "shapes that do not fit": ("does_not_run", lambda folder: _bad(folder, one("Conv(x, w)", (1, 4, 3), w=(2, 2, 1)))),
     "a baked batch": ("baked_size", lambda folder: _bad(folder, BAKED)),
     "too large": ("does_not_fit", _too_large),
     "a failed run": ("run_failed", _failing_on_its_data),

@@ -93,8 +93,8 @@ ALMOST[-1, -1] = 2
         (build(TWO, v=ALMOST, w=ALMOST), ["duplicate_weights"]),
         (build(TWO, v=ALMOST, w=np.ones_like(ALMOST)), []),
         (one("Neg(x)", (2,), dtype="double"), ["float64_tensors"]),
-        (one("Relu<slope=1>(x)", (2,)), ["does_not_load", "invalid_graph"]),
-        (one("MatMul(x, w)", (2, 3), w=(4, 5)), ["shape_mismatch"]),
+        (one("Relu<slope=1>(x)", (2,)), ["does_not_load"]),
+        (one("MatMul(x, w)", (2, 3), w=(4, 5)), ["does_not_load", "shape_mismatch"]),
         (build("(float[2] x) => (float[] y) { y = Neg(a) a = Relu(x) }"), ["invalid_graph"]),
     ],
 )

@@ -55,8 +55,8 @@ def test_the_verdict_and_each_cause_come_before_the_table(tmp_path, cause, form)
 def test_no_cause_is_folded_away_however_many_there_are(tmp_path):
     for number in range(9):
         save(one("MatMul(x, w)", (2, 3), w=(4, 5)), tmp_path, f"{number}.onnx")
-    causes = cli("audit", tmp_path).stdout.split("\n\n")[1].splitlines()
-    assert [line.split(":")[0] for line in causes] == [f"[shape_mismatch] {number}.onnx" for number in range(9)]
+    causes = cli("audit", tmp_path, "--no-run").stdout.split("\n\n")[1].splitlines()
+    assert [line.split(":")[0] for line in causes] == [f"[does_not_load] {number}.onnx" for number in range(9)]
 
 
 def test_a_pass_is_said_first_with_what_was_ignored(tmp_path):
@@ -157,12 +157,15 @@ def fixtures(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("options", [{}, {"target": "t4"}, {"target": "jetson-orin-nano-8gb", "dtype": "float16"}])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"target": "t4", "run": False}, {"target": "jetson-orin-nano-8gb", "dtype": "float16", "run": False}],
+)
 def test_check_and_audit_give_equal_findings(fixtures, options):
     seen = set()
     for row in onnxscan.audit(fixtures, **options):
         on_the_model = tuple(finding for finding in row.findings if CODES[finding.code].topic is Topic.MODEL)
         assert onnxscan.check(fixtures / row.path, **options).findings == on_the_model
         seen.update(finding.code for finding in on_the_model)
-    assert seen >= {"does_not_load", "nan_weights", "weights_missing", "shape_mismatch", "baked_size"}
+    assert seen >= {"does_not_load", "nan_weights", "weights_missing", "does_not_run", "baked_size"}
     assert ("cpu_fallback" in seen) == bool(options)

@@ -7,15 +7,20 @@ from functools import cached_property
 from onnxscan.backends import constants
 from onnxscan.backends.allocator import Allocator, Footprint, MemoryUse, Scenario
 from onnxscan.backends.arena import Arena
-from onnxscan.backends.backend import Rejection
+from onnxscan.backends.backend import Refusal, Rejection
 from onnxscan.backends.constants import CUDA_HIGH, CUDA_LIKELY, CUDA_LOW, CudaMemoryCase
 from onnxscan.backends.kernels.chains import fuse_chains
 from onnxscan.backends.kernels.fused_graph import DeviceKind, FusedGraph, Kernel
 from onnxscan.backends.kernels.plan import Plan
 from onnxscan.backends.kernels.quantised import fuse_packed_weights
 from onnxscan.backends.onnxruntime.fusions import ON_ALL_PROVIDERS
-from onnxscan.backends.onnxruntime.placement import Placement
+from onnxscan.backends.onnxruntime.loading import Loading
+from onnxscan.backends.onnxruntime.placement import Placement, deciding_op
 from onnxscan.backends.onnxruntime.provider import Onnxruntime
+from onnxscan.backends.onnxruntime.releases.table import Release, releases
+from onnxscan.backends.onnxruntime.releases.wheels import has_code_for
+from onnxscan.backends.onnxruntime.support import Support
+from onnxscan.backends.onnxruntime.usage import usage_of
 from onnxscan.backends.pricing.cpu import CpuRoofline
 from onnxscan.backends.pricing.fallback import WithFallback
 from onnxscan.backends.pricing.gpu import CudaProviderRoofline
@@ -24,7 +29,6 @@ from onnxscan.graph.ir import Graph, Operation
 from onnxscan.hardware.target import Target
 from onnxscan.ops.entry import Kind
 from onnxscan.runtime.provider import CUDA
-from onnxscan.runtime.worker.cuda import wheel_has_code_for
 
 _CASES = CUDA_LIKELY, CUDA_LOW, CUDA_HIGH
 
@@ -35,14 +39,31 @@ class OnnxruntimeOnCuda(Onnxruntime):
     runs_the_model = True
 
     @cached_property
+    def support(self) -> Support:
+        return Support(self.release, CUDA, self.float_type)
+
+    @cached_property
     def placement(self) -> Placement:
-        return Placement(self.release, self.float_type)
+        return Placement(self.support)
 
     def accepts(self, op: Operation) -> bool:
         return self.placement.is_on_cuda(op)
 
-    def rejection(self, op: Operation) -> Rejection:
-        return self.placement.rejection(op)
+    def rejection(self, op: Operation, graph: Graph) -> Rejection:
+        return self.adviser(graph).for_fallback(self.placement.verdict(op), usage_of(deciding_op(op)))
+
+    def loading(self, graph: Graph, release: Release | None = None) -> Loading:
+        loading, capability = super().loading(graph, release), self.target.compute_capability
+        if not self.runs_the_model or not capability or has_code_for(release or self.release, capability):
+            return loading
+        reason = (
+            f"the onnxruntime-gpu wheel has no code for {self.target.name}, whose compute capability is {capability}"
+        )
+        with_code = [each for each in releases().values() if has_code_for(each, capability)]
+        usable = [each.name for each in with_code if self.loader(graph).in_release(each, CUDA).loads]
+        other = f"Use onnxruntime {usable[-1]}, or build" if usable else "Build"
+        refusal = Refusal(reason, f"{other} onnxruntime-gpu for this card.", needs_a_library=True)
+        return Loading(False, (*loading.refusals, refusal))
 
     def fuse(self, graph: Graph) -> FusedGraph:
         """It runs quantisers as they are written."""
@@ -75,12 +96,6 @@ class OnnxruntimeOnCuda(Onnxruntime):
         )
         if self.dtype in ("float16", "bfloat16"):
             yield f"onnxscan precision tells whether the results survive {self.dtype}."
-        capability = self.target.compute_capability
-        if self.runs_the_model and capability and not wheel_has_code_for(capability):
-            yield (
-                f"The onnxruntime-gpu wheel has no code for {self.target.name}, whose compute capability is "
-                f"{capability}. It needs another release, or a build of your own."
-            )
 
 
 class WithoutFallback(OnnxruntimeOnCuda):

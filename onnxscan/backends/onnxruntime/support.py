@@ -13,11 +13,15 @@ from onnxscan.backends.onnxruntime.usage import Usage, plain_name, tensor_of, us
 from onnxscan.graph.faults import NO_RESULT
 from onnxscan.graph.ir import Operation
 from onnxscan.infer.walk import expand
-from onnxscan.ops.onnx_shapes import schema_of
+from onnxscan.ops.entry import MS
+from onnxscan.ops.onnx_shapes import schema_in_force
 from onnxscan.runtime.provider import CPU, CUDA, ProviderKind
 
 FLOAT, FLOAT16 = tensor_of(TensorProto.FLOAT), tensor_of(TensorProto.FLOAT16)
 _CONVERTIBLE = tuple(map(tensor_of, FLOAT_TYPES.values()))
+_DOUBLE = tensor_of(TensorProto.DOUBLE)
+_MADE_OF_PLAIN_OPERATORS = (MS + "FastGelu", MS + "QuickGelu")
+"""onnxruntime has function bodies for these, whose operators all take float64."""
 _TAKE_ANY_ATTRIBUTE = ("LayerNormalization", "SimplifiedLayerNormalization")
 
 
@@ -51,9 +55,12 @@ class Verdict(NamedTuple):
 class Support:
     def __init__(self, release: Release, provider: ProviderKind, float_type: int | None = None) -> None:
         """With a `float_type`, nodes are judged as if converted to it, wherever they would then still load."""
-        self.release, self.provider = release, provider
+        self.release, self.provider, self._converted_to = release, provider, float_type
         self._float_type = float_type and tensor_of(float_type)
         self._verdicts: dict[Usage, Verdict] = {}
+
+    def in_release(self, release: Release) -> "Support":
+        return Support(release, self.provider, self._converted_to)
 
     def verdict(self, usage: Usage, op: Operation | None) -> Verdict:
         """`op` is any node of that usage."""
@@ -68,6 +75,10 @@ class Support:
             return Verdict(Outcome.NEEDS_A_LIBRARY if is_own else Outcome.NO_OPERATOR, usage, op)
         if breach := _breach_of(schema, usage):
             return Verdict(Outcome.BREAKS_THE_SCHEMA, usage, op, breach)
+        return self.in_any_form(usage, op, schema)
+
+    def in_any_form(self, usage: Usage, op: Operation | None, schema: Schema) -> Verdict:
+        """As if its attributes and inputs were those that the schema asks for."""
         if self._float_type and (converted := usage.retyped(_CONVERTIBLE, self._float_type, schema)) != usage:
             verdict = self._placed(converted, op, schema)
             if not verdict.is_refusal:
@@ -90,10 +101,12 @@ class Support:
     def _inlined(self, usage: Usage, op: Operation | None, schema: Schema) -> Verdict | None:
         """The worst verdict on the nodes of its function body. None if it has no body."""
         config = usage.config
-        known: Any = schema_of(config.op_type, config.domain, usage.opset)
+        known: Any = schema_in_force(config.op_type, config.domain, usage.opset)
         if config.domain == "" and schema.since > 1 and (known is None or known.since_version < schema.since):
             return Verdict(Outcome.UNKNOWN, usage, op)
         on_its_device = Verdict(_RUNS_ON[self.provider], usage, op)
+        if config.key in _MADE_OF_PLAIN_OPERATORS and usage.inputs[0] == _DOUBLE:
+            return on_its_device
         try:
             body = op and expand(op, usage.opset)
         except NO_RESULT:  # It has a body, which cannot be written out for these inputs.

@@ -55,7 +55,7 @@ def audit(
     fail_on: CodeNames = None,
     ignore: CodeNames = None,
     strict: bool = False,
-    run: bool = False,
+    run: bool | None = None,
     convention: str = "standard",
     target: TargetName | None = None,
     dtype: str | None = None,
@@ -71,11 +71,12 @@ def audit(
 ) -> AuditRun:
     """Yield a row for each model in these files, folders and globs. The keywords are the options of `onnxscan audit`.
 
+    Each model is tried in onnxruntime, unless `run` is False. With `run=True`, a run also settles its shapes.
     Further keywords, such as `sparsity=True`, turn on analyses as they do for `scan`.
     A model that cannot be scanned gives a `failed` row. Wrong arguments raise at once, before any model is scanned.
     The iterator also has `passed` and `to_dict()`, for the whole audit.
     """
-    Device(device, timeout=timeout, threads=threads)
+    for_trials = Device(device, timeout=timeout, threads=threads)
     if jobs is not None and jobs < 1:
         raise UsageError(f"the number of jobs must be at least 1, not {jobs}")
     given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
@@ -84,7 +85,7 @@ def audit(
     if max_slowdown is not None:
         analyses["measure"] = True
     gate, prediction = gate_of(fail_on, ignore, strict), prediction_options(target, dtype, engine, host)
-    common = Options((), convention, run, Device(device, threads=threads), prediction)
+    common = Options((), convention, bool(run), Device(device, threads=threads), prediction)
     patterns = read_settings(Path(config)) if config else {}
     base = Settings(
         checked_shapes(inputs),
@@ -95,7 +96,7 @@ def audit(
 
     def options_for(own: Settings) -> Options:
         asked = asked_for(**analyses | _needed_by(own.budgets))
-        return replace(common, analyses=asked, run=run or own.sample is not None)
+        return replace(common, analyses=asked, run=bool(run) or own.sample is not None)
 
     reads_weights = any(options_for(own).needs_weights for own in (base, *patterns.values()))
     models = find_models(given, reads_weights or against is not None or not gate.fail_on.isdisjoint(FROM_THE_WEIGHTS))
@@ -107,7 +108,16 @@ def audit(
     for name, (file, has_weights_on_the_hub) in models.items():
         own = settings[name]
         request = Request(own.inputs, own.dims, own.values)
-        work[name] = Job(name, file, request, options_for(own), own.sample, original, has_weights_on_the_hub)
+        work[name] = Job(
+            name,
+            file,
+            request,
+            options_for(own),
+            own.sample,
+            original,
+            has_weights_on_the_hub,
+            None if run is False else for_trials,
+        )
     _check_samples([base, *patterns.values()], settings.values())
     _check_budgets({key for own in settings.values() for key in own.budgets}, config, prediction, original)
     gate.check_can_fire([Topic.MODEL, Topic.COUNTING, Topic.AUDIT], _needs_met(list(work.values()), settings, before))
@@ -152,7 +162,9 @@ def _needs_met(jobs: list[Job], settings: Mapping[str, Settings], baseline: Base
         Need.MEASURE: any(job.measures for job in jobs),
         Need.SPARSITY: any("sparsity" in job.options.analyses for job in jobs),
     }
-    return needs_met_by(jobs[0].options.prediction) | {need for need, is_met in met.items() if is_met}
+    return needs_met_by(jobs[0].options.prediction, jobs[0].trial_device is not None) | {
+        need for need, is_met in met.items() if is_met
+    }
 
 
 def _unused_patterns(

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import pickle
+from dataclasses import replace
 from pathlib import Path
 
 import onnx
@@ -29,6 +30,7 @@ class Cache:
             saved = json.loads(self._file(job).read_bytes())
             result: Result = saved["result"]
             unchanged = all(stamp(Path(file)) == then for file, then in result["stamps"].items())
+            unchanged &= result["short_timeouts"] in ([], [job.timeout])
             return result if unchanged and saved["versions"] == self._versions else None
         except (OSError, ValueError, KeyError, TypeError):
             return None
@@ -43,8 +45,9 @@ class Cache:
             self.problem = f"Results cannot be kept in {self.folder} ({error}), so this audit cannot be resumed."
 
     def _file(self, job: Job) -> Path:
-        """The key is made of the whole job, so that no option can be forgotten."""
+        """The key is made of the whole job, so that no option can be forgotten. Few rows depend on the time-out."""
         assert self.folder is not None
+        job = replace(job, trial_device=job.trial_device and replace(job.trial_device, timeout=None))
         return self.folder / f"{hashlib.sha256(pickle.dumps(job)).hexdigest()}.json"
 
 

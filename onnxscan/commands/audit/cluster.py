@@ -1,5 +1,6 @@
 """Jobs on a Dask cluster whose workers see the models under the same paths."""
 
+import os
 import pickle
 import platform
 import tempfile
@@ -73,4 +74,4 @@ def _start(job: None, context: Context) -> None:
 
 
 def _handle(file: str, context: Context) -> Result:
-    return handle(pickle.loads(Path(file).read_bytes()))
+    return handle(pickle.loads(Path(file).read_bytes()), processes=os.cpu_count() or 1)  # As Dask has by default.

@@ -21,6 +21,7 @@ from onnxscan.graph.opening import open_model
 from onnxscan.infer.inputs import dimension_names
 from onnxscan.report import Report
 from onnxscan.report.audit import AGAINST, AuditRow
+from onnxscan.runtime.device import Device
 from onnxscan.scanning.pipeline import Options, analyse
 from onnxscan.support.arguments import Request, Sample
 from onnxscan.support.files import stamp
@@ -39,6 +40,12 @@ class Job:
     against: Path | None = None
     """The model that its outputs are held against."""
     has_weights_on_the_hub: bool = False
+    trial_device: Device | None = None
+    """With None, the model is not tried in onnxruntime."""
+
+    @property
+    def timeout(self) -> float | None:
+        return self.trial_device.timeout if self.trial_device else None
 
     @property
     def measures(self) -> bool:
@@ -54,6 +61,10 @@ class Result(TypedDict, total=False):
     """Those of the job's dimensions and values that the model has."""
     may_be_kept: bool
     """A time is never kept, and neither is a failure, which may not happen again."""
+    needs_the_machine: bool
+    """Whether it lacked memory that it might have had with no other job beside it."""
+    short_timeouts: list[float | None]
+    """The job's own, if a run was left out that a longer one would allow."""
     no_device: str
     """In place of all the above: why the device that was asked for cannot be used."""
 
@@ -63,9 +74,10 @@ def start() -> None:
     gc.freeze()
 
 
-def handle(job: Job) -> Result:
+def handle(job: Job, processes: int) -> Result:
+    """So many `processes` share this machine."""
     try:
-        return _audited(job)
+        return _audited(job, processes)
     except DeviceError as error:
         return {"no_device": str(error)}
     except OnnxScanError as error:
@@ -79,7 +91,7 @@ def failure(job: Job, error: str) -> Result:
     return {"row": json.dumps(row.to_dict()), "names": [*(job.request.dims or ()), *(job.request.values or ())]}
 
 
-def _audited(job: Job) -> Result:
+def _audited(job: Job, processes: int) -> Result:
     """Each file is stamped before it is read, so that a change during the scan shows the next time."""
     stamps = {str(file): stamp(file) for file in (job.file, job.against, job.sample) if isinstance(file, Path)}
     with opened(job.file) as prepared:
@@ -92,20 +104,40 @@ def _audited(job: Job) -> Result:
         case = Case(prepared, request, job.sample)
         report, evaluation = analyse(case, job.options)
         release, prediction = release_named(None), job.options.prediction
-        context = CheckContext(case, evaluation, release, prediction, report.predicted, job.has_weights_on_the_hub)
+        context = CheckContext(
+            case,
+            evaluation,
+            release,
+            prediction,
+            report.predicted,
+            job.has_weights_on_the_hub,
+            job.trial_device,
+            processes,
+            sizes_are_for_counting=True,
+        )
         findings = [*_on_counting(report), *findings_in(context)]
-        loading = (each for each in releases().values() if context.onnxruntime.loading(context.graph, each).loads)
+        loading = (each for each in releases().values() if context.evidence.loading(each).loads)
+        trial = context.trial
         row = replace(
             row_of(report, job.name),
             declared_shapes=declared_shapes(model),
             oldest_runtime=next((each.name for each in loading), None),
+            ran=tuple(trial.ran) if trial else (),
             findings=(*findings, *_unexplained_bounds(report, findings)),
         )
     if job.against:
         row = _with_output_error(row, job, job.against, request)
     has_failed = any(finding.code in ("run_failed", "not_compared") for finding in row.findings)
-    is_lasting = not job.measures and not has_failed
-    return {"row": json.dumps(row.to_dict()), "stamps": stamps, "names": [*dims, *values], "may_be_kept": is_lasting}
+    was_stopped = trial is not None and trial.was_stopped
+    needs_the_machine = trial is not None and trial.lacked_memory and processes > 1
+    return {
+        "row": json.dumps(row.to_dict()),
+        "stamps": stamps,
+        "names": [*dims, *values],
+        "may_be_kept": not (job.measures or has_failed or was_stopped or needs_the_machine),
+        "needs_the_machine": needs_the_machine,
+        "short_timeouts": [job.timeout] if trial and trial.lacked_time else [],
+    }
 
 
 def _on_counting(report: Report) -> Iterator[Finding]:
@@ -119,7 +151,8 @@ def _unexplained_bounds(report: Report, findings: list[Finding]) -> Iterator[Fin
     """So that a figure that is only a bound always has a warning, which fails --strict."""
     for finding in findings:
         is_uncounted = finding.severity == WARNING and CODES[finding.code].topic is Topic.COUNTING
-        if is_uncounted or (finding.code in ("shape_mismatch", "invalid_graph") and not report.complete):
+        is_faulty = finding.code == "invalid_graph" and not report.complete
+        if (is_uncounted and finding.code != "beyond_table") or is_faulty:
             return
     if uncounted := tuple(node.name for node in report.nodes if not node.complete):
         message = f"The totals are lower bounds, since the node {uncounted[0]} cannot be counted. A scan says why."

@@ -7,6 +7,7 @@ import tempfile
 import threading
 from collections.abc import Generator, Sequence
 from concurrent.futures import Future, as_completed
+from contextlib import closing
 
 from pebble import ProcessExpired, ProcessPool
 
@@ -16,14 +17,27 @@ from onnxscan.runtime.causes import cause_of_death
 
 
 def in_pool(jobs: Sequence[Job], workers: int, timeout: float) -> Generator[tuple[Job, Result], None, None]:
-    """In the order in which they finish. A worker that hangs or dies is replaced, and only its job fails."""
+    """In the order in which they finish. Those that are too large to be tried beside others come last, one by one."""
+    large = []
+    with closing(_side_by_side(jobs, min(workers, len(jobs)), timeout)) as results:
+        for job, result in results:
+            if result.get("needs_the_machine"):
+                large.append(job)
+            else:
+                yield job, result
+    if large:
+        yield from _side_by_side(large, 1, timeout)
+
+
+def _side_by_side(jobs: Sequence[Job], workers: int, timeout: float) -> Generator[tuple[Job, Result], None, None]:
+    """A worker that hangs or dies is replaced, and only its job fails."""
     # Forked workers start at once, have the user's rules, and need no `__main__` guard in the caller's script.
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     with tempfile.TemporaryDirectory(prefix="onnxscan-", ignore_cleanup_errors=True) as folder:
-        pool = ProcessPool(min(workers, len(jobs)), initializer=_prepare, initargs=[folder], context=context)
+        pool = ProcessPool(workers, initializer=_prepare, initargs=[folder], context=context)
         try:
             pending: dict[Future[Result], Job] = {
-                pool.schedule(work.handle, [job], timeout=timeout): job for job in jobs
+                pool.schedule(work.handle, [job, workers], timeout=timeout): job for job in jobs
             }
             for future in as_completed(pending):
                 job = pending.pop(future)

@@ -13,6 +13,7 @@ from onnxscan.errors import DeviceError, RunError, UsageError
 from onnxscan.findings import Finding
 from onnxscan.graph.ir import Graph
 from onnxscan.infer.inputs import resolve
+from onnxscan.infer.overrides import refused_input
 from onnxscan.predict.options import PredictionOptions, prediction_options
 from onnxscan.predict.predictor import Prediction
 from onnxscan.report.fit import Fit
@@ -69,6 +70,7 @@ def fit(
             result, graph = best_tile(Case(prepared, request), tiles, prediction, limits)
         else:
             result, graph = _largest(prepared, request, vary or "", prediction, limits)
+        result = _unless_refused(result, graph) if graph else result
         return _verified(result, graph, device) if verify and result.dims and graph else result
 
 
@@ -81,7 +83,40 @@ def _largest(
     resolve(prepared.model, None, dict.fromkeys(group or [""], 1))  # Raises for a name that the model lacks.
     explorer = Explorer(prepared, request, {group: []}, "standard", prediction)
     result = _search(explorer, group, limits)
+    if any(name not in explorer.space.dims for name in group):
+        result = _at_the_files_own_size(result, explorer, group, limits)
     return result, explorer.space.graph_at(result.predicted_at)
+
+
+def _at_the_files_own_size(if_open: Fit, explorer: Explorer, group: Group, limits: Limits) -> Fit:
+    """For dimensions that the file fixes."""
+    own = {name: explorer.base[name] for name in group}
+    graph = explorer.space.graph_at(own)
+    assert graph is not None
+    prediction = explorer.prediction(explorer.prepared.evaluate(graph))
+    broken = limits.broken_by(prediction)
+    return replace(
+        if_open,
+        dims=None if broken else own,
+        dims_if_open=if_open.dims,
+        predicted_at=own,
+        gpu_mem_limit=None if broken else limits.for_the_arena(prediction),
+        limited_by=broken or "model",
+        predicted=prediction.whole,
+        diagnostics=tuple(note for note in if_open.diagnostics if note.code != "batch_overridden"),
+    )
+
+
+def _unless_refused(result: Fit, graph: Graph) -> Fit:
+    """The answer may rest on another size of an axis that the file fixes, as the user's or a tile's."""
+    if result.dims is None or not (refused := refused_input(graph)):
+        return result
+    if result.tiling:  # A plan is made before the export for it.
+        return replace(result, dims_if_open=result.dims)
+    refusal = f"This file does not run at that size: {refused}."
+    predicted = replace(result.predicted, fits=None, refusal=refusal)
+    if_open = result.dims_if_open or result.dims
+    return replace(result, dims=None, dims_if_open=if_open, limited_by="model", predicted=predicted)
 
 
 def _search(explorer: Explorer, group: Group, limits: Limits) -> Fit:
@@ -92,7 +127,7 @@ def _search(explorer: Explorer, group: Group, limits: Limits) -> Fit:
 
     def fits(size: int) -> bool:
         prediction = prediction_at(size)
-        return prediction is not None and not limits.broken_by(prediction.whole)
+        return prediction is not None and not limits.broken_by(prediction)
 
     def is_even(smaller: int, larger: int) -> bool:
         """Memory rises steadily while the arena takes the same steps."""
@@ -116,7 +151,7 @@ def _search(explorer: Explorer, group: Group, limits: Limits) -> Fit:
         memory_limit_bytes=limits.memory,
         gpu_mem_limit=limits.for_the_arena(fitting) if fitting else None,
         latency_limit_ms=limits.latency,
-        limited_by=limits.broken_by(next_one.whole) if next_one else None if is_unlimited else "model",
+        limited_by=limits.broken_by(next_one) if next_one else None if is_unlimited else "model",
         predicted=predicted,
         diagnostics=tuple(explorer.diagnostics),
     )

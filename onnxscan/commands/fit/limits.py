@@ -6,7 +6,6 @@ from typing import NamedTuple
 from onnxscan.errors import UsageError
 from onnxscan.predict.options import PredictionOptions
 from onnxscan.predict.predictor import Prediction
-from onnxscan.report.predict import Predicted
 from onnxscan.support.notation import parse_count, parse_milliseconds
 
 _MOST_BYTES = 10**15
@@ -18,9 +17,10 @@ class Limits(NamedTuple):
     caps_the_arena: bool
     """Whether the memory is a limit on a GPU that the GPU itself does not set."""
 
-    def broken_by(self, predicted: Predicted) -> str | None:
+    def broken_by(self, prediction: Prediction) -> str | None:
+        predicted = prediction.whole
         if predicted.refusal:
-            return "does_not_load"
+            return "kernel" if prediction.loads else "does_not_load"
         memory, latency = predicted.peak_range_bytes[1], (predicted.latency_range_ms or (0, 0))[1]
         if memory is None or latency is None:
             return "unknown"

@@ -55,7 +55,7 @@ def best_tile(
         return predictor.predict(tile.graph, tile.evaluation.costs)._replace(timing=None)
 
     def is_too_large(extent: Lengths) -> bool:
-        return limits.broken_by(prediction_at(extent).whole) is not None
+        return limits.broken_by(prediction_at(extent)) is not None
 
     extents = sorted({_largest(plan) for plan in plans}, key=lambda extent: (prod(extent), extent))
     first_too_large = extents[min(bisect_left(extents, True, key=is_too_large), len(extents) - 1)]
@@ -74,7 +74,7 @@ def best_tile(
         memory_limit_bytes=limits.memory,
         gpu_mem_limit=limits.for_the_arena(prediction_at(extent)) if best else None,
         latency_limit_ms=limits.latency,
-        limited_by=limits.broken_by(prediction_at(_largest(plans[0]) if best else extent).whole),
+        limited_by=limits.broken_by(prediction_at(_largest(plans[0]) if best else extent)),
         predicted=prediction_at(extent).whole,
         tiling=model.priced(replace(tiling, tile=tuple(cut.tile for cut in plan)), volume, predictor) if best else None,
         diagnostics=(*(x for x in scanned.report.diagnostics if x.code == "no_cost_rule"), *model.notes_on(extent)),

@@ -3,11 +3,13 @@
 from math import prod
 
 from onnxscan.graph.faults import Unknown
-from onnxscan.graph.ir import Operation, Origin
+from onnxscan.graph.ir import Operation, Origin, TensorType
 from onnxscan.graph.signature import Signature, repeated, weight
 from onnxscan.ops.entry import Cost, DetailedCost, Kind, Operator, Weight, counted_as, define
 from onnxscan.ops.layout import summed_over
+from onnxscan.ops.onnx_shapes import by_onnx
 from onnxscan.ops.positions.flow import Flow
+from onnxscan.ops.shapes import agree
 
 
 def _labels(op: Operation) -> tuple[list[list[str]], list[str]]:
@@ -32,6 +34,18 @@ def _indices(op: Operation) -> tuple[list[dict[str, int]], set[str]]:
     # An index of size 1 that is larger elsewhere is broadcast: that operand does not really have it.
     largest = {index: max(other.get(index, 0) for other in terms) for term in terms for index in term}
     return [{i: size for i, size in term.items() if size != 1 or largest[i] == 1} for term in terms], set(result)
+
+
+def _shape(op: Operation) -> list[TensorType]:
+    """onnx does not hold the sizes of one index against each other."""
+    result = by_onnx(op)
+    terms = "".join(op.attributes.text("equation").split()).partition("->")[0].split(",")
+    sizes: dict[str, int] = {}
+    for term, tensor in zip(terms, op.inputs, strict=True):
+        for index, size in zip(_spelled(term, len(tensor.dims)), tensor.dims, strict=True):
+            if size is not None and size != 1:
+                agree(sizes.setdefault(index, size), size, f"the sizes of the index {index}")
+    return result
 
 
 def _summed_away(term: dict[str, int], kept: set[str]) -> int:
@@ -73,5 +87,12 @@ def _weight(op: Operation, index: int) -> Weight:
 
 define(
     "Einsum",
-    Operator(inputs=Signature(repeated(weight("Inputs"))), kind=Kind.MATMUL, cost=_cost, field=_field, weight=_weight),
+    Operator(
+        inputs=Signature(repeated(weight("Inputs"))),
+        kind=Kind.MATMUL,
+        shape=_shape,
+        cost=_cost,
+        field=_field,
+        weight=_weight,
+    ),
 )

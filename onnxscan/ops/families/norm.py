@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from math import prod
 
 from onnx import TensorProto
 
-from onnxscan.graph.ir import Operation, TensorType
+from onnxscan.graph.ir import Dims, Operation, TensorType
 from onnxscan.graph.signature import Role, Signature, affine, bias, data, optional, statistic
 from onnxscan.ops.entry import MS, Cost, DetailedCost, FieldRule, Operator, counted_as, define
 from onnxscan.ops.families.activation import FLOPS
 from onnxscan.ops.families.quantisation import quantisers_of
 from onnxscan.ops.positions.flow import Flow
-from onnxscan.ops.shapes import axis_in, unchanged
+from onnxscan.ops.shapes import agree, axis_in, unchanged
 
 SOFTMAX = 5
 """Maximum, subtract, exp, sum, divide."""
@@ -76,10 +77,31 @@ def _trailing_axes(op: Operation, rank: int) -> range:
     return range(axis_in(op.attributes.integer("axis", -1), rank), rank)
 
 
+def _check_row_operands(op: Operation, row: Dims) -> None:
+    """A scale or a shift has one value for each element of a row, or can be broadcast to the input."""
+    for operand in [each for each in op.given(Role.AFFINE) if each.type.known and None not in row]:
+        if operand.size != prod(filter(None, row)):
+            for size, own in zip(reversed(op.inputs[0].dims), reversed(operand.shape), strict=False):
+                agree(size, None if own == 1 else own, f"the sizes of the input and of {operand.name}")
+
+
+def _rms_shape(op: Operation) -> list[TensorType]:
+    x = op.input("X")
+    _check_row_operands(op, x.dims[_trailing_axes(op, len(x.dims)).start :])
+    return [x.type._replace(dtype=op.input("scale").dtype)]
+
+
+def _instance_shape(op: Operation) -> list[TensorType]:
+    for operand in op.given(Role.AFFINE):
+        agree(op.inputs[0].dims[1], operand.size, f"the channels of the input and of {operand.name}")
+    return unchanged(op)
+
+
 def _layer_shape(op: Operation) -> list[TensorType]:
     """The result, two statistics of each row, and for a skip connection the sum."""
     x = op.inputs[0]
     reduced = _trailing_axes(op, len(x.dims))
+    _check_row_operands(op, x.dims[reduced.start :])
     per_row = TensorType(
         op.attributes.integer("stash_type", TensorProto.FLOAT), x.dims[: reduced.start] + (1,) * len(reduced)
     )
@@ -101,7 +123,7 @@ _GROUP = Operator(
 )
 
 define("LayerNormalization", _LAYER)
-define("RMSNormalization", replace(_RMS, shape=None))
+define("RMSNormalization", replace(_RMS, shape=_rms_shape))
 define("SimplifiedLayerNormalization", _RMS)
 define(
     MS + "SkipLayerNormalization",
@@ -147,6 +169,7 @@ define(
     "InstanceNormalization",
     Operator(
         inputs=Signature(data("input"), affine("scale"), affine("B")),
+        shape=_instance_shape,
         cost=_standardising,
         field=blending(lambda op, rank: range(2, rank)),
     ),

@@ -1,6 +1,7 @@
 """Operators that copy their input in another order, or several times."""
 
 from dataclasses import replace
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from onnxscan.graph.weights import Array
 from onnxscan.ops import values
 from onnxscan.ops.entry import Moves, Operator, define
 from onnxscan.ops.families.elementwise import pointwise
+from onnxscan.ops.onnx_shapes import by_onnx
 from onnxscan.ops.positions.flow import Flow
 from onnxscan.ops.positions.limits import MOST_PHASES
 from onnxscan.ops.shapes import broadcast
@@ -111,8 +113,16 @@ def _to_space_field(op: Operation, flow: Flow, index: int, output: int) -> Flow:
     return flow.reshape(op.output.shape)
 
 
-define("SpaceToDepth", Operator(inputs=Signature(data("input")), cost=COPY, field=_to_depth_field))
-define("DepthToSpace", Operator(inputs=Signature(data("input")), cost=COPY, field=_to_space_field))
+def _blocks_shape(op: Operation) -> list[TensorType]:
+    """onnx rounds down where the blocks do not come out even."""
+    (result,) = by_onnx(op)
+    if result.known and prod(filter(None, result.dims or ())) != op.inputs[0].size != 0:
+        raise Mismatch(f"it is no whole number of blocks of {op.attributes.integer('blocksize')}")
+    return [result]
+
+
+define("SpaceToDepth", Operator(inputs=Signature(data("input")), shape=_blocks_shape, cost=COPY, field=_to_depth_field))
+define("DepthToSpace", Operator(inputs=Signature(data("input")), shape=_blocks_shape, cost=COPY, field=_to_space_field))
 define("Trilu", Operator(inputs=Signature(data("input"), optional(other("k"))), cost=COPY, field=pointwise))
 define("ReverseSequence", Operator(inputs=Signature(data("input"), other("sequence_lens")), cost=COPY))
 define("Pack", Operator(inputs=Signature(data("X")), cost=COPY))

@@ -1,6 +1,7 @@
 """Rotary position embeddings."""
 
 from dataclasses import replace
+from math import prod
 
 from onnxscan.graph.ir import Operation
 from onnxscan.graph.signature import Signature, data, optional, other
@@ -31,11 +32,22 @@ def _rows_indexed(op: Operation, index: int) -> int | None:
     return op.input("cos_cache").shape[0] if op.inputs[index] is op.input("position_ids") else None
 
 
+def _positions_used(op: Operation) -> tuple[int, int]:
+    """It takes a position, or a row of angles, for each token of each sample, and broadcasts none."""
+    x, ids = op.inputs[0].shape, op.input("position_ids")
+    tokens = x[0] * x[-2]
+    if not op.has("position_ids"):
+        return tokens, prod(op.input("cos_cache").shape[:-1])
+    is_an_offset = op.node.domain != "" and ids.size == 1
+    return (0, 0) if is_an_offset else (tokens, ids.size)
+
+
 _ROTARY = Operator(
     inputs=Signature(data("X"), other("cos_cache"), other("sin_cache"), optional(other("position_ids"))),
     cost=_cost,
     field=first_only,
     rows_indexed=_rows_indexed,
+    positions_used=_positions_used,
 )
 
 define("RotaryEmbedding", _ROTARY)

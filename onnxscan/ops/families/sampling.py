@@ -63,6 +63,11 @@ def _scalings(op: Operation) -> list[_Scaling]:
     return [changed.get(axis, _Scaling(1.0, size)) for axis, size in enumerate(dims)]
 
 
+def scales_of(op: Operation) -> list[float | None]:
+    """Of a Resize or an Upsample, for each axis."""
+    return [scaling.scale for scaling in _scalings(op)]
+
+
 def _scaled(size: int | None, scale: float) -> _Scaling:
     # In float32, as the runtime does: 10 × 0.7 is 7 there, and 6.99999988 in float64.
     return _Scaling(scale, None if size is None else int(np.float32(scale) * np.float32(size)))

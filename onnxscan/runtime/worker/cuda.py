@@ -12,11 +12,6 @@ class CudaUnusable(Exception):
     """CUDA cannot be used on this machine. The message names what is missing."""
 
 
-def wheel_has_code_for(capability: float) -> bool:
-    """onnxruntime-gpu 1.32 is built for 7.5, 8.0, 8.6, 8.9, 9.0 and 12.0. So not for a V100 (7.0) or a B200 (10.0)."""
-    return 7.5 <= capability < 10 or capability == 12.0
-
-
 def _driver() -> ctypes.CDLL:
     name = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
     try:

@@ -1,0 +1,18 @@
+"""The nodes whose inputs do not fit them, going by the walk for shapes."""
+
+from onnxscan.graph.ir import Graph, Operation
+from onnxscan.infer.inference import certain_ops, fault_of
+from onnxscan.ops.entry import entry_of
+
+
+def faulty_ops(graph: Graph) -> list[Operation]:
+    """Those in a branch that may never be taken only keep that branch from being counted."""
+    return [op for op in certain_ops(graph) if op.notes and fault_of(op)]
+
+
+def is_beyond_doubt(op: Operation) -> bool:
+    """No run overrules a rule of ours, since an optimised kernel may take inputs that do not fit and give nonsense.
+
+    onnx's inference is stricter than the runtime at times, so a run does overrule that.
+    """
+    return entry_of(op.node).shape is not None or not op.failed

@@ -1,0 +1,1 @@
+"""Asking the installed onnxruntime whether it loads and runs a model."""

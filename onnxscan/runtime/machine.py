@@ -1,0 +1,25 @@
+"""The memory of this machine, and of a child on it."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+_CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
+
+
+def free_memory() -> int:
+    """In a container, psutil sees the host's."""
+    limits = [int(psutil.virtual_memory().available)]
+    for path in _CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):  # There is no such file, or it says "max".
+            limits.append(int(Path(path).read_text()))
+    return min(limits)
+
+
+def own_memory(pid: int) -> int:
+    """Without the files that the process has mapped, where the system tells them apart. 0 once it has ended."""
+    with suppress(psutil.Error):
+        memory = psutil.Process(pid).memory_info()
+        return int(memory.rss - getattr(memory, "shared", 0))
+    return 0

@@ -1,0 +1,103 @@
+"""The user's file as it is, with its stale shapes and all, or the least changed copy that onnxruntime can be given."""
+
+import re
+from collections.abc import Iterator
+from math import prod
+from pathlib import Path
+
+import onnx
+from onnx import GraphProto, ModelProto, NodeProto, TensorProto, numpy_helper
+
+from onnxscan.edit.save import INLINE
+from onnxscan.graph import dtypes
+from onnxscan.graph.load import is_binary
+from onnxscan.graph.model import Model
+from onnxscan.graph.weights import Stored, WeightsUnavailable
+from onnxscan.runtime.rebuild import writing_to
+from onnxscan.runtime.tasks import ModelFile
+
+_PAGE = 4096
+
+
+def file_to_try(model: Model, folder: Path, names_nodes: bool = False) -> ModelFile:
+    """Absent weights stand as zeros. If it `names_nodes`, one without a name takes that of its output.
+
+    Raises RunError.
+    """
+    path, lacks_weights = model.path, not has_all_weights(model)
+    lacks_names = names_nodes and any(not node.label for body in model.body.walk() for node in body.nodes)
+    if path and is_binary(path) and not lacks_weights and not lacks_names:
+        is_utf8 = not re.search("[\ud800-\udfff]", str(path.absolute()))  # onnxruntime opens no other name.
+        return {"model": str(path.absolute()), "weight_folder": None if is_utf8 else str(path.absolute().parent)}
+    copy = folder / ("named.onnx" if names_nodes else "model.onnx")
+    with writing_to(folder):
+        proto = _whole_proto(model)
+        for node in _nodes_in(proto) if lacks_names else ():
+            node.name = node.name or next(filter(None, node.output), "")
+        if lacks_weights:
+            _point_at_zeros(proto, model, copy.with_suffix(".zeros"))
+        copy.write_bytes(proto.SerializeToString())
+    has_own_weights = path is not None and not lacks_weights
+    return {"model": str(copy), "weight_folder": str(path.absolute().parent) if path and has_own_weights else None}
+
+
+def has_all_weights(model: Model) -> bool:
+    pieces = (piece for stored in model.stored() for piece in stored.pieces)
+    return model.why_weights_are_missing is None and not any(map(_is_cut_short, pieces))
+
+
+def _is_cut_short(tensor: TensorProto) -> bool:
+    return tensor.HasField("raw_data") and len(tensor.raw_data) < _length(tensor)
+
+
+def _length(tensor: TensorProto) -> int:
+    return dtypes.byte_count(tensor.data_type, prod(tensor.dims)) if tensor.data_type in dtypes.BITS else 0
+
+
+def _whole_proto(model: Model) -> ModelProto:
+    if model.path and is_binary(model.path):
+        return onnx.load(model.path, format="protobuf", load_external_data=False)
+    return ModelProto.FromString(model.proto.SerializeToString())
+
+
+def _point_at_zeros(proto: ModelProto, model: Model, zeros: Path) -> None:
+    """The file is sparse, so it takes no room. A small tensor may hold a shape, and keeps its values if it has any."""
+    end = 0
+    for tensor in [
+        each for each in _tensors_in(proto) if each.data_location == TensorProto.EXTERNAL or _is_cut_short(each)
+    ]:
+        length = _length(tensor)
+        if length <= INLINE:
+            _take_inside(tensor, model, length)
+            continue
+        del tensor.external_data[:]
+        tensor.ClearField("raw_data")
+        tensor.data_location = TensorProto.EXTERNAL
+        for key, value in {"location": zeros.name, "offset": end, "length": length}.items():
+            tensor.external_data.add(key=key, value=str(value))
+        end += -(-length // _PAGE) * _PAGE
+    with zeros.open("wb") as file:
+        file.truncate(end)
+
+
+def _take_inside(tensor: TensorProto, model: Model, length: int) -> None:
+    try:
+        tensor.CopyFrom(numpy_helper.from_array(Stored(tensor.name, tensor, model.files).read(), tensor.name))
+    except WeightsUnavailable:
+        tensor.CopyFrom(TensorProto(name=tensor.name, data_type=tensor.data_type, dims=tensor.dims))
+        tensor.raw_data = bytes(length)
+
+
+def _nodes_in(proto: ModelProto) -> Iterator[NodeProto]:
+    pending = [*proto.graph.node, *(node for function in proto.functions for node in function.node)]
+    while pending:
+        node = pending.pop()
+        yield node
+        pending += [inner for attribute in node.attribute for inner in attribute.g.node]
+
+
+def _tensors_in(proto: ModelProto) -> Iterator[TensorProto]:
+    attributes = [attribute for node in _nodes_in(proto) for attribute in node.attribute]
+    graphs: list[GraphProto] = [proto.graph, *(attribute.g for attribute in attributes)]
+    yield from (tensor for graph in graphs for tensor in graph.initializer)
+    yield from (attribute.t for attribute in attributes)
