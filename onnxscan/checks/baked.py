@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, permutations
 from typing import NamedTuple
 
 from onnxscan.checks.context import CheckContext
+from onnxscan.checks.trial.values import flag_settings
 from onnxscan.findings import Finding, one_for_each_code
 from onnxscan.graph.ir import CONSTANT, Graph, Operation, Tensor, show
 from onnxscan.graph.model import Node
@@ -39,23 +40,33 @@ def baked_sizes(context: CheckContext) -> list[Finding]:
     fix = "Export the model again, with that shape computed from the input's."
     seen = [replace(note, fix=fix) for note in context.graph.diagnostics if note.code == "baked_size"]
     by_node: dict[str | None, list[Finding]] = defaultdict(list)
-    for finding in _held_dimensions(context):
+    for finding in dict.fromkeys(each for space in _spaces(context) for each in _held_dimensions(space)):
         by_node[finding.node].append(finding)
     return [merged for own in by_node.values() for merged in one_for_each_code(own)] or seen
 
 
-def _held_dimensions(context: CheckContext) -> Iterator[Finding]:
+def _spaces(context: CheckContext) -> Iterator[Space]:
+    """One for each branch that the caller's flags choose, around sizes that the model takes if there are any."""
     inference, sizes, graph = context.case.prepared.inference, context.case.sizes, context.graph
-    if misfit_of(graph) or sizes.overridden:
-        sizes, graph, _, _ = with_defaults(inference, Request(values=sizes.values))
-    space, (declared_open, _) = Space(inference, sizes), dimension_names(graph.model)
+    for flags in flag_settings(graph, context.case.given):
+        if flags or misfit_of(graph) or sizes.overridden:
+            yield Space(inference, with_defaults(inference, Request(values={**sizes.values, **flags}))[0])
+        else:
+            yield Space(inference, sizes)
+
+
+def _held_dimensions(space: Space) -> Iterator[Finding]:
+    inference, (declared_open, _) = space.inference, dimension_names(space.inference.model)
     yield from _squeezed_at_one(space)
-    if misfit_of(graph):
+    if not space.trial({}).fits:
         return
-    stuck = [name for name in declared_open if name in space.dims and _takes_one_size(space, name)]
-    for name in stuck:
-        if not _changes_with_others(space, name, stuck) and (holder := _holder_of(space, name)):
-            yield _finding(name, space.dims[name], holder)
+    stuck = {name: held for name in declared_open if name in space.dims and (held := _held_at(space, name))}
+    for name, held in stuck.items():
+        if _changes_with_others(space, name, list(stuck)):
+            continue
+        holder = _holder_of(Space(inference, space.sizes_at({name: held[-1]})), name)
+        if holder and (holder.constant or len(held) == 1):
+            yield _finding(name, space.dims[name] if space.dims[name] in held else held[0], held, holder)
 
 
 def _squeezed_at_one(space: Space) -> Iterator[Finding]:
@@ -82,13 +93,26 @@ def _is_a_batch(name: str, space: Space) -> bool:
     return any(open_axes(model, each).get(0) == name for each in model.inputs)
 
 
-def _takes_one_size(space: Space, name: str) -> bool:
-    """A step or a maximum is no fault."""
+def _held_at(space: Space, name: str) -> range | None:
+    """One size, or the few that a stride turns into one. A step or a maximum is no fault."""
     fits, size = space.along([name]), space.dims[name]
-    if fits(2 * size or 1) or fits(size + 1) or fits(size - 1) or (size > 1 and fits(size // 2)):
-        return False
-    valid = valid_sizes(fits, size)
-    return valid.minimum == valid.maximum
+    if not fits(max(3, 2 * size)):
+        size = next(filter(fits, _sizes_that_match(space, name)), size)
+    if fits(2 * size or 1) or (size // 2 > 1 and fits(size // 2)):
+        return None
+    valid = valid_sizes(lambda each: (each > 1 or size <= 1) and fits(each), size)
+    if valid.maximum is None or valid.maximum >= max(2 * valid.minimum, 1):
+        return None
+    return range(valid.minimum, valid.maximum + 1)
+
+
+def _sizes_that_match(space: Space, name: str) -> list[int]:
+    """The size in use may fit only since it comes to 1, which is broadcast. These make the two operands equal."""
+    probe = 3 * space.dims[name]
+    misfit = misfit_of(space.inference.attempt(space.sizes_at({name: probe})))
+    shapes = [reversed(tensor.type.dims or ()) for tensor in misfit.inputs[:3]] if misfit else []
+    pairs = [pair for axis in zip(*shapes, strict=False) for pair in permutations(filter(None, axis), 2)]
+    return sorted({probe * one // other for one, other in pairs if one != other} - {0, 1}, reverse=True)
 
 
 def _changes_with_others(space: Space, name: str, stuck: list[str]) -> bool:
@@ -140,7 +164,7 @@ def _constant_operand(op: Operation, size: int) -> Tensor | None:
     return next((tensor for tensor in operands if tensor.origin is CONSTANT), None)
 
 
-def _finding(name: str, size: int, holder: Holder) -> Finding:
+def _finding(name: str, size: int, held: range, holder: Holder) -> Finding:
     op, constant = holder.op, holder.constant
     if constant is None:
         message = f"{name} is declared open, but {op} takes it only at {size}. Other sizes do not run."
@@ -150,8 +174,9 @@ def _finding(name: str, size: int, holder: Holder) -> Finding:
     is_a_shape = constant in constant_sizes(op).values()
     content = f"= {values.integers(constant)}" if is_a_shape else f"of {show(constant.type.dims)}"
     result = "give an output that contradicts its declared shape" if holder.still_runs else "do not run"
+    sizes = f"{held[0]} to {held[-1]}" if len(held) > 1 else size
     message = (
-        f"{name} is declared open, but {op} holds it at {size}, with the constant {constant.name} {content}. "
+        f"{name} is declared open, but {op} holds it at {sizes}, with the constant {constant.name} {content}. "
         f"Other sizes {result}."
     )
     remedy = "with that shape computed from the input's" if is_a_shape else "without that constant's fixed size"

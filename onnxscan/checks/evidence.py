@@ -46,7 +46,8 @@ class Evidence:
         if trial is None:
             return list(said)
         is_alike = trial.provider is self._tables.provider and self.installed.name == self._tables.release.name
-        proven = {op.node.name for op in certain_ops(self._graph)} if trial.ran_as_asked and is_alike else set()
+        has_run = trial.ran_as_asked and is_alike
+        proven = {op.node.name for op in certain_ops(self._graph) if has_run and op.repeat}
         kept = [each for each in said if each.is_damage or not proven.issuperset(each.nodes)]
         named = {node for each in kept for node in each.nodes}
         return [*kept, *(each for each in trial.failures if named.isdisjoint(each.nodes))]

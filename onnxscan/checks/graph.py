@@ -8,7 +8,7 @@ import onnx
 from onnxscan.backends.onnxruntime.damage import EXPORT_AGAIN
 from onnxscan.checks.context import CheckContext
 from onnxscan.findings import Finding, one_for_each_code
-from onnxscan.graph.ir import show
+from onnxscan.graph.ir import BIND, show
 from onnxscan.graph.model import Model, Node, NodeConfig
 from onnxscan.graph.types import contradicts, declared_dims
 from onnxscan.infer.inference import certain_ops
@@ -71,7 +71,7 @@ def stale_shapes(context: CheckContext) -> list[Finding]:
     if context.case.sizes.overridden:
         return []
     declared, found = context.graph.model.body.declared, []
-    for op in context.graph.ops:
+    for op in [each for each in context.graph.ops if each.key != BIND]:
         for tensor in [each for each in op.outputs if each.name in declared and each.type.kind == "tensor"]:
             stored = declared_dims(declared[tensor.name])
             if stored is not None and contradicts(stored, tensor.type.dims):

@@ -1,10 +1,11 @@
 """Exports that run, and do not compute what was meant, or not always."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from onnxscan.checks.context import CheckContext
 from onnxscan.checks.lengths import needs_for_a_length
 from onnxscan.findings import Finding, one_for_each_code
+from onnxscan.graph import dtypes
 from onnxscan.graph.ir import Graph, Operation
 from onnxscan.graph.model import Body, Node
 from onnxscan.ops import values
@@ -12,6 +13,9 @@ from onnxscan.ops.entry import entry_of
 from onnxscan.render.text import first_few
 
 _READ_ONLY_A_SHAPE = "Shape", "Size"
+_KEEP_IT_A_TENSOR = (
+    "Export the model again, and keep its input a tensor throughout: .numpy(), .item() and .data end a trace."
+)
 _GUARD = "Pad the tensor to that length, or put the node into an If that tests the length."
 
 
@@ -39,7 +43,13 @@ def _harm_of_training(op: Operation, graph: Graph) -> str | None:
 def _is_an_instance_norm(op: Operation, graph: Graph) -> bool:
     """PyTorch may write one as a norm over one sample, whose channels are those of the whole batch."""
     around = [op.inputs[0].producer, *graph.readers.get(op.output, [None])]
-    return (op.inputs[0].type.dims or ())[:1] == (1,) and all(each and each.key == "Reshape" for each in around)
+    if not around[0] or not all(each and each.key == "Reshape" for each in around):
+        return False
+    before, after = around[0].inputs[0].type, op.inputs[0].type
+    if not (before.known and after.known and len(before.dims or ()) > 2):
+        return False
+    batch, channels, *rest = around[0].inputs[0].shape
+    return op.inputs[0].shape == (1, batch * channels, *rest)
 
 
 def constant_output(context: CheckContext) -> Iterator[Finding]:
@@ -56,8 +66,27 @@ def constant_output(context: CheckContext) -> Iterator[Finding]:
         makers = tuple(node.name for node in model.body.nodes if not set(constant).isdisjoint(node.outputs))
         message = f"No input leads to {first_few(constant, 3)}, so every run gives the same there."
         message += f" Nothing uses the input {first_few(unused, 3)}." if unused else ""
-        fix = "Export the model again, and keep its input a tensor throughout: .numpy(), .item() and .data end a trace."
-        yield Finding(code="constant_output", message=message, nodes=makers, fix=fix)
+        yield Finding(code="constant_output", message=message, nodes=makers, fix=_KEEP_IT_A_TENSOR)
+    elif frozen := _frozen_input(context.graph):
+        message = f"Only the shape or the type of the input {frozen} is read, and stored values stand in its place."
+        yield Finding(code="constant_output", message=message, fix=_KEEP_IT_A_TENSOR)
+
+
+def _frozen_input(graph: Graph) -> str | None:
+    """A generator of anchors reads only a shape too, but computes its output and has no stored batch of data."""
+    leading = _leading_to_outputs(graph.model.body, through_shapes=False)
+    read = {*graph.model.body.outputs, *(name for node in leading for name in _contents_read(node))}
+    if not read.isdisjoint(graph.model.inputs) or any(map(_draws_numbers, leading)):
+        return None
+    stored = [each for op in graph.ops for each in op.inputs if each.name in read and each.stored]
+    has_data = any(each.dtype in dtypes.FLOATS and len(each.shape) > 1 and each.size > 1 for each in stored)
+    return next((each.name for each in graph.inputs if has_data and each.dtype in dtypes.FLOATS), None)
+
+
+def _contents_read(node: Node) -> Collection[str]:
+    if node.key in _READ_ONLY_A_SHAPE:
+        return ()
+    return node.inputs[:1] if node.key == "CastLike" else node.reads
 
 
 def _draws_numbers(node: Node) -> bool:
@@ -84,8 +113,7 @@ def _leading_to_outputs(body: Body, through_shapes: bool = True) -> list[Node]:
         if not needed.isdisjoint(filter(None, node.outputs)):
             found.append(node)
             found += [inner for each in node.bodies.values() for inner in _leading_to_outputs(each, through_shapes)]
-            if through_shapes or node.key not in _READ_ONLY_A_SHAPE:
-                needed.update(node.reads)
+            needed.update(node.reads if through_shapes else _contents_read(node))
     return found
 
 

@@ -117,7 +117,18 @@ def _is_harmed(graph: Graph, op: Operation, tensor: Tensor, role: Role, oddities
         return True
     if oddities.positive_infinities and (role is Role.TABLE or adds_a_bias(op)):  # Minus infinity may mask there.
         return True
+    if op.origin is CONSTANT and not is_lone and op.key != "Where" and _becomes_a_weight(graph, op):
+        return True
     return bool(oddities.nans) and not (is_lone and _only_fills_in(graph, op))
+
+
+def _becomes_a_weight(graph: Graph, op: Operation) -> bool:
+    """As after the concatenation of three projections, or the division of a weight norm."""
+    for tensor in op.outputs:
+        for reader in graph.readers.get(tensor, ()):
+            if tensor in reader.given(*_LEARNED) or (reader.origin is CONSTANT and _becomes_a_weight(graph, reader)):
+                return True
+    return False
 
 
 def _only_fills_in(graph: Graph, op: Operation) -> bool:

@@ -85,10 +85,37 @@ def test_what_is_no_baked_size(model):
 
 
 def test_a_squeeze_without_axes_takes_a_batch_of_one_away():
-    model = build("(float[batch,4,1] x) => (float[] z) { y = Squeeze(x) z = Gemm(y, w) }", w=(4, 2))
+    model = build("(float[batch,4,1] x) => (float[] z) { y = Squeeze(x) z = Softmax<axis=1>(y) }")
     [finding] = check_by_tables(model, dims={"batch": 8}).findings
     assert (finding.code, finding.nodes) == ("baked_size", ("y",))
     assert check_by_tables(model).failed_on == ("does_not_run", "baked_size")
+
+
+def test_a_gemm_takes_a_squeezed_batch_as_one_row():
+    model = build("(float[batch,4,1] x) => (float[] z) { y = Squeeze(x) z = Gemm(y, w) }", w=(4, 2))
+    result = onnxscan.check(model)
+    assert (result.findings, result.ran) == ((), ({"batch": 1}, {"batch": 2}))
+
+
+def test_a_size_is_held_behind_a_stride():
+    pool = "a = MaxPool<kernel_shape=[4], strides=[4]>(x)"
+    model = build(f"(float[1,2,length] x) => (float[] y) {{ {pool} y = Add(a, table) }}", table=(1, 2, 10))
+    [finding] = check_by_tables(model).findings
+    assert (finding.code, "holds it at 40 to 43" in finding.message) == ("baked_size", True)
+
+
+@pytest.mark.parametrize("batch", [2, 8])
+def test_a_batch_of_one_that_is_only_broadcast_hides_nothing(batch):
+    model = build("(float[batch,4] x) => (float[] y) { y = Add(x, state) }", state=(batch, 4))
+    [finding] = check_by_tables(model).findings
+    assert (finding.code, f"holds it at {batch}," in finding.message) == ("baked_size", True)
+
+
+def test_a_size_is_held_in_the_branch_of_a_flag():
+    held, free = "p () => (float[] a) { a = Reshape(x, s) }", "q () => (float[] b) { b = Neg(x) }"
+    for first, second in ((held, free), (free, held)):
+        text = f"(float[batch,4] x, bool c) => (float[] y) {{ y = If<then_branch={first}, else_branch={second}>(c) }}"
+        assert check_by_tables(build(text, s=[1, 4])).failed_on == ("baked_size",)
 
 
 def test_a_scan_takes_the_size_that_works():

@@ -24,6 +24,17 @@ def in_a_branch(nodes):
     [
         (one(f"BatchNormalization<training_mode=1>{NORM}", (3, 2), outputs="y, m, v", s=(2,)), "training_mode", "y"),
         (one(f"BatchNormalization{NORM}", (3, 2), 9, outputs="y, a, b, c, d", s=(2,)), "training_mode", "y"),
+        (
+            build(
+                """(float[1,10] x) => (float[] y) { a = Reshape(x, maps)
+                b, m, v = BatchNormalization<training_mode=1>(a, s, s, s, s) y = Reshape(b, flat) }""",
+                maps=[1, 2, 5],
+                flat=[1, 10],
+                s=(2,),
+            ),
+            "training_mode",
+            "b",
+        ),
         (one(DROPOUT, (4,), ratio=0.5, training=True), "training_mode", "y"),
         (build(in_a_branch(f"a = {DROPOUT}"), ratio=0.5, training=True), "training_mode", "a"),
         (one("Relu(example)", (4,), example=(4,)), "constant_output", "y"),
@@ -88,3 +99,18 @@ def test_it_is_found_with_its_node_and_a_fix(model, code, node):
 )
 def test_what_is_no_fault(model):
     assert check_by_tables(model).findings == ()
+
+
+@pytest.mark.parametrize("nodes", ["s = Shape(x) y = Reshape(example, s)", "y = CastLike(example, x)"])
+def test_an_input_that_only_lends_its_shape_or_type_to_the_example_is_ignored(nodes):
+    model = build(f"(float[2,4] x) => (float[] y) {{ {nodes} }}", example=(2, 4))
+    assert check_by_tables(model).failed_on == ("constant_output",)
+
+
+@pytest.mark.parametrize("step", ["v = Concat<axis=1>(w, w)", "v = Div(w, norm)"])
+def test_an_infinity_is_followed_to_the_weight_that_is_made_of_it(step):
+    stored = {"w": np.full((4, 4), np.inf, np.float32), "norm": 2.0}
+    assert check_by_tables(
+        build(f"(float[1,4] x) => (float[] y) {{ {step} y = MatMul(x, v) }}", **stored)
+    ).failed_on == ("nan_weights",)
+    assert check_by_tables(build(f"(float[1] x) => (float[] y) {{ {step} y = Sub(x, v) }}", **stored)).passed

@@ -118,6 +118,20 @@ def test_where_the_values_may_be_at_fault_a_sample_is_asked_for_and_settles_it()
     assert onnxscan.check(FAR_INDEX, sample={"x": np.zeros(4)}).failed_on == ("does_not_run",)
 
 
+def test_a_loop_is_not_said_to_run_for_a_count_that_skips_its_fault():
+    body = "b (int64 i, bool c, float[?,?] a) => (bool d, float[?,?] o) { d = Identity(c) o = MatMul(a, w) }"
+    text = f"(float[2,4] x, int64 n) => (float[] y) {{ y = Loop<body={body}>(n, go, x) }}"
+    assert not onnxscan.check(build(text, go=True, w=(4, 3))).passed
+    assert onnxscan.check(build(text, go=True, w=(4, 4))).passed
+
+
+def test_values_that_avoid_a_broken_branch_do_not_excuse_it():
+    branches = "then_branch=p () => (float[] a) { a = Reshape(x, s) }, else_branch=q () => (float[] b) { b = Neg(x) }"
+    nodes = f"m = ReduceMax<keepdims=0>(x) c = Greater(m, zero) y = If<{branches}>(c)"
+    model = build(f"(float[2,4] x) => (float[] y) {{ {nodes} }}", s=[1, 4], zero=0.0)
+    assert onnxscan.check(model).failed_on == ("does_not_run",)
+
+
 def test_a_detector_that_finds_nothing_in_noise_passes_and_is_not_said_to_run():
     text = "(float[9] x) => (float[] y) { kept = Greater(x, high) left = Compress(x, kept) y, at = TopK(left, k) }"
     result = onnxscan.check(build(text, high=50.0, k=[2]))

@@ -145,7 +145,8 @@ class Adviser:
         """With the model exported at this opset, or as it is."""
         verdict = self._verdict(usage, op, support, opset)
         if verdict is None:
-            return _State.WRITTEN_OUT if opset and can_be_written_out(op, support.release, opset) else _State.IMPOSSIBLE
+            is_written_out = opset and can_be_written_out(op, support.release, opset)
+            return _State.WRITTEN_OUT if is_written_out else _State.IMPOSSIBLE
         return _state_of(verdict, op, support)
 
     def _verdict(self, usage: Usage, op: Operation | None, support: Support, opset: int | None) -> Verdict | None:

@@ -10,7 +10,7 @@ from onnxscan.graph import dtypes
 from onnxscan.graph.ir import ABSENT, CONSTANT, DATA, Graph, Operation, Tensor, TensorType
 from onnxscan.graph.model import Model
 from onnxscan.graph.types import tensor_type_of
-from onnxscan.infer.inference import Inference, certain_ops, fault_of
+from onnxscan.infer.inference import Inference, fault_of
 from onnxscan.infer.inputs import declared_sizes
 from onnxscan.ops.entry import Kind, kind_of
 from onnxscan.ops.onnx_shapes import complaint_about
@@ -83,7 +83,7 @@ def _type_name(tensor_type: TensorType) -> str | None:
 def refused_by_inference(graph: Graph) -> list[Refusal]:
     """The first node that onnx's inference refuses. The runtime runs that while it loads, with the open sizes unknown.
 
-    It knows less than we do of the shapes in a branch, so there only a fault of the node itself counts.
+    A branch that a shape chooses is meant for other shapes, so there only a fault of the node itself counts.
     """
     alike = {op.likeness or op: op for op in graph.every_op}
     ranked = {(op.node.config, *(len(x.type.dims or ()) for x in op.inputs)): op for op in alike.values()}
@@ -92,9 +92,12 @@ def refused_by_inference(graph: Graph) -> list[Refusal]:
     if not suspects:
         return []
     as_declared = Inference(graph.model, price).graph_at(declared_sizes(graph.model))
-    certain = set(certain_ops(as_declared))
+    choices = [op for op in as_declared.every_op if op.key == "If" and op.inputs[0].origin is not DATA]
+    guarded = {
+        node for op in choices for each in op.node.bodies.values() for body in each.walk() for node in body.nodes
+    }
     for op in [each for each in as_declared.every_op if each.node.config in suspects]:
-        if complaint := complaint_about(op if op in certain else _without_shapes(op)):
+        if complaint := complaint_about(_without_shapes(op) if op.node in guarded else op):
             reason = fault_of(op) or f"{op} breaks opset {op.node.opset} ({complaint})"
             return [Refusal(reason, _fix_for(op), (op.node.name,), is_damage=True)]
     return []

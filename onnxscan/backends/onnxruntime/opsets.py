@@ -27,8 +27,10 @@ def keeps_its_meaning(usage: Usage, op: Operation | None, schema: Schema, opset:
     key, own = usage.config.key, newest().schema(usage.config.key, usage.opset)
     if key == "GridSample" and op and len(op.inputs[0].type.dims or ()) > 4 and opset < 20:
         return False
-    if usage.inputs[:1] not in ((), (UNKNOWN,)) and usage.inputs[0] not in schema.allowed(schema.inputs[0]):
-        return False
+    places = {each.name: each for each in schema.inputs}
+    for formal, given in zip(own.inputs if own else (), usage.inputs, strict=False):
+        if formal.name in places and given not in (UNKNOWN, LEFT_OUT, *schema.allowed(places[formal.name])):
+            return False
     if any(_LATER_VALUES.get((key, *pair), 0) > opset for pair in _texts_of(usage)):
         return False
     needed = {name for name in _changed_attributes(usage) if (key, name) not in _NEVER_NEEDED}
@@ -39,9 +41,11 @@ def keeps_its_meaning(usage: Usage, op: Operation | None, schema: Schema, opset:
 
 
 def can_be_written_out(op: Operation | None, release: Release, opset: int) -> bool:
-    """Whether the operator has a function body, all of whose operators that opset has."""
+    """Whether that opset lacks the operator, and has all the operators of its function body."""
+    if op is None or ((schema := release.schema(op.key, opset)) and not schema.is_deprecated):
+        return False
     try:
-        body = expand(op) if op else None
+        body = expand(op)
     except NO_RESULT:
         return False
     return body is not None and all(

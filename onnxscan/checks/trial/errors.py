@@ -42,6 +42,11 @@ _MEANINGS = (
         "is given an index or a setting that is out of range",
         "Keep the indices within the tensor that they point into.",
     ),
+    _Meaning(
+        r"Cannot parse data from external tensors",
+        "takes a shape or a setting from the file of weights, which onnxruntime does not read for that",
+        "Save the model with small tensors inside it, as with size_threshold=1024 in onnx.save.",
+    ),
     _Meaning(r"NCHWc", "was optimised for another CPU", "Use the original file, and not one that onnxruntime saved."),
     _Meaning(r"(?i)broadcast", "has inputs that cannot be broadcast together"),
     _Meaning(r"cannot be reshaped", "cannot give its input the shape that it asks for"),

@@ -107,19 +107,20 @@ class Runs:
     def _failure_at(self, dims: Dims, given: Mapping[str, Array] | None = None) -> _Failure | None:
         """None if it runs with some values."""
         graph, given = self._graph_at(dims), self._case.sizes.values if given is None else given
-        failed: list[tuple[str, dict[str, Array]]] = []
+        blame: Blame | None = None
         for feeds in fillings(graph, given):
-            if error := self._session.error_of(feeds):
-                failed = failed or [(error, feeds)]
-                continue
-            if dims not in self._trial.ran:
-                self._trial.ran.append(dict(dims))
-            if failed:
-                self._report_some_data(self._session.blame(*failed[0], graph), graph)
-            return None
-        error, feeds = failed[0]
-        blame = self._session.blame(error, feeds, graph)
-        is_made_up = bool(feeds.keys() - given.keys()) or not self._trial.has_weights
+            error = self._session.error_of(feeds)
+            if error is None:
+                if dims not in self._trial.ran:
+                    self._trial.ran.append(dict(dims))
+                if blame:
+                    self._report_some_data(blame, graph)
+                return None
+            blame = blame or self._session.blame(error, feeds, graph)
+            if blame.is_certain:  # Other values could only avoid the branch that the node is in.
+                break
+        assert blame is not None
+        is_made_up = any(tensor.name not in given for tensor in graph.inputs) or not self._trial.has_weights
         may_be_ours = is_made_up and not blame.is_certain and may_fail_by_values(op_of(blame.node, graph), graph)
         return _Failure(blame, dims, may_be_ours)
 

@@ -8,7 +8,8 @@ import onnx
 from onnx import helper, numpy_helper
 
 from onnxscan.backends.backend import Refusal
-from onnxscan.checks.trial.errors import explained, has_no_cause_in_the_values, in_its_words, node_named_in
+from onnxscan.checks.trial.errors import explained, has_no_cause_in_the_values, in_its_words, node_named_in, op_of
+from onnxscan.checks.trial.values import is_steered
 from onnxscan.graph.faults import NO_RESULT
 from onnxscan.graph.ir import ABSENT, BIND, CONSTANT, Graph, Operation
 from onnxscan.graph.model import Model, Node
@@ -34,7 +35,7 @@ class Blame(NamedTuple):
     refusal: Refusal
     node: Node | None
     is_certain: bool
-    """Whether the error itself shows that no choice of values would have helped."""
+    """Whether the node fails whatever values it is given."""
 
 
 class Session:
@@ -59,7 +60,9 @@ class Session:
         node = node_named_in(error, graph)
         if node is None and feeds is None and "during initialization" in error:
             node = self._first_that_fails_alone(error, graph)
-        return Blame(explained(error, node, graph), node, has_no_cause_in_the_values(error))
+        refusal, op = explained(error, node, graph), op_of(node, graph)
+        is_of_the_node = refusal.is_damage or has_no_cause_in_the_values(error)
+        return Blame(refusal, node, is_certain=is_of_the_node and not (op and is_steered(op)))
 
     def _first_that_fails_alone(self, error: str, graph: Graph) -> Node | None:
         """A kernel that refuses its attributes does not say which node it was made for."""

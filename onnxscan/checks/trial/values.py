@@ -16,10 +16,14 @@ from onnxscan.ops.entry import entry_of
 from onnxscan.runtime.feeds import feeds_for
 
 _MOST_FLAGS_COMBINED = 2
+_TRIPS = 2
+"""Of a loop whose count is an input. The second is the first that reads what the body itself made."""
 
 
 def fillings(graph: Graph, given: Mapping[str, Array]) -> Iterator[dict[str, Array]]:
     """The likeliest to be valid comes first. Raises RunError if an input cannot be fed."""
+    loops = [tensor for tensor, op in deciding_inputs(graph).items() if op.key == "Loop"]
+    given = {**{each.name: np.full(each.shape, _TRIPS) for each in loops if each.dtype in dtypes.INTEGERS}, **given}
     usual = feeds_for(graph, given)
     yield usual
     seeded = [name for name, array in usual.items() if name not in given and array.dtype.kind != "U"]

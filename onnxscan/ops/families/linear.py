@@ -47,9 +47,12 @@ def _shape(op: Operation) -> list[TensorType]:
 
 
 def _gemm_shape(op: Operation) -> list[TensorType]:
-    if op.node.opset < 29 and (len(op.input("A").dims), len(op.input("B").dims)) != (2, 2):
+    ranks = len(op.input("A").dims), len(op.input("B").dims)
+    if op.node.opset < 29 and ranks not in ((2, 2), (1, 2)):
         raise Mismatch("its factors are not matrices")
     (result,) = _shape(op)
+    if op.node.opset < 29 and ranks == (1, 2):  # onnxruntime takes it as one row, where the rank shows only in a run.
+        result = result._replace(dims=(1, *(result.dims or ())))
     if op.has("C") and op.input("C").type.known:
         broadcast(result.dims or (), op.input("C").dims)
     return [result]
