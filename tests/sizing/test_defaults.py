@@ -191,8 +191,8 @@ def test_a_size_past_a_table_is_counted_reported_and_fails_strict(tmp_path):
     report = onnxscan.scan(path, dims={"sequence": 513})
     assert (report.totals.flops, codes(report)) == (513 * 4, ["beyond_table"])
     assert "places needs 513 positions, but has only 512" in report.diagnostics[0].message
-    for command in ("scan", "audit"):
-        arguments = command, path, "--dim", "sequence=513"
-        assert (cli(*arguments).exit_code, cli(*arguments, "--strict").exit_code) == (0, 1)
+    arguments = path, "--dim", "sequence=513"
+    assert (cli(*arguments).exit_code, cli(*arguments, "--strict").exit_code) == (0, 1)
+    assert onnxscan.check(path, dims={"sequence": 513}).failed_on == ("does_not_run",)
     valid = onnxscan.sweep(path).valid["sequence"]
     assert (valid.minimum, valid.maximum, valid.step) == (1, 512, 1)
