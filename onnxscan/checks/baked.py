@@ -7,12 +7,12 @@ from itertools import combinations, permutations
 from typing import NamedTuple
 
 from onnxscan.checks.context import CheckContext
-from onnxscan.checks.trial.values import flag_settings
 from onnxscan.findings import Finding, one_for_each_code
 from onnxscan.graph.ir import CONSTANT, Graph, Operation, Tensor, show
 from onnxscan.graph.model import Node
 from onnxscan.graph.signature import Role
 from onnxscan.infer.baked import leading_to, replaces_size
+from onnxscan.infer.given import flag_settings
 from onnxscan.infer.inference import fault_of, misfit_of
 from onnxscan.infer.inputs import Sizes, dimension_names
 from onnxscan.ops import values

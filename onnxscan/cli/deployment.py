@@ -105,6 +105,7 @@ def tune(**chosen: Any) -> Answer:
 @click.option("--sample", type=options.FILE, multiple=True, metavar="FILE.npz", help="Real inputs. Repeat it for more.")
 @click.option("--tolerance", default="1%", metavar="1%", help="The largest relative error that is safe.")
 @click.option("--write", type=options.FILE, metavar="OUT.onnx", help="Save the converted model, if it is safe.")
+@click.option("--narrow-io", is_flag=True, help="Give the float inputs and outputs the narrow type too.")
 @click.option("--target", metavar="NAME|FILE.toml", help="Predict time and memory before and after on this device.")
 @options.seed()
 @options.limits("Stop a run, and the search, after this long.")

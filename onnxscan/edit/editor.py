@@ -1,150 +1,232 @@
-"""A flat model in onnx-ir, in which all floats of 16 bits have been widened to float32."""
+"""A model as its file has it, to which nodes can be added. What no pass changes is saved as it was."""
 
-from collections.abc import Callable, Iterator
-from itertools import count
-from typing import Any
+import re
+from collections.abc import Callable, Hashable, Iterator
+from copy import copy
+from dataclasses import dataclass, field
+from typing import Any, Self, TypeAlias
 
 import numpy as np
-import onnx
-import onnx_ir as ir
+from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
-from onnxscan.edit.flatten import FlatModel
-from onnxscan.edit.weights import NARROW_TYPES, Weight
-from onnxscan.graph.model import Node
+from onnxscan.edit.protos import tensors_in
+from onnxscan.edit.weights import Weight, Weights
+from onnxscan.graph import dtypes
+from onnxscan.graph.load import load
+from onnxscan.graph.model import Body, Model, Node
 
-FLOAT = ir.DataType.FLOAT
-_TYPE_ATTRIBUTES = ("to", "dtype", "output_dtype")
+
+@dataclass(eq=False, repr=False)
+class Step:
+    """A node, with those that were put around it."""
+
+    proto: NodeProto
+    """Its subgraphs have no nodes. Those are in `bodies`."""
+    node: Node | None
+    """None for the call of a local function."""
+    scope: "Scope"
+    bodies: dict[str, "Scope"] = field(default_factory=dict)
+    before: list[NodeProto] = field(default_factory=list)
+    after: list[NodeProto] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return self.node.name if self.node else str(self.proto.name)
+
+    def reads(self) -> set[str]:
+        """With all that the nodes around it and inside it read."""
+        added = [*self.before, *self.after]
+        added += [inner for node in added for attribute in node.attribute for inner in attribute.g.node]
+        own = {name for node in (self.proto, *added) for name in node.input}
+        return own.union(*(scope.reads() for scope in self.bodies.values()))
+
+
+class Scope:
+    """The main graph, or a subgraph."""
+
+    def __init__(self, proto: GraphProto, body: Body, outer: "Scope | None") -> None:
+        """It takes the nodes out of the proto."""
+        self.proto, self.body, self.outer = proto, body, outer
+        self.defined = {*body.inputs, *body.initializers, *(name for node in body.nodes for name in node.outputs)}
+        stored = body.initializers | {node.outputs[0]: node.stored for node in body.nodes if node.stored}
+        self.weights = {name: Weight(each, each.dtype) for name, each in stored.items()}
+        self.last: list[NodeProto] = []
+        """Nodes that were put after all others."""
+        own = {node.outputs: node for node in body.nodes if not node.calls}
+        self.steps = [self.step_of(each, own.get(tuple(map(str, each.output)))) for each in proto.node]
+        del proto.node[:]
+
+    def step_of(self, proto: NodeProto, node: Node | None) -> Step:
+        step = Step(copy(proto), node, self)
+        for attribute in step.proto.attribute:
+            if node and attribute.name in node.bodies:
+                step.bodies[attribute.name] = Scope(attribute.g, node.bodies[attribute.name], self)
+        return step
+
+    def walk(self) -> Iterator["Scope"]:
+        yield self
+        for step in self.steps:
+            for inner in step.bodies.values():
+                yield from inner.walk()
+
+    def all_steps(self) -> Iterator[Step]:
+        """In order, each before the steps of its subgraphs."""
+        for step in self.steps:
+            yield step
+            for inner in step.bodies.values():
+                yield from inner.all_steps()
+
+    def home_of(self, name: str) -> "Scope":
+        """The graph in which a value that is read here is made."""
+        return self if name in self.defined or self.outer is None else self.outer.home_of(name)
+
+    def reads(self) -> set[str]:
+        own = {*(value.name for value in self.proto.output), *(name for node in self.last for name in node.input)}
+        return own.union(*(step.reads() for step in self.steps))
+
+    def write_nodes(self, graph: GraphProto) -> None:
+        for step in self.steps:
+            graph.node.extend([*step.before, step.proto])
+            for attribute in graph.node[-1].attribute if step.bodies else ():
+                if attribute.name in step.bodies:
+                    step.bodies[attribute.name].write_nodes(attribute.g)
+            graph.node.extend(step.after)
+        graph.node.extend(self.last)
 
 
 class Builder:
-    """Makes nodes one after the other, to be put into a graph together."""
+    """Adds nodes to a list, one after the other. They are named after the node that they serve."""
 
-    def __init__(self, editor: "Editor") -> None:
-        self._editor = editor
-        self.nodes: list[ir.Node] = []
+    def __init__(self, editor: "Editor", host: str, nodes: list[NodeProto]) -> None:
+        self._editor, self.host, self.nodes = editor, host, nodes
 
-    def __call__(self, op_type: str, *inputs: ir.Value, **attributes: Any) -> ir.Value:
-        output = self._editor.new_value()
-        self.nodes.append(ir.node(op_type, inputs, attributes, outputs=[output], name=output.name))
+    def __call__(self, op_type: str, *inputs: str, **attributes: Any) -> str:
+        output = self.new_name(op_type)
+        self.nodes.append(helper.make_node(op_type, inputs, [output], name=output, **attributes))
         return output
 
-    def constant(self, values: object, dtype: type = np.float32) -> ir.Value:
-        return self("Constant", value=ir.tensor(np.array(values, dtype)))
+    def constant(self, values: object, dtype: type = np.float32) -> str:
+        return self("Constant", value=numpy_helper.from_array(np.array(values, dtype)))
+
+    def new_name(self, label: str) -> str:
+        return self._editor.new_name(self.host, label)
+
+    def inner(self) -> "Builder":
+        """For the nodes of a new subgraph."""
+        return Builder(self._editor, self.host, [])
 
 
-Change = Callable[[Builder, ir.Value], ir.Value]
-"""Builds the nodes that make another value from one."""
+Change: TypeAlias = Callable[[Builder, str], str]
+"""Builds the nodes that make another value from one. The last of them gives it."""
 
 
 class Editor:
-    def __init__(self, flat: FlatModel) -> None:
-        """The flat model must be one for editing. It is left as it is."""
-        self.flat, self.model = flat, ir.serde.deserialize_model(flat.proto)
-        self.opset = flat.graph.model.opsets[""]
-        self.nodes: dict[Node, ir.Node] = {flat.nodes[str(node.name)]: node for node in self.model.graph.all_nodes()}
-        """In order, each before the nodes of its subgraphs."""
-        self._numbers = count()
-        self._names = {value.name for graph in self.model.graphs() for value in _values_of(graph)}
-        self._changed: dict[tuple[ir.Value, object, object], ir.Value] = {}
-        self._widen()
+    def __init__(self, model: Model, weights: Weights | None = None) -> None:
+        """Editors that share their `weights` can also share one file of them."""
+        self.model, self.weights = model, weights or Weights()
+        self.proto = _whole_proto(model)
+        for tensor in tensors_in(self.proto):
+            if tensor.data_location == TensorProto.EXTERNAL:
+                self.weights.refer(tensor, self.weights.as_in_the_file(tensor, model.files))
+        self.main = Scope(self.proto.graph, model.body, None)
+        nodes = [node for body in model.body.walk() for node in body.nodes]
+        self._taken = {name for scope in self.main.walk() for name in scope.defined} | {node.name for node in nodes}
+        self._hosts: dict[str, str] = {}
+        self._changed: dict[tuple[Scope, str, Hashable], str] = {}
+        self._replaced: set[tuple[Scope, str]] = set()
 
-    def new_value(self) -> ir.Value:
-        names = (f"onnxscan_{number}" for number in self._numbers)
-        return ir.Value(name=next(name for name in names if name not in self._names))
+    def apply(self, *passes: "Pass") -> Self:
+        for each in passes:
+            each(self)
+        return self
 
-    def further_output(self, node: ir.Node) -> ir.Value:
-        node.resize_outputs(len(node.outputs) + 1)
-        node.outputs[-1].name = self.new_value().name
-        return node.outputs[-1]
+    def steps(self) -> dict[Node, Step]:
+        """In order. The nodes of a local function have steps only once it is expanded."""
+        return {step.node: step for step in self.main.all_steps() if step.node}
 
-    def weight_of(self, value: ir.Value) -> Weight | None:
-        tensor = value.const_value if value.is_initializer() else None
-        return self.flat.weights.at(tensor.location) if isinstance(tensor, ir.ExternalTensor) else None
+    def new_name(self, host: str, label: str) -> str:
+        name, number = f"{host}/{label}", 0
+        while name in self._taken:
+            number += 1
+            name = f"{host}/{label}_{number}"
+        self._taken.add(name)
+        self._hosts[name] = host
+        return name
 
-    def change_input(self, node: ir.Node, place: int, kind: object, change: Change) -> None:
+    def with_real_names(self, message: str) -> str:
+        """A node or a value that was added is called by the name of the node that it serves."""
+        named = sorted((name for name in self._hosts if name in message), key=len, reverse=True)
+        return (
+            re.sub("|".join(map(re.escape, named)), lambda found: self._hosts[found[0]], message) if named else message
+        )
+
+    def weight_of(self, step: Step, place: int) -> Weight | None:
+        name = step.proto.input[place]
+        return step.scope.home_of(name).weights.get(name)
+
+    def set_weight(self, scope: Scope, name: str, weight: Weight) -> None:
+        """It becomes an initializer, in place of any stored tensor of that name."""
+        self._remove_stored(scope, name)
+        self.weights.refer(scope.proto.initializer.add(name=name), weight)
+        scope.weights[name] = weight
+        scope.defined.add(name)
+
+    def change_weight(self, step: Step, place: int, weight: Weight) -> None:
+        """The node reads this in place of the stored tensor that it is made from."""
+        name = step.proto.input[place]
+        home = step.scope.home_of(name)
+        if (home, name, weight) not in self._changed:
+            self._changed[home, name, weight] = self.new_name(name, dtypes.NAMES[weight.rounded_to or weight.dtype])
+            self.set_weight(home, self._changed[home, name, weight], weight)
+            self._replaced.add((home, name))
+        step.proto.input[place] = self._changed[home, name, weight]
+
+    def change_input(self, step: Step, place: int, kind: Hashable, change: Change) -> None:
         """The nodes of a graph share a change of one `kind` to one value. Ask for them in order."""
-        value, graph = node.inputs[place], node.graph
-        assert value is not None and graph is not None
-        if (value, graph, kind) not in self._changed:
-            build = Builder(self)
-            self._changed[value, graph, kind] = change(build, value)
-            graph.insert_before(node, build.nodes)
-        node.replace_input_with(place, self._changed[value, graph, kind])
+        key = step.scope, step.proto.input[place], kind
+        if key not in self._changed:
+            self._changed[key] = change(Builder(self, step.name, step.before), step.proto.input[place])
+        step.proto.input[place] = self._changed[key]
 
-    def change_weight(self, node: ir.Node, place: int, weight: Weight) -> None:
-        """The node reads this in place of the initializer that it is made from."""
-        value = node.inputs[place]
-        assert value is not None and value.graph is not None
-        if (value, None, weight) not in self._changed:
-            changed = self._changed[value, None, weight] = self.new_value()
-            changed.const_value = self._tensor_of(weight, str(changed.name))
-            assert isinstance(value.graph, ir.Graph)
-            value.graph.register_initializer(changed)
-        node.replace_input_with(place, self._changed[value, None, weight])
+    def change_output(self, step: Step, place: int, change: Change) -> None:
+        """All that read the output get the changed value, which takes over its name."""
+        name, build = step.proto.output[place], Builder(self, step.name, step.after)
+        step.proto.output[place] = build.new_name("output")
+        changed = change(build, step.proto.output[place])
+        last = step.after[-1].output
+        last[list(last).index(changed)] = name
 
-    def change_output(self, node: ir.Node, place: int, change: Change) -> ir.Value:
-        """All that read the output get the changed value, which takes over its name. Gives that value."""
-        value, graph, build = node.outputs[place], node.graph, Builder(self)
-        assert graph is not None
-        uses = list(value.uses())
-        changed = change(build, value)
-        graph.insert_after(node, build.nodes)
-        for reader, index in uses:
-            reader.replace_input_with(index, changed)
-        for index in [index for index, output in enumerate(graph.outputs) if output is value]:
-            graph.outputs[index] = changed
-        value.name, changed.name = changed.name, value.name
-        changed.type, changed.shape, value.type, value.shape = value.type, value.shape, None, None
-        return changed
-
-    def to_proto(self) -> onnx.ModelProto:
-        """Without the weights that nothing reads any more. The first variant of such a weight takes its name."""
-        for graph in self.model.graphs():
-            for name, value in list(graph.initializers.items()):
-                if not value.uses() and not value.is_graph_output():
-                    del graph.initializers[name]
-        for (value, reader, _), changed in self._changed.items():
-            if reader is None and value.name and not value.is_initializer() and changed.is_initializer():
-                changed.name, value.name = value.name, None
-        proto = ir.serde.serialize_model(self.model)
-        for graph_proto in _graphs_in(proto.graph):
-            del graph_proto.value_info[:]
+    def to_proto(self) -> ModelProto:
+        """Its weights are references. One that a pass has replaced for all its readers is left out."""
+        reads = {home: home.reads() for home in {home for home, _ in self._replaced}}
+        for home, name in self._replaced:
+            if name not in reads[home]:
+                self._remove_stored(home, name)
+        proto = copy(self.proto)
+        self.main.write_nodes(proto.graph)
         return proto
 
-    def _tensor_of(self, weight: Weight, name: str) -> ir.ExternalTensor:
-        location, shape = self.flat.weights.location_of(weight), ir.Shape(weight.stored.shape)
-        return ir.ExternalTensor(location, None, None, ir.DataType(weight.dtype), shape=shape, name=name)
-
-    def _widen(self) -> None:
-        for graph in self.model.graphs():
-            for value in _values_of(graph):
-                if value.type is not None and value.dtype in NARROW_TYPES:
-                    value.dtype = FLOAT
-                if (weight := self.weight_of(value)) and weight.dtype in NARROW_TYPES:
-                    value.const_value = self._tensor_of(weight._replace(dtype=FLOAT), str(value.name))
-        for node in self.nodes.values():
-            for name, attribute in list(node.attributes.items()):
-                if (
-                    name in _TYPE_ATTRIBUTES
-                    and attribute.type is ir.AttributeType.INT
-                    and attribute.value in NARROW_TYPES
-                ):
-                    node.attributes[name] = ir.AttrInt64(name, FLOAT)
-                elif attribute.type is ir.AttributeType.TENSOR and attribute.value.dtype in NARROW_TYPES:
-                    node.attributes[name] = ir.AttrTensor(name, self._widened(attribute.value))
-
-    def _widened(self, tensor: Any) -> Any:
-        if isinstance(tensor, ir.ExternalTensor) and (weight := self.flat.weights.at(tensor.location)):
-            return self._tensor_of(weight._replace(dtype=FLOAT), "")
-        return ir.tensor(tensor.numpy().astype(np.float32))
+    def _remove_stored(self, scope: Scope, name: str) -> None:
+        weight = scope.weights.pop(name, None)
+        if weight and weight.stored.in_node:
+            scope.steps = [step for step in scope.steps if list(step.proto.output) != [name]]
+        if weight:
+            _remove(scope.proto.initializer, lambda tensor: tensor.name == name)
+            _remove(scope.proto.sparse_initializer, lambda tensor: tensor.values.name == name)
+            _remove(scope.proto.value_info, lambda value: value.name == name)
 
 
-def _values_of(graph: ir.Graph) -> Iterator[ir.Value]:
-    yield from (*graph.inputs, *graph.initializers.values())
-    yield from (value for node in graph for value in node.outputs)
+Pass: TypeAlias = Callable[[Editor], None]
 
 
-def _graphs_in(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
-    yield graph
-    for attribute in (each for node in graph.node for each in node.attribute if each.HasField("g")):
-        yield from _graphs_in(attribute.g)
+def _remove(items: Any, is_meant: Callable[[Any], bool]) -> None:
+    for place in reversed([place for place, item in enumerate(items) if is_meant(item)]):
+        del items[place]
+
+
+def _whole_proto(model: Model) -> ModelProto:
+    """An opened file keeps no proto of its nodes."""
+    proto = copy(model.proto)
+    if model.path and model.body.nodes and not proto.graph.node:
+        proto.graph.node.extend(load(model.path)[1])
+    return proto

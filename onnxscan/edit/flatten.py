@@ -10,7 +10,7 @@ from onnx import AttributeProto, GraphProto, NodeProto, TensorProto, helper, num
 
 from onnxscan.edit.save import INLINE
 from onnxscan.edit.weights import Weight, Weights
-from onnxscan.graph import dtypes, wire
+from onnxscan.graph import wire
 from onnxscan.graph.ir import Graph, Tensor
 from onnxscan.graph.model import Body, Node
 from onnxscan.graph.types import contradicts, declared_dims
@@ -25,14 +25,13 @@ def is_overridden(graph: Graph, tensor: Tensor) -> bool:
 class FlatModel:
     """Its constructor raises WeightsUnavailable."""
 
-    def __init__(self, graph: Graph, expose: Sequence[str] = (), for_editing: bool = False) -> None:
+    def __init__(self, graph: Graph, expose: Sequence[str] = ()) -> None:
         """`expose` names tensors of the main graph that become further outputs.
 
-        `for_editing`, every stored tensor becomes an initializer, and none stays in a file of the user's. Otherwise
-        each stays where it was, since that decides how much memory the runtime takes.
+        Each stored tensor stays where it was, since that decides how much memory the runtime takes.
         """
         model = graph.model
-        self.graph, self.weights, self._for_editing = graph, Weights(), for_editing
+        self.graph, self.weights = graph, Weights()
         self.nodes: dict[str, Node] = {}
         """By the plain name that each has here."""
         self.written: dict[Node, NodeProto] = {}
@@ -50,7 +49,7 @@ class FlatModel:
         exposed = {tensor.name: tensor for op in graph.ops if op.node in own for tensor in op.outputs}
         tensors = exposed | dict(zip(model.body.outputs, graph.outputs, strict=True))
         for value in main.output:
-            _declare_rank(value, tensors[value.name])
+            declare_rank(value, tensors[value.name])
         self.weight_folder = self._link_external()
         """Where the external weights are that stay in the user's files."""
 
@@ -62,9 +61,7 @@ class FlatModel:
         for names, values in ((inputs, graph.input), (body.outputs, graph.output)):
             for name in names:
                 value = values.add(name=name)
-                if body.declared[name].WhichOneof("value") and not (
-                    self._for_editing and _has_maps(body.declared[name])
-                ):
+                if body.declared[name].WhichOneof("value"):
                     value.type.CopyFrom(body.declared[name])
                     if value.type.HasField("tensor_type"):
                         value.type.tensor_type.ClearField("shape")
@@ -72,10 +69,7 @@ class FlatModel:
             if name not in inputs:
                 self._initializer(name, stored, graph)
         for node in body.nodes:
-            if node.stored and self._for_editing and node.outputs[0] not in body.outputs:
-                self._initializer(node.outputs[0], node.stored, graph)
-            else:
-                self._node(node, graph)
+            self._node(node, graph)
 
     def _node(self, node: Node, graph: GraphProto) -> None:
         name = f"onnxscan_node_{len(self.nodes)}"
@@ -109,9 +103,6 @@ class FlatModel:
         if isinstance(stored.proto, TensorProto):
             target = graph.initializer.add()
             self._tensor(stored.proto, stored, target)
-        elif self._for_editing:
-            target = graph.initializer.add()
-            self.weights.refer(target, Weight(stored, stored.dtype))
         else:
             target = self._sparse(stored, graph.sparse_initializer.add()).values
         target.name = name
@@ -123,11 +114,11 @@ class FlatModel:
         return target
 
     def _tensor(self, piece: TensorProto, stored: Stored, target: TensorProto) -> None:
-        if piece.data_location != TensorProto.EXTERNAL and not (self._for_editing and stored.dtype in dtypes.FLOATS):
+        if piece.data_location != TensorProto.EXTERNAL:
             target.CopyFrom(piece)
             return
         is_external = piece.external_data and all(entry.key != wire.EMBEDDED for entry in piece.external_data)
-        if is_external and not self._for_editing and (place := stored.files.place(piece)).length > INLINE:
+        if is_external and (place := stored.files.place(piece)).length > INLINE:
             target.CopyFrom(piece)
             self._external += [(entry, place.path) for entry in target.external_data if entry.key == "location"]
         else:
@@ -143,12 +134,7 @@ class FlatModel:
         return folder
 
 
-def _has_maps(declared: onnx.TypeProto) -> bool:
-    """As a classifier's scores do. onnx-ir cannot hold such a type."""
-    return declared.HasField("map_type") or declared.sequence_type.elem_type.HasField("map_type")
-
-
-def _declare_rank(output: onnx.ValueInfoProto, tensor: Tensor) -> None:
+def declare_rank(output: onnx.ValueInfoProto, tensor: Tensor) -> None:
     """onnx's checker wants a type and a shape for each output of a model."""
     dims, declared = tensor.type.dims, output.type.WhichOneof("value")
     if tensor.type.kind == "tensor" and dims is not None and tensor.dtype and declared in (None, "tensor_type"):

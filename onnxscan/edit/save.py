@@ -1,10 +1,12 @@
 """Write a model whose weights are references, a block of each at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 
-from onnx import GraphProto, ModelProto, TensorProto
+from onnx import ModelProto, TensorProto
 
+from onnxscan.edit.protos import tensors_in
 from onnxscan.edit.weights import Weight, Weights
 from onnxscan.graph import wire
 
@@ -13,7 +15,7 @@ INLINE = 1024
 LARGEST_FILE = (2 << 30) - (16 << 20)
 """Protobuf's limit, with room to spare."""
 
-_GRAPH, _INITIALIZER, _RAW_DATA = 7, 5, 9
+_GRAPH, _INITIALIZER = 7, 5
 _PAGE = 4096
 
 
@@ -34,12 +36,12 @@ class WeightFile:
 
 
 def size_with_weights(proto: ModelProto, weights: Weights) -> int:
-    return proto.ByteSize() + sum(weight.nbytes for _, weight in _references(proto.graph, weights))
+    return proto.ByteSize() + sum(weight.nbytes for _, weight in _references(proto, weights))
 
 
 def save_beside(proto: ModelProto, weights: Weights, path: Path, weight_file: WeightFile) -> None:
     """With the weights in a file of the same folder. The proto is used up."""
-    for tensor, weight in _references(proto.graph, weights):
+    for tensor, weight in _references(proto, weights):
         if weight.nbytes <= INLINE:
             _fill(tensor, weight)
             continue
@@ -55,37 +57,41 @@ def save_whole(proto: ModelProto, weights: Weights, path: Path) -> None:
 
     The proto is used up.
     """
-    graph, streamed = proto.graph, []
-    for place in reversed(range(len(graph.initializer))):
-        tensor = graph.initializer[place]
-        if weight := weights.behind(tensor):
-            head = TensorProto(name=tensor.name, data_type=tensor.data_type, dims=tensor.dims).SerializeToString()
-            head += wire.header(_RAW_DATA, weight.nbytes)
-            streamed.append((wire.header(_INITIALIZER, len(head) + weight.nbytes) + head, weight))
-            del graph.initializer[place]
-    for tensor, weight in _references(graph, weights):
+    initializers = [_framed(tensor, weights.behind(tensor)) for tensor in proto.graph.initializer]
+    del proto.graph.initializer[:]
+    for tensor, weight in _references(proto, weights):
         _fill(tensor, weight)
-    rest = graph.SerializeToString()
+    rest = proto.graph.SerializeToString()
     proto.ClearField("graph")
     with path.open("wb") as file:
         file.write(proto.SerializeToString())
-        file.write(wire.header(_GRAPH, len(rest) + sum(len(head) + weight.nbytes for head, weight in streamed)) + rest)
-        for head, weight in reversed(streamed):
-            file.write(head)
-            file.writelines(weight.blocks())
+        file.write(wire.header(_GRAPH, len(rest) + sum(length for length, _ in initializers)) + rest)
+        for _, blocks in initializers:
+            file.writelines(blocks)
+
+
+def _framed(tensor: TensorProto, weight: Weight | None) -> tuple[int, Iterable[bytes]]:
+    """An initializer as a field of its graph: the length, and the bytes."""
+    if weight is None:
+        whole = wire.delimited(_INITIALIZER, tensor.SerializeToString())
+        return len(whole), [whole]
+    _forget_its_place(tensor)
+    field, length, blocks = weight.payload
+    head = tensor.SerializeToString() + wire.header(field, length)
+    head = wire.header(_INITIALIZER, len(head) + length) + head
+    return len(head) + length, chain([head], blocks)
 
 
 def _fill(tensor: TensorProto, weight: Weight) -> None:
+    _forget_its_place(tensor)
+    field, _, blocks = weight.payload
+    tensor.MergeFromString(wire.delimited(field, b"".join(blocks)))
+
+
+def _forget_its_place(tensor: TensorProto) -> None:
     tensor.ClearField("external_data")
     tensor.ClearField("data_location")
-    tensor.raw_data = b"".join(weight.blocks())
 
 
-def _references(graph: GraphProto, weights: Weights) -> Iterator[tuple[TensorProto, Weight]]:
-    attributes = [attribute for node in graph.node for attribute in node.attribute]
-    for tensor in (*graph.initializer, *(attribute.t for attribute in attributes if attribute.HasField("t"))):
-        if weight := weights.behind(tensor):
-            yield tensor, weight
-    for attribute in attributes:
-        if attribute.HasField("g"):
-            yield from _references(attribute.g, weights)
+def _references(proto: ModelProto, weights: Weights) -> list[tuple[TensorProto, Weight]]:
+    return [(tensor, weight) for tensor in tensors_in(proto) if (weight := weights.behind(tensor))]

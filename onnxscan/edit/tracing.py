@@ -1,11 +1,12 @@
 """Additions to a model that show which way a run went through its control flow."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from onnx import TensorProto, helper
+from onnx import NodeProto, TensorProto, helper
 
 from onnxscan.edit.flatten import FlatModel
 from onnxscan.graph.model import Node
+from onnxscan.ops.entry import entry_of
 
 
 def add_markers(flat: FlatModel) -> dict[str, tuple[Node, str]]:
@@ -36,11 +37,8 @@ def add_counters(flat: FlatModel, loops: Sequence[Node]) -> dict[str, Node]:
     return counters
 
 
-def seed_random_nodes(flat: FlatModel, seed: int = 0) -> None:
+def seed_random_nodes(written: Mapping[Node, NodeProto], seed: int = 0) -> None:
     """By their order, so that two models that draw alike get the same numbers."""
-    drawing = [
-        node for node in flat.written if node.key.startswith("Random") or node.key in ("Multinomial", "Bernoulli")
-    ]
-    for number, node in enumerate(drawing):
+    for number, node in enumerate(each for each in written if entry_of(each).random):
         if "seed" not in node.attributes:
-            flat.written[node].attribute.append(helper.make_attribute("seed", float(1 + seed + number)))
+            written[node].attribute.append(helper.make_attribute("seed", float(1 + seed + number)))

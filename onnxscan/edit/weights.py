@@ -7,8 +7,8 @@ import ml_dtypes
 import numpy as np
 from onnx import TensorProto, numpy_helper
 
-from onnxscan.graph import dtypes
-from onnxscan.graph.weights import Array, Stored
+from onnxscan.graph import dtypes, wire
+from onnxscan.graph.weights import Array, Files, Place, Stored
 
 NARROW_TYPES: dict[int, np.dtype[Any]] = {
     TensorProto.FLOAT16: np.dtype(np.float16),
@@ -17,6 +17,7 @@ NARROW_TYPES: dict[int, np.dtype[Any]] = {
 _NUMPY_TYPES: dict[int, np.dtype[Any]] = {**NARROW_TYPES, TensorProto.FLOAT: np.dtype(np.float32)}
 _PREFIX = "onnxscan-weight-"
 _BLOCK_BYTES = 1 << 22
+_RAW_DATA = 9
 
 
 def limits_of(dtype: int) -> Any:
@@ -31,6 +32,14 @@ def rounded(values: Array, dtype: int) -> Array:
     """As converters store a weight: a finite value beyond the range becomes the largest one, and not infinity."""
     wide, most = values.astype(np.float32, copy=False), np.float32(largest(dtype))
     return np.where(np.isinf(wide), wide, np.clip(wide, -most, most)).astype(NARROW_TYPES[dtype])
+
+
+class Payload(NamedTuple):
+    """The values of a tensor, as one field of its message."""
+
+    field: int
+    length: int
+    blocks: Iterator[bytes]
 
 
 class Weight(NamedTuple):
@@ -50,15 +59,32 @@ class Weight(NamedTuple):
             for chunk in stored.chunks():
                 values = rounded(chunk, self.rounded_to) if self.rounded_to else chunk
                 yield values.astype(_NUMPY_TYPES[self.dtype]).tobytes()
-        elif isinstance(stored.proto, TensorProto) and (places := stored.places()) and not places[0].varint_field:
-            with places[0].path.open("rb") as file:
-                file.seek(places[0].offset)
-                for start in range(0, self.nbytes, _BLOCK_BYTES):
-                    yield file.read(min(_BLOCK_BYTES, self.nbytes - start))
+        elif (place := self._place) and not place.varint_field:
+            yield from _read(place._replace(length=self.nbytes))
         elif isinstance(stored.proto, TensorProto) and stored.proto.raw_data:
             yield stored.proto.raw_data
         else:
             yield numpy_helper.from_array(stored.read()).raw_data
+
+    @property
+    def payload(self) -> Payload:
+        """For a tensor that holds its values itself. One that is unchanged keeps the field that the file has it in."""
+        records = {entry.key: entry.value for piece in self.stored.pieces for entry in piece.external_data}
+        is_unchanged = self.dtype == self.stored.dtype and not self.rounded_to
+        if is_unchanged and wire.EMBEDDED in records and (place := self._place):
+            return Payload(int(records[wire.EMBEDDED]), place.length, _read(place))
+        return Payload(_RAW_DATA, self.nbytes, self.blocks())
+
+    @property
+    def _place(self) -> Place | None:
+        return next(iter(self.stored.places()), None) if isinstance(self.stored.proto, TensorProto) else None
+
+
+def _read(place: Place) -> Iterator[bytes]:
+    with place.path.open("rb") as file:
+        file.seek(place.offset)
+        for start in range(0, place.length, _BLOCK_BYTES):
+            yield file.read(min(_BLOCK_BYTES, place.length - start))
 
 
 class Weights:
@@ -67,6 +93,15 @@ class Weights:
     def __init__(self) -> None:
         self._locations: dict[Weight, str] = {}
         self._weights: dict[str, Weight] = {}
+        self._in_files: dict[tuple[Files, bytes], Weight] = {}
+
+    def as_in_the_file(self, tensor: TensorProto, files: Files) -> Weight:
+        """For a tensor whose values lie outside the parsed model. It is the same one whenever it is asked for."""
+        record = tensor.SerializeToString()
+        if (files, record) not in self._in_files:
+            stored = Stored(str(tensor.name), TensorProto.FromString(record), files)
+            self._in_files[files, record] = Weight(stored, stored.dtype)
+        return self._in_files[files, record]
 
     def location_of(self, weight: Weight) -> str:
         location = self._locations.setdefault(weight, f"{_PREFIX}{len(self._locations)}")
@@ -78,7 +113,8 @@ class Weights:
 
     def refer(self, tensor: TensorProto, weight: Weight) -> None:
         tensor.data_type, tensor.data_location = weight.dtype, TensorProto.EXTERNAL
-        tensor.dims.extend(weight.stored.shape)
+        tensor.dims[:] = weight.stored.shape
+        del tensor.external_data[:]
         tensor.external_data.add(key="location", value=self.location_of(weight))
 
     def behind(self, tensor: TensorProto) -> Weight | None:

@@ -1,12 +1,14 @@
 """The values that a user gives for small inputs such as a flag or a sample rate, and what follows from them."""
 
 import re
+from collections.abc import Collection
 from contextlib import suppress
+from itertools import product
 from math import prod
 from typing import Any
 
 import numpy as np
-from onnx import helper
+from onnx import TensorProto, helper
 
 from onnxscan.errors import UsageError
 from onnxscan.graph import dtypes
@@ -19,6 +21,7 @@ from onnxscan.ops import values
 from onnxscan.ops.entry import Kind, entry_of, kind_of
 
 SAMPLE_RATE = 16_000
+_MOST_FLAGS_COMBINED = 2
 
 GUESSES = ("worst_case_branch", "unknown_trip_count", "unknown_shape")
 """The diagnostics that a value, or a run, may settle."""
@@ -109,3 +112,12 @@ def _small_sources(target: Tensor) -> list[Tensor]:
         else:
             return []
     return sources
+
+
+def flag_settings(graph: Graph, given: Collection[str]) -> list[dict[str, bool]]:
+    """So that each branch which a flag of the caller's chooses is run."""
+    deciding = [tensor for tensor in deciding_inputs(graph) if tensor.name not in given]
+    flags = [tensor.name for tensor in deciding if tensor.dtype == TensorProto.BOOL and tensor.size == 1]
+    if len(flags) > _MOST_FLAGS_COMBINED:
+        return [dict.fromkeys(flags, value) for value in (False, True)]
+    return [dict(zip(flags, each, strict=True)) for each in product((False, True), repeat=len(flags))]

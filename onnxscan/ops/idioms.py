@@ -1,6 +1,6 @@
 """Patterns of operators that exporters write, and what they stand for."""
 
-from onnxscan.graph.ir import Operation, Origin, Tensor
+from onnxscan.graph.ir import DATA, Operation, Origin, Tensor
 from onnxscan.graph.weights import Stored
 
 _ARITHMETIC = ("Add", "Sub", "Mul", "Div", "Pow")
@@ -80,3 +80,13 @@ def mxnet_fault(op: Operation, shapes_differ: bool) -> str | None:
 
 def is_a_cast(op: Operation) -> bool:
     return op.key == "Cast"
+
+
+def is_a_quantisable_layer(op: Operation) -> bool:
+    return op.key in ("Conv", "ConvTranspose", "MatMul", "Gemm")
+
+
+def stays_in_integers(op: Operation) -> bool:
+    """Whether onnxruntime can compute it on the integers of the convolutions around it."""
+    is_a_residual = op.key == "Add" and all(tensor.origin is DATA for tensor in op.inputs)
+    return is_a_residual or op.key in ("Relu", "Clip", "MaxPool")

@@ -34,6 +34,7 @@ def _blocks(comparison: Comparison) -> Iterator[Block]:
         differing = sum(not x.agree for x in others)
         yield [f"These are the worst. Of the other {len(others):,}, {differing:,} differ. --format csv lists them all."]
     yield [f"{x.name}: {x.reason}{_tolerance(x)}." for x in shown if x.reason]
+    yield [f"{x.name}: the best class changes at {x.changed_best:.1%} of the places." for x in shown if x.changed_best]
     if steps := comparison.error_growth:
         other = f" ({steps[0].other_node} on the other side)" if steps[0].other_node != steps[0].node else ""
         spread = sorted({round(index * (len(steps) - 1) / (_STEPS - 1)) for index in range(_STEPS)})

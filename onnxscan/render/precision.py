@@ -1,21 +1,34 @@
 """The result of `onnxscan precision` in each format."""
 
 from collections.abc import Iterator
+from decimal import ROUND_CEILING, Context
 
 from onnxscan.render.columns import assumption
 from onnxscan.render.formats import Block, Formats, Labelled
 from onnxscan.render.grid import Grid, to_csv
 from onnxscan.render.prediction import placement_text, ranged_figures
-from onnxscan.render.text import counted, first_few
+from onnxscan.render.text import counted, first_few, milliseconds
 from onnxscan.report.precision import Precision
 
 _ROWS = 8
 
 
 def verdict(result: Precision) -> str:
-    outcome = "the result is not finite" if result.error is None else f"the error is {_percent(result.error)}"
-    safe = "Safe" if result.safe else "Not safe"
-    return f"{safe} in {result.dtype}: {outcome}, and the tolerance is {_percent(result.tolerance)}."
+    tolerance = f"the tolerance is {_percent(result.tolerance)}"
+    if "not_compared" in result.failed_on:
+        return (
+            f"Not known to be safe in {result.dtype}: {result.reason}, which shows nothing. Give a --sample that does."
+        )
+    if result.error is None:
+        return f"Not safe in {result.dtype}: {result.reason}."
+    figures = f"the error is {_percent(result.error)}, and {tolerance}.{_changes(result.changed_best)}"
+    if not result.safe and result.error <= result.tolerance:
+        return f"Not safe in {result.dtype} at other sizes or on other inputs. On these, {figures}"
+    return f"{'Safe' if result.safe else 'Not safe'} in {result.dtype}: {figures}"
+
+
+def _changes(share: float | None) -> str:
+    return f" The best class changes at {_percent(share)} of the places." if share else ""
 
 
 def _blocks(result: Precision) -> Iterator[Block]:
@@ -36,15 +49,21 @@ def _blocks(result: Precision) -> Iterator[Block]:
 
 
 def _fix(result: Precision) -> Iterator[str]:
-    if result.keep and result.narrow_macs_share is not None:
+    if result.narrow_macs_share is None:
+        return
+    share = f"{result.narrow_macs_share:.1%} of the MACs are {result.dtype}"
+    if result.keep:
         yield (
             f"With {counted(len(result.keep), 'node')} kept in float32, the error is {_percent(result.kept_error)}, "
-            f"and {result.narrow_macs_share:.1%} of the MACs are {result.dtype}."
+            f"and {share}.{_changes(result.kept_changed_best)}"
         )
         yield f"Keep: {first_few(result.keep, 4)}"
+    if found := result.quantisation:
+        times = f"{milliseconds(found.latency_ms)}, where float32 takes {milliseconds(found.float32_latency_ms)}"
+        yield f"The {found.form} form is the fastest that keeps to the tolerance. On this CPU it takes {times}."
     if result.written:
-        yield f"Written to {result.written}. Loaded again, its error is {_percent(result.kept_error)}."
-    elif result.narrow_macs_share is not None and not result.layers:
+        yield f"Written to {result.written}. Loaded again, its error is {_percent(result.kept_error)}, and {share}."
+    elif not any(note.startswith("Nothing was written") for note in result.notes):
         yield "--write OUT.onnx saves that model." if result.keep else "--write OUT.onnx saves the converted model."
 
 
@@ -73,9 +92,11 @@ def _csv(result: Precision) -> str:
 
 
 def _percent(share: float | None) -> str:
+    """To two digits, and never less than it is."""
     if share is None:
-        return "not finite"
-    return f"{share:,.0%}" if share >= 0.1 else f"{100 * share:.2g}%"
+        return "unknown"
+    rounded_up = Context(prec=2, rounding=ROUND_CEILING).create_decimal(f"{100 * share:.6g}")
+    return f"{rounded_up.normalize():,f}%"
 
 
 def _number(value: float | None) -> str:

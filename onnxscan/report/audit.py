@@ -60,7 +60,7 @@ class AuditRow(OnAuditRows, Judged):
     ran: tuple[Mapping[str, int], ...] = ()
     """The sizes of the open dimensions in each real run that came to its end."""
     output_error: float | None = figure("Error", Unit.SHARE, headline=True, budget=True, of=AGAINST)
-    """The relative L2 distance from the outputs of another model. None if it is not finite, or could not be found."""
+    """The distance from the outputs of another model, as `precision` gives it. None if it could not be found."""
 
     def to_dict(self) -> dict[str, Any]:
         row: dict[str, Any] = plain(self)

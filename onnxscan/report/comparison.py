@@ -31,6 +31,10 @@ class Difference:
     inf_mismatches: int | None = None
     atol: float | None = None
     rtol: float | None = None
+    error: float | None = None
+    """The distance in the worst part, as `precision` gives it."""
+    changed_best: float | None = None
+    """For scores or logits, the share of the places at which another class is the best."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -35,7 +35,7 @@ class Seams(Part):
     volume: tuple[int, ...]
     tile: tuple[int, ...]
     error: float | None
-    """The relative L2 distance of the first output. None if it is not finite."""
+    """The distance of the first output, as `precision` gives it. None if it is not finite."""
     changed_share: float | None
     """Of the positions, those whose best class is another. None if the output has one channel."""
 

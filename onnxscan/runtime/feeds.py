@@ -1,7 +1,7 @@
 """Values for all of a model's inputs: those that are given, and seeded ones that are valid ids, masks and lengths."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 
 import numpy as np
@@ -44,7 +44,29 @@ def feeds_for(
     return feeds
 
 
-def seeded_notes(graph: Graph, given: Mapping[str, Array], feeds: Mapping[str, Array]) -> list[Finding]:
+def padded(feeds: Mapping[str, Array], given: Mapping[str, Array]) -> dict[str, Array] | None:
+    """With the last quarter of each seeded mask switched off, as after a shorter text. None if there is none."""
+    masks = {}
+    for name, array in feeds.items():
+        if name not in given and "mask" in name.lower() and array.ndim and array.shape[-1] > 1:
+            masks[name] = array.copy()
+            masks[name][..., -max(1, array.shape[-1] // 4) :] = 0
+    return {**feeds, **masks} if masks else None
+
+
+def has_flags(feeds: Mapping[str, Array], flags: Mapping[str, bool]) -> bool:
+    return all(feeds[name].item() == value for name, value in flags.items())
+
+
+def with_flags(feeds: Mapping[str, Array], flags: Mapping[str, bool]) -> dict[str, Array]:
+    return {**feeds, **{name: np.full_like(feeds[name], value) for name, value in flags.items()}}
+
+
+def flags_in_words(flags: Mapping[str, bool]) -> str:
+    return "with " + " and ".join(f"{name}={str(value).lower()}" for name, value in flags.items())
+
+
+def seeded_notes(graph: Graph, given: Collection[str], feeds: Mapping[str, Array]) -> list[Finding]:
     """A seeded value that decides what the model does is a choice that the user must know of."""
     return [
         Finding(

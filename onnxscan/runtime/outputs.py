@@ -1,10 +1,13 @@
 """Run a model for its outputs."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
+from onnxscan.edit.passes import preparing
 from onnxscan.graph.ir import Graph
 from onnxscan.graph.weights import Array
 from onnxscan.runtime import tasks
+from onnxscan.runtime.edited import EditedRuns
 from onnxscan.runtime.rebuild import flattened, save_feeds, with_real_names, working_copy
 from onnxscan.runtime.runner import Runner
 
@@ -18,15 +21,12 @@ def run_for_outputs(
     seed: int,
 ) -> list[dict[str, str]]:
     """A graph with exposed tensors is run as it is written. The next such run writes over the files."""
-    flat, prefix = flattened(graph, expose, for_editing=rounds, seed=seed), "all" if expose else "out"
+    prefix = "all" if expose else "out"
     if rounds:
-        from onnxscan.edit.editor import Editor  # onnx-ir takes a while to import.
-        from onnxscan.edit.narrowing import narrow_in_the_file, simulate
-        from onnxscan.runtime.edited import EditedRuns
-
-        editor = Editor(flat)
-        simulate(editor, narrow_in_the_file(graph))
-        return EditedRuns(runner, samples).run(editor, prefix)
+        runs = EditedRuns(runner, seed)
+        editor = runs.as_on_a_gpu(graph).apply(partial(preparing.expose, names=expose))
+        return runs.run(editor, [runs.saved(feeds) for feeds in samples], prefix)
+    flat = flattened(graph, expose, seed)
     job: tasks.SampleRuns = {
         **working_copy(flat, runner.folder / "model.onnx"),
         "samples": [save_feeds(feeds, runner.folder, f"sample{number}_") for number, feeds in enumerate(samples)],

@@ -52,6 +52,7 @@ class Provider(NamedTuple):
         return self._replace(options={**self.options, **further})
 
     def exact(self) -> Provider:
+        """For float32 alone. In a narrower type these options would choose other kernels than people run."""
         return self.with_options(dict(self.kind.exact_options))
 
     def for_a_session(self, only_device: bool = False) -> list[Any]:

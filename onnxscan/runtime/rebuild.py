@@ -7,20 +7,23 @@ from pathlib import Path
 
 import numpy as np
 
+from onnxscan.edit.editor import Editor
 from onnxscan.edit.flatten import FlatModel, is_overridden
+from onnxscan.edit.publish import writing_to
 from onnxscan.edit.save import save_whole
 from onnxscan.edit.tracing import seed_random_nodes
 from onnxscan.errors import RunError
 from onnxscan.graph.ir import Graph
 from onnxscan.graph.load import is_binary
-from onnxscan.graph.weights import Array, WeightsUnavailable
+from onnxscan.graph.weights import Array
 from onnxscan.runtime.tasks import ModelFile
 
 
 def save_feeds(feeds: Mapping[str, Array], folder: Path, prefix: str = "feed") -> dict[str, str]:
     paths = {name: str(folder / f"{prefix}{index}.npy") for index, name in enumerate(feeds)}
-    for name, path in paths.items():
-        np.save(path, feeds[name])
+    with writing_to(folder):
+        for name, path in paths.items():
+            np.save(path, feeds[name])
     return paths
 
 
@@ -38,29 +41,18 @@ def as_it_is(graph: Graph) -> ModelFile | None:
 
 
 @contextmanager
-def writing_to(folder: Path) -> Iterator[None]:
-    """Turns what can go wrong with a working copy into RunError."""
-    try:
-        yield
-    except WeightsUnavailable as reason:
-        raise RunError(f"the model cannot run without its weights: {reason}") from None
-    except (OSError, ValueError) as error:
-        raise RunError(f"a working copy of the model cannot be written to {folder}: {error}") from None
-
-
-@contextmanager
-def with_real_names(flat: FlatModel) -> Iterator[None]:
+def with_real_names(copy: FlatModel | Editor) -> Iterator[None]:
     """onnxruntime's errors name the nodes of the working copy."""
     try:
         yield
     except RunError as error:
-        raise type(error)(flat.with_real_names(str(error))) from None
+        raise type(error)(copy.with_real_names(str(error))) from None
 
 
-def flattened(graph: Graph, expose: tuple[str, ...] = (), for_editing: bool = False, seed: int = 0) -> FlatModel:
+def flattened(graph: Graph, expose: tuple[str, ...] = (), seed: int = 0) -> FlatModel:
     with writing_to(Path()):
-        flat = FlatModel(graph, expose, for_editing)
-    seed_random_nodes(flat, seed)
+        flat = FlatModel(graph, expose)
+    seed_random_nodes(flat.written, seed)
     return flat
 
 

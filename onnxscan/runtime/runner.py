@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from onnxscan.edit.publish import no_room_in, writing_to
 from onnxscan.errors import DeviceError, NodeFailed, RunError, UsageError
 from onnxscan.runtime.causes import cause_of_error, tidy
 from onnxscan.runtime.child import Child, NoAnswer, NoCuda, TaskFailed, TimedOut, own_environment
@@ -41,6 +42,8 @@ class Runner:
             limit = f"{self.device.timeout:g} s"
             raise RunError(f"the run timed out after {limit} and was stopped. Raise --timeout") from None
         except TaskFailed as error:
+            if error.kind == "OSError" or re.search(r"No space left|Disk quota|File too large", str(error)):
+                raise no_room_in(self.folder.parent, tidy(str(error))) from None
             if refused := re.search(r"(Unknown|Failed to parse) provider option.*", str(error)):
                 raise UsageError(
                     f"{tidy(refused[0])}. See the options of onnxruntime's CUDAExecutionProvider"
@@ -70,5 +73,7 @@ class Runner:
 
 @contextmanager
 def runner_on(device: Device) -> Iterator[Runner]:
-    with tempfile.TemporaryDirectory(prefix="onnxscan-") as folder:
-        yield Runner(device, Path(folder))
+    with writing_to(Path("the temporary folder")):
+        folder = tempfile.TemporaryDirectory(prefix="onnxscan-")
+    with folder:
+        yield Runner(device, Path(folder.name))

@@ -1,7 +1,6 @@
 """The arrays that a user gives for a model's inputs."""
 
 import os
-import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,8 @@ from onnxscan.infer.inputs import given_shapes
 from onnxscan.support.arguments import InputShapes, InputValues, Sample
 from onnxscan.support.outputs import protect
 
+_HOW_TO_SAVE = "Save plain arrays, without pickled objects, with numpy.savez(file, NAME=array)"
+
 
 def read_arrays(sample: Sample) -> dict[str, Array]:
     if isinstance(sample, Mapping):
@@ -26,12 +27,14 @@ def read_arrays(sample: Sample) -> dict[str, Array]:
     try:
         with Path(sample).expanduser().open("rb") as file:
             loaded = np.load(file)
-            return {"arr_0": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
+            arrays = {"arr_0": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
     except OSError as error:
         raise UsageError(f"cannot read {sample}: {error.strerror or error}") from None
-    except (ValueError, EOFError, zipfile.BadZipFile):
-        how = "Save plain arrays, without pickled objects, with numpy.savez(file, NAME=array)"
-        raise UsageError(f"{sample} is not an .npz file that can be read. {how}") from None
+    except Exception:  # numpy lets through whatever zipfile, zlib and its own parser raise on a damaged file.
+        raise UsageError(f"{sample} is not an .npz file that can be read. {_HOW_TO_SAVE}") from None
+    for name in [name for name, array in arrays.items() if not isinstance(array, np.ndarray)]:
+        raise UsageError(f"{sample} holds {name}, which is no array. {_HOW_TO_SAVE}")
+    return arrays
 
 
 def _as_array(value: Any) -> Array:

@@ -1,19 +1,19 @@
 """The user's file as it is, with its stale shapes and all, or the least changed copy that onnxruntime can be given."""
 
 import re
-from collections.abc import Iterator
 from math import prod
 from pathlib import Path
 
 import onnx
-from onnx import GraphProto, ModelProto, NodeProto, TensorProto, numpy_helper
+from onnx import ModelProto, TensorProto, numpy_helper
 
+from onnxscan.edit.protos import nodes_in, tensors_in
+from onnxscan.edit.publish import writing_to
 from onnxscan.edit.save import INLINE
 from onnxscan.graph import dtypes
 from onnxscan.graph.load import is_binary
 from onnxscan.graph.model import Model
 from onnxscan.graph.weights import Stored, WeightsUnavailable
-from onnxscan.runtime.rebuild import writing_to
 from onnxscan.runtime.tasks import ModelFile
 
 _PAGE = 4096
@@ -32,7 +32,7 @@ def file_to_try(model: Model, folder: Path, names_nodes: bool = False) -> ModelF
     copy = folder / ("named.onnx" if names_nodes else "model.onnx")
     with writing_to(folder):
         proto = _whole_proto(model)
-        for node in _nodes_in(proto) if lacks_names else ():
+        for node in nodes_in(proto) if lacks_names else ():
             node.name = node.name or next(filter(None, node.output), "")
         if lacks_weights:
             _point_at_zeros(proto, model, copy.with_suffix(".zeros"))
@@ -64,7 +64,7 @@ def _point_at_zeros(proto: ModelProto, model: Model, zeros: Path) -> None:
     """The file is sparse, so it takes no room. A small tensor may hold a shape, and keeps its values if it has any."""
     end = 0
     for tensor in [
-        each for each in _tensors_in(proto) if each.data_location == TensorProto.EXTERNAL or _is_cut_short(each)
+        each for each in tensors_in(proto) if each.data_location == TensorProto.EXTERNAL or _is_cut_short(each)
     ]:
         length = _length(tensor)
         if length <= INLINE:
@@ -86,18 +86,3 @@ def _take_inside(tensor: TensorProto, model: Model, length: int) -> None:
     except WeightsUnavailable:
         tensor.CopyFrom(TensorProto(name=tensor.name, data_type=tensor.data_type, dims=tensor.dims))
         tensor.raw_data = bytes(length)
-
-
-def _nodes_in(proto: ModelProto) -> Iterator[NodeProto]:
-    pending = [*proto.graph.node, *(node for function in proto.functions for node in function.node)]
-    while pending:
-        node = pending.pop()
-        yield node
-        pending += [inner for attribute in node.attribute for inner in attribute.g.node]
-
-
-def _tensors_in(proto: ModelProto) -> Iterator[TensorProto]:
-    attributes = [attribute for node in _nodes_in(proto) for attribute in node.attribute]
-    graphs: list[GraphProto] = [proto.graph, *(attribute.g for attribute in attributes)]
-    yield from (tensor for graph in graphs for tensor in graph.initializer)
-    yield from (attribute.t for attribute in attributes)

@@ -84,6 +84,26 @@ class TrialRun(ModelFile):
     """Whether the graph is not optimised and the weights are not packed, so that they stay in their file."""
 
 
+class Quantising(TypedDict):
+    model: str
+    result: str
+    form: str
+    """`dynamic` or `static`."""
+    nodes: list[str]
+    operators: list[str]
+    samples: list[dict[str, str]]
+    """The static form takes its scales from these."""
+    per_channel: bool
+    is_for_a_gpu: bool
+    is_large: bool
+    """Whether the weights need a file of their own."""
+
+
+class Race(TypedDict):
+    models: list[str]
+    feeds: dict[str, str]
+
+
 class CountingRun(Run):
     outputs: list[str]
 
@@ -94,6 +114,8 @@ class TuningRun(Run):
     """The fields of each Setting."""
     like: dict[str, str]
     """The file of each output with the default settings."""
+    is_random: bool
+    """Only the first run of a session then draws the same numbers each time."""
 
 
 class Tuned(Timed):
@@ -151,6 +173,8 @@ MEASURE_NODES = Task[RepeatedRun, NodeProfile](_WORKER + "measure", "per_node")
 OBSERVE = Task[Run, list[NodeEvent]](_WORKER + "profile", "observe")
 RUN_SAMPLES = Task[SampleRuns, list[dict[str, str]]](_WORKER + "outputs", "run_samples")
 TRY = Task[TrialRun, None](_WORKER + "trial", "attempt")
+QUANTISE = Task[Quantising, list[str]](_WORKER + "quantise", "quantise")
+RACE = Task[Race, list[float]](_WORKER + "quantise", "race")
 COUNT_OUTPUTS = Task[CountingRun, dict[str, int]](_WORKER + "outputs", "lengths")
 SAVE_OPTIMISED = Task[ModelFile, str](_WORKER + "session", "save_optimised")
 TRY_SETTINGS = Task[TuningRun, Tuned](_WORKER + "tune", "with_settings")

@@ -11,7 +11,7 @@ from onnxscan.errors import RunError
 from onnxscan.graph.weights import Array
 from onnxscan.report.sizes import Seams, Tiling
 from onnxscan.runtime.device import Device
-from onnxscan.runtime.distance import relative_error
+from onnxscan.runtime.distance import Reference
 from onnxscan.runtime.feeds import feeds_for
 from onnxscan.runtime.runner import Runner, runner_on
 from onnxscan.tiles.pieces import Span, rounded_up, spans
@@ -43,7 +43,7 @@ def measured_seams(model: TiledModel, tiling: Tiling, given: Mapping[str, Array]
             for piece, output in zip(pieces, _outputs(model, extent, samples, runner), strict=True):
                 inside = [range(x.kept.start - x.given.start, x.kept.stop - x.given.start) for x in piece]
                 joined[_slices(axes, [x.kept for x in piece], scales)] = output[_slices(axes, inside, scales)]
-    error = relative_error(joined, whole)
+    error = Reference("", whole).distance_of(joined).error
     classes = next((axis for axis in range(1, whole.ndim) if axis not in axes and whole.shape[axis] > 1), None)
     return Seams(
         volume=volume,

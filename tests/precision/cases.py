@@ -1,10 +1,10 @@
-"""Models that float16 harms in a known place, and onnx's reference evaluator, which rounds every float16 tensor."""
+"""Models that float16 harms in a known place, and their true errors."""
 
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
-from onnx.reference import ReferenceEvaluator
 
+from tests.precision.oracle import in_float16
 from tests.support import build, session_of
 
 
@@ -61,9 +61,7 @@ def all_in_float16(model):
 
 def true_error(model, narrow, feeds):
     expected = session_of(model).run(None, feeds)[0]
-    with np.errstate(all="ignore"):
-        found = ReferenceEvaluator(narrow).run(None, feeds)[0]
-    return np.linalg.norm(found - expected) / np.linalg.norm(expected)
+    return np.linalg.norm(in_float16(narrow, feeds) - expected) / np.linalg.norm(expected)
 
 
 def checked(path):

@@ -1,6 +1,7 @@
 """Where float16 does harm, and which nodes must stay wide."""
 
 import json
+import zipfile
 
 import numpy as np
 import pytest
@@ -65,8 +66,11 @@ def test_each_of_two_paths_has_its_own_cause():
 def test_the_headroom_is_that_of_the_largest_result():
     result = onnxscan.precision(rms_norm(), sample=with_peak(100))
     assert result.safe
-    assert result.headroom[0].node == "square"
-    assert result.headroom[0].factor == pytest.approx(65504 / 100**2)
+    stored_sum = np.square(with_peak(100)["x"][0]).sum()
+    assert [(each.node, each.factor) for each in result.headroom[:2]] == [
+        ("mean", pytest.approx(65504 / stored_sum)),
+        ("square", pytest.approx(65504 / 100**2)),
+    ]
 
 
 def test_the_worst_of_several_samples_decides():
@@ -150,7 +154,27 @@ def test_a_timeout_stops_a_run():
 
 
 @pytest.mark.parametrize(
-    "arguments", [["--dtype", "float8"], ["--tolerance", "lots"], ["--dtype", "int8", "--write", "o"]]
+    "arguments", [["--dtype", "float8"], ["--tolerance", "lots"], ["--dtype", "int8", "--narrow-io"]]
 )
 def test_a_wrong_option_exits_2(arguments):
     assert cli("precision", MODELS / "unet3d.ts.onnx", *arguments).exit_code == 2
+
+
+@pytest.mark.parametrize("damage", ["cut", "flipped", "another file"])
+def test_a_damaged_sample_exits_2(damage, tmp_path):
+    sample = tmp_path / "x.npz"
+    np.savez_compressed(sample, **with_peak(1))
+    whole = sample.read_bytes()
+    if damage == "another file":
+        with zipfile.ZipFile(sample, "w") as archive:
+            archive.writestr("x", "notes")
+    else:
+        sample.write_bytes(whole[:100] if damage == "cut" else whole[:70] + bytes(60) + whole[130:])
+    result = cli("precision", save(rms_norm(), tmp_path), "--sample", sample)
+    assert (result.exit_code, "x.npz" in result.stderr) == (2, True)
+
+
+def test_classical_operators_are_not_told_to_export_again():
+    model = one("ai.onnx.ml.Scaler<offset=[1.0], scale=[2.0]>(x)", (1, 1), opset=1)
+    with pytest.raises(onnxscan.UsageError, match="which have no float16"):
+        onnxscan.precision(model)

@@ -1,5 +1,7 @@
 """The converted model, held against onnx's checker and its reference evaluator."""
 
+import errno
+
 import numpy as np
 import onnx
 import pytest
@@ -7,8 +9,11 @@ from onnx import TensorProto
 
 import onnxscan
 from onnxscan.analyses.prepared import PreparedModel
+from onnxscan.commands.precision.bench import Bench
+from onnxscan.commands.precision.writing import Writer
 from onnxscan.edit.save import save_whole
 from onnxscan.graph.opening import open_model
+from onnxscan.runtime.distance import Distance
 from onnxscan.runtime.rebuild import flattened
 from onnxscan.support.arguments import Request
 from tests.precision.cases import (
@@ -85,7 +90,7 @@ def test_a_working_copy_passes_the_checker(name, tmp_path):
 
 
 def test_a_model_beyond_protobufs_limit_gets_its_weights_beside_it(tmp_path, monkeypatch):
-    monkeypatch.setattr("onnxscan.commands.precision.writing.LARGEST_FILE", 1000)
+    monkeypatch.setattr("onnxscan.edit.publish.LARGEST_FILE", 1000)
     model, sample = one("MatMul(x, w)", (4, 64), w=normal(64, 64)), {"x": normal(4, 64)}
     copy = onnx.ModelProto.FromString(model.SerializeToString())
     path = save(copy, tmp_path, save_as_external_data=True, location="weights")
@@ -110,7 +115,7 @@ def test_if_no_set_is_enough_nothing_is_written(tmp_path):
 
 
 def test_a_written_model_that_is_off_is_not_published(tmp_path, monkeypatch):
-    monkeypatch.setattr("onnxscan.commands.precision.precision.error_of_the_file", lambda *_: 0.5)
+    monkeypatch.setattr(Writer, "_distance_as_on_a_gpu", lambda *_: Distance(0.5))
     result = onnxscan.precision(rms_norm(), write=tmp_path / "out.onnx")
     assert (result.written, result.kept_error, list(tmp_path.iterdir())) == (None, 0.5, [])
 
@@ -129,11 +134,12 @@ def test_a_transpose_that_would_crash_onnxruntimes_optimiser_stays_wide(tmp_path
 
 
 def test_a_written_model_that_does_not_load_is_not_published(tmp_path, monkeypatch):
-    def spoil_the_draft(graph, bench):
-        graph.model.path.write_text("?")
-        return 0
+    def spoil_the_draft(bench, editor):
+        for draft in tmp_path.rglob("out.onnx"):
+            draft.write_text("?")
+        return Distance(0)
 
-    monkeypatch.setattr("onnxscan.commands.precision.precision.error_of_the_file", spoil_the_draft)
+    monkeypatch.setattr(Bench, "distance_of", spoil_the_draft)
     result = onnxscan.precision(rms_norm(), write=tmp_path / "out.onnx")
     assert (result.written, list(tmp_path.iterdir())) == (None, [])
     assert "did not load" in result.notes[-1]
@@ -153,3 +159,50 @@ def test_arithmetic_on_sizes_stays_in_float32(tmp_path):
     result = onnxscan.precision(named(build(text, unit=1.0, zero=[0])), (2049,), write=tmp_path / "out.onnx")
     assert result.safe
     assert next(node for node in nodes_of(checked(result.written).graph) if node.name == "same").input[0] == "wide"
+
+
+def test_names_and_metadata_survive(tmp_path):
+    model = named(build("(float[batch,8] x) => (float[batch,8] y) { a = MatMul(x, w) y = Relu(a) }", w=(8, 8)))
+    model.metadata_props.add(key="classes", value="cat")
+    model.graph.node[1].metadata_props.add(key="namespace", value="head")
+    written = checked(onnxscan.precision(model, write=tmp_path / "out.onnx").written)
+    own = [node for node in written.graph.node if node.op_type != "Cast"]
+    assert [(node.name, list(node.metadata_props)) for node in own] == [
+        (node.name, list(node.metadata_props)) for node in model.graph.node
+    ]
+    assert (written.metadata_props, written.graph.input) == (model.metadata_props, model.graph.input)
+
+
+def test_narrow_io_leaves_no_cast_at_the_ends(tmp_path):
+    result = cli("precision", save(rms_norm(), tmp_path), "--narrow-io", "--write", tmp_path / "out.onnx")
+    graph = checked(tmp_path / "out.onnx").graph
+    assert {end.type.tensor_type.elem_type for end in (*graph.input, *graph.output)} == {TensorProto.FLOAT16}
+    assert (result.exit_code, "Cast" in [node.op_type for node in graph.node]) == (0, False)
+
+
+def test_a_file_with_under_a_tenth_of_its_macs_narrow_is_not_written(tmp_path):
+    """The first layer has 8 × 8 MACs for a row, and the second, which overflows, 8 × 100."""
+    text = "(float[4,8] x) => (float[4,100] y) { a = MatMul(x, u) y = MatMul(a, v) }"
+    model = build(text, u=(8, 8), v=normal(8, 100, scale=1e6))
+    result = onnxscan.precision(model, write=tmp_path / "out.onnx")
+    assert (result.passed, result.narrow_macs_share, list(tmp_path.iterdir())) == (False, 8 / 108, [])
+    assert "only 7.4% of the MACs" in result.notes[-1]
+
+
+def test_what_decides_a_length_stays_wide(tmp_path):
+    """1,000.3 is 1,000.5 in float16, which gives another length when it is doubled."""
+    text = """(float[1] x) => (float[n,8] y) { twice = Mul(x, two) length = Cast<to=7>(twice)
+        shape = Concat<axis=0>(length, eight) frames = Expand(frame, shape) y = MatMul(frames, w) }"""
+    model, sample = named(build(text, two=2.0, eight=[8], frame=(8,), w=(8, 8))), {"x": np.float32([1000.3])}
+    result = onnxscan.precision(model, sample=sample, write=tmp_path / "out.onnx")
+    assert (result.reason, result.narrow_macs_share) == ("the output y is 2001x8 in place of 2000x8", 1)
+    assert true_error(model, checked(result.written), sample) < 0.002
+
+
+def test_a_full_disk_exits_2(tmp_path, monkeypatch):
+    def no_room(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("onnxscan.runtime.edited.save_beside", no_room)
+    result = cli("precision", save(rms_norm(), tmp_path))
+    assert (result.exit_code, "No space left" in result.stderr) == (2, True)

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 
+import onnxscan
 from onnxscan.commands.tune.goals import least_time
 from onnxscan.commands.tune.trials import Trials
 from onnxscan.report.tuning import Trial
@@ -83,6 +84,13 @@ def test_a_setting_is_recommended_only_for_a_gain_beyond_the_noise(seconds, agre
     turns = iter(seconds)
     monkeypatch.setattr(Runner, "run", lambda self, task, job: next(turns) if job["settings"] else 1)
     monkeypatch.setattr(Trials, "_measure", lambda self, names: Trial(name="any", latency_ms=1, agrees=agrees))
-    trials = Trials(Runner(Device("cpu"), tmp_path), {}, Progress("", None))
+    trials = Trials(Runner(Device("cpu"), tmp_path), {}, False, Progress("", None))
     trials.settings = speed_settings(Provider(), 2, {})
     assert least_time(trials, ["1 thread"]) == ("1 thread",) * is_best
+
+
+def test_random_operators_make_no_setting_differ():
+    model = build("(float[64] x) => (float[64] y) { noise = RandomNormalLike(x) y = Add(x, noise) }")
+    assert {trial.agrees for trial in onnxscan.tune(model, goal="speed", device="cpu", threads=1).settings[1:]} == {
+        True
+    }

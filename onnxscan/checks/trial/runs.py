@@ -11,12 +11,12 @@ from onnxscan.checks.trial.budget import Budget
 from onnxscan.checks.trial.errors import op_of
 from onnxscan.checks.trial.outcome import Trial
 from onnxscan.checks.trial.session import Blame, Session
-from onnxscan.checks.trial.sizes import doubled, quartered, second_sizes, shrunk, with_empty_caches
 from onnxscan.checks.trial.values import fillings, is_steered, may_fail_by_values
 from onnxscan.findings import Finding
 from onnxscan.graph.ir import Graph
 from onnxscan.graph.weights import Array
 from onnxscan.render.text import at_sizes
+from onnxscan.sizing.others import doubled, quartered, second_sizes, shrunk, with_empty_caches
 from onnxscan.sizing.space import Dims, Space
 
 _GIVE_A_SAMPLE = "Give real inputs with --sample."

@@ -9,11 +9,13 @@ from onnxscan.checks.trial.budget import Budget
 from onnxscan.checks.trial.outcome import Trial
 from onnxscan.checks.trial.runs import Runs
 from onnxscan.checks.trial.session import Session
-from onnxscan.checks.trial.values import flag_settings, lacks_a_setting
+from onnxscan.checks.trial.values import lacks_a_setting
 from onnxscan.errors import RunError, UsageError
 from onnxscan.findings import Finding
+from onnxscan.infer.given import flag_settings
 from onnxscan.runtime.child import NoAnswer, OutOfMemory, TimedOut
 from onnxscan.runtime.device import Device
+from onnxscan.runtime.feeds import flags_in_words
 from onnxscan.runtime.runner import Runner, runner_on
 from onnxscan.runtime.stand_in import has_all_weights
 from onnxscan.support.arguments import Request
@@ -67,7 +69,7 @@ def _load_and_run(case: Case, trial: Trial, budget: Budget, runner: Runner) -> N
 
 
 def _run_with(flags: Mapping[str, bool], case: Case, trial: Trial, budget: Budget, session: Session) -> None:
-    setting = "".join(f" with {name}={str(value).lower()}" for name, value in flags.items())
+    setting = f" {flags_in_words(flags)}" if flags else ""
     try:
         if flags:
             case = Case(

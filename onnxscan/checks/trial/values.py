@@ -1,7 +1,6 @@
 """The values that a model is tried with, and whether a failure can be their fault."""
 
 from collections.abc import Iterator, Mapping
-from itertools import product
 
 import numpy as np
 from onnx import TensorProto
@@ -15,7 +14,6 @@ from onnxscan.infer.inference import certain_ops
 from onnxscan.ops.entry import entry_of
 from onnxscan.runtime.feeds import feeds_for
 
-_MOST_FLAGS_COMBINED = 2
 _TRIPS = 2
 """Of a loop whose count is an input. The second is the first that reads what the body itself made."""
 
@@ -31,15 +29,6 @@ def fillings(graph: Graph, given: Mapping[str, Array]) -> Iterator[dict[str, Arr
         yield feeds_for(graph, given, seed=1, signed=True)
         for number in (1, 0):
             yield usual | {name: np.full_like(usual[name], number) for name in seeded}
-
-
-def flag_settings(graph: Graph, given: Mapping[str, Array]) -> list[dict[str, bool]]:
-    """So that each branch which a flag of the caller's chooses is run."""
-    deciding = [tensor for tensor in deciding_inputs(graph) if tensor.name not in given]
-    flags = [tensor.name for tensor in deciding if tensor.dtype == TensorProto.BOOL and tensor.size == 1]
-    if len(flags) > _MOST_FLAGS_COMBINED:
-        return [dict.fromkeys(flags, value) for value in (False, True)]
-    return [dict(zip(flags, each, strict=True)) for each in product((False, True), repeat=len(flags))]
 
 
 def may_fail_by_values(op: Operation | None, graph: Graph) -> bool:

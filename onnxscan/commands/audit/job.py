@@ -2,7 +2,6 @@
 
 import gc
 import json
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -163,16 +162,16 @@ def _unexplained_bounds(report: Report, findings: list[Finding]) -> Iterator[Fin
 
 
 def _with_output_error(row: AuditRow, job: Job, against: Path, request: Request) -> AuditRow:
-    from onnxscan.commands.compare.error import output_error  # It takes a while to import.
+    from onnxscan.commands.compare.error import output_distance  # It takes a while to import.
 
     row = replace(row, analyses=(*row.analyses, AGAINST.name))
     try:
-        error = output_error(job.file, against, request, job.sample, replace(job.options.device, name="cpu"))
+        distance = output_distance(job.file, against, request, job.sample, replace(job.options.device, name="cpu"))
     except OnnxScanError as problem:
         reason = str(problem).replace(str(job.file), job.name).replace(str(against), against.name)
     else:
-        if math.isfinite(error):
-            return replace(row, output_error=error)
-        reason = "an output of one of them is missing, has another shape or is not finite"
+        if distance.reason is None:
+            return replace(row, output_error=distance.error)
+        reason = distance.reason
     message = f"Its outputs cannot be held against those of {against.name}: {reason}."
     return replace(row, findings=(*row.findings, Finding(code="not_compared", message=message)))

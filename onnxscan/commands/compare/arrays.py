@@ -11,8 +11,13 @@ from onnxscan.errors import UsageError
 from onnxscan.graph.ir import show
 from onnxscan.graph.weights import Array
 from onnxscan.report.comparison import Difference, Match
+from onnxscan.runtime.distance import Distance, Reference
+from onnxscan.runtime.parts import masked_in
 
 _NARROW_PRECISIONS = {"float16": 1e-2, "bfloat16": 8e-2}
+_SLACK = 5
+"""The distance of a part may be so many times the default rtol."""
+_LEAST_SCALE = 1e-4
 
 
 def match(names: Sequence[str], others: Sequence[str]) -> list[Match]:
@@ -63,7 +68,7 @@ class Tolerance:
         precision = {0: 0, 2: 1e-2, 4: 1e-4}.get(min(widths, default=0), 1e-8)
         if widths and self.computed_in:
             precision = _NARROW_PRECISIONS[self.computed_in]
-        atol = precision * _scale(sizes) if self.atol is None else self.atol
+        atol = precision * _scale(sizes[~masked_in(y)]) if self.atol is None else self.atol
         rtol = precision if self.rtol is None else self.rtol
         beyond = int(np.count_nonzero(errors > atol + rtol * sizes))
         reasons = [
@@ -75,6 +80,9 @@ class Tolerance:
             )
             if count
         ]
+        distance = self._distance(a, b)
+        if self.atol is None and self.rtol is None and not reasons and distance.error > _SLACK * precision:
+            reasons.append(f"a part of it is off by {distance.error:.2%} on its own scale")
         if a.size and np.isnan(a).all() and not reasons:
             reasons.append("every value is NaN on both sides, so nothing was compared")
         return Difference(
@@ -89,7 +97,17 @@ class Tolerance:
             inf_mismatches=infinities,
             atol=atol,
             rtol=rtol,
+            error=_figure(distance.error),
+            changed_best=distance.changed_best,
         )
+
+    def _distance(self, a: Array, b: Array) -> Distance:
+        """Over the values that are finite on both sides. The others are counted apart."""
+        if b.dtype.kind == "f":
+            is_finite = np.isfinite(a) & np.isfinite(b)
+            a, b = np.where(is_finite, a, 0), np.where(is_finite, b, 0)
+        is_narrow = bool(self.computed_in) or np.float16 in (a.dtype, b.dtype)
+        return Reference("", b, is_narrow, _LEAST_SCALE).distance_of(a)
 
 
 def largest_finite(array: Array) -> float:
@@ -101,7 +119,7 @@ def _scale(sizes: Array) -> float:
     """The largest magnitude up to 1, and more only if nearly all are large: a mask of -1e9 must excuse no error."""
     distinct = np.setdiff1d(sizes[:: sizes.size // 65_521 + 1], 0)
     small = float(distinct[distinct.size // 50]) if distinct.size else 0
-    return max(min(float(sizes.max(initial=0)), max(10 * small, 1)), 1e-4)
+    return max(min(float(sizes.max(initial=0)), max(10 * small, 1)), _LEAST_SCALE)
 
 
 def _figure(value: Any) -> float | None:

@@ -11,6 +11,7 @@ from onnxscan.case import Case
 from onnxscan.commands.compare.arrays import Tolerance, match
 from onnxscan.commands.compare.sides import LiveModule, OnnxSide, Recorded, side_of
 from onnxscan.commands.compare.trace import trace
+from onnxscan.commands.compare.variants import other_inputs
 from onnxscan.errors import RunError, UsageError
 from onnxscan.findings import Finding
 from onnxscan.graph import dtypes
@@ -21,6 +22,7 @@ from onnxscan.ops.idioms import mxnet_fault
 from onnxscan.render.comparison import COMPARISON_FORMATS
 from onnxscan.report.comparison import Comparison, Match, OutputDifference
 from onnxscan.runtime.device import Device
+from onnxscan.runtime.distance import Reference, why_nothing_is_shown
 from onnxscan.runtime.feeds import seeded_notes
 from onnxscan.runtime.samples import match_inputs, read_arrays, shapes_for
 from onnxscan.support.arguments import InputShapes, InputValues, Request, Sample, public
@@ -73,18 +75,26 @@ def compare(
         notes += tuple(_rounding_note(side) for side in models if side.is_simulated)
         labels, assumed = (sides[0].label, sides[1].label), models[0].graph.assumed_dims
         result = Comparison(agree=False, sides=labels, assumed_dims=assumed, inputs=tuple(matches), notes=notes)
-        found = []
-        for side in sides:
-            try:
-                found.append(_outputs(side, models[0]))
-            except RunError as error:
-                cause = f"{side.label} does not run: {error}"
-                result = replace(result, error=cause, notes=(*notes, *_hints(models, None)))
-                return result.judged([Finding(code="not_compared", message=f"{cause}.")])
-            progress.advance()
-        outputs = tuple(_differences(found[0], found[1], tolerance))
+        try:
+            found, outputs = _run(sides, models[0], tolerance, progress)
+            references = [_references(found[models[0] is not first])]
+            for change in other_inputs(models[0], other) if all(output.agree for output in outputs) else ():
+                notes += (f"It was also run {change}.",)
+                result = replace(result, notes=notes)
+                found, outputs = _run(sides, models[0], tolerance, progress)
+                references.append(_references(found[models[0] is not first]))
+                if not all(output.agree for output in outputs):
+                    break
+        except RunError as error:
+            result = replace(result, error=str(error), notes=(*notes, *_hints(models, None)))
+            return result.judged([Finding(code="not_compared", message=f"{error}.")])
         if not outputs:
             return result.judged([Finding(code="not_compared", message="Neither side has an output.")])
+        if all(x.agree for x in outputs) and (reason := why_nothing_is_shown(references, models[0].graph)):
+            cause, fix = f"On these inputs {reason}, which shows nothing", "Give a --sample on which it is not."
+            return replace(result, error=f"{cause}. {fix}").judged(
+                [Finding(code="not_compared", message=f"{cause}.", fix=fix)]
+            )
         differing = [output for output in outputs if not output.agree]
         if not differing:
             return replace(result, agree=True, outputs=outputs).judged([])
@@ -94,6 +104,24 @@ def compare(
     message = f"{len(differing)} of {len(outputs)} outputs differ. In {differing[0].name}, {differing[0].reason}."
     nodes = (result.first_divergence,) if result.first_divergence else ()
     return result.judged([Finding(code="outputs_differ", message=message, nodes=nodes)])
+
+
+def _run(
+    sides: Sequence[Side], main: OnnxSide, tolerance: Tolerance, progress: Progress
+) -> tuple[list[dict[str, Array]], tuple[OutputDifference, ...]]:
+    """The outputs of each side, and their differences. Raises RunError."""
+    found = []
+    for side in sides:
+        try:
+            found.append(_outputs(side, main))
+        except RunError as error:
+            raise RunError(f"{side.label} does not run: {error}") from None
+        progress.advance()
+    return found, tuple(_differences(found[0], found[1], tolerance))
+
+
+def _references(outputs: Mapping[str, Array]) -> dict[str, Reference]:
+    return {name: Reference(name, values) for name, values in outputs.items()}
 
 
 def assert_agree(a: Any, b: Any = None, **options: Any) -> Comparison:

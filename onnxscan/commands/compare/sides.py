@@ -100,13 +100,14 @@ class OnnxSide:
 
     def run(self, expose: Sequence[str] = ()) -> dict[str, str]:
         """The file of each output. With `expose` also of those tensors, and with the graph run as it is written."""
+        if self.narrow_type is None:
+            self.runner.provider = self.runner.provider.exact()
         return self.case.outputs(self.runner, [self.feeds], expose=expose, rounds=self.is_simulated, seed=self.seed)[0]
 
 
 @contextmanager
 def onnx_side(source: Source, device: Device, seed: int = 0) -> Iterator[OnnxSide]:
     with opened(source, must_run=True) as prepared, runner_on(device) as runner:
-        runner.provider = runner.provider.exact()
         yield OnnxSide(str(prepared.model.path or "the ModelProto"), prepared, runner, seed)
 
 

@@ -37,7 +37,7 @@ _ON_UV = "MXNet runs in an environment that uv builds on first use (about 300 MB
 
 class Backends:
     def __init__(self, folder: Path, mxnet_python: Path | None, timeout: float, threads: int | None = None) -> None:
-        cpu, cuda = (Provider(gpu, threads=threads).exact() for gpu in (None, 0))
+        cpu, cuda = (Provider(gpu, threads=threads) for gpu in (None, 0))
         self.folder = folder
         self.workers = {
             "torch": Framework(_torch_child(folder / "torch.log"), "in_torch", timeout, cpu),

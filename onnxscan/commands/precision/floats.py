@@ -1,34 +1,41 @@
 """A model in float16 or bfloat16."""
 
-from collections.abc import Set
+from collections.abc import Iterator, Set
 from dataclasses import replace
+from functools import cached_property
 
-from onnxscan.commands.precision.bench import Bench, as_figure
+from onnx import TensorProto
+
+from onnxscan.commands.precision.bench import LEAST_NARROW_SHARE, Bench, as_figure
+from onnxscan.commands.precision.counts import growing_counts
+from onnxscan.commands.precision.positions import arithmetic_on_positions
+from onnxscan.commands.precision.precautions import Precaution, deciding_lengths
 from onnxscan.commands.precision.ranges import Ranges
 from onnxscan.commands.precision.search import Kept, Part, nodes_of, reduced
-from onnxscan.commands.precision.slots import as_converted, writable
-from onnxscan.edit.narrowing import Narrow, narrow_in_the_file, simulate
-from onnxscan.errors import NodeFailed, UsageError
+from onnxscan.commands.precision.slots import as_converted, computes, writable
+from onnxscan.edit.passes.rounding import round_as_on_a_gpu
+from onnxscan.edit.passes.slots import Ends, Narrow, ends_in_the_file, narrow_in_the_file
+from onnxscan.errors import UsageError
 from onnxscan.graph import dtypes
 from onnxscan.graph.ir import DATA
 from onnxscan.graph.model import Node
+from onnxscan.ops.half_kernels import is_not_imitated
 from onnxscan.render.text import counted, first_few
-from onnxscan.report.precision import Precision
+from onnxscan.report.precision import Cause, Precision
+from onnxscan.runtime.distance import Distance
 
 _MOST_TRIALS, _FEWEST_TRIALS, _NODE_TRIALS = 300, 40, 20_000
 """The search tries so many variants divided by the model's nodes, within these bounds."""
+_NEAR_THE_LIMIT = 4
+"""In a model that overflows, a node without MACs is also kept if it would on values so many times larger."""
 
 
 class FloatStudy:
-    def __init__(self, bench: Bench, dtype: int, tolerance: float) -> None:
-        self.bench, self.dtype, self.tolerance = bench, dtype, tolerance
-        in_the_file = {node: slots for node, slots in narrow_in_the_file(bench.graph).items() if node in bench.ops}
-        own = {
-            each
-            for node, slots in in_the_file.items()
-            if bench.ops[node].origin is DATA
-            for each in slots.outputs.values()
-        }
+    def __init__(self, bench: Bench, dtype: int, tolerance: float, narrow_io: bool) -> None:
+        self.bench, self.dtype, self.tolerance, self._narrow_io = bench, dtype, tolerance, narrow_io
+        in_the_file = narrow_in_the_file(bench.graph)
+        on_data = [slots for node, slots in in_the_file.items() if bench.ops[node].origin is DATA]
+        own = {each for slots in on_data for each in slots.outputs.values()}
         if own and dtype not in own:
             raise UsageError(f"the model computes in {dtypes.NAMES[min(own)]} already. Give that as --dtype")
         self.is_narrow_already = bool(own)
@@ -37,71 +44,148 @@ class FloatStudy:
             raise UsageError("the model computes nothing in float32, so there is nothing to convert")
         self.to_write: Narrow | None = None
         """The nodes that are narrow in a model that is safe, if there is one."""
-        self._trials_left = max(_FEWEST_TRIALS, min(_MOST_TRIALS, _NODE_TRIALS // len(self.narrow)))
+        self._most_trials = max(_FEWEST_TRIALS, min(_MOST_TRIALS, _NODE_TRIALS // len(self.narrow)))
+        self._tried: dict[frozenset[Node], Distance] = {}
+        self._notes: list[str] = []
+        if self.is_narrow_already:
+            self._notes.append("The model is narrow already, and is judged against its own widened copy.")
+
+    @cached_property
+    def ends(self) -> Ends:
+        """An input of positions stays as it is."""
+        graph = self.bench.graph
+        if not self._narrow_io:
+            return ends_in_the_file(graph)
+        positions = {x.name for each in self._precautions if each.kind == "position" for x in each.first.inputs}
+        named = [*((x.name, x) for x in graph.inputs), *zip(graph.model.body.outputs, graph.outputs, strict=True)]
+        floats = [name for name, x in named if x.type.kind == "tensor" and x.dtype == TensorProto.FLOAT]
+        return ends_in_the_file(graph) | {name: self.dtype for name in floats if name not in positions}
 
     def judged(self, result: Precision) -> Precision:
-        ranges = Ranges(self.bench, self.narrow, self.dtype)
-        error = self._error_with(frozenset())
+        """It is safe only if no node has to be kept."""
+        ranges, plain = self._ranges, self._distance_with(frozenset())
+        overflows = [Part(first, frozenset(nodes)) for first, nodes in ranges.overflows().items()]
+        masks = [part for part in overflows if ranges.is_a_mask(part.first)]
+        needed = [*(part for part in overflows if part not in masks), *self._kept_untried()]
+        needed += [Part(each.first.node, each.nodes) for each in self._precautions]
+        is_safe = plain.error <= self.tolerance and not needed
+        if len(masks) < len(overflows):
+            needed += self._near_the_limit(nodes_of(masks))
+        if plain.has_another_shape:
+            needed += self._kept_for_a_length()
+        optional = [part for part in masks if part not in needed]
+        kept = Kept(frozenset(), plain) if is_safe else self._search(needed, optional)
         result = replace(
-            result, safe=error <= self.tolerance, error=as_figure(error), headroom=tuple(ranges.headroom())
+            result,
+            safe=is_safe,
+            error=as_figure(plain),
+            reason=plain.reason,
+            changed_best=plain.changed_best,
+            headroom=tuple(ranges.headroom()),
+            causes=tuple(self._causes(kept, overflows, needed)),
         )
-        notes = ["The model is narrow already, and is judged against its own widened copy."] * self.is_narrow_already
-        kept = Kept(frozenset(), error) if result.safe else self._search(ranges)
-        origins = {part.first for part in kept.parts if part.is_an_overflow}
-        others = kept.nodes - nodes_of(part for part in kept.parts if part.is_an_overflow)
-        result = replace(result, causes=tuple(ranges.causes(origins, others)))
+        result = self._with_the_fix(result, kept)
+        return replace(result, notes=(*result.notes, *self._notes))
+
+    @cached_property
+    def _ranges(self) -> Ranges:
+        return Ranges(self.bench, self.narrow, self.dtype)
+
+    @cached_property
+    def _precautions(self) -> list[Precaution]:
+        found = [*arithmetic_on_positions(self.bench.graph), *growing_counts(self.bench.case, self._ranges)]
+        if self.dtype == TensorProto.BFLOAT16:  # It has the range for any count.
+            found = [each for each in found if each.kind != "count" or each.first.key == "CumSum"]
+        return [each for each in found if not self.is_narrow_already or not each.nodes.isdisjoint(self.narrow)]
+
+    def _kept_untried(self) -> Iterator[Part]:
+        ops = self.bench.ops
+        never_run = self._ranges.never_run()
+        if computing := [node for node in never_run if computes(ops[node])]:
+            self._notes.append(
+                f"No sample took the branch that needs {first_few([node.name for node in computing], 2)}. "
+                "That stays in float32. Give a --sample that takes it."
+            )
+            yield Part(computing[0], frozenset(never_run))
+        if unlike := [node for node in self.narrow if is_not_imitated(ops[node])]:
+            kinds = first_few(list(dict.fromkeys(node.key for node in unlike)), 3)
+            self._notes.append(f"CUDA sums {kinds} in 16 bits, which cannot be imitated, so it stays in float32.")
+            yield Part(unlike[0], frozenset(unlike))
+
+    def _near_the_limit(self, masks: Set[Node]) -> list[Part]:
+        near = [node for nodes in self._ranges.overflows(_NEAR_THE_LIMIT).values() for node in nodes]
+        light = [node for node in near if node not in masks and not self.bench.macs_of([node])]
+        return [Part(light[0], frozenset(light))] if light else []
+
+    def _kept_for_a_length(self) -> list[Part]:
+        """Unless that is nearly the whole model, as before a detector's threshold."""
+        deciding = [node for node in deciding_lengths(self.bench.graph) if node in self.narrow]
+        if not deciding or 1 - self.bench.macs_share(deciding) < LEAST_NARROW_SHARE:
+            return []
+        self._notes.append(f"The {counted(len(deciding), 'node')} that decide the length of an output stay in float32.")
+        return [Part(deciding[0], frozenset(deciding))]
+
+    def _search(self, needed: list[Part], masks: list[Part]) -> Kept:
+        """Values beyond the range are the usual cause, so keeping just the nodes that touch them is tried first."""
+        self.bench.progress.advance(0, "Looking for the nodes to keep")
+        groups = [masks]
+        start = first = Kept(frozenset([*needed, *masks]), self._distance_with(nodes_of([*needed, *masks])))
+        if start.distance.error > self.tolerance:
+            kept_anyway = first.nodes
+            singles = [Part(node, frozenset([node])) for node in self.narrow if node not in kept_anyway]
+            heavy = [part for part in singles if self.bench.macs_of(part.nodes)]
+            light = [part for part in singles if not self.bench.macs_of(part.nodes)]
+            tiny = [part for part in light if self._ranges.touches_tiny_values(part.first)]
+            groups = [heavy, [part for part in light if not self._ranges.touches_tiny_values(part.first)], tiny, masks]
+            start = Kept(start.parts.union(singles), self._distance_with(frozenset(self.narrow)))
+        if start.distance.error > self.tolerance:  # As when the declared type of an output is too narrow for it.
+            return first._replace(distance=start.distance)
+        return reduced(start, groups, self._distance_with, self.tolerance, self._may_go_on)
+
+    def _causes(self, kept: Kept, overflows: list[Part], needed: list[Part]) -> list[Cause]:
+        """In the order of their nodes."""
+        ranges, order = self._ranges, {node.name: place for place, node in enumerate(self.bench.ops)}
+        found = [ranges.overflow_at(part.first, part.nodes) for part in overflows if part in kept.parts]
+        found += ranges.other_causes(nodes_of(kept.parts.difference(overflows, needed)))
+        for kind, op, _ in self._precautions:
+            found.append(self.bench.cause(op.node, kind, op.output.name, None))
+        return sorted({cause.node: cause for cause in reversed(found)}.values(), key=lambda cause: order[cause.node])
+
+    def _with_the_fix(self, result: Precision, kept: Kept) -> Precision:
         if not kept.is_finished:
-            notes.append("The search was cut short, so fewer nodes might do.")
+            self._notes.append("The search was cut short, so fewer nodes might do.")
         narrow = self._without(kept.nodes)
         is_a_fix = narrow and (self.bench.macs_of(narrow) or not self.bench.macs_of(self.narrow))
-        if kept.error > self.tolerance or not is_a_fix:
+        if kept.distance.error > self.tolerance or not is_a_fix:
             why = "to keep to the tolerance, all the work must stay in float32"
-            if kept.error > self.tolerance and any(x.dtype == self.dtype for x in self.bench.graph.outputs):
-                why = f"an output is declared {result.dtype}, which cannot hold its values. Export it in float32"
-            notes.append(f"No set of nodes is enough: {why}.")
-            return replace(result, notes=(*result.notes, *notes))
+            if kept.distance.error > self.tolerance and self.ends:
+                remedy = "Drop --narrow-io" if self._narrow_io else "Export it in float32"
+                why = f"an input or an output is {result.dtype}, which cannot hold its values. {remedy}"
+            self._notes.append(f"No set of nodes is enough: {why}.")
+            return result
         self.to_write = writable(narrow, self.bench.ops, self.dtype)
         if left := [node for node in narrow if node not in self.to_write and not self.is_narrow_already]:
             which = f"{counted(len(left), 'node')} ({first_few(list(dict.fromkeys(node.key for node in left)), 4)})"
-            notes.append(f"The written model leaves {which} in float32, or onnxruntime would not load it.")
+            self._notes.append(f"The written model leaves {which} in float32, or onnxruntime would not load it.")
+        keep = kept.nodes.intersection(self.narrow) if self.is_narrow_already else kept.nodes
         return replace(
             result,
-            keep=tuple(node.name for node in self.narrow if node in kept.nodes),
-            kept_error=kept.error,
+            keep=tuple(node.name for node in self.bench.ops if node in keep),
+            kept_error=kept.distance.error,
+            kept_changed_best=kept.distance.changed_best,
             narrow_macs_share=self.bench.macs_share(self.to_write),
-            notes=(*result.notes, *notes),
         )
 
-    def _search(self, ranges: Ranges) -> Kept:
-        """Values beyond the range are the usual cause, so keeping just the nodes that touch them is tried first."""
-        self.bench.progress.advance(0, "Looking for the nodes to keep")
-        overflows = [Part(first, frozenset(nodes), is_an_overflow=True) for first, nodes in ranges.overflows().items()]
-        masks = [part for part in overflows if ranges.is_from_a_constant(part.first)]
-        groups = [masks, [part for part in overflows if part not in masks]]
-        start = Kept(frozenset(overflows), self._error_with(nodes_of(overflows)) if overflows else float("inf"))
-        if start.error > self.tolerance:
-            singles = [Part(node, frozenset([node])) for node in self.narrow if node not in start.nodes]
-            heavy = [part for part in singles if self.bench.macs_of(part.nodes)]
-            light = [part for part in singles if not self.bench.macs_of(part.nodes)]
-            tiny = [part for part in light if ranges.touches_tiny_values(part.first)]
-            groups = [heavy, [part for part in light if not ranges.touches_tiny_values(part.first)], tiny, *groups]
-            start = Kept(start.parts.union(singles), self._error_with(frozenset(self.narrow)))
-        if start.error > self.tolerance:  # As when the declared type of an output is too narrow for it.
-            return Kept(frozenset(overflows), start.error)
-        return reduced(start, groups, self._error_with, self.tolerance, self._may_go_on)
-
     def _may_go_on(self) -> bool:
-        return self._trials_left > 0 and not self.bench.is_out_of_time
+        return len(self._tried) < self._most_trials and not self.bench.is_out_of_time
 
     def _without(self, kept: Set[Node]) -> Narrow:
         return {node: slots for node, slots in self.narrow.items() if node not in kept}
 
-    def _error_with(self, kept: frozenset[Node]) -> float:
-        """A model may also fail for its rounded values, as with an index that is computed from them."""
-        self._trials_left -= 1
-        editor = self.bench.editor()
-        simulate(editor, self._without(kept))
-        try:
-            return self.bench.error_of(editor)
-        except NodeFailed:
-            return float("inf")
+    def _distance_with(self, kept: frozenset[Node]) -> Distance:
+        kept = kept.intersection(self.narrow)
+        if kept not in self._tried:
+            editor = self.bench.editor()
+            round_as_on_a_gpu(editor, self.bench.graph, self._without(kept), self.ends)
+            self._tried[kept] = self.bench.distance_of(editor)
+        return self._tried[kept]

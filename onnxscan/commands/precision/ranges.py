@@ -1,18 +1,20 @@
 """What the float32 run shows of each narrow node's values, held against the range of the type."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from onnxscan.commands.precision.bench import Bench
-from onnxscan.edit.narrowing import Narrow
-from onnxscan.edit.statistics import Place, magnitudes
+from onnxscan.commands.precision.slots import computes
+from onnxscan.edit.passes.slots import Narrow
+from onnxscan.edit.passes.statistics import Place, magnitudes
 from onnxscan.edit.weights import largest, limits_of
-from onnxscan.graph.ir import BIND, Tensor
+from onnxscan.graph.ir import BIND, DATA, Tensor
 from onnxscan.graph.model import Node
 from onnxscan.graph.weights import Stored
+from onnxscan.ops.half_kernels import largest_on_the_way
 from onnxscan.report.precision import Cause, Headroom
 
 _LOST_BITS = 4
@@ -24,11 +26,12 @@ _NEAREST = 5
 class Figures(NamedTuple):
     peak: float
     tiny_share: float
+    size: float = 1
+    """0 if it was never computed."""
 
 
 class Ranges:
     def __init__(self, bench: Bench, narrow: Narrow, dtype: int) -> None:
-        """It makes the bench's run in float32."""
         self.bench, self._limits, self.most = bench, limits_of(dtype), largest(dtype)
         self._tiny = float(self._limits.smallest_normal) / 2**_LOST_BITS
         self.places = {
@@ -40,21 +43,44 @@ class Ranges:
         }
         places = [place for own in self.places.values() for place in own]
         computed = [place for place in places if not self._tensor(place).stored]
-        found = bench.run_in_float32(computed, partial(magnitudes, self._tiny, bench.graph.model.opsets[""]))
+        found = bench.figures_of(computed, partial(magnitudes, self._tiny, bench.graph.model.opsets[""]))
         self._figures = {place: Figures(*figures) for place, figures in found.items()}
         stored = {place: each for place in places if (each := self._tensor(place).stored)}
         of_stored = {each: self._stored_figures(each) for each in set(stored.values())}
         self._figures |= {place: of_stored[each] for place, each in stored.items()}
+        self._on_the_way = {node: self._largest_on_the_way(node) for node in narrow}
 
-    def overflows(self) -> dict[Node, set[Node]]:
-        """Each node at which values leave the range, with all nodes that then touch such values, itself included."""
+    def never_run(self) -> list[Node]:
+        """Those in a branch that no sample took or a loop without a pass, and those that only such nodes read."""
+        bodies = list(self.bench.graph.model.body.walk())
+        computed = {node: [x for x in self.places[node] if not self._tensor(x).stored] for node in self.places}
+        inside = [node for body in bodies[1:] for node in body.nodes if node in computed]
+        found = {node for node in inside if not any(self._of(place).size for place in computed[node])}
+        needed = {name for body in bodies for name in body.outputs}
+        for node in reversed(self.bench.ops) if found else ():
+            if node not in found and needed.isdisjoint(node.outputs):
+                found.add(node)
+            elif node not in found:
+                needed.update(node.inputs)
+        return [node for node in self.places if node in found]
+
+    def peak_of(self, node: Node) -> float:
+        """Of its first result."""
+        return self._of(Place(node, True, 0)).peak
+
+    def overflows(self, margin: float = 1) -> dict[Node, set[Node]]:
+        """Each node at which values leave the range, with all nodes that then touch such values, itself included.
+
+        With a `margin`, values count that would leave it if they were so many times larger.
+        """
         touched: dict[Node, set[Node]] = {}
         origins_of: dict[Node, set[Node]] = {}
         for node, own in self.places.items():
-            beyond = [place for place in own if self._of(place).peak > self.most]
+            beyond = [place for place in own if margin * self._of(place).peak > self.most]
             makers = [self._maker(place) for place in beyond if not place.is_output]
             origins = {origin for maker in makers if maker in origins_of for origin in origins_of[maker]}
-            if beyond and not (makers and all(maker in origins_of for maker in makers)):
+            is_beyond = beyond or margin * self._on_the_way[node] > self.most
+            if is_beyond and not (makers and all(maker in origins_of for maker in makers)):
                 origins.add(node)
             if origins:
                 origins_of[node] = origins
@@ -62,43 +88,59 @@ class Ranges:
                 touched.setdefault(origin, set()).add(node)
         return touched
 
-    def is_from_a_constant(self, node: Node) -> bool:
-        """As a mask is, which is mostly harmless."""
-        return any(self._of(place).peak > self.most and self._tensor(place).stored for place in self.places[node])
+    def is_a_mask(self, origin: Node) -> bool:
+        """Whether the large values are constants, or are fed as a mask. Those are mostly harmless."""
+        tensors = [self._tensor(place) for place in self.places[origin] if self._of(place).peak > self.most]
+        fed = self.bench.graph.inputs
+        return any(x.origin is not DATA or (x in fed and "mask" in x.name.lower()) for x in tensors)
+
+    def overflow_at(self, origin: Node, touching: Set[Node]) -> Cause:
+        """At the first node that computes with the values, since another only hands them on."""
+        node = next((each for each in self.places if each in touching and computes(self.bench.ops[each])), origin)
+        place = next((place for place in self.places[node] if self._of(place).peak > self.most), None)
+        if place:
+            return self._cause("overflow", place)
+        return self.bench.cause(node, "overflow", node.inputs[0], self._on_the_way[node], self.most)
 
     def touches_tiny_values(self, node: Node) -> bool:
         return any(self._of(place).tiny_share >= _UNDERFLOWING_SHARE for place in self.places[node])
 
-    def causes(self, origins: Set[Node], others: Set[Node]) -> Iterator[Cause]:
-        """From the overflows and the other nodes that had to be kept.
-
-        Each connected part of the others starts with an underflow if it has one, and else with its first rounding.
-        """
-        parts = self._connected(others)
-        underflows = {node: place for node in others if (place := self._first_underflow(node, others))}
-        for node, own in self.places.items():
-            if node in origins:
-                yield self._cause("overflow", next(place for place in own if self._of(place).peak > self.most))
-            elif node in underflows:
+    def other_causes(self, kept: Set[Node]) -> Iterator[Cause]:
+        """Each connected part of the kept nodes starts with its underflow, or else with its first rounding."""
+        parts, computing = self._connected(kept), {node for node in kept if computes(self.bench.ops[node])}
+        underflows = {node: place for node in computing if (place := self._first_underflow(node, kept, computing))}
+        for node in [each for each in self.places if each in computing]:
+            is_first = not self._follows(self._makers(node), kept, computing)
+            if node in underflows:
                 yield self._cause("underflow", underflows[node])
-            elif node in others and parts[node].isdisjoint(underflows) and others.isdisjoint(self._makers(node)):
-                yield self._cause("rounding", max(reversed(own), key=lambda place: self._of(place).peak))
+            elif is_first and parts[node].isdisjoint(underflows):
+                yield self._cause("rounding", max(reversed(self.places[node]), key=lambda x: self._of(x).peak))
+
+    def _follows(self, makers: Iterable[Node | None], kept: Set[Node], computing: Set[Node]) -> bool:
+        """Whether one of the makers is a kept node that computes, or hands on the result of one."""
+        own = [maker for maker in makers if maker and maker in kept]
+        return any(maker in computing or self._follows(self._makers(maker), kept, computing) for maker in own)
 
     def headroom(self) -> Iterator[Headroom]:
         """Of the results that are nearest to the limit, and within it. One that only passes another on is left out."""
         results = [place for own in self.places.values() for place in own if place.is_output]
-        by_peak = {self._of(place).peak: place for place in reversed(results) if 0 < self._of(place).peak <= self.most}
+        peaks = {place: max(self._of(place).peak, self._on_the_way[place.node]) for place in reversed(results)}
+        by_peak = {peak: place for place, peak in peaks.items() if 0 < peak <= self.most}
         for peak in sorted(by_peak, reverse=True)[:_NEAREST]:
             place = by_peak[peak]
             yield Headroom(
                 node=place.node.name, tensor=self._tensor(place).name, magnitude=peak, factor=self.most / peak
             )
 
-    def _first_underflow(self, node: Node, kept: Set[Node]) -> Place | None:
+    def _first_underflow(self, node: Node, kept: Set[Node], computing: Set[Node]) -> Place | None:
         """None if it has none, or only goes on with that of an earlier kept node."""
         tiny = [place for place in self.places[node] if self._of(place).tiny_share >= _UNDERFLOWING_SHARE]
-        is_passed_on = any(not place.is_output and self._maker(place) in kept for place in tiny)
-        return tiny[0] if tiny and not is_passed_on else None
+        makers = [self._maker(place) for place in tiny if not place.is_output]
+        return tiny[0] if tiny and not self._follows(makers, kept, computing) else None
+
+    def _largest_on_the_way(self, node: Node) -> float:
+        peak_in, peak_out = (self._of(Place(node, is_output, 0)).peak for is_output in (False, True))
+        return largest_on_the_way(self.bench.ops[node], peak_in, peak_out) if peak_in else 0
 
     def _connected(self, nodes: Set[Node]) -> dict[Node, set[Node]]:
         parts = {node: {node} for node in nodes}
@@ -115,7 +157,7 @@ class Ranges:
         return self.bench.cause(place.node, kind, self._tensor(place).name, peak, limits[kind])
 
     def _of(self, place: Place) -> Figures:
-        return self._figures.get(place, Figures(0, 0))
+        return self._figures.get(place, Figures(0, 0, 0))
 
     def _tensor(self, place: Place) -> Tensor:
         op = self.bench.ops[place.node]

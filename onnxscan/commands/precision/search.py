@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from onnxscan.graph.model import Node
+from onnxscan.runtime.distance import Distance
 
 _MARGIN = 0.5
 """A part is let go if the error then stays under this share of the tolerance, or hardly rises.
@@ -19,14 +20,13 @@ class Part(NamedTuple):
 
     first: Node
     nodes: frozenset[Node]
-    is_an_overflow: bool = False
 
 
 class Kept(NamedTuple):
     parts: frozenset[Part]
-    error: float
+    distance: Distance
     is_finished: bool = True
-    """Else some of the parts may be needless."""
+    """False if the search was cut short, so that some of the parts may be needless."""
 
     @property
     def nodes(self) -> frozenset[Node]:
@@ -40,7 +40,7 @@ def nodes_of(parts: Iterable[Part]) -> frozenset[Node]:
 def reduced(
     start: Kept,
     groups: Iterable[Sequence[Part]],
-    error_with: Callable[[frozenset[Node]], float],
+    distance_with: Callable[[frozenset[Node]], Distance],
     tolerance: float,
     may_go_on: Callable[[], bool],
 ) -> Kept:
@@ -49,9 +49,9 @@ def reduced(
     while waiting and may_go_on():
         group = waiting.popleft()
         fewer = kept.parts.difference(group)
-        error = kept.error if nodes_of(fewer) == kept.nodes else error_with(nodes_of(fewer))
-        if error <= min(tolerance, max(_MARGIN * tolerance, _HARDLY * kept.error)):
-            kept = Kept(fewer, error)
+        distance = distance_with(nodes_of(fewer))
+        if distance.error <= min(tolerance, max(_MARGIN * tolerance, _HARDLY * kept.distance.error)):
+            kept = Kept(fewer, distance)
         elif len(group) > 1:
             waiting += group[: len(group) // 2], group[len(group) // 2 :]
     return kept._replace(is_finished=not waiting)

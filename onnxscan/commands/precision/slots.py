@@ -8,12 +8,15 @@ from onnxscan.backends.onnxruntime.fusions import crashes_the_optimiser_in_float
 from onnxscan.backends.onnxruntime.releases.table import Parameter, Schema, newest
 from onnxscan.backends.onnxruntime.support import FLOAT, FLOAT16, Support
 from onnxscan.backends.onnxruntime.usage import tensor_of, usage_of
-from onnxscan.edit.narrowing import Narrow, Slots
+from onnxscan.edit.passes.slots import Narrow, Slots
+from onnxscan.graph import dtypes
 from onnxscan.graph.ir import DATA, Operation, Tensor
 from onnxscan.graph.limits import MAX_RANK
 from onnxscan.graph.model import Node
+from onnxscan.graph.signature import Role
 from onnxscan.ops.entry import Kind, entry_of, kind_of
 from onnxscan.ops.idioms import is_a_cast
+from onnxscan.ops.traffic import COPY, FREE
 from onnxscan.runtime.provider import CPU, CUDA
 
 
@@ -49,11 +52,20 @@ def writable(narrow: Narrow, ops: Mapping[Node, Operation], dtype: int) -> dict[
     return found
 
 
+def computes(op: Operation) -> bool:
+    """Other nodes only hand values on, so no harm starts there. A cast of integers makes new floats."""
+    entry = entry_of(op.node)
+    if is_a_cast(op):
+        return op.inputs[0].dtype not in dtypes.FLOATS
+    return not (entry.moves or entry.cost in (COPY, FREE) or op.signature.looks_only)
+
+
 def _can_be_converted(op: Operation) -> bool:
     """Arithmetic on a few sizes stays as it is, since a rounded size would be another shape."""
     if (
         op.node.bodies
         or op.node.stored
+        or Role.SHAPE in op.roles[:1]
         or kind_of(op) in (Kind.QUANTISER, Kind.DEQUANTISER)
         or entry_of(op.node).random
     ):

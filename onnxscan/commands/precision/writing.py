@@ -1,49 +1,98 @@
-"""Write the narrow model, and check what was written."""
+"""Write the narrow model, if the file itself proves to be right."""
 
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from onnxscan.commands.precision.bench import Bench
-from onnxscan.edit.editor import Editor
-from onnxscan.edit.flatten import FlatModel
-from onnxscan.edit.narrowing import Narrow, convert, narrow_in_the_file, simulate
-from onnxscan.edit.save import LARGEST_FILE, WeightFile, save_beside, save_whole, size_with_weights
-from onnxscan.graph.ir import Graph
-from onnxscan.runtime.rebuild import flattened, writing_to
+from onnxscan.analyses.prepared import PreparedModel
+from onnxscan.case import Case
+from onnxscan.commands.precision.bench import LEAST_NARROW_SHARE, Bench, as_figure
+from onnxscan.commands.precision.floats import FloatStudy
+from onnxscan.commands.precision.integers import IntegerStudy
+from onnxscan.edit.editor import Pass
+from onnxscan.edit.passes.narrowing import narrow_nodes
+from onnxscan.edit.passes.preparing import declare_outputs, expand_functions, freeze_weights
+from onnxscan.edit.passes.widening import widen
+from onnxscan.edit.publish import write_edited
+from onnxscan.errors import RunError
+from onnxscan.graph.model import Model
+from onnxscan.graph.opening import open_model
+from onnxscan.predict.options import PredictionOptions
+from onnxscan.predict.predictor import Predictor
+from onnxscan.report.precision import Precision
+from onnxscan.runtime import tasks
+from onnxscan.runtime.distance import Distance
 
 
-def weights_beside(path: Path) -> Path:
-    return Path(f"{path}.data")
+class Writer:
+    """Its `result` gains the predictions, and the path or the reason that there is none."""
 
+    def __init__(
+        self, result: Precision, bench: Bench, destination: Path | None, target: PredictionOptions | None
+    ) -> None:
+        self.result, self._bench, self._destination, self._target = result, bench, destination, target
 
-def files_written_for(destination: Path | None) -> list[Path]:
-    return [destination, weights_beside(destination)] if destination else []
+    def write_floats(self, study: FloatStudy) -> None:
+        if study.to_write is None:
+            return
+        graph = self._bench.graph
+        passes: list[Pass] = [
+            expand_functions,
+            partial(freeze_weights, graph=graph),
+            partial(declare_outputs, graph=graph),
+            widen,
+            partial(narrow_nodes, narrow=study.to_write, ends=study.ends),
+        ]
+        self._write(graph.model, passes, self._distance_as_on_a_gpu)
 
+    def write_integers(self, study: IntegerStudy) -> None:
+        if study.to_write:
+            self._write(
+                open_model(study.to_write), [expand_functions], lambda draft, _: study.quantiser.distance_of(draft)
+            )
 
-@contextmanager
-def drafted(graph: Graph, narrow: Narrow, destination: Path | None) -> Iterator[Path]:
-    """The converted model, in a folder beside the destination from which `publish` can move it at once."""
-    with tempfile.TemporaryDirectory(prefix=".onnxscan-", dir=destination.parent if destination else None) as folder:
-        path = Path(folder, destination.name if destination else "narrow.onnx")
-        with writing_to(path.parent.parent):
-            flat = FlatModel(graph, for_editing=True)
-            proto = convert(Editor(flat), narrow)
-            if size_with_weights(proto, flat.weights) < LARGEST_FILE:
-                save_whole(proto, flat.weights, path)
-            else:
-                save_beside(proto, flat.weights, path, WeightFile(weights_beside(path)))
-        yield path
+    def _write(self, model: Model, passes: Sequence[Pass], measure: Callable[[Path, Case], Distance]) -> None:
+        objection = write_edited(model, passes, self._destination, partial(self._objection_to, measure))
+        if objection:
+            self.result = replace(self.result, notes=(*self.result.notes, f"Nothing was written, since {objection}."))
+        elif self._destination:
+            self.result = replace(self.result, written=str(self._destination))
 
+    def _objection_to(self, measure: Callable[[Path, Case], Distance], draft: Path) -> str | None:
+        narrow = Case(PreparedModel(open_model(draft)), self._bench.case.request)
+        if self._target:
+            predictor = Predictor(self._target)
+            before, after = (predictor.predict(x.graph, x.evaluation.costs).whole for x in (self._bench.case, narrow))
+            self.result = replace(self.result, predicted=before, narrow_predicted=after)
+        if self._destination is None:
+            return None
+        if (share := self.result.narrow_macs_share or 0) < LEAST_NARROW_SHARE:
+            return f"only {share:.1%} of the MACs that the samples ran would be {self.result.dtype}"
+        if self.result.quantisation and self._falls_to_the_cpu():
+            return f"the quantised model would leave nodes to the CPU on {self._target and self._target.target.name}"
+        try:
+            distance = measure(draft, narrow)
+        except RunError as reason:
+            return f"the converted model did not load: {reason}"
+        self.result = replace(self.result, kept_error=as_figure(distance), kept_changed_best=distance.changed_best)
+        return (
+            "the converted model was over the tolerance when it was loaded again"
+            if distance.error > self.result.tolerance
+            else None
+        )
 
-def publish(draft: Path, destination: Path) -> None:
-    if weights_beside(draft).exists():
-        weights_beside(draft).replace(weights_beside(destination))
-    draft.replace(destination)
+    def _falls_to_the_cpu(self) -> bool:
+        """With more nodes than the float32 model does."""
+        before, after = (
+            x.placement.cpu_nodes if x and x.placement else 0
+            for x in (self.result.predicted, self.result.narrow_predicted)
+        )
+        return after > before
 
-
-def error_of_the_file(graph: Graph, bench: Bench) -> float:
-    editor = Editor(flattened(graph, for_editing=True, seed=bench.seed))
-    simulate(editor, narrow_in_the_file(graph))
-    return bench.error_of(editor)
+    def _distance_as_on_a_gpu(self, draft: Path, narrow: Case) -> Distance:
+        bench = self._bench
+        distance = bench.distance_of(bench.runs.as_on_a_gpu(narrow.graph))
+        if self.result.dtype == "float16":  # The CPU provider has too few kernels for bfloat16.
+            bench.runner.run(tasks.START, tasks.ModelFile(model=str(draft)))
+        return distance

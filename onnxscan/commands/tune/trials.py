@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from onnxscan.commands.compare.arrays import largest_finite
 from onnxscan.errors import RunError
 from onnxscan.graph.weights import Array
 from onnxscan.report.tuning import Trial
 from onnxscan.runtime import tasks
+from onnxscan.runtime.distance import Reference
 from onnxscan.runtime.runner import Runner
 from onnxscan.runtime.worker.settings import OPTIMISED, Setting
 from onnxscan.support.progress import Progress
@@ -19,9 +19,9 @@ Names = tuple[str, ...]
 
 
 class Trials:
-    def __init__(self, runner: Runner, job: tasks.Run, progress: Progress) -> None:
+    def __init__(self, runner: Runner, job: tasks.Run, is_random: bool, progress: Progress) -> None:
         """It measures the defaults, which settles the device. Raises RunError."""
-        self.runner, self.job, self.progress = runner, job, progress
+        self.runner, self.job, self._is_random, self.progress = runner, job, is_random, progress
         self.settings: dict[str, Setting] = {}
         self.is_approximate = self.could_not_take_turns = False
         self._expected: dict[str, str] = {}
@@ -43,6 +43,7 @@ class Trials:
         return {
             **self.job,
             "like": self._expected,
+            "is_random": self._is_random,
             "settings": settings,
             "prefix": "tried" if names else "expected",
         }
@@ -69,8 +70,12 @@ def _all_agree(found: Mapping[str, str], expected: Mapping[str, str]) -> bool:
 
 
 def _agree(found: Array, expected: Array) -> bool:
-    """Other kernels add in another order, so floats may differ by a thousandth of the largest, or more if short."""
-    if found.shape != expected.shape or expected.dtype.kind != "f":
+    """Other kernels add in another order, so floats may be off by a thousandth, or by more if they are short."""
+    if (
+        expected.dtype.kind != "f"
+        or found.shape != expected.shape
+        or not np.array_equal(np.isnan(found), np.isnan(expected))
+    ):
         return bool(np.array_equal(found, expected))
-    share = max(1e-3, 10 * float(np.finfo(expected.dtype).eps))
-    return bool(np.allclose(found, expected, rtol=0, atol=share * largest_finite(expected), equal_nan=True))
+    found, expected = (np.where(np.isnan(each), 0, each) for each in (found, expected))
+    return Reference("", expected).distance_of(found).error <= max(1e-3, 10 * float(np.finfo(expected.dtype).eps))

@@ -10,6 +10,7 @@ from onnxscan.commands.tune.trials import Trials
 from onnxscan.errors import UsageError
 from onnxscan.graph.ir import Graph
 from onnxscan.graph.types import declared_dims
+from onnxscan.ops.entry import entry_of
 from onnxscan.render.text import byte_size
 from onnxscan.report.tuning import Tuning
 from onnxscan.runtime.device import Device
@@ -46,10 +47,11 @@ def tune(
     with opened(model, must_run=True) as prepared, runner_on(place) as runner:
         case = Case(prepared, Request(inputs, dims, values), sample)
         graph, flat = case.graph, flattened(case.graph)
-        file = as_it_is(graph) or working_copy(flat, runner.folder / "model.onnx")
+        is_random = bool(graph.ops_where(lambda node: entry_of(node).random))  # The working copy has seeds.
+        file = (None if is_random else as_it_is(graph)) or working_copy(flat, runner.folder / "model.onnx")
         feeds = save_feeds(case.feeds(), runner.folder)
         with with_real_names(flat), Progress("Measuring the defaults", None) as progress:
-            trials = Trials(runner, {**file, "feeds": feeds}, progress)
+            trials = Trials(runner, {**file, "feeds": feeds}, is_random, progress)
             for_memory = MEMORY_SETTINGS[runner.provider.kind]
             cores = psutil.cpu_count(logical=False) or 1
             for_speed = speed_settings(runner.provider, cores, _named_sizes(graph))

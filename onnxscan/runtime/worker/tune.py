@@ -31,6 +31,9 @@ _started: list[Callable[[], object]] = []
 def with_settings(job: TuningRun, context: Context) -> Tuned:
     """Memory, times, and the file of each output."""
     running, feeds, found = timed(job, context, partial(_start, job, context))
+    if job["is_random"]:
+        del running
+        running = _start(job, context)
     return {**found, "outputs": outputs.saved(job["prefix"], context, running, feeds)}
 
 

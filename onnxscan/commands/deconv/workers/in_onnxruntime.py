@@ -14,6 +14,7 @@ def start(job: None, context: Context) -> str:
 
 def handle(job: CaseJob, context: Context) -> None:
     """On CUDA, a node that would fall to the CPU is refused: it would say nothing about CUDA."""
-    running = session.start({"model": job["model"]}, context.provider, session.options(), only_device=True)
     with np.load(job["arrays"]) as stored:
+        provider = context.provider.exact() if stored["x"].dtype == np.float32 else context.provider
+        running = session.start({"model": job["model"]}, provider, session.options(), only_device=True)
         np.save(job["result"], running.run(None, {running.get_inputs()[0].name: stored["x"]})[0])

@@ -1,4 +1,4 @@
-"""The sizes that a model is tried at."""
+"""Other sizes that a model takes, for trying it at them."""
 
 from collections.abc import Callable, Collection, Iterator
 
