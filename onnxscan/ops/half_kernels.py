@@ -25,6 +25,11 @@ def stores_its_sum(op: Operation) -> bool:
     """A mean does over the first or the last axes. Over others it goes through cuDNN, in float32."""
     if op.key != "ReduceMean":
         return op.key in ("ReduceLogSum", "ReduceLogSumExp", "CumSum")
+    return reduces_outer_axes(op)
+
+
+def reduces_outer_axes(op: Operation) -> bool:
+    """The first or the last ones, without counting axes of length 1. True if that is unknown."""
     with suppress(*NO_RESULT):
         dims = op.inputs[0].dims
         named = values.operand(op, "axes")

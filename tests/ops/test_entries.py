@@ -96,8 +96,11 @@ def test_a_damaged_node_is_counted_or_explained(row):
 
 
 def test_operators_are_named_only_under_ops_and_where_runtimes_are_known():
-    """Control flow is walked elsewhere, Constants are loaded, and check-deconv is about one operator."""
-    may_name = {"ops", "backends", "checks", "edit", "deconv"}
+    """Control flow is walked elsewhere, Constants are loaded, and check-deconv is about one operator.
+
+    The worker that calls onnxruntime's quantiser knows what that writes.
+    """
+    may_name = {"ops", "backends", "checks", "edit", "deconv", "quantise.py"}
     keys = (
         OPERATORS.keys() - {"If", "Loop", "Scan", "SequenceMap", "Constant"} - {"Shape", "Size"}
     )  # These two are also headings.

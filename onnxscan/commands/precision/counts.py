@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from onnxscan.case import Case
-from onnxscan.commands.precision.precautions import WAVES, Precaution
+from onnxscan.commands.precision.precautions import Precaution
 from onnxscan.commands.precision.ranges import Ranges
 from onnxscan.graph import dtypes
 from onnxscan.graph.faults import NO_RESULT
@@ -14,40 +14,38 @@ from onnxscan.graph.model import Node
 from onnxscan.graph.signature import Role
 from onnxscan.ops import values
 from onnxscan.ops.entry import Kind, kind_of
+from onnxscan.ops.growth import grows_with_its_count, is_a_mean, is_a_running_sum, is_a_sum, scales_down
 from onnxscan.ops.half_kernels import stores_its_sum, terms_of_its_sum
 from onnxscan.sizing.hints import open_axes
 from onnxscan.sizing.others import second_sizes
 from onnxscan.sizing.space import Space
 from onnxscan.sizing.valid import valid_sizes
 
-_SUMS = "ReduceSum", "ReduceSumSquare", "ReduceL1", "CumSum"
-"""Their results grow with the count."""
-_SCALING_DOWN = ("Div", "Reciprocal", "Log", "Softmax", "Sigmoid", "Tanh", *WAVES)
 _LAYERS = Kind.CONVOLUTION, Kind.MATMUL, Kind.ATTENTION, Kind.RECURRENT, Kind.CONTROL_FLOW
 
 
 def growing_counts(case: Case, ranges: Ranges) -> Iterator[Precaution]:
     """Those that leave the range at some size that the model takes. A running sum is harmed long before that."""
     graph = case.graph
-    if not any(op.key == "ReduceMean" or _counts(op) for op in graph.every_op):
+    if not any(is_a_mean(op) or _counts(op) for op in graph.every_op):
         return
     most = _largest_counts(Space(case.prepared.inference, case.sizes))
     for op in [each for each in graph.every_op if each.node in most]:
         now, count = _count_of(op) or 1, most[op.node]
-        if op.key in _SUMS:
-            grows = count > now and (op.key == "CumSum" or ranges.peak_of(op.node) * count / now > ranges.most)
+        if is_a_sum(op):
+            grows = count > now and (is_a_running_sum(op) or ranges.peak_of(op.node) * count / now > ranges.most)
         else:
-            term = max(1, ranges.peak_of(op.node)) if op.key == "ReduceMean" else 1
+            term = max(1, ranges.peak_of(op.node)) if is_a_mean(op) else 1
             grows = (count > now or not _counts(op)) and count * term > ranges.most
         if grows:
-            is_large_after = op.key in (*_SUMS, "Mul")
+            is_large_after = grows_with_its_count(op)
             yield Precaution("count", op, frozenset(_until_scaled_down(op, graph) if is_large_after else [op.node]))
 
 
 def _counts(op: Operation) -> bool:
     if op.origin is not DATA or not op.outputs or op.output.dtype not in dtypes.FLOATS:
         return False
-    return op.key in _SUMS or stores_its_sum(op) or bool(_sizes_read_by(op))
+    return is_a_sum(op) or stores_its_sum(op) or bool(_sizes_read_by(op))
 
 
 def _sizes_read_by(op: Operation) -> list[Tensor]:
@@ -60,7 +58,7 @@ def _sizes_read_by(op: Operation) -> list[Tensor]:
 
 def _count_of(op: Operation) -> float | None:
     """The terms of its sum, or the size that it reads. None if the data decide."""
-    if op.key in _SUMS or op.key.startswith("Reduce"):
+    if is_a_sum(op) or is_a_mean(op) or stores_its_sum(op):
         return terms_of_its_sum(op)
     with suppress(*NO_RESULT):
         numbers = [float(values.value(tensor).item()) for tensor in _sizes_read_by(op)]
@@ -98,6 +96,6 @@ def _until_scaled_down(first: Operation, graph: Graph) -> set[Node]:
     while pending:
         floats = [tensor for tensor in pending.pop().outputs if tensor.dtype in dtypes.FLOATS]
         readers = {op for tensor in floats for op in graph.readers.get(tensor, ()) if kind_of(op) not in _LAYERS}
-        pending += [op for op in readers if op.node not in found and op.key not in _SCALING_DOWN]
+        pending += [op for op in readers if op.node not in found and not scales_down(op)]
         found.update(op.node for op in readers)
     return found

@@ -19,6 +19,7 @@ from onnxscan.errors import UsageError
 from onnxscan.graph import dtypes
 from onnxscan.graph.ir import DATA
 from onnxscan.graph.model import Node
+from onnxscan.ops.growth import is_a_running_sum
 from onnxscan.ops.half_kernels import is_not_imitated
 from onnxscan.render.text import counted, first_few
 from onnxscan.report.precision import Cause, Precision
@@ -95,7 +96,7 @@ class FloatStudy:
     def _precautions(self) -> list[Precaution]:
         found = [*arithmetic_on_positions(self.bench.graph), *growing_counts(self.bench.case, self._ranges)]
         if self.dtype == TensorProto.BFLOAT16:  # It has the range for any count.
-            found = [each for each in found if each.kind != "count" or each.first.key == "CumSum"]
+            found = [each for each in found if each.kind != "count" or is_a_running_sum(each.first)]
         return [each for each in found if not self.is_narrow_already or not each.nodes.isdisjoint(self.narrow)]
 
     def _kept_untried(self) -> Iterator[Part]:

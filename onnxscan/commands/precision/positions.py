@@ -5,12 +5,12 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 
 from onnx import TensorProto
 
-from onnxscan.commands.precision.precautions import WAVES, Precaution, is_a_layer
+from onnxscan.commands.precision.precautions import Precaution, is_a_layer
 from onnxscan.graph import dtypes
 from onnxscan.graph.ir import ABSENT, BIND, CONSTANT, DATA, Graph, Operation, Tensor
 from onnxscan.graph.model import Node
-from onnxscan.graph.signature import Role
 from onnxscan.infer.inputs import dimension_names
+from onnxscan.ops.growth import converts_its_first_input, counts_up, is_a_wave, values_handed_on
 
 _NAMED_A_POSITION = r"(?i)position|timestep|offset|(^|_)(pos|time|step|t)(_|$)"
 _ALWAYS_SMALL = TensorProto.BOOL, TensorProto.INT8, TensorProto.UINT8
@@ -37,7 +37,7 @@ def _from_positions(graph: Graph) -> Iterable[list[Operation]]:
         if is_on_positions or _makes_float_positions(op, positions):
             first = next((first_of[tensor.name] for tensor in own if tensor.name in first_of), op)
             chains.setdefault(first, []).append(op)
-            if op.key not in WAVES and not is_a_layer(op):
+            if not is_a_wave(op) and not is_a_layer(op):
                 first_of |= {tensor.name: first for tensor in op.outputs if tensor.dtype in dtypes.FLOATS}
     return chains.values()
 
@@ -45,7 +45,7 @@ def _from_positions(graph: Graph) -> Iterable[list[Operation]]:
 def _makes_float_positions(op: Operation, positions: Collection[str]) -> bool:
     if not op.outputs or op.output.dtype not in dtypes.FLOATS or op.origin is CONSTANT:
         return False
-    return op.output.name in positions or (op.key in ("Cast", "CastLike") and op.inputs[0].name in positions)
+    return op.output.name in positions or (converts_its_first_input(op) and op.inputs[0].name in positions)
 
 
 def _whole_positions(graph: Graph) -> set[str]:
@@ -54,10 +54,8 @@ def _whole_positions(graph: Graph) -> set[str]:
     found = {x.name for x in graph.inputs if re.search(_NAMED_A_POSITION, x.name) and _may_be_positions(x)}
     for op in [each for each in graph.every_op if each.origin is not CONSTANT and each.outputs]:
         is_integer = op.output.dtype in dtypes.INTEGERS and op.output.dtype not in _ALWAYS_SMALL
-        counts = op.key == "Range" or (op.key == "CumSum" and is_integer)
-        sources = op.given(Role.DATA) if op.key != "Gather" else op.inputs[:1]
-        follows = is_integer and any(tensor.name in found for tensor in sources)
-        if follows or (counts and (has_open_sizes or op.origin is DATA)):
+        follows = is_integer and any(tensor.name in found for tensor in values_handed_on(op))
+        if follows or (counts_up(op) and (has_open_sizes or op.origin is DATA)):
             found.update(tensor.name for tensor in op.outputs)
     return found - {ABSENT.name}
 
@@ -74,7 +72,7 @@ def _before_waves(graph: Graph) -> Iterator[list[Operation]]:
     for op in graph.every_op:
         if is_a_layer(op) or not activations.isdisjoint(op.contents_read):
             activations.update(tensor for tensor in op.outputs if tensor.dtype in dtypes.FLOATS)
-        elif op.key in WAVES and (op.origin is DATA or (op.origin is not CONSTANT and has_open_sizes)):
+        elif is_a_wave(op) and (op.origin is DATA or (op.origin is not CONSTANT and has_open_sizes)):
             chain = [each for each in (op, *_behind([op], lambda _: True)) if each.key != BIND and not each.node.stored]
             yield sorted(chain, key=lambda each: (each.origin is CONSTANT, order.get(each, 0)))
 

@@ -7,8 +7,6 @@ from onnxscan.graph.model import Node
 from onnxscan.graph.signature import Role
 from onnxscan.infer.baked import leading_to
 
-WAVES = "Sin", "Cos"
-
 
 class Precaution(NamedTuple):
     kind: str
