@@ -1,32 +1,41 @@
-"""How to cut a large input into tiles whose outputs join up to the output of the whole."""
+"""How to cut a large input into tiles whose outputs join up to the outputs of the whole."""
 
 import operator
-from math import lcm
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
+from math import ceil, lcm
+from typing import TypeAlias
 
-from onnxscan.graph.ir import DATA, Graph
-from onnxscan.graph.signature import Role
+from onnxscan.analyses.receptive_field.fields import fields_of_tensors
+from onnxscan.graph.ir import DATA, Graph, Operation, Tensor
 from onnxscan.graph.types import declared_dims
-from onnxscan.ops.size_idioms import holds_sizes, resizes_to_a_constant, wraps_around
-from onnxscan.report import NodeReport, Report
+from onnxscan.infer.baked import leading_to
+from onnxscan.ops.entry import Kind, kind_of
+from onnxscan.ops.locality import has_a_computed_border, is_a_crop, moves_the_border, why_not_local
 from onnxscan.report.receptive_field import Phases, ReceptiveField
 from onnxscan.report.sizes import Tiling
 from onnxscan.tiles.options import TileOptions
 from onnxscan.tiles.pieces import rounded_up
 
+_Fields: TypeAlias = Mapping[Tensor, ReceptiveField]
+"""With respect to one input."""
 
-def tiling_of(report: Report, graph: Graph, field: ReceptiveField, asked: TileOptions) -> Tiling:
-    """Without a size for the tile, the volume is one."""
-    maps = [(node, each) for node in report.nodes if (each := node.receptive_field) and each.input == field.input]
-    aligns = []
-    for axis, phases in enumerate(field._phases):
-        # Every stride on the way must find the tile at the phase that it has in the whole input.
-        align = lcm(
-            *(abs(each._phases[axis].advance) or 1 for _, each in maps if each._phases), abs(phases.advance) or 1
-        )
-        aligns.append(align)
-    needed = rounded_up([_reach(phases) for phases in field._phases], aligns)
+
+def tiling_of(graph: Graph, field: ReceptiveField, asked: TileOptions) -> Tiling:
+    """`field` is that of the first output. Without a size for the tile, the volume is one."""
+    ops, extent = leading_to(list(graph.outputs), graph), _extent(field)
+    views = fields_of_tensors(graph)
+    maps = [(x, each) for fields in views for x, each in fields.items() if _extent(each) == extent]
+    # Every stride on the way must find the tile at the phase that it has in the whole input.
+    aligns = [lcm(*(abs(each._phases[axis].advance) or 1 for _, each in maps)) for axis in range(len(extent))]
+    ends = [field, *(each for x, each in maps if x in graph.outputs)]
+    reaches = [max(_reach(each._phases[axis]) for each in ends) for axis in range(len(extent))]
+    for op, fields in product(filter(is_a_crop, ops), views):
+        for axis, lost in enumerate(_lost_at_the_border(op, fields, graph)):
+            reaches[axis] += lost
+    needed = rounded_up(reaches, aligns)
     halo = needed if asked.halo is None else rounded_up(asked.halo, aligns)
-    reason = _mixing(report, maps, field) or _irregular(maps) or _following_size(graph, field)
+    reason = next(_reasons(graph, ops, views, field), None)
     if reason is None and any(map(operator.lt, halo, needed)):
         reason = f"the exact halo is {'x'.join(map(str, needed))}"
     return Tiling(
@@ -38,40 +47,86 @@ def tiling_of(report: Report, graph: Graph, field: ReceptiveField, asked: TileOp
     )
 
 
+def _extent(field: ReceptiveField) -> tuple[int, ...]:
+    """That of its input. It is empty unless the field is of a map with all the spatial axes."""
+    return tuple(axis.input_length for axis in field._phases)
+
+
+def _lost_at_the_border(crop: Operation, fields: _Fields, graph: Graph) -> Iterator[int]:
+    """A crop also cuts each tile, which no field shows. Along each axis, in positions of the input.
+
+    Nothing is lost where it trims what a convolution added, or fits a map to a smaller one that it is joined with.
+    """
+    source = crop.inputs[0]
+    if source not in fields or crop.output not in fields or _is_fitted(crop, fields, graph):
+        return
+    follows_a_window = source.producer is not None and kind_of(source.producer) is Kind.CONVOLUTION
+    for before, after in zip(fields[source]._phases, fields[crop.output]._phases, strict=False):
+        is_a_trim = follows_a_window and _covered(after) >= after.input_length
+        yield 0 if is_a_trim else max(0, ceil(_covered(before) - _covered(after)))
+
+
+def _is_fitted(crop: Operation, fields: _Fields, graph: Graph) -> bool:
+    def is_joined(reader: Operation) -> bool:
+        others = [x for x in reader.inputs if x is not crop.output and x in fields]
+        return any(not (x.producer and is_a_crop(x.producer)) for x in others)
+
+    readers = graph.readers.get(crop.output, ())
+    is_joined_later = (
+        _is_fitted(each, fields, graph) if moves_the_border(each) else is_joined(each) for each in readers
+    )
+    return crop.output not in graph.outputs and all(is_joined_later)
+
+
+def _keeps_in_step(op: Operation, fields: _Fields, graph: Graph) -> bool:
+    """Whether a crop or a padding only fits its map to another, or only cuts the channels."""
+    if op.output not in fields or op.inputs[0] not in fields:
+        return False
+    cuts_channels = is_a_crop(op) and op.output.type.dims != op.inputs[0].type.dims
+    return _is_fitted(op, fields, graph) or (
+        cuts_channels and fields[op.output]._phases == fields[op.inputs[0]]._phases
+    )
+
+
+def _covered(phases: Phases) -> float:
+    """The length of a map, in positions of the input."""
+    return phases.length * abs(phases.advance) / len(phases.intervals)
+
+
 def _reach(phases: Phases) -> int:
     """How far the fields go beyond a tile. That starts and ends with a period, so the phases inside are further in."""
     beyond = [max(-first, last + 1 - phases.advance) for first, last in filter(None, phases.intervals)]
     return max([0, *beyond])
 
 
-def _mixing(report: Report, maps: list[tuple[NodeReport, ReceptiveField]], field: ReceptiveField) -> str | None:
-    output = report.outputs[0].name
-    last = next((each for node, each in maps if any(tensor.name == output for tensor in node.outputs)), field)
-    if not (last.global_ or field.global_):
-        return None
-    mixing = next((f"{node.op_type} node {node.name}" for node, each in maps if each.global_), "an attention")
-    return f"{mixing} mixes all positions, and sees only those of the tile"
-
-
-def _irregular(maps: list[tuple[NodeReport, ReceptiveField]]) -> str | None:
-    """As after align_corners, a flip or a roll: the pattern of what is read does not repeat within the input."""
-    for node, field in maps:
-        for axis in field._phases:
-            if axis.advance < 0 or (len(axis.intervals) > 1 and 2 * axis.advance > axis.input_length):
-                return f"what {node.op_type} node {node.name} reads depends on the size of the whole input"
-    return None
-
-
-def _following_size(graph: Graph, field: ReceptiveField) -> str | None:
-    """Such as a grid of coordinates, or a resize of an input of any size to a constant one."""
+def _reasons(graph: Graph, ops: list[Operation], views: Sequence[_Fields], field: ReceptiveField) -> Iterator[str]:
+    """Why the tiles are not known to be exact, the most telling first."""
+    for fields in views:
+        for op in [each for each in ops if each.output in fields and fields[each.output].global_]:
+            yield f"{op} mixes all positions, and sees only those of the tile"
+    if field.global_:
+        yield "an attention mixes all positions, and sees only those of the tile"
+    for fields in views:
+        yield from _irregular(ops, fields)
     is_open = not all(isinstance(dim, int) for dim in (declared_dims(graph.model.body.declared[field.input]) or [])[2:])
-    for op in graph.ops:
-        if op.origin is not DATA:
-            continue
-        if is_open and resizes_to_a_constant(op):
-            return f"{op} gives one size for a tile and for the whole input"
-        if wraps_around(op):
-            return f"{op} joins one end of an axis to the other"
-        if any(map(holds_sizes, op.given(Role.DATA))):
-            return f"{op} computes with positions or sizes, which differ in a tile"
-    return None
+    reached = {tensor for fields in views for tensor in fields if tensor in graph.inputs}
+    lengths = [{x: {axis.axis: axis.length for axis in fields[x]._phases} for x in fields} for fields in views]
+    for op in ops:
+        if not reached.isdisjoint(op.inputs):
+            reached.update(op.outputs)
+            own = [maps for maps in lengths if not maps.keys().isdisjoint(op.inputs)] or [{}]
+            if has_a_computed_border(op) and not any(_keeps_in_step(op, fields, graph) for fields in views):
+                yield f"{op} takes its amounts from the size of its input, which differs in a tile"
+            yield from filter(None, (why_not_local(op, maps, is_open) for maps in own))
+    for name, output in zip(graph.model.body.outputs, graph.outputs, strict=True):
+        extents = {_extent(fields[output]) for fields in views if output in fields}
+        if output.origin is DATA and output in reached and extents != {_extent(field)}:
+            yield f"the output {name} is no map of the positions of {field.input}, so its pieces cannot be joined"
+
+
+def _irregular(ops: list[Operation], fields: _Fields) -> Iterator[str]:
+    """As after align_corners, a flip or a roll: the pattern of what is read does not repeat within the input."""
+    for op in [each for each in ops if each.output in fields]:
+        for axis in fields[op.output]._phases:
+            if axis.advance < 0 or (len(axis.intervals) > 1 and 2 * axis.advance > axis.input_length):
+                yield f"what {op} reads depends on the size of the whole input"

@@ -1,5 +1,6 @@
 """What the user asks of a tiled run."""
 
+from math import prod
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -8,6 +9,8 @@ import numpy as np
 from onnxscan.errors import UsageError
 from onnxscan.support.arguments import Extent
 from onnxscan.support.notation import parse_shape
+
+_MOST_POSITIONS = 10**15
 
 
 class TileOptions(NamedTuple):
@@ -19,7 +22,10 @@ class TileOptions(NamedTuple):
         for name, sizes in self._asdict().items():
             if sizes and len(sizes) not in (1, count):
                 raise UsageError(f"the {name} has {len(sizes)} sizes, and the input has {count} spatial axes")
-        return TileOptions(*(sizes and (sizes * count)[:count] for sizes in self))
+        options = TileOptions(*(sizes and (sizes * count)[:count] for sizes in self))
+        if prod(options.volume or ()) > _MOST_POSITIONS:
+            raise UsageError(f"a volume may have up to {_MOST_POSITIONS:.0e} positions. Plan one part of it at a time")
+        return options
 
 
 def tile_options(tile: Extent | None, volume: Extent | None, halo: Extent | None) -> TileOptions | None:

@@ -26,8 +26,16 @@ def spans(length: int, tile: int, halo: int) -> Iterator[Span]:
         yield Span(range(start, stop), range(max(0, start - halo), min(length, stop + halo)))
 
 
+def given_lengths(length: int, tile: int, halo: int) -> Counter[int]:
+    """Each length that the model is given along one axis, with the number of tiles that have it."""
+    count, near_a_border = -(-length // tile), -(-halo // tile) + 1
+    outer = {*range(min(near_a_border, count)), *range(max(0, count - near_a_border), count)}
+    lengths = Counter(min(length, (number + 1) * tile + halo) - max(0, number * tile - halo) for number in outer)
+    return lengths + Counter({tile + 2 * halo: count - len(outer)})
+
+
 def input_extents(volume: Sequence[int], tile: Sequence[int], halo: Sequence[int]) -> dict[tuple[int, ...], int]:
     """Each extent that the model is given, with the number of tiles that have it. The first is the largest."""
-    axes = [Counter(len(span.given) for span in spans(*axis)) for axis in zip(volume, tile, halo, strict=True)]
+    axes = [given_lengths(*axis) for axis in zip(volume, tile, halo, strict=True)]
     extents = product(*(sorted(lengths, reverse=True) for lengths in axes))
     return {extent: prod(axis[length] for axis, length in zip(axes, extent, strict=True)) for extent in extents}

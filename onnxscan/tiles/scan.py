@@ -22,6 +22,9 @@ from onnxscan.tiles.plan import Lengths, TiledModel
 if TYPE_CHECKING:
     from onnxscan.predict.predictor import Predictor
 
+_NOISE = 0.005
+"""A kernel may add in another order at another size, which shows in 16 bits or after a quantiser."""
+
 UNKNOWN = "The halo of a tile is unknown, since the receptive field is not known along every spatial axis."
 
 
@@ -44,7 +47,9 @@ def in_tiles(case: Case, options: Options, asked: TileOptions) -> ScanResult:
         report = _with_the_tiles_memory(
             report, model, tiling.largest_input or _window(case.request, model, tiling), predictor
         )
-    if "measure" in options.analyses and (asked.halo is not None or not tiling.exact):
+    elif report.predicted:
+        report = replace(report, predicted=replace(report.predicted, memory_for="tile", time_for="tile"))
+    if "measure" in options.analyses:
         report = _with_seams(report, model, case.given, options.device)
     return scanned._replace(report=report)
 
@@ -62,7 +67,7 @@ def planned(case: Case, scanned: ScanResult, asked: TileOptions) -> tuple[TiledM
     field, graph = scanned.report.receptive_field, scanned.evaluation.graph
     if not (field and field._phases):
         return None
-    tiling = tiling_of(scanned.report, graph, field, asked.for_axes(len(field._phases)))
+    tiling = tiling_of(graph, field, asked.for_axes(len(field._phases)))
     return TiledModel(case.prepared, case.sizes, field), tiling
 
 
@@ -80,13 +85,15 @@ def _with_the_tiles_memory(report: Report, model: TiledModel, extent: Lengths, p
     except UsageError as error:
         return _with_a_note(report, f"The predicted memory is not that of a tile, since {error}.")
     own = predictor.predict(tile.graph, tile.evaluation.costs).whole
-    note = f"The predicted memory is that of the largest tile with its halo, {show(extent)}. The time is not."
+    note = f"The largest tile with its halo is {show(extent)}."
     predicted = replace(
         report.predicted,
         peak_bytes=own.peak_bytes,
         peak_range_bytes=own.peak_range_bytes,
         causes=own.causes,
         fits=own.fits,
+        refusal=own.refusal,
+        memory_for="tile",
         notes=(note, *report.predicted.notes),
     )
     return replace(report, predicted=predicted)
@@ -97,9 +104,12 @@ def _with_seams(report: Report, model: TiledModel, given: Mapping[str, Array], d
 
     assert report.tiling is not None
     try:
-        return replace(report, tiling=replace(report.tiling, seams=measured_seams(model, report.tiling, given, device)))
+        tiling = replace(report.tiling, seams=(seams := measured_seams(model, report.tiling, given, device)))
     except (RunError, UsageError) as error:
         return _with_a_note(report, f"The error of the tiles could not be measured: {error}.")
+    if tiling.exact and (seams.error is None or seams.error > _NOISE):
+        tiling = replace(tiling, exact=False, reason="a run in tiles gave another output")
+    return replace(report, tiling=tiling)
 
 
 def _window(request: Request, model: TiledModel, tiling: Tiling) -> Lengths:

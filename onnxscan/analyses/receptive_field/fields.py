@@ -26,10 +26,7 @@ class Fields(NamedTuple):
 
 
 def receptive_fields(graph: Graph) -> Fields:
-    found = propagate(graph)
-    followed = graph.inputs[:MOST_INPUTS]
-    spatial = _spatial_keys(followed, found)
-    views = [_View(graph, found, tensor, keys) for tensor, keys in zip(followed, spatial, strict=True) if keys]
+    views = _views(graph)
     of_ops: dict[Operation, ReceptiveField] = {}
     remaining: dict[Operation, tuple[int, ...]] = {}
     for view in reversed(views):  # Where several inputs reach an op, its figures are for the first.
@@ -46,6 +43,17 @@ def receptive_fields(graph: Graph) -> Fields:
         message = "No window slides along any axis of the model's inputs, so it has no receptive field."
         notes.append(Finding(code="no_spatial_input", message=message))
     return Fields(tuple(filter(None, (view.of_model() for view in views))), of_ops, remaining, notes)
+
+
+def fields_of_tensors(graph: Graph) -> list[dict[Tensor, ReceptiveField]]:
+    """For each spatial input, the field of every tensor that is known to depend on it."""
+    return [view.fields for view in _views(graph)]
+
+
+def _views(graph: Graph) -> list["_View"]:
+    found, followed = propagate(graph), graph.inputs[:MOST_INPUTS]
+    spatial = _spatial_keys(followed, found)
+    return [_View(graph, found, tensor, keys) for tensor, keys in zip(followed, spatial, strict=True) if keys]
 
 
 def _spatial_keys(inputs: list[Tensor], found: Propagation) -> Iterator[list[Key]]:

@@ -12,7 +12,7 @@ from onnxscan.ops.positions.flow import Flow
 from onnxscan.ops.shapes import agree
 
 
-def _labels(op: Operation) -> tuple[list[list[str]], list[str]]:
+def labels_of(op: Operation) -> tuple[list[list[str]], list[str]]:
     """The label of each axis of each operand, and of the result. An ellipsis becomes numbers, from the right."""
     written, arrow, result = "".join(op.attributes.text("equation").split()).partition("->")
     if not arrow:  # The result then has the ellipsis, and the letters that occur once.
@@ -29,7 +29,7 @@ def _spelled(term: str, rank: int) -> list[str]:
 
 def _indices(op: Operation) -> tuple[list[dict[str, int]], set[str]]:
     """The size of each operand's indices, and the result's indices."""
-    labels, result = _labels(op)
+    labels, result = labels_of(op)
     terms = [dict(zip(term, tensor.shape, strict=True)) for term, tensor in zip(labels, op.inputs, strict=True)]
     # An index of size 1 that is larger elsewhere is broadcast: that operand does not really have it.
     largest = {index: max(other.get(index, 0) for other in terms) for term in terms for index in term}
@@ -74,14 +74,14 @@ def _cost(op: Operation) -> Cost:
 
 
 def _field(op: Operation, flow: Flow, index: int, output: int) -> Flow:
-    terms, result = _labels(op)
+    terms, result = labels_of(op)
     if len(set(terms[index])) < len(terms[index]):  # A diagonal.
         raise Unknown
     return flow.relabel(terms[index], result, op.output.shape)
 
 
 def _weight(op: Operation, index: int) -> Weight:
-    terms, result = _labels(op)
+    terms, result = labels_of(op)
     return summed_over(op, index, [axis for axis, label in enumerate(terms[index]) if label not in result])
 
 
