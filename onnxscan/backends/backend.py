@@ -66,6 +66,10 @@ class Backend(ABC):
     def fuse(self, graph: Graph) -> FusedGraph:
         return FusedGraph(graph, self.device_of)
 
+    def scratch(self, kernel: Kernel, plan: Plan) -> list[int]:
+        """The bytes that the kernel is known to take while it runs. A workspace is only estimated."""
+        return []
+
     def workspace(self, kernel: Kernel, plan: Plan) -> list[int]:
         """The bytes of each buffer that the kernel takes for itself while it runs."""
         return []

@@ -169,7 +169,7 @@ LOOP_MARGIN = 1.15
 LOWEST_SHARE_OF_THE_PEAK = 0.5
 """Where the range starts at the lowest."""
 
-# Memory on a GPU. All assumed, and not checked on a real one.
+# Memory on a GPU. The overhead and cuDNN's workspaces are assumed, and not checked on a real one.
 
 
 class CudaMemoryCase(NamedTuple):

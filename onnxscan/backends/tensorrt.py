@@ -13,6 +13,7 @@ from onnxscan.backends.pricing.interface import Pricing
 from onnxscan.graph.ir import Graph
 from onnxscan.ops.entry import Kind
 
+_OLDEST_CAPABILITY = 7.5
 _LAYERS = "Conv|ConvTranspose|Gemm|MatMul"
 _ACTIVATIONS = "Relu|Clip|LeakyRelu|PRelu|Elu|Sigmoid|HardSigmoid|Tanh|Swish|HardSwish|Gelu"
 
@@ -50,6 +51,8 @@ class TensorRt(CompiledOnGpu):
 
     def notes(self) -> Iterator[str]:
         yield "The memory is onnxruntime's. Whether TensorRT takes the model is unknown, as check does not judge it."
+        if 0 < (self.target.compute_capability or 0) < _OLDEST_CAPABILITY:
+            yield f"TensorRT 10.5 and later do not run on {self.target.name}, so this needs an older release."
         yield from super().notes()
 
 

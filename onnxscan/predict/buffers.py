@@ -4,10 +4,11 @@ A buffer that is no longer needed goes to a later tensor that is known to have t
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Set
+from collections.abc import Hashable, Set
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from onnxscan.backends.backend import Backend
 from onnxscan.backends.kernels.fused_graph import Kernel
 from onnxscan.backends.kernels.plan import Plan
 from onnxscan.backends.onnxruntime.static_shapes import static_shapes
@@ -27,17 +28,20 @@ class Buffer:
 
 class Step(NamedTuple):
     taken: list[Buffer]
+    scratch: list[int]
     workspace: list[int]
     released: list[Buffer]
 
 
-def steps_of(plan: Plan, workspace: Callable[[Kernel], list[int]], supplied: Set[Tensor] = frozenset()) -> list[Step]:
+def steps_of(plan: Plan, backend: Backend, supplied: Set[Tensor] = frozenset()) -> list[Step]:
     """The caller has `supplied` the buffers of some outputs."""
-    planner = _Planner(plan, supplied)
-    steps = [
-        Step(planner.visit(kernel, place), workspace(kernel) if plan.takes_memory(kernel) else [], [])
-        for place, kernel in enumerate(plan.kernels)
-    ]
+    planner, steps = _Planner(plan, supplied), []
+    for place, kernel in enumerate(plan.kernels):
+        takes_memory = plan.takes_memory(kernel)
+        scratch, workspace = (
+            (backend.scratch(kernel, plan), backend.workspace(kernel, plan)) if takes_memory else ([], [])
+        )
+        steps.append(Step(planner.visit(kernel, place), scratch, workspace, []))
     for buffer in [buffer for step in steps for buffer in step.taken if not buffer.is_output]:
         steps[buffer.last_step].released.append(buffer)
     return steps

@@ -8,6 +8,9 @@ from onnxscan.backends.kernels.plan import Plan
 from onnxscan.predict.buffers import steps_of
 from onnxscan.predict.replay import most_in_use, replay
 
+_MOST_SLACK = 3
+"""However badly the arena packs a smaller size, that takes less than so many times the memory of a larger one."""
+
 
 class Memory(NamedTuple):
     peak: int
@@ -22,6 +25,10 @@ class Memory(NamedTuple):
     phases: Phases | None
     regions: tuple[int, ...]
     """The steps in which the arena grows, at the top of the range."""
+
+    def rises_evenly_to(self, larger: "Memory", limit: int) -> bool:
+        """Whether all sizes between two that keep to the limit do too, as while the arena takes the same steps."""
+        return self.regions == larger.regions or _MOST_SLACK * larger.high <= limit
 
     def fits(self, capacity: int | None, complete: bool) -> bool | None:
         if capacity is None:
@@ -39,11 +46,12 @@ class Cache(NamedTuple):
     """The inputs and outputs that lie in it."""
 
 
-def memory_of(own_plan: Plan, backend: Backend, cache: Cache | None = None) -> Memory:
+def memory_of(own_plan: Plan, backend: Backend, cache: Cache | None = None, is_rising: bool = False) -> Memory:
+    """With `is_rising`, the session has met smaller sizes before."""
     plan = backend.saved_plan(own_plan.fused.graph) or own_plan
     graph, cached = plan.fused.graph, cache.names if cache else ()
     supplied = {tensor for tensor in graph.outputs if tensor.name in cached}
-    steps = steps_of(plan, lambda kernel: backend.workspace(kernel, plan), supplied)
+    steps = steps_of(plan, backend, supplied)
     use = MemoryUse(
         [plan.nbytes(tensor) for tensor in plan.weights],
         [plan.nbytes(tensor) for tensor in plan.inputs if tensor.name not in cached],
@@ -51,7 +59,7 @@ def memory_of(own_plan: Plan, backend: Backend, cache: Cache | None = None) -> M
         *most_in_use(steps),
     )
     allocator = backend.allocator(own_plan)
-    arenas = [replay(steps, scenario, has_pattern=cache is None) for scenario in allocator.scenarios(use)]
+    arenas = [replay(steps, scenario, cache is None, is_rising) for scenario in allocator.scenarios(use)]
     footprint = allocator.footprint(use, arenas)
     causes = {
         "weights": sum(use.weights),

@@ -40,9 +40,9 @@ class Predictor:
         self.nbytes = TensorSizes(self.backend.float_type).nbytes
         self._latest: dict[Backend, Plan] = {}
 
-    def memory_of(self, graph: Graph, cache: Cache | None = None) -> Memory:
+    def memory_of(self, graph: Graph, cache: Cache | None = None, is_rising: bool = False) -> Memory:
         backend = self.backend.memory_backend
-        return memory_of(self._plan(graph, backend), backend, cache)
+        return memory_of(self._plan(graph, backend), backend, cache, is_rising)
 
     def kernel_costs(self, graph: Graph, costs: Costs) -> list[KernelCost]:
         return kernel_costs_of(self._plan(graph, self.backend), costs, self.backend)
@@ -79,7 +79,7 @@ class Predictor:
         fallbacks = fallbacks_of(plan, self.backend)
         return placement_of(plan, fallbacks, costs) if fallbacks else None
 
-    def _refusal(self, graphs: Sequence[Graph]) -> str | None:
+    def refusal(self, graphs: Sequence[Graph]) -> str | None:
         """Why the runtime does not load or run one of these, unless it only needs a library of the user's."""
         for stage, ask in (("load", self.backend.refusals), ("run", self.backend.failures)):
             for refusal in [each for graph in graphs for each in ask(graph) if not each.needs_a_library]:
@@ -103,7 +103,7 @@ class Predictor:
     ) -> PredictedMemory:
         """Of a process that runs these graphs."""
         gaps = list(dict.fromkeys(gap for graph in graphs for gap in _gaps_in(graph)))
-        complete, refusal = is_counted and memory.has_all_sizes and not gaps, self._refusal(graphs)
+        complete, refusal = is_counted and memory.has_all_sizes and not gaps, self.refusal(graphs)
         return PredictedMemory(
             target=self.target.name,
             method=memory.method,

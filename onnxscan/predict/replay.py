@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import product
 from typing import NamedTuple
 
 from onnxscan.backends.allocator import Scenario
@@ -9,6 +10,8 @@ from onnxscan.backends.arena import Arena, Chunk, OutOfMemory, rounded
 from onnxscan.predict.buffers import Buffer, Step
 
 _RUNS_WITH_HELD_OUTPUTS = 3
+_RISING_SHARES = tuple(1.2**-step for step in range(16, -1, -1))
+"""Of the largest size's tensors, for the sizes that a session meets on its way up."""
 
 
 class InUse(NamedTuple):
@@ -22,23 +25,25 @@ def most_in_use(steps: Sequence[Step]) -> InUse:
     most, alive = InUse(0, 0), 0
     for step in steps:
         alive += sum(buffer.nbytes for buffer in step.taken)
-        if alive + sum(step.workspace) > most.activations + most.workspace:
-            most = InUse(alive, sum(step.workspace))
+        own = sum(step.scratch) + sum(step.workspace)
+        if alive + own > most.activations + most.workspace:
+            most = InUse(alive, own)
         alive -= sum(buffer.nbytes for buffer in step.released)
     return most
 
 
-def replay(steps: Sequence[Step], scenario: Scenario, has_pattern: bool) -> Arena:
-    """The arena as the runs leave it."""
+def replay(steps: Sequence[Step], scenario: Scenario, has_pattern: bool, is_rising: bool = False) -> Arena:
+    """The arena as the runs leave it. If the sizes are rising, smaller ones have left their regions in it."""
     steps = _scaled(steps, scenario)
+    later_runs = _RUNS_WITH_HELD_OUTPUTS if scenario.holds_outputs else 1
+    blocks = [0, *[_pattern_bytes(steps)] * later_runs] if has_pattern else [0]
 
     def played_on(arena: Arena) -> Arena:
         for nbytes in scenario.resident:
             arena.take(nbytes)
-        later_runs = _RUNS_WITH_HELD_OUTPUTS if scenario.holds_outputs else 1
         held: list[Chunk] = []
-        for planned_bytes in [0, *[_pattern_bytes(steps)] * later_runs] if has_pattern else [0]:
-            outputs = _run(steps, arena, scenario.inputs, planned_bytes)
+        for share, planned_bytes in product(_RISING_SHARES if is_rising else [1], blocks):
+            outputs = _run(steps, arena, scenario.inputs, planned_bytes, share)
             freed, held = (held, outputs) if scenario.holds_outputs else (outputs, [])
             for chunk in freed:
                 arena.give_back(chunk)
@@ -58,23 +63,27 @@ def _scaled(steps: Sequence[Step], scenario: Scenario) -> Sequence[Step]:
     return [step._replace(workspace=[*(round(factor * size) for size in step.workspace), more]) for step in steps]
 
 
-def _run(steps: Sequence[Step], arena: Arena, inputs: Sequence[int], planned_bytes: int) -> list[Chunk]:
-    """Gives the outputs.
+def _run(steps: Sequence[Step], arena: Arena, inputs: Sequence[int], planned_bytes: int, share: float) -> list[Chunk]:
+    """Gives the outputs. Each request is for this share of its bytes.
 
     From the second run on, one block holds all else. Without room for it, the run is like the first.
     """
-    kept = list(map(arena.take, inputs))
+
+    def take(nbytes: int) -> Chunk:
+        return arena.take(nbytes if share == 1 else round(share * nbytes))
+
+    kept = list(map(take, inputs))
     has_block = False
     with suppress(OutOfMemory):
         if planned_bytes:
-            kept.append(arena.take(planned_bytes))
+            kept.append(take(planned_bytes))
             has_block = True
     chunks: dict[Buffer, Chunk] = {}
     for step in steps:
         for buffer in step.taken:
             if buffer.nbytes and (buffer.is_output or not has_block):
-                chunks[buffer] = arena.take(buffer.nbytes)
-        for chunk in [arena.take(nbytes) for nbytes in step.workspace if nbytes]:
+                chunks[buffer] = take(buffer.nbytes)
+        for chunk in [take(nbytes) for nbytes in (*step.scratch, *step.workspace) if nbytes]:
             arena.give_back(chunk)
         for buffer in step.released:
             if buffer in chunks:

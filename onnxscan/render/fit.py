@@ -14,7 +14,7 @@ _WHY_NO_MORE = {
     "memory": "At the next size, the top of the predicted memory is over the limit.",
     "latency": "At the next size, the top of the predicted time is over the limit.",
     "model": "The model takes no larger size.",
-    "kernel": "At the next size, a kernel of the runtime fails. onnxscan check names its node.",
+    "kernel": "At the next size, a kernel of the runtime fails.",
     "unknown": "At the next size, the prediction is only a lower bound.",
     None: "The memory and time do not grow with it, so the search ended there.",
 }
@@ -27,6 +27,8 @@ _WHY_NOTHING = {
 
 def _blocks(result: Fit) -> list[Block]:
     lines = [*(tiling_lines(result.tiling) if result.tiling else ()), *prediction_lines(result.predicted)]
+    if result.next_refusal:
+        lines.insert(0, ("At a larger size", result.next_refusal))
     if result.gpu_mem_limit:
         why = "Without this option of the CUDA provider, the arena may grow beyond the limit."
         lines.append(("Needs", f"gpu_mem_limit={result.gpu_mem_limit}. {why}"))
@@ -36,7 +38,7 @@ def _blocks(result: Fit) -> list[Block]:
         outcome = "within the limits" if result.verified else "NOT within the limits"
         lines.append(("Measured", f"{peak} and {milliseconds(measured.latency_ms)} on {measured.device}, {outcome}"))
     notes = [*result.predicted.notes, *(str(note) for note in result.diagnostics)]
-    return [[answer(result), *assumption(result.assumed_dims)], Labelled(lines), notes]
+    return [[answer(result), *_rising(result), *assumption(result.assumed_dims)], Labelled(lines), notes]
 
 
 def answer(result: Fit) -> str:
@@ -46,6 +48,16 @@ def answer(result: Fit) -> str:
         return f"This file is fixed at another size, so export it again for this plan. {_for_this_file(result)}"
     if_open = f"An export with its sizes open would allow {_sizes(result.dims_if_open)}."
     return f"{_for_this_file(result)} {if_open}"
+
+
+def _rising(result: Fit) -> list[str]:
+    if result.dims is None or result.varying_dims in (None, result.dims):
+        return []
+    return [
+        "That is for a session at one size. "
+        f"One that meets rising sizes takes up to {_sizes(result.varying_dims or {})}, "
+        "since its arena never shrinks. Running the largest size first earns the larger answer."
+    ]
 
 
 def _sizes(dims: Mapping[str, int]) -> str:
@@ -68,7 +80,8 @@ def _for_this_file(result: Fit) -> str:
         return f"Of the tiles that fit {room}, those of {per_axis(result.tiling.tile)} take the least work."
     if result.dims_if_open:
         return f"This file takes only {sizes}, which fits {room}."
-    return f"{sizes} is the largest size up to which every size fits {room}. {_WHY_NO_MORE[result.limited_by]}"
+    why = _WHY_NO_MORE[result.limited_by]
+    return f"{sizes} is the largest size up to which every size fits {room}, for inference. {why}"
 
 
 def _csv(result: Fit) -> str:

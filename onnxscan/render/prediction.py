@@ -20,13 +20,14 @@ _LIMITS = {
 
 def prediction_lines(predicted: Predicted) -> Iterator[tuple[str, str]]:
     yield "Predicted for", setting_of(predicted)
-    yield "Predicted memory", memory_text(predicted)
+    scopes = {"tile": ", for one tile", "input": ", for the whole input" if predicted.memory_for == "tile" else ""}
+    yield "Predicted memory", memory_text(predicted) + scopes[predicted.memory_for]
     yield "Made up of", causes_text(predicted.causes)
     yield from fit_lines(predicted)
     if predicted.latency_ms is not None and predicted.latency_range_ms and predicted.floor_ms is not None:
         time = time_text(predicted.latency_ms, *predicted.latency_range_ms)
         floor = f" The hardware's peaks allow {milliseconds(predicted.floor_ms)}." if predicted.floor_ms else ""
-        yield "Predicted time", f"{time}.{floor}"
+        yield "Predicted time", f"{time}{scopes[predicted.time_for]}.{floor}"
         if predicted.latency_ms:
             bound = max(predicted.bounds, key=predicted.bounds.__getitem__)
             yield "Limit", _LIMITS[bound].format(f"{predicted.bounds[bound]:.0%}")

@@ -7,7 +7,7 @@ from onnxscan.render.columns import assumption
 from onnxscan.render.formats import Block, Formats, Verbatim
 from onnxscan.render.grid import Grid, dimension_headings, to_csv
 from onnxscan.render.prediction import placement_text, setting_of
-from onnxscan.render.text import amount, milliseconds
+from onnxscan.render.text import amount, at_sizes, milliseconds
 from onnxscan.report.catalogue import MODEL_FIGURES, TOTALS, is_bound_in, value_of
 from onnxscan.report.predict import Predicted
 from onnxscan.report.sizes import ValidSizes
@@ -104,6 +104,9 @@ def _cell(row: SweepRow, name: str) -> str:
 
 def reasons(sweep: Sweep) -> Iterator[str]:
     found = list(dict.fromkeys(row.reason for row in sweep.rows if row.reason))
+    refused = [(row, row.predicted.refusal) for row in sweep.rows if row.predicted and row.predicted.refusal]
+    if refused and (first := _prediction(sweep)) and not first.refusal:
+        found.insert(0, f"At {at_sizes([refused[0][0].dims])}: {refused[0][1]}")
     yield from found[:_LISTED]
     if len(found) > _LISTED:
         yield f"And {len(found) - _LISTED:,} more reasons, which --format json lists."

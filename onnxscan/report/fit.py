@@ -15,6 +15,10 @@ class Fit(Result):
     model: str | None
     dims: Mapping[str, int] | None
     """The largest size of the varied dimensions up to which every size fits. None if not even the smallest does."""
+    varying_dims: Mapping[str, int] | None = None
+    """The same for one session that meets the sizes in rising order. None for a volume."""
+    next_refusal: str | None = None
+    """Where a kernel limits the size: its node, and why it fails."""
     dims_if_open: Mapping[str, int] | None = None
     """Where the file fixes a size: what an export with that axis open would allow."""
     predicted_at: Mapping[str, int]

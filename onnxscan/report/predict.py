@@ -66,6 +66,9 @@ class Predicted(PredictedMemory):
     """The share of the time in kernels that are bound by `compute`, `memory` and `launch`, or are a `fallback`."""
     peak_gflops: float | None
     bandwidth_gb_s: float | None
+    memory_for: str = "input"
+    time_for: str = "input"
+    """These two are `tile` where the figure is that of the largest tile with its halo, and not of the whole input."""
     _source: str = field(default="", compare=False)
     """Of the target. That of a calibration names its processor."""
 

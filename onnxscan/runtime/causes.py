@@ -89,7 +89,8 @@ def cause_of_death(code: int, log: str) -> str:
 
 
 def tidy(said: str) -> str:
-    """Without colours, source paths, C++ signatures and stack traces."""
+    """Without colours, source paths, C++ signatures, stack traces and cuDNN's dump of its graph."""
+    said = re.sub(r"(?s)with the cudnn frontend json:.*| ; GPU=\d+ ; hostname=.*? ; line=\d+", "", said)
     said = re.sub(r"\x1b\[[0-9;]*m|^\w+: (?=\[ONNX)|\[ONNXRuntimeError\] : \d+ : \w+ : ", "", said)
     said = re.sub(r"\S*/\S+\.(cc|h):\d+ [^(]*\((?:[^()]|\([^()]*\))*\)( const)?( \[with [^\]]*\])?", "", said)
     said = re.sub(

@@ -134,6 +134,8 @@ class Loaded(TypedDict):
 class Machine(TypedDict):
     name: str
     memory: int | None
+    taken: int
+    """Of a GPU's memory, by the driver and by other programs."""
     runtime: str
 
 

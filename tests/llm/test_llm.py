@@ -8,7 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import onnxscan
+from onnxscan.commands.llm.memory import Peak
+from onnxscan.commands.llm.predict import _largest_within
 from onnxscan.commands.llm.steps import exact_sum, pieces_of
+from onnxscan.predict.memory import Memory
 from tests.llm.decoders import (
     CONTEXT,
     HEAD,
@@ -139,6 +142,17 @@ def test_the_largest_batch_fits_and_the_next_does_not(tmp_path):
     assert over.fits is None
     assert over.max_context < 252
     assert 1000 * most / at.tokens_per_s > at.step_floor_ms > 1000 * most * 126 * 2 * SLOT / 100e9
+
+
+def test_the_largest_batch_stops_before_a_gap_and_at_a_kernel_that_fails():
+    """The arena packs a batch of 5 badly, and takes other steps at each size."""
+
+    def peak_at(batch, fails_from=99):
+        memory = Memory(0, 0, 101 if batch == 5 else 50 + batch, {}, (0, 0), "static", True, None, (batch,))
+        return Peak(memory, None, "Concat fails" if batch >= fails_from else None)
+
+    assert _largest_within(100, peak_at, 20, 1000) == (4, None)
+    assert _largest_within(100, lambda batch: peak_at(batch, 3), 20, 1000) == (2, "Concat fails")
 
 
 def test_a_request_is_a_lower_bound_where_a_scans_prediction_is(tmp_path):

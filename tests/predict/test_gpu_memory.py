@@ -4,7 +4,7 @@ import pytest
 
 import onnxscan
 from tests.predict.made_up import MIB, target_file
-from tests.support import build, one
+from tests.support import build, cli, one, save
 
 NEGATION = one("Neg(x)", (64, 262144))
 """The input and the output each take a region of 64 MiB."""
@@ -44,9 +44,24 @@ def test_the_range_goes_from_no_workspace_to_twice_as_much(predict):
     assert high == (900 + 1 + 2 + 8 + 8) * MIB, "a region for 6 MiB of workspace, and one for a tenth more activations"
 
 
-def test_a_fused_attention_takes_room_for_its_heads_but_not_for_its_scores(predict):
-    model = one("com.microsoft.MultiHeadAttention<num_heads=8>(x, x, x)", (1, 1024, 512))
-    assert predict(model, "float16").causes["workspace"] == 3 * 1024 * 512 * 2
+def test_an_attention_takes_room_for_its_scores_only_with_a_padding_mask(predict):
+    attention = (
+        "(float[1,1024,512] x, int32[1,1024] m) => (float[] y) { y = com.microsoft.MultiHeadAttention<num_heads=8>"
+    )
+    fused, masked = (predict(build(f"{attention}({inputs}) }}"), "float16") for inputs in ("x, x, x", 'x, x, x, "", m'))
+    assert (fused.causes["workspace"], masked.causes["workspace"]) == (0, (3 * 1024 * 512 + 2 * 8 * 1024 * 1024) * 2)
+
+
+def test_tensorrt_is_said_to_have_dropped_the_v100():
+    for target, count in (("v100-pcie", 1), ("t4", 0)):
+        notes = onnxscan.scan(NEGATION, target=target, engine="tensorrt").predicted.notes
+        assert sum("TensorRT 10.5" in note for note in notes) == count
+
+
+def test_a_sweep_names_the_kernel_that_fails_at_a_size(tmp_path):
+    path = save(build("(float[batch,8388608] x) => (float[] y) { [join] y = Concat<axis=1>(x, x) }"), tmp_path)
+    said = cli("sweep", path, "--dim", "batch=127,128,129", "--target", "h200", columns=300).stdout
+    assert ("At batch 128" in said, said.count("Concat node join")) == (True, 1)
 
 
 def test_unified_memory_also_holds_the_hosts_process(predict):

@@ -138,3 +138,11 @@ def test_require_fails_if_nothing_was_checked(tmp_path):
     assert result.exit_code == 1
     assert "nothing was checked" in result.stdout
     assert cli("check-deconv", path, "--threads", 1).exit_code == 0
+
+
+def test_cudnns_dump_is_left_out_of_its_error():
+    error = (
+        "CUDNN_FE failure 8: HEURISTIC_QUERY_FAILED ; GPU=0 ; hostname=box ; file=conv.cc ; line=238 ; expr=plans(); "
+        'with the cudnn frontend json:\n{"context": {"name": ""}}'
+    )
+    assert causes.tidy(error) == "CUDNN_FE failure 8: HEURISTIC_QUERY_FAILED ; expr=plans();"

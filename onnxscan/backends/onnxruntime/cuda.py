@@ -13,7 +13,8 @@ from onnxscan.backends.kernels.chains import fuse_chains
 from onnxscan.backends.kernels.fused_graph import DeviceKind, FusedGraph, Kernel
 from onnxscan.backends.kernels.plan import Plan
 from onnxscan.backends.kernels.quantised import fuse_packed_weights
-from onnxscan.backends.onnxruntime.fusions import ON_ALL_PROVIDERS
+from onnxscan.backends.onnxruntime.cuda_scratch import CudaScratch
+from onnxscan.backends.onnxruntime.fusions import ON_ALL_PROVIDERS, ON_CUDA
 from onnxscan.backends.onnxruntime.loading import Loading
 from onnxscan.backends.onnxruntime.placement import Placement, deciding_op
 from onnxscan.backends.onnxruntime.provider import Onnxruntime
@@ -27,10 +28,15 @@ from onnxscan.backends.pricing.gpu import CudaProviderRoofline
 from onnxscan.backends.pricing.interface import Pricing
 from onnxscan.graph.ir import Graph, Operation
 from onnxscan.hardware.target import Target
-from onnxscan.ops.entry import Kind
+from onnxscan.ops.entry import MS, Kind
 from onnxscan.runtime.provider import CUDA
 
 _CASES = CUDA_LIKELY, CUDA_LOW, CUDA_HIGH
+_CAPABILITY_OF_FLASH = 8
+_IN_PLACE = "Swish", "Gelu", MS + "QuickGelu", MS + "Gelu"
+"""On CUDA, these write over their input too."""
+_WHOLLY_KNOWN = "Attention", MS + "Attention", MS + "MultiHeadAttention"
+"""The attentions whose scratch is all that they take."""
 
 
 class OnnxruntimeOnCuda(Onnxruntime):
@@ -69,16 +75,23 @@ class OnnxruntimeOnCuda(Onnxruntime):
         """It runs quantisers as they are written."""
         fused = super().fuse(graph)
         fuse_packed_weights(fused)
-        fuse_chains(fused, ON_ALL_PROVIDERS)
+        fuse_chains(fused, [*ON_CUDA, *ON_ALL_PROVIDERS])
+        for kernel in fused.named(*_IN_PLACE):
+            kernel.overwrites = next(iter(fused.varying(kernel)), None)
         return fused
 
     def workspace(self, kernel: Kernel, plan: Plan) -> list[int]:
         """cuDNN picks its algorithm on the GPU. The fast ones copy their tensors into a channels-last layout."""
         if kernel.kind in (Kind.CONVOLUTION, Kind.RECURRENT):
             return [sum(map(plan.nbytes, (*kernel.reads, *kernel.writes)))]
-        if kernel.kind is Kind.ATTENTION:
+        if kernel.kind is Kind.ATTENTION and kernel.name not in _WHOLLY_KNOWN:
             return [constants.CUDA_ATTENTION_WORKSPACE * plan.nbytes(kernel.writes[0])]
         return super().workspace(kernel, plan)
+
+    def scratch(self, kernel: Kernel, plan: Plan) -> list[int]:
+        """A card that the target does not name is taken to be an old one, which needs the most."""
+        has_flash = (self.target.compute_capability or 0) >= _CAPABILITY_OF_FLASH
+        return CudaScratch(plan, has_flash).of(kernel)
 
     def allocator(self, plan: Plan) -> Allocator:
         return _CudaAllocator(self.target)
@@ -125,11 +138,14 @@ class _CudaAllocator(Allocator):
         return Footprint(peak, min(low, peak), max(high, peak), self._overhead(CUDA_LIKELY), slack, overheads)
 
     def _scenario(self, case: CudaMemoryCase, use: MemoryUse) -> Scenario:
-        """The runtime copies the weights in an order of its own. The smallest first is one that packs badly."""
+        """The runtime copies the weights in an order of its own, which packs much like that of their use.
+
+        The smallest first is one that packs badly.
+        """
         capacity = self.target.memory_bytes
         return Scenario(
             limit=None if capacity is None else capacity - self._overhead(case) - use.cache,
-            resident=sorted(use.weights, reverse=case is not CUDA_HIGH),
+            resident=sorted(use.weights) if case is CUDA_HIGH else use.weights,
             inputs=use.inputs,
             workspace_factor=case.workspace_factor,
             activation_factor=case.activation_factor,

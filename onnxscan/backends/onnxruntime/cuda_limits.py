@@ -8,6 +8,7 @@ from onnxscan.backends.onnxruntime.attribute_limits import RESIZING, Limit
 from onnxscan.graph.ir import ABSENT, Operation
 from onnxscan.ops.entry import MS
 from onnxscan.ops.families.sampling import scales_of
+from onnxscan.ops.half_kernels import reduces_outer_axes
 
 _MOST_ELEMENTS, _MOST_AXES = (1 << 31) - 1, 8
 _REDUCED_BY_CUDA = TensorProto.FLOAT, TensorProto.FLOAT16
@@ -36,6 +37,13 @@ def _is_too_large(op: Operation) -> bool:
     return any(each is not ABSENT and each.size > _MOST_ELEMENTS for each in (op.inputs[0], op.output))
 
 
+def _reduces_inner_axes(op: Operation) -> bool:
+    """For the others, onnxruntime has kernels of its own."""
+    if op.key.startswith("Arg"):
+        return op.attributes.integer("axis", 0) not in (-1, len(op.inputs[0].shape) - 1)
+    return not reduces_outer_axes(op)
+
+
 def _is_antialiased_with_channels_last(op: Operation) -> bool:
     scales, is_uint8 = scales_of(op), op.output.dtype == TensorProto.UINT8
     return is_uint8 and op.attributes.flag("antialias") and len(scales) == 4 and scales[1] != 1 and scales[3] == 1
@@ -53,6 +61,7 @@ _BY_CUDNN = (
     "GlobalMaxPool",
     "BatchNormalization",
     "InstanceNormalization",
+    *("ReduceMax", "ReduceMin", "ReduceProd", "ReduceL1", "ReduceL2", "ReduceLogSumExp"),
 )
 
 ONLY_ON_CUDA = (
@@ -63,6 +72,12 @@ ONLY_ON_CUDA = (
         _SMALLER,
     ),
     Limit(_BY_CUDNN, _is_too_large, "has a tensor of 2^31 elements or more, which cuDNN refuses", _SMALLER),
+    Limit(
+        ("ReduceSum", "ReduceMean", "ReduceSumSquare", "ReduceLogSum", "ArgMax", "ArgMin"),
+        lambda op: _is_too_large(op) and _reduces_inner_axes(op),
+        "has a tensor of 2^31 elements or more, which cuDNN refuses",
+        _SMALLER,
+    ),
     Limit(
         ("Conv", "ConvTranspose"),
         lambda op: op.has("B") and op.output.size > _MOST_ELEMENTS,

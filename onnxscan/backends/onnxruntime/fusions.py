@@ -83,6 +83,7 @@ ON_ALL_PROVIDERS = [
     Chain("BiasGelu", "Add Gelu", _adds_a_bias),
     Chain("LayerNormalization", "Add LayerNormalization", _adds_a_residual),
 ]
+ON_CUDA = [Chain(None, "ConvTranspose BatchNormalization", _folds_into_weights)]
 ON_THE_CPU = [
     Chain(None, f"Conv|Gemm {_ACTIVATIONS}", lambda fused, kernels: fused.has_constant_weights(kernels[0])),
     Chain(None, "MatMulInteger Cast Mul Add?"),

@@ -94,7 +94,8 @@ def _described(machine: tasks.Machine, runner: Runner) -> Target:
         return replace(uncalibrated_cpu(), source=source)
     if machine["memory"] is None:  # NVML has no figure for a GPU that shares the machine's memory.
         return Target(name="cuda", memory_gb=uncalibrated_cpu().memory_gb, unified_memory=True, source=source)
-    return Target(name="cuda", memory_gb=round(machine["memory"] / 1e9, 2), source=source)
+    total, usable = (round(size / 1e9, 2) for size in (machine["memory"], machine["memory"] - machine["taken"]))
+    return Target(name="cuda", memory_gb=total, usable_memory_gb=usable, source=source)
 
 
 def _time_probes(target: Target, runner: Runner) -> tuple[list[TimedProbe], dict[Rate, str]]:

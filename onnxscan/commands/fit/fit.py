@@ -22,13 +22,10 @@ from onnxscan.runtime.device import Device, device_like
 from onnxscan.runtime.feeds import feeds_for
 from onnxscan.runtime.measure import measure_totals
 from onnxscan.runtime.runner import runner_on
-from onnxscan.sizing.largest import largest_that_fits, up_to_the_first_gap
+from onnxscan.sizing.largest import Trend, largest_that_fits, up_to_the_first_gap
 from onnxscan.sizing.valid import valid_sizes
 from onnxscan.support.arguments import Extent, InputShapes, InputValues, Request, Source, TargetName, public
 from onnxscan.tiles.options import tile_options
-
-_MOST_SLACK = 3
-"""However badly the arena packs a smaller size, that takes less than so many times the memory of a larger one."""
 
 
 @public
@@ -99,6 +96,8 @@ def _at_the_files_own_size(if_open: Fit, explorer: Explorer, group: Group, limit
         if_open,
         dims=None if broken else own,
         dims_if_open=if_open.dims,
+        varying_dims=None if broken else own,
+        next_refusal=None,
         predicted_at=own,
         gpu_mem_limit=None if broken else limits.for_the_arena(prediction),
         limited_by=broken or "model",
@@ -116,7 +115,7 @@ def _unless_refused(result: Fit, graph: Graph) -> Fit:
     refusal = f"This file does not run at that size: {refused}."
     predicted = replace(result.predicted, fits=None, refusal=refusal)
     if_open = result.dims_if_open or result.dims
-    return replace(result, dims=None, dims_if_open=if_open, limited_by="model", predicted=predicted)
+    return replace(result, dims=None, varying_dims=None, dims_if_open=if_open, limited_by="model", predicted=predicted)
 
 
 def _search(explorer: Explorer, group: Group, limits: Limits) -> Fit:
@@ -130,11 +129,10 @@ def _search(explorer: Explorer, group: Group, limits: Limits) -> Fit:
         return prediction is not None and not limits.broken_by(prediction)
 
     def is_even(smaller: int, larger: int) -> bool:
-        """Memory rises steadily while the arena takes the same steps."""
         first, last = prediction_at(smaller), prediction_at(larger)
         if limits.memory is None or first is None or last is None:
             return True
-        return first.memory.regions == last.memory.regions or _MOST_SLACK * last.memory.high <= limits.memory
+        return first.memory.rises_evenly_to(last.memory, limits.memory)
 
     valid = _valid_sizes(explorer, group)
     largest, beyond = up_to_the_first_gap(largest_that_fits(fits, valid), fits, valid, is_even)
@@ -146,6 +144,10 @@ def _search(explorer: Explorer, group: Group, limits: Limits) -> Fit:
     return Fit(
         model=explorer.prepared.model.name,
         dims=None if largest is None else chosen,
+        varying_dims=None
+        if largest is None
+        else _when_rising(explorer, group, replace(valid, maximum=largest), limits),
+        next_refusal=next_one.whole.refusal if next_one and fitting else None,
         predicted_at=chosen,
         assumed_dims={name: explorer.base[name] for name in explorer.assumed if name not in group},
         memory_limit_bytes=limits.memory,
@@ -155,6 +157,24 @@ def _search(explorer: Explorer, group: Group, limits: Limits) -> Fit:
         predicted=predicted,
         diagnostics=tuple(explorer.diagnostics),
     )
+
+
+def _when_rising(explorer: Explorer, group: Group, fitting: ValidSizes, limits: Limits) -> dict[str, int]:
+    """The largest size for one session that meets the smaller ones first. Its arena never shrinks."""
+    limit, size = limits.memory, fitting.maximum or fitting.minimum
+
+    @cache
+    def bytes_at(size: int) -> int:
+        graph = explorer.space.graph_at(dict.fromkeys(group, size))
+        assert graph is not None
+        return explorer.predictor.memory_of(graph, is_rising=size > fitting.minimum).high
+
+    if limit is not None and bytes_at(size) > limit:
+        size = (
+            largest_that_fits(lambda each: bytes_at(each) <= limit, fitting, Trend(bytes_at, limit, size // 2)).size
+            or 0
+        )
+    return dict.fromkeys(group, max(size, fitting.minimum))
 
 
 def _valid_sizes(explorer: Explorer, group: Group) -> ValidSizes:

@@ -23,6 +23,8 @@ _NOTABLE_SHARE = 0.1
 class Peak(NamedTuple):
     memory: Memory
     set_by: str | None
+    refusal: str | None
+    """Why one of its passes does not run."""
 
 
 def peak_of(model: LanguageModel, request: RequestSize, predictor: Predictor) -> Peak:
@@ -40,7 +42,8 @@ def peak_of(model: LanguageModel, request: RequestSize, predictor: Predictor) ->
     memory = _together([memories[each] for each in largest.values()])._replace(
         method=memories[prefill].method, has_all_sizes=all(each.has_all_sizes for each in memories.values())
     )
-    return Peak(memory, _set_by(prefill, memory, predictor) if prefill in largest.values() else None)
+    set_by = _set_by(prefill, memory, predictor) if prefill in largest.values() else None
+    return Peak(memory, set_by, predictor.refusal([each.graph for each in passes]))
 
 
 def _memory_of(found: Pass, schedule: Schedule, predictor: Predictor) -> Memory:
@@ -99,4 +102,5 @@ def _together(sessions: Sequence[Memory]) -> Memory:
         low=sum(each.low for each in sessions) - repeated_low,
         high=sum(each.high for each in sessions) - repeated_high,
         causes=dict(causes),
+        regions=tuple(size for each in sessions for size in each.regions),
     )

@@ -1,10 +1,12 @@
 """The times and the memory of a request on a target, and the largest request that fits there."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
+from typing import NamedTuple
 
 from onnxscan.commands.llm.language_model import RequestSize
-from onnxscan.commands.llm.memory import peak_of
+from onnxscan.commands.llm.memory import Peak, peak_of
 from onnxscan.commands.llm.passes import Passes
 from onnxscan.commands.llm.stage import Pass
 from onnxscan.commands.llm.steps import samples_of
@@ -13,7 +15,7 @@ from onnxscan.predict.options import PredictionOptions
 from onnxscan.predict.predictor import Predictor
 from onnxscan.report.llm import PredictedRequest
 from onnxscan.report.sizes import ValidSizes
-from onnxscan.sizing.largest import Trend, largest_that_fits
+from onnxscan.sizing.largest import Trend, largest_that_fits, up_to_the_first_gap
 
 _MOST_SEQUENCES, _MOST_TOKENS = 1 << 16, 1 << 20
 """Where the searches end."""
@@ -25,7 +27,7 @@ def predict(passes: Passes, prediction: PredictionOptions) -> PredictedRequest:
     if model.later is not model.first:
         examples.append(passes.step_at(schedule.prefill.new))
     predictor, capacity = Predictor(prediction), prediction.target.memory_bytes
-    memory, set_by = peak_of(model, request, predictor)
+    peak = memory, set_by, _ = peak_of(model, request, predictor)
     placement = predictor.placement_of(passes.prefill.graph, passes.prefill.costs)
     common = predictor.memory_figures(memory, [each.graph for each in examples], placement, passes.complete)
 
@@ -43,13 +45,16 @@ def predict(passes: Passes, prediction: PredictionOptions) -> PredictedRequest:
     shortest, longest = range_ms(steps) if steps else (0, 0)
 
     @cache
-    def most_bytes(other: RequestSize) -> int:
-        return memory.high if other == request else peak_of(model, other, predictor).memory.high
+    def peak_at(other: RequestSize) -> Peak:
+        return peak if other == request else peak_of(model, other, predictor)
 
     max_batch = max_context = None
     if common.complete and capacity is not None and not common.refusal:
-        max_batch = _largest_batch(passes, capacity, most_bytes)
-        max_context = _longest_context(passes, capacity, most_bytes)
+        batch, context = _largest_batch(passes, capacity, peak_at), _longest_context(passes, capacity, peak_at)
+        max_batch, max_context = batch.size, context.size
+        limits = {f"a batch of {batch.size:,}": batch.refusal, f"{context.size:,} tokens": context.refusal}
+        notes = [f"Beyond {size}, a kernel fails. {refusal}" for size, refusal in limits.items() if refusal]
+        common = replace(common, notes=(*notes, *common.notes))
     return PredictedRequest(
         **vars(common),
         first_token_ms=first and in_ms(first.seconds),
@@ -73,26 +78,45 @@ def _duration_of(passes: list[tuple[Pass, float]], predictor: Predictor) -> Dura
     return one_after_the_other([timing.repeated(count) for timing, count in timings if timing])
 
 
-def _largest_within(capacity: int, bytes_at: Callable[[int], int], start: int, most: int) -> int:
+class _Most(NamedTuple):
+    size: int
     """0 if no size fits."""
-    sizes, trend = ValidSizes(minimum=1, maximum=most, step=1), Trend(bytes_at, capacity, start)
-    return largest_that_fits(lambda size: bytes_at(size) <= capacity, sizes, trend).size or 0
+    refusal: str | None = None
+    """If it is a kernel that fails at the next size."""
 
 
-def _largest_batch(passes: Passes, capacity: int, most_bytes: Callable[[RequestSize], int]) -> int:
+def _largest_within(capacity: int, peak_at: Callable[[int], Peak], start: int, most: int) -> _Most:
+    """Up to which every size fits."""
+
+    def fits(size: int) -> bool:
+        return peak_at(size).memory.high <= capacity and not peak_at(size).refusal
+
+    def is_even(smaller: int, larger: int) -> bool:
+        return peak_at(smaller).memory.rises_evenly_to(peak_at(larger).memory, capacity)
+
+    sizes = ValidSizes(minimum=1, maximum=most, step=1)
+    trend = Trend(lambda size: peak_at(size).memory.high, capacity, start)
+    size, beyond = up_to_the_first_gap(largest_that_fits(fits, sizes, trend), fits, sizes, is_even)
+    is_refused = beyond and peak_at(beyond).memory.high <= capacity
+    return _Most(size or 0, peak_at(beyond).refusal if beyond and is_refused else None)
+
+
+def _largest_batch(passes: Passes, capacity: int, peak_at: Callable[[RequestSize], Peak]) -> _Most:
     request, most = passes.request, _MOST_SEQUENCES if passes.model.takes_a_batch else 1
-    return _largest_within(capacity, lambda batch: most_bytes(request._replace(batch=batch)), request.batch, most)
+    return _largest_within(capacity, lambda batch: peak_at(request._replace(batch=batch)), request.batch, most)
 
 
-def _longest_context(passes: Passes, capacity: int, most_bytes: Callable[[RequestSize], int]) -> int:
+def _longest_context(passes: Passes, capacity: int, peak_at: Callable[[RequestSize], Peak]) -> _Most:
     """The prompt grows, as that takes the most memory. After an encoder, the generated text does."""
     model, request = passes.model, passes.request
 
-    def bytes_at(tokens: int) -> int:
+    def peak_with(tokens: int) -> Peak:
         if model.has_source:
-            return most_bytes(request._replace(generate=tokens))
+            return peak_at(request._replace(generate=tokens))
         generate = min(request.generate, max(1, tokens - 1))
-        return most_bytes(request._replace(prompt=max(1, tokens - generate), generate=generate))
+        return peak_at(request._replace(prompt=max(1, tokens - generate), generate=generate))
 
     most = model.context.tokens if model.context else _MOST_TOKENS
-    return most if bytes_at(most) <= capacity else _largest_within(capacity, bytes_at, passes.schedule.length, most)
+    if peak_with(most).memory.high <= capacity and not peak_with(most).refusal:
+        return _Most(most)
+    return _largest_within(capacity, peak_with, passes.schedule.length, most)

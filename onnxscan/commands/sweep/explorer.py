@@ -82,9 +82,13 @@ class Explorer:
         self._rows[key] = self._with_prediction(row, evaluation) if explain else row
         return self._rows[key]
 
-    def prediction(self, evaluation: Evaluation) -> Prediction:
+    @property
+    def predictor(self) -> Predictor:
         assert self._predictor is not None
-        return self._predictor.predict(evaluation.graph, evaluation.costs)
+        return self._predictor
+
+    def prediction(self, evaluation: Evaluation) -> Prediction:
+        return self.predictor.predict(evaluation.graph, evaluation.costs)
 
     def _with_prediction(self, row: SweepRow, evaluation: Evaluation) -> SweepRow:
         if self._predictor is None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from onnxscan.commands.tune.trials import Names, Trials
-from onnxscan.errors import RunError
+from onnxscan.errors import DeviceError, RunError
 from onnxscan.runtime import tasks
 from onnxscan.runtime.runner import Runner
 
@@ -47,13 +47,14 @@ def least_time(trials: Trials, names: Sequence[str]) -> Names:
 def _gain_in_turns(trials: Trials, before: Names, after: Names) -> float | None:
     """None if it is within the noise. Each has a process of its own, since some settings act on the whole process."""
     first, second = (Runner(trials.runner.device, trials.runner.folder) for _ in range(2))
-    first.provider = second.provider = trials.runner.provider
+    for runner in (first, second):  # A time on the CPU says nothing beside one on the GPU.
+        runner.provider, runner.may_fall_back = trials.runner.provider, False
     gains: list[float] = []
     with first.one_process(), second.one_process():
         for _ in range(_TURNS):
             try:
                 old, new = first.run(tasks.TURN, trials.job_of(before)), second.run(tasks.TURN, trials.job_of(after))
-            except RunError:  # As when the device has no room for two sessions.
+            except (RunError, DeviceError):  # As when the GPU has no room for two sessions, or takes one process.
                 trials.could_not_take_turns = True
                 return None
             gains.append(old / new)

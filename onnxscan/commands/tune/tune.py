@@ -16,7 +16,7 @@ from onnxscan.report.tuning import Tuning
 from onnxscan.runtime.device import Device
 from onnxscan.runtime.rebuild import as_it_is, flattened, save_feeds, with_real_names, working_copy
 from onnxscan.runtime.runner import runner_on
-from onnxscan.runtime.worker.settings import BOUND_OUTPUTS, MEMORY_SETTINGS, Setting, python_lines, speed_settings
+from onnxscan.runtime.worker.settings import BOUND_OUTPUTS, SETTINGS, Setting, python_lines, speed_settings
 from onnxscan.support.arguments import InputShapes, InputValues, Request, Sample, Source, public
 from onnxscan.support.progress import Progress
 
@@ -52,14 +52,13 @@ def tune(
         feeds = save_feeds(case.feeds(), runner.folder)
         with with_real_names(flat), Progress("Measuring the defaults", None) as progress:
             trials = Trials(runner, {**file, "feeds": feeds}, is_random, progress)
-            for_memory = MEMORY_SETTINGS[runner.provider.kind]
             cores = psutil.cpu_count(logical=False) or 1
             for_speed = speed_settings(runner.provider, cores, _named_sizes(graph))
-            trials.settings = {**for_memory, **for_speed, BOUND_OUTPUTS: Setting()}
-            for name in (*for_memory, *for_speed):
+            trials.settings = {**SETTINGS, **for_speed, BOUND_OUTPUTS: Setting()}
+            for name in (*SETTINGS, *for_speed):
                 trials.of((name,))
             on_outputs = list(_notes_on_held_outputs(trials))
-            best = least_time(trials, list(for_speed)) if goal == "speed" else least_memory(trials, list(for_memory))
+            best = least_time(trials, list(for_speed)) if goal == "speed" else least_memory(trials, list(SETTINGS))
     notes = [f"CUDA cannot be used: {runner.why_not_cuda}."] if runner.why_not_cuda else []
     if trials.could_not_take_turns:
         notes.append("Some settings could not be timed in turns, which takes two sessions at once.")

@@ -207,3 +207,12 @@ _QUANTISED_INPUTS = Signature(
 define(MS + "Attention", _projecting(_PROJECTING_INPUTS, "input", "mask_index", "attention_bias"))
 define(MS + "DecoderMaskedSelfAttention", _projecting(_DECODER_INPUTS, "input", "mask_index", "attention_bias"))
 define(MS + "QAttention", _projecting(_QUANTISED_INPUTS, "input_scale", "mask_index"))
+
+
+def heads_of(op: Operation) -> Heads:
+    """For Attention, of either domain, and MultiHeadAttention."""
+    if op.key == "Attention":
+        return _standard_heads(op, op.input("past_key"))
+    if op.key == MS + "Attention":
+        return _with_cache(op, projected_heads(op, *_batch_and_length(op)), op.input("past"))
+    return _with_cache(op, _new_multi_heads(op), op.input("past_key"))

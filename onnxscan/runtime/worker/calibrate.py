@@ -12,7 +12,7 @@ from onnxscan.runtime.provider import CPU, Context
 from onnxscan.runtime.tasks import Machine, Run
 from onnxscan.runtime.worker import session
 from onnxscan.runtime.worker.measure import bound_to_device, meter_for
-from onnxscan.runtime.worker.meters import processor_name
+from onnxscan.runtime.worker.meters import GpuMemoryMeter, processor_name
 
 _SECONDS = 0.02
 
@@ -24,7 +24,8 @@ def describe(job: None, context: Context) -> Machine:
     provider = context.provider
     meter = meter_for(provider)
     session.start({"model": get_example("sigmoid.onnx")}, provider, session.options())
-    return Machine(name=processor_name(provider), memory=meter.capacity(), runtime=session.RUNTIME)
+    taken = (meter.before or 0) if isinstance(meter, GpuMemoryMeter) else 0
+    return Machine(name=processor_name(provider), memory=meter.capacity(), taken=taken, runtime=session.RUNTIME)
 
 
 def time_probe(job: Run, context: Context) -> float:

@@ -34,10 +34,6 @@ SETTINGS = {
     EXACT_ARENA: Setting(on_cuda={"arena_extend_strategy": "kSameAsRequested"}),
     OPTIMISED: Setting(level="ORT_DISABLE_ALL"),
 }
-MEMORY_SETTINGS = {
-    CPU: SETTINGS,
-    CUDA: {**SETTINGS, "small cuDNN workspace": Setting(on_cuda={"cudnn_conv_use_max_workspace": "0"})},
-}
 
 WEIGHTS_ENTRY = "session.optimized_model_external_initializers_file_name"
 SHARED_ARENA_ENTRY = "session.use_env_allocators"
@@ -75,7 +71,8 @@ def python_lines(chosen: Mapping[str, Setting], model: str, provider: Provider) 
     provider = provider_with(list(chosen.values()), provider)
     yield "import onnxruntime as ort"
     if provider.kind is CUDA:
-        yield "ort.preload_dlls()"
+        yield "if hasattr(ort, 'preload_dlls'):  # From onnxruntime 1.21 on."
+        yield "    ort.preload_dlls()"
     yield f"providers = {provider.for_a_session()!r}"
     if OPTIMISED in chosen:
         yield "# Once, in a process of its own, on the machine that will run the model:"
