@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from onnxscan.commands.deconv.check import check_deconv as check_deconv
     from onnxscan.commands.diff import diff as diff
     from onnxscan.commands.fit.fit import fit as fit
+    from onnxscan.commands.fix.fix import fix as fix
     from onnxscan.commands.llm.llm import llm as llm
     from onnxscan.commands.meter import FlopMeter as FlopMeter
     from onnxscan.commands.precision.precision import precision as precision
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
     from onnxscan.report.deconv import DeconvCheck as DeconvCheck
     from onnxscan.report.diff import Diff as Diff
     from onnxscan.report.fit import Fit as Fit
+    from onnxscan.report.fix import Fix as Fix
     from onnxscan.report.llm import Generation as Generation
     from onnxscan.report.precision import Precision as Precision
     from onnxscan.report.sweep import Sweep as Sweep
@@ -61,6 +63,7 @@ _HOMES = {
     "commands.deconv.check": ["check_deconv"],
     "commands.diff": ["diff"],
     "commands.fit.fit": ["fit"],
+    "commands.fix.fix": ["fix"],
     "commands.llm.llm": ["llm"],
     "commands.meter": ["FlopMeter"],
     "commands.precision.precision": ["precision"],
@@ -80,6 +83,7 @@ _HOMES = {
     "report.deconv": ["DeconvCheck"],
     "report.diff": ["Diff"],
     "report.fit": ["Fit"],
+    "report.fix": ["Fix"],
     "report.llm": ["Generation"],
     "report.precision": ["Precision"],
     "report.sweep": ["Sweep"],

@@ -23,3 +23,7 @@ class DeviceError(OnnxScanError):
 
 class NodeFailed(RunError):
     """The model loaded, and one of its nodes failed on the values that it was given."""
+
+
+class RunTimedOut(RunError):
+    """A run was stopped at the limit that the user set."""

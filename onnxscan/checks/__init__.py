@@ -1,6 +1,7 @@
 """What would go wrong with a model in use. `check` and `audit` both give the findings of this one list."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 from onnxscan.checks.baked import baked_sizes
 from onnxscan.checks.context import CheckContext
@@ -32,7 +33,15 @@ CHECKS: tuple[Callable[[CheckContext], Iterable[Finding]], ...] = (
     duplicate_weights,
     float64_tensors,
 )
+_CURABLE = {"does_not_load", "does_not_run", "baked_size", "cpu_fallback", "denormal_weights", "stale_shapes"}
 
 
 def findings_in(context: CheckContext) -> list[Finding]:
-    return [finding for check in CHECKS for finding in check(context)]
+    """Each with its cure."""
+    found = [finding for check in CHECKS for finding in check(context)]
+    if _CURABLE.isdisjoint(finding.code for finding in found):
+        return found
+    from onnxscan.checks.cures import Cures  # A sound model should not wait for the passes.
+
+    cures = Cures(context)
+    return [replace(finding, cure=cures.cure_for(finding)) for finding in found]

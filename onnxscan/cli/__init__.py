@@ -25,7 +25,10 @@ _QUESTIONS = {
         "training-cost": "Add up the FLOPs of a training run.",
         "ops": "List the operators, each with its formula.",
     },
-    "Will it run": {"check": "Tell whether it loads, and whether it stays on the GPU."},
+    "Will it run": {
+        "check": "Tell whether it loads, and whether it stays on the GPU.",
+        "fix": "Repair it, lower its opset or open its batch, with a proof.",
+    },
     "Will it fit": {
         "fit": "Find the largest size, or the best tile, for a device.",
         "targets": "List the devices that are known by name.",

@@ -9,6 +9,7 @@ from onnxscan.cli import options
 from onnxscan.cli.runner import Answer, failed_run, runs, tell
 from onnxscan.render.check import CHECK_FORMATS
 from onnxscan.render.fit import FIT_FORMATS, answer
+from onnxscan.render.fix import FIX_FORMATS
 from onnxscan.render.precision import PRECISION_FORMATS
 from onnxscan.render.targets import CALIBRATION_FORMATS, TARGET_LIST_FORMATS
 from onnxscan.render.tuning import TUNING_FORMATS
@@ -32,6 +33,28 @@ def check(**chosen: Any) -> Answer:
     It also finds baked sizes, harmful weights, and exports that run and are wrong. Exit 1 on an error or a warning.
     """
     return Answer(onnxscan.check(**chosen), CHECK_FORMATS)
+
+
+@click.command("fix")
+@click.argument("model", type=options.FILE)
+@click.option("--write", type=options.FILE, metavar="OUT.onnx", help="Save the result, if it is proven.")
+@click.option("--runtime", metavar="1.17", help="Make it load in this release of onnxruntime.")
+@click.option("--opset", type=int, metavar="N", help="Lower it to this opset, for another consumer.")
+@click.option("--target", metavar="NAME|FILE.toml", help="With a GPU, also cure the nodes that fall to the CPU.")
+@click.option("--open", multiple=True, metavar="DIM[,DIM...]", help="Make it take any size of batch, or of another.")
+@options.sizes()
+@click.option("--sample", type=options.FILE, multiple=True, metavar="FILE.npz", help="Real inputs. Repeat it for more.")
+@click.option("--ignore", multiple=True, metavar="CODE[,CODE]", help="Leave these findings, and write all the same.")
+@options.seed()
+@options.limits()
+@runs()
+def fix(**chosen: Any) -> Answer:
+    """Repair MODEL, and prove that it still computes the same.
+
+    It cures what check finds, lowers the opset, and opens the batch. Exit 1, and write nothing, unless all that was
+    asked is done and proven.
+    """
+    return Answer(onnxscan.fix(**chosen), FIX_FORMATS)
 
 
 @click.command("fit")

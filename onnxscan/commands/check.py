@@ -1,6 +1,10 @@
 """Whether a model loads and runs, stays on the GPU, and takes the sizes that it declares."""
 
+import os
+import shlex
 from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
 
 from onnxscan.backends.onnxruntime.releases.installed import release_named
 from onnxscan.backends.onnxruntime.releases.table import newest, releases
@@ -10,7 +14,9 @@ from onnxscan.checks.context import CheckContext, needs_met_by
 from onnxscan.checks.weights import FROM_THE_WEIGHTS
 from onnxscan.findings.codes import Topic
 from onnxscan.findings.gate import CodeNames, gate_of
+from onnxscan.graph.ir import show
 from onnxscan.graph.opening import has_weights_on_the_hub
+from onnxscan.infer.inputs import given_shapes
 from onnxscan.predict.devices import fallbacks_of, placement_of
 from onnxscan.predict.options import prediction_options
 from onnxscan.predict.predictor import Predictor
@@ -80,7 +86,26 @@ def check(
         ran=tuple(trial.ran) if trial else (),
         notes=tuple(notes),
     )
+    if any(finding.cure for finding in findings) and case.model.path:
+        options = {"--runtime": runtime, "--target": target, "--ignore": ",".join(sorted(gate.ignore))}
+        result = replace(result, fix_command=_fix_command(str(model), case, sample, options))
     return result.judged(findings, gate)
+
+
+def _fix_command(model: str, case: Case, sample: Sample | None, options: Mapping[str, object]) -> str:
+    words = ["onnxscan", "fix", model]
+    if isinstance(sample, str | os.PathLike):
+        words += ["--sample", str(sample)]
+    else:
+        for name, shape in given_shapes(case.model, case.request.inputs).items():
+            words += ["--input", f"{name}:{show(shape)}"]
+    for name, size in (case.request.dims or {}).items():
+        words += ["--dim", f"{name}={size}"]
+    for name, array in case.sizes.values.items():
+        words += ["--value", f"{name}={','.join(str(each).lower() for each in array.flatten().tolist())}"]
+    for option, value in options.items():
+        words += [option, str(value)] if value else []
+    return shlex.join([*words, "--write", f"{Path(model).stem}.fixed.onnx"])
 
 
 def _tried(context: CheckContext) -> Tried | None:

@@ -1,19 +1,21 @@
 """A model as its file has it, to which nodes can be added. What no pass changes is saved as it was."""
 
 import re
-from collections.abc import Callable, Hashable, Iterator
-from copy import copy
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from copy import copy, deepcopy
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
-from onnxscan.edit.protos import tensors_in
+from onnxscan.edit.protos import remove_from, tensors_in, with_inner_nodes
 from onnxscan.edit.weights import Weight, Weights
 from onnxscan.graph import dtypes
 from onnxscan.graph.load import load
 from onnxscan.graph.model import Body, Model, Node
+from onnxscan.graph.opening import model_in_memory
+from onnxscan.report.fix import Repair
 
 
 @dataclass(eq=False, repr=False)
@@ -35,9 +37,7 @@ class Step:
 
     def reads(self) -> set[str]:
         """With all that the nodes around it and inside it read."""
-        added = [*self.before, *self.after]
-        added += [inner for node in added for attribute in node.attribute for inner in attribute.g.node]
-        own = {name for node in (self.proto, *added) for name in node.input}
+        own = {name for node in with_inner_nodes([*self.before, self.proto, *self.after]) for name in node.input}
         return own.union(*(scope.reads() for scope in self.bodies.values()))
 
 
@@ -50,8 +50,9 @@ class Scope:
         self.defined = {*body.inputs, *body.initializers, *(name for node in body.nodes for name in node.outputs)}
         stored = body.initializers | {node.outputs[0]: node.stored for node in body.nodes if node.stored}
         self.weights = {name: Weight(each, each.dtype) for name, each in stored.items()}
+        self.first: list[NodeProto] = []
         self.last: list[NodeProto] = []
-        """Nodes that were put after all others."""
+        """Nodes that were put before and after all others."""
         own = {node.outputs: node for node in body.nodes if not node.calls}
         self.steps = [self.step_of(each, own.get(tuple(map(str, each.output)))) for each in proto.node]
         del proto.node[:]
@@ -81,10 +82,12 @@ class Scope:
         return self if name in self.defined or self.outer is None else self.outer.home_of(name)
 
     def reads(self) -> set[str]:
-        own = {*(value.name for value in self.proto.output), *(name for node in self.last for name in node.input)}
+        own = {value.name for value in self.proto.output}
+        own |= {name for node in (*self.first, *self.last) for name in node.input}
         return own.union(*(step.reads() for step in self.steps))
 
     def write_nodes(self, graph: GraphProto) -> None:
+        graph.node.extend(self.first)
         for step in self.steps:
             graph.node.extend([*step.before, step.proto])
             for attribute in graph.node[-1].attribute if step.bodies else ():
@@ -132,6 +135,7 @@ class Editor:
         nodes = [node for body in model.body.walk() for node in body.nodes]
         self._taken = {name for scope in self.main.walk() for name in scope.defined} | {node.name for node in nodes}
         self._hosts: dict[str, str] = {}
+        self._notes: dict[tuple[str, str], dict[str, None]] = {}
         self._changed: dict[tuple[Scope, str, Hashable], str] = {}
         self._replaced: set[tuple[Scope, str]] = set()
 
@@ -150,7 +154,7 @@ class Editor:
             number += 1
             name = f"{host}/{label}_{number}"
         self._taken.add(name)
-        self._hosts[name] = host
+        self._hosts[name] = self.host_of(host)
         return name
 
     def with_real_names(self, message: str) -> str:
@@ -160,16 +164,63 @@ class Editor:
             re.sub("|".join(map(re.escape, named)), lambda found: self._hosts[found[0]], message) if named else message
         )
 
+    def host_of(self, name: str) -> str:
+        """The user's node that a node serves."""
+        return self._hosts.get(name, name)
+
+    def note(self, code: str, description: str, *steps: Step) -> None:
+        """Records a change for the user. Equal ones share an entry."""
+        nodes = self._notes.setdefault((code, description), {})
+        nodes.update(dict.fromkeys(self.host_of(step.name) for step in steps))
+
+    @property
+    def repairs(self) -> tuple[Repair, ...]:
+        return tuple(Repair(code, tuple(nodes), description) for (code, description), nodes in self._notes.items())
+
+    def reopened(self) -> "Editor":
+        """An editor of the model as it is now, whose new nodes can get shapes. The weights stay in the user's files."""
+        proto = self.to_proto()
+        for tensor in tensors_in(proto):
+            if weight := self.weights.behind(tensor):
+                weight.point_back(tensor)
+        editor = Editor(model_in_memory(proto, self.model.files))
+        editor._hosts, editor._notes = dict(self._hosts), deepcopy(self._notes)
+        return editor
+
+    def replace(self, step: Step, nodes: list[NodeProto], results: Sequence[str]) -> None:
+        """These nodes stand for the step's, and `results` for its outputs. The last of them takes its name."""
+        made = {name for node in nodes for name in node.output}
+        for output, result in zip(step.proto.output, results, strict=False):
+            if output and result in made:
+                made.remove(result)
+                _rename(nodes, result, output)
+            elif output:
+                nodes.append(helper.make_node("Identity", [result], [output], self.new_name(step.name, "Identity")))
+        for node in nodes:
+            node.metadata_props.extend(step.proto.metadata_props)
+        nodes[-1].name, nodes[-1].doc_string = step.proto.name, step.proto.doc_string
+        *earlier, step.proto = nodes
+        step.before += earlier
+        step.bodies = {}
+
     def weight_of(self, step: Step, place: int) -> Weight | None:
         name = step.proto.input[place]
         return step.scope.home_of(name).weights.get(name)
 
     def set_weight(self, scope: Scope, name: str, weight: Weight) -> None:
         """It becomes an initializer, in place of any stored tensor of that name."""
-        self._remove_stored(scope, name)
+        self.remove_stored(scope, name)
         self.weights.refer(scope.proto.initializer.add(name=name), weight)
         scope.weights[name] = weight
         scope.defined.add(name)
+
+    def replace_weight(self, scope: Scope, name: str, weight: Weight) -> None:
+        """For all its readers. It stays the initializer or the Constant that it is."""
+        tensors = [tensor for tensor in scope.proto.initializer if tensor.name == name]
+        constants = [step.proto for step in scope.steps if list(step.proto.output) == [name]]
+        for tensor in (*tensors, *(each.t for node in constants for each in node.attribute if each.HasField("t"))):
+            tensor.CopyFrom(TensorProto(name=tensor.name, doc_string=tensor.doc_string or None))
+            self.weights.refer(tensor, weight)
 
     def change_weight(self, step: Step, place: int, weight: Weight) -> None:
         """The node reads this in place of the stored tensor that it is made from."""
@@ -201,27 +252,28 @@ class Editor:
         reads = {home: home.reads() for home in {home for home, _ in self._replaced}}
         for home, name in self._replaced:
             if name not in reads[home]:
-                self._remove_stored(home, name)
+                self.remove_stored(home, name)
         proto = copy(self.proto)
         self.main.write_nodes(proto.graph)
         return proto
 
-    def _remove_stored(self, scope: Scope, name: str) -> None:
+    def remove_stored(self, scope: Scope, name: str) -> None:
         weight = scope.weights.pop(name, None)
         if weight and weight.stored.in_node:
             scope.steps = [step for step in scope.steps if list(step.proto.output) != [name]]
         if weight:
-            _remove(scope.proto.initializer, lambda tensor: tensor.name == name)
-            _remove(scope.proto.sparse_initializer, lambda tensor: tensor.values.name == name)
-            _remove(scope.proto.value_info, lambda value: value.name == name)
+            remove_from(scope.proto.initializer, lambda tensor: tensor.name == name)
+            remove_from(scope.proto.sparse_initializer, lambda tensor: tensor.values.name == name)
+            remove_from(scope.proto.value_info, lambda value: value.name == name)
 
 
 Pass: TypeAlias = Callable[[Editor], None]
 
 
-def _remove(items: Any, is_meant: Callable[[Any], bool]) -> None:
-    for place in reversed([place for place, item in enumerate(items) if is_meant(item)]):
-        del items[place]
+def _rename(nodes: list[NodeProto], old: str, new: str) -> None:
+    for node in with_inner_nodes(nodes):
+        for names in (node.input, node.output):
+            names[:] = [new if name == old else name for name in names]
 
 
 def _whole_proto(model: Model) -> ModelProto:

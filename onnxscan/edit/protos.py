@@ -1,14 +1,19 @@
 """The parts of a ModelProto, wherever they stand in it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
-from onnx import GraphProto, ModelProto, NodeProto, TensorProto
+from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper
 
 
 def nodes_in(proto: ModelProto) -> Iterator[NodeProto]:
     """Those of the subgraphs and the local functions too."""
-    pending = [node for graph in _outermost_graphs(proto) for node in graph.node]
-    pending += [node for function in proto.functions for node in function.node]
+    outermost = [node for graph in _outermost_graphs(proto) for node in graph.node]
+    return with_inner_nodes([*outermost, *(node for function in proto.functions for node in function.node)])
+
+
+def with_inner_nodes(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
+    pending = list(nodes)
     while pending:
         node = pending.pop()
         yield node
@@ -28,3 +33,25 @@ def tensors_in(proto: ModelProto) -> Iterator[TensorProto]:
 
 def _outermost_graphs(proto: ModelProto) -> list[GraphProto]:
     return [proto.graph, *(graph for each in proto.training_info for graph in (each.initialization, each.algorithm))]
+
+
+def remove_from(items: Any, is_meant: Callable[[Any], bool]) -> None:
+    for place in reversed([place for place, item in enumerate(items) if is_meant(item)]):
+        del items[place]
+
+
+def drop_attributes(node: NodeProto, *names: str) -> None:
+    remove_from(node.attribute, lambda attribute: attribute.name in names)
+
+
+def set_attribute(node: NodeProto, name: str, value: object) -> None:
+    drop_attributes(node, name)
+    node.attribute.append(helper.make_attribute(name, value))
+
+
+def set_input(node: NodeProto, place: int, name: str) -> None:
+    """Optional inputs before it are left out, and none is left out at the end."""
+    node.input.extend([""] * (place + 1 - len(node.input)))
+    node.input[place] = name
+    while node.input and not node.input[-1]:
+        del node.input[-1]

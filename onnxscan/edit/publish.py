@@ -4,17 +4,24 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 from onnxscan.edit.editor import Editor, Pass
-from onnxscan.edit.save import LARGEST_FILE, WeightFile, save_beside, save_whole, size_with_weights
+from onnxscan.edit.save import LARGEST_FILE, WeightFile, keep_external, save_beside, save_whole, size_with_weights
 from onnxscan.errors import RunError, UsageError
 from onnxscan.graph.model import Model
 from onnxscan.graph.weights import WeightsUnavailable
 
+Objection = TypeVar("Objection")
+
 
 def write_edited(
-    model: Model, passes: Sequence[Pass], destination: Path | None, prove: Callable[[Path], str | None]
-) -> str | None:
+    model: Model,
+    passes: Sequence[Pass],
+    destination: Path | None,
+    prove: Callable[[Path], Objection | None],
+    keeps_external: bool = False,
+) -> Objection | None:
     """`prove` is given a draft, and says what is wrong with it. That is returned, and nothing is then written.
 
     The draft lies in a folder beside the destination, from which it can be moved at once.
@@ -24,7 +31,7 @@ def write_edited(
     with folder:
         draft = Path(folder.name, destination.name if destination else "edited.onnx")
         with writing_to(draft.parent.parent):
-            save(Editor(model).apply(*passes), draft)
+            save(Editor(model).apply(*passes), draft, keeps_external)
         objection = prove(draft)
         if destination and objection is None:
             if weights_beside(draft).exists():
@@ -33,13 +40,15 @@ def write_edited(
     return objection
 
 
-def save(editor: Editor, path: Path) -> None:
-    """In one file, if protobuf can hold it."""
-    proto = editor.to_proto()
+def save(editor: Editor, path: Path, keeps_external: bool = False) -> None:
+    """In one file, if protobuf can hold it, unless the weights that were external are to stay so."""
+    proto, weight_file = editor.to_proto(), WeightFile(weights_beside(path))
+    if keeps_external:
+        keep_external(proto, editor.weights, weight_file)
     if size_with_weights(proto, editor.weights) < LARGEST_FILE:
         save_whole(proto, editor.weights, path)
     else:
-        save_beside(proto, editor.weights, path, WeightFile(weights_beside(path)))
+        save_beside(proto, editor.weights, path, weight_file)
 
 
 def weights_beside(path: Path) -> Path:

@@ -34,6 +34,12 @@ class WeightFile:
                 file.writelines(weight.blocks())
         return self._offsets[weight]
 
+    def take(self, tensor: TensorProto, weight: Weight) -> None:
+        del tensor.external_data[:]
+        record = {"location": self.path.name, "offset": self.offset_of(weight), "length": weight.nbytes}
+        for key, value in record.items():
+            tensor.external_data.add(key=key, value=str(value))
+
 
 def size_with_weights(proto: ModelProto, weights: Weights) -> int:
     return proto.ByteSize() + sum(weight.nbytes for _, weight in _references(proto, weights))
@@ -44,12 +50,16 @@ def save_beside(proto: ModelProto, weights: Weights, path: Path, weight_file: We
     for tensor, weight in _references(proto, weights):
         if weight.nbytes <= INLINE:
             _fill(tensor, weight)
-            continue
-        del tensor.external_data[:]
-        record = {"location": weight_file.path.name, "offset": weight_file.offset_of(weight), "length": weight.nbytes}
-        for key, value in record.items():
-            tensor.external_data.add(key=key, value=str(value))
+        else:
+            weight_file.take(tensor, weight)
     path.write_bytes(proto.SerializeToString())
+
+
+def keep_external(proto: ModelProto, weights: Weights, weight_file: WeightFile) -> None:
+    """The weights that the user's model has in files of their own go into this one."""
+    for tensor, weight in _references(proto, weights):
+        if weight.is_external:
+            weight_file.take(tensor, weight)
 
 
 def save_whole(proto: ModelProto, weights: Weights, path: Path) -> None:

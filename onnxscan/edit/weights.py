@@ -47,6 +47,8 @@ class Weight(NamedTuple):
     dtype: int
     """The type that it is written in."""
     rounded_to: int | None = None
+    is_flushed: bool = False
+    """Whether its denormal values are written as zeros."""
 
     @property
     def nbytes(self) -> int:
@@ -55,7 +57,10 @@ class Weight(NamedTuple):
     def blocks(self) -> Iterator[bytes]:
         """Raises WeightsUnavailable."""
         stored = self.stored
-        if self.dtype != stored.dtype or self.rounded_to:
+        if self.is_flushed:
+            for chunk in stored.chunks():
+                yield np.where(np.abs(chunk) < np.finfo(chunk.dtype).smallest_normal, 0, chunk).tobytes()
+        elif self.dtype != stored.dtype or self.rounded_to:
             for chunk in stored.chunks():
                 values = rounded(chunk, self.rounded_to) if self.rounded_to else chunk
                 yield values.astype(_NUMPY_TYPES[self.dtype]).tobytes()
@@ -69,11 +74,26 @@ class Weight(NamedTuple):
     @property
     def payload(self) -> Payload:
         """For a tensor that holds its values itself. One that is unchanged keeps the field that the file has it in."""
-        records = {entry.key: entry.value for piece in self.stored.pieces for entry in piece.external_data}
-        is_unchanged = self.dtype == self.stored.dtype and not self.rounded_to
-        if is_unchanged and wire.EMBEDDED in records and (place := self._place):
-            return Payload(int(records[wire.EMBEDDED]), place.length, _read(place))
+        is_unchanged = self == Weight(self.stored, self.stored.dtype)
+        if is_unchanged and wire.EMBEDDED in self._records and (place := self._place):
+            return Payload(int(self._records[wire.EMBEDDED]), place.length, _read(place))
         return Payload(_RAW_DATA, self.nbytes, self.blocks())
+
+    @property
+    def is_external(self) -> bool:
+        """Whether the user's model has it in a file of weights."""
+        return bool(self._records) and wire.EMBEDDED not in self._records
+
+    def point_back(self, tensor: TensorProto) -> None:
+        """A reference to an unchanged weight becomes what the user's model has."""
+        name, written = tensor.name, self.stored.proto
+        tensor.CopyFrom(written if isinstance(written, TensorProto) else numpy_helper.from_array(self.stored.read()))
+        if tensor.name != name:
+            tensor.name = name
+
+    @property
+    def _records(self) -> dict[str, str]:
+        return {entry.key: entry.value for piece in self.stored.pieces for entry in piece.external_data}
 
     @property
     def _place(self) -> Place | None:

@@ -18,6 +18,8 @@ class Finding:
     node: str | None = field(init=False, default=None)
     """The first of the nodes."""
     fix: str | None = None
+    cure: str | None = None
+    """The pass with which `onnxscan fix` removes it, if there is one."""
 
     def __post_init__(self) -> None:
         if self.code not in CODES:

@@ -64,6 +64,7 @@ CODES = {
     "regression": Code(ERROR, Topic.AUDIT, Need.BASELINE),
     "outputs_differ": Code(ERROR, Topic.OTHER),
     "not_safe": Code(ERROR, Topic.OTHER),
+    "not_fixed": Code(ERROR, Topic.OTHER),
     "not_written": Code(ERROR, Topic.OTHER),
     "cpu_fallback": Code(WARNING, Topic.MODEL, Need.PLACEMENT),
     "may_not_fit": Code(WARNING, Topic.MODEL, Need.CAPACITY),

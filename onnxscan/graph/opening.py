@@ -47,6 +47,11 @@ def open_model(source: Source, *, needs_weights: bool = True) -> Model:
     return model
 
 
+def model_in_memory(proto: onnx.ModelProto, files: Files) -> Model:
+    """An edited model, whose weights still lie in the files of the original."""
+    return replace(_build(proto, proto.graph.node, files), path=None)
+
+
 def has_weights_on_the_hub(source: Source, model: Model) -> bool:
     """Whether some of its weight files are absent only because they were not fetched."""
     address = address_of(source)

@@ -18,7 +18,7 @@ from onnxscan.infer.observed import Observed
 from onnxscan.infer.overrides import kept_sizes
 from onnxscan.infer.rebatch import Rebatch, rebatch_of
 from onnxscan.infer.tables import note_overrun
-from onnxscan.infer.walk import Walker, constants_of
+from onnxscan.infer.walk import Corrector, Walker, constants_of
 
 
 class Inference:
@@ -41,6 +41,11 @@ class Inference:
     def attempt(self, sizes: Sizes) -> Graph:
         """The same, but the graph may end at its first misfit."""
         return self._walk(Walker(sizes, None, self._control, self._memo, impatient=True))
+
+    def corrected_at(self, sizes: Sizes, corrector: Corrector) -> tuple[Graph, list[Operation]]:
+        """The graph in which the corrector's shapes hold, and the ops that give other ones as they are written."""
+        walker = Walker(sizes, None, self._control, self._memo, corrector=corrector, impatient=True)
+        return self._walk_alone(walker), walker.corrected
 
     def note_kept_sizes(self, graph: Graph, sizes: Sizes) -> None:
         """Raises UsageError for a node that would drop or repeat samples."""
@@ -86,12 +91,13 @@ class Inference:
         ]
         for tensor in inputs:
             tensor.cached = sizes.values.get(tensor.name)
-        if sizes.overridden and not walker.observed:
-            walker.rebatch = rebatch_of(self._as_exported(sizes), sizes.types)
+        rebatch = None
+        if sizes.overridden and not walker.observed and not walker.corrector:
+            rebatch = walker.corrector = rebatch_of(self._as_exported(sizes), sizes.types)
         ops, outputs = walker.walk(self.model.body, {x.name: x for x in inputs}, None, 0, self._constants)
         notes = [*_input_notes(inputs), *self._file_notes, *(note for op in ops for note in op.notes)]
-        if walker.rebatch and walker.rebatched:
-            notes.append(_rebatch_note(walker.rebatch, walker.rebatched))
+        if rebatch and walker.corrected:
+            notes.append(_rebatch_note(rebatch, walker.corrected))
         graph = Graph(self.model, inputs, outputs, ops, walker.idle, sizes.assumed, list(dict.fromkeys(notes)))
         note_overrun(graph)
         return graph

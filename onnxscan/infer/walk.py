@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Mapping, MutableMapping, Sequenc
 from contextlib import suppress
 from dataclasses import dataclass, field
 from operator import attrgetter
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from onnx import FunctionProto, TypeProto, helper
 
@@ -21,7 +21,6 @@ from onnxscan.infer.given import carry_values, has_given_value
 from onnxscan.infer.inputs import Sizes
 from onnxscan.infer.memo import Memo
 from onnxscan.infer.observed import Observed
-from onnxscan.infer.rebatch import Rebatch
 from onnxscan.ops import onnx_shapes
 from onnxscan.ops.entry import Operator, entry_of
 
@@ -37,6 +36,12 @@ _key_of = attrgetter("key")
 class Pass(NamedTuple):
     ops: list[Operation]
     outputs: list[Tensor]
+
+
+class Corrector(Protocol):
+    """Knows the shapes that nodes should give at another size than the one that was written into them."""
+
+    def types(self, op: Operation) -> list[TensorType] | None: ...
 
 
 class Constants(NamedTuple):
@@ -80,8 +85,8 @@ class Walker:
     memo: Memo = field(default_factory=Memo)
     idle: dict[Operation, list[Operation]] = field(default_factory=dict)
     unrolling_left: int = MAX_UNROLLED
-    rebatch: Rebatch | None = None
-    rebatched: list[Operation] = field(default_factory=list)
+    corrector: Corrector | None = None
+    corrected: list[Operation] = field(default_factory=list)
     impatient: bool = False
     """Whether to stop at the first node of the main graph that does not fit its inputs."""
 
@@ -117,7 +122,7 @@ class Walker:
             inputs = tuple([_find(name, scope) for name in node.inputs])
         key = (node.config, *map(_key_of, inputs))
         cached = self.memo.outputs.get(key)
-        if cached is None or self.observed or self.rebatch:
+        if cached is None or self.observed or self.corrector:
             return self.apply_rules(node, inputs, key, frame)
         op = Operation(node, cached.signature, inputs, cached.origin, cached)
         for place, name in enumerate(node.outputs):
@@ -142,7 +147,7 @@ class Walker:
             if node.key in self.control:
                 self.control[node.key](self, op, frame)
             else:
-                set_types(op, self.rebatched_types(op, entry, frame) or self.types(op, entry, frame))
+                set_types(op, self.corrected_types(op, entry, frame) or self.types(op, entry, frame))
         except Unknown:
             pass
         except (Mismatch, Invalid, *BAD_NUMBERS) as error:
@@ -153,7 +158,7 @@ class Walker:
         if self.sizes.values and (op.node.bodies or any(map(has_given_value, inputs))):
             carry_values(op)
         has_own_rules = entry.cost is not None and not node.bodies  # Else stored shapes or outer tensors have a say.
-        if has_own_rules and not self.observed and not self.rebatch:
+        if has_own_rules and not self.observed and not self.corrector:
             self.memo.remember(key, op, entry)
         for tensor in op.outputs:
             frame.scope[tensor.name] = tensor
@@ -161,16 +166,16 @@ class Walker:
                 self.memo.describe(tensor)
         return op
 
-    def rebatched_types(self, op: Operation, entry: Operator, frame: Frame) -> Sequence[TensorType] | None:
-        """None unless the op, as it is written, fails at the new batch size or gives other shapes than it should."""
-        scaled = self.rebatch.types(op) if self.rebatch else None
+    def corrected_types(self, op: Operation, entry: Operator, frame: Frame) -> Sequence[TensorType] | None:
+        """None unless the op, as it is written, fails at the new size or gives other shapes than it should."""
+        scaled = self.corrector.types(op) if self.corrector else None
         if scaled is None:
             return None
         with suppress(Mismatch):
             written = self.types(op, entry, frame)[0]
             if written == scaled[0]:
                 return None
-        self.rebatched.append(op)
+        self.corrected.append(op)
         return scaled
 
     def types(self, op: Operation, entry: Operator, frame: Frame) -> Sequence[TensorType]:
@@ -185,21 +190,24 @@ class Walker:
 
 
 def expand(op: Operation, opset: int | None = None) -> Pass | None:
-    """The ops of a standard operator's function body, on this op's inputs. None if it has no body.
+    """The ops of a standard operator's function body, on this op's inputs. None if it has no body."""
+    body = Body([], list(op.node.outputs), function_nodes(op, opset), {}, {})
+    return Walker().walk(body, dict(zip(op.node.inputs, op.inputs, strict=True)), None, None) if body.nodes else None
 
-    The body is the one for `opset`, and by default the newest.
-    """
+
+def function_nodes(op: Operation, opset: int | None = None) -> list[Node]:
+    """The nodes of the operator's function body for `opset`, and by default of the newest. Empty if it has none."""
     node = op.node
     place = node.op_type, node.domain, node.opset
     schema: Any = onnx_shapes.schema_in_force(*place) or onnx_shapes.schema_of(*place)  # The stubs lack the bodies.
     if schema is None or not (schema.has_function or schema.has_context_dependent_function):
-        return None
+        return []
     versions = (
         schema.function_opset_versions if schema.has_function else schema.context_dependent_function_opset_versions
     )
     version = max((each for each in versions if opset is None or each <= opset), default=None)
     if version is None:
-        return None
+        return []
     if schema.has_function:
         serialised = schema.get_function_with_opset_version(version)
     else:
@@ -209,8 +217,7 @@ def expand(op: Operation, opset: int | None = None) -> Pass | None:
         serialised = schema.get_context_dependent_function_with_opset_version(version, call.SerializeToString(), types)
     function = FunctionProto.FromString(serialised)
     function.attribute_proto.extend(a.default_value for a in schema.attributes.values() if a.default_value.name)
-    body = Body([], list(node.outputs), function_body(function, node), {}, {})
-    return Walker().walk(body, dict(zip(node.inputs, op.inputs, strict=True)), None, None) if body.nodes else None
+    return function_body(function, node)
 
 
 def set_types(op: Operation, types: Sequence[TensorType]) -> None:

@@ -13,6 +13,16 @@ from onnxscan.graph.types import tensor_type_of, type_proto_of
 from onnxscan.graph.weights import Array
 from onnxscan.ops import values
 
+LATER_VALUES = {
+    ("Pad", "mode", "wrap"): 19,
+    ("Resize", "coordinate_transformation_mode", "half_pixel_symmetric"): 19,
+    ("ScatterND", "reduction", "max"): 18,
+    ("ScatterND", "reduction", "min"): 18,
+    ("ScatterElements", "reduction", "max"): 18,
+    ("ScatterElements", "reduction", "min"): 18,
+}
+"""The opset that brought a value of an older attribute."""
+
 
 @cache
 def schema_of(op_type: str, domain: str, opset: int) -> defs.OpSchema | None:

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from onnxscan.findings import Finding
 from onnxscan.render.columns import assumption
-from onnxscan.render.formats import Block, Formats
+from onnxscan.render.formats import Block, Formats, Verbatim
 from onnxscan.render.grid import to_csv
 from onnxscan.render.prediction import placement_text
 from onnxscan.render.text import at_sizes, first_few
@@ -28,7 +28,11 @@ def _blocks(result: Check) -> Iterator[Block]:
         yield [f"Passed for onnxruntime {result.runtime}, as none of these findings fails it."]
     else:
         yield [f"No finding for onnxruntime {result.runtime}."]
-    yield from (list(_finding(each)) for each in result.findings)
+    yield from (list(finding_lines(each)) for each in result.findings)
+    if result.fix_command:
+        cured = " and ".join(dict.fromkeys(finding.code for finding in result.findings if finding.cure))
+        yield [f"This cures {cured}, and proves that the outputs stay the same:"]
+        yield Verbatim([result.fix_command])
     yield [note for note in result.notes if note not in [each.message for each in result.findings]]
 
 
@@ -114,7 +118,7 @@ def _facts(result: Check) -> Iterator[str]:
         yield "Every node that handles data stays on the GPU."
 
 
-def _finding(finding: Finding) -> Iterator[str]:
+def finding_lines(finding: Finding) -> Iterator[str]:
     yield str(finding)
     if finding.nodes:
         yield f"Nodes: {first_few(finding.nodes, 3)}"

@@ -42,3 +42,5 @@ class Check(Judged):
     """The sizes of the open dimensions in each real run that came to its end."""
     notes: tuple[str, ...]
     """What could not be checked."""
+    fix_command: str | None = None
+    """It applies the cures of the findings. None if none has one."""

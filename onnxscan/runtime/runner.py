@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from onnxscan.edit.publish import no_room_in, writing_to
-from onnxscan.errors import DeviceError, NodeFailed, RunError, UsageError
+from onnxscan.errors import DeviceError, NodeFailed, RunError, RunTimedOut, UsageError
 from onnxscan.runtime.causes import cause_of_error, tidy
 from onnxscan.runtime.child import Child, NoAnswer, NoCuda, TaskFailed, TimedOut, own_environment
 from onnxscan.runtime.device import Device
@@ -40,7 +40,7 @@ class Runner:
             return self.ask(task, job, environment)
         except TimedOut:
             limit = f"{self.device.timeout:g} s"
-            raise RunError(f"the run timed out after {limit} and was stopped. Raise --timeout") from None
+            raise RunTimedOut(f"the run timed out after {limit} and was stopped. Raise --timeout") from None
         except TaskFailed as error:
             if error.kind == "OSError" or re.search(r"No space left|Disk quota|File too large", str(error)):
                 raise no_room_in(self.folder.parent, tidy(str(error))) from None

@@ -56,21 +56,32 @@ class Adviser:
         if known := known_rejection(verdict, self._support):
             return known
         what, op = what_is_rejected(verdict, self._support), self._usages[usage].op if usage in self._usages else None
-        if self._opset and self._state(usage, op, self._support, self._opset) < _State.LEFT_TO_THE_CPU:
-            return Rejection(what, f"Export the model at opset {self._opset}.")
+        if self.opset and self._state(usage, op, self._support, self.opset) < _State.LEFT_TO_THE_CPU:
+            return Rejection(what, self.to_change_the_opset)
         if change := self._other_type(verdict, _State.FINE):
             return Rejection(what, f"Use {change} there.")
         later = self._placing_most
-        if later and self._state(usage, op, later, self._opset) is _State.FINE:
-            with_opset = f", with the model at opset {self._opset}" if self._opset else ""
+        if later and self._state(usage, op, later, self.opset) is _State.FINE:
+            with_opset = f", with the model at opset {self.opset}" if self.opset else ""
             return Rejection(what, f"Use onnxruntime {later.release.name} or later{with_opset}.")
         return Rejection(what)
+
+    @property
+    def to_change_the_opset(self) -> str:
+        return f"Export the model at opset {self.opset}."
+
+    @property
+    def loads_with_other_versions(self) -> bool:
+        """Whether another opset or IR version is all that it takes."""
+        has_an_opset = self.opset or self._model.opsets[""] <= self._release.opsets[""]
+        states = self._states(self._support, self.opset).values()
+        return bool(has_an_opset) and all(state < _State.REFUSED for state in states)
 
     def _steps_to_load(self) -> Iterator[str | None]:
         """None stands for a blocker that no change of the file is known to remove."""
         release, opsets = self._release, self._model.opsets
-        if self._opset:
-            yield f"Export the model at opset {self._opset}."
+        if self.opset:
+            yield self.to_change_the_opset
         elif opsets[""] > release.opsets[""]:
             yield None
             return
@@ -79,16 +90,14 @@ class Adviser:
                 yield f"Export it with an opset of {domain} of {highest} or lower."
         if self._model.proto.ir_version > release.ir_version:
             yield f"Save it with ir_version = {release.ir_version}."
-        refused = [
-            usage for usage, state in self._states(self._support, self._opset).items() if state >= _State.REFUSED
-        ]
+        refused = [usage for usage, state in self._states(self._support, self.opset).items() if state >= _State.REFUSED]
         yield from dict.fromkeys(map(self._step_for, refused))
 
     def _step_for(self, usage: Usage) -> str | None:
         op = self._usages[usage].op
         if op and (limit := refused_by(self._support.provider, op)):
             return limit.fix
-        verdict = self._verdict(usage, op, self._support, self._opset)
+        verdict = self._verdict(usage, op, self._support, self.opset)
         change = verdict and self._other_type(verdict, _State.LEFT_TO_THE_CPU)
         return f"Use {change} in {usage.config.key}." if change else None
 
@@ -104,7 +113,7 @@ class Adviser:
         return first
 
     @cached_property
-    def _opset(self) -> int | None:
+    def opset(self) -> int | None:
         """The one that leaves the least trouble, and brings none of its own. None if none is better than the file's."""
         own, highest = self._model.opsets[""], self._release.opsets[""]
         now = self._states(self._support, None) if own <= highest else None
@@ -120,10 +129,10 @@ class Adviser:
     @cached_property
     def _placing_most(self) -> Support | None:
         """The first later release that leaves the fewest nodes to the CPU, with the opset that is advised."""
-        provider, now = self._support.provider, self._states(self._support, self._opset)
+        provider, now = self._support.provider, self._states(self._support, self.opset)
         later = [each for each in releases().values() if each.minor > self._release.minor]
         supports = [self._support.in_release(release) for release in later if provider in release.providers]
-        states = {support: self._states(support, self._opset) for support in supports}
+        states = {support: self._states(support, self.opset) for support in supports}
         better = [support for support in supports if self._is_better(states[support], now)]
         return min(better, key=lambda support: self._trouble(states[support]), default=None)
 

@@ -7,17 +7,8 @@ from onnxscan.backends.onnxruntime.usage import LEFT_OUT, UNKNOWN, Usage
 from onnxscan.graph.faults import NO_RESULT
 from onnxscan.graph.ir import Operation
 from onnxscan.infer.walk import expand
-from onnxscan.ops.onnx_shapes import schema_of
+from onnxscan.ops.onnx_shapes import LATER_VALUES, schema_of
 
-_LATER_VALUES = {
-    ("Pad", "mode", "wrap"): 19,
-    ("Resize", "coordinate_transformation_mode", "half_pixel_symmetric"): 19,
-    ("ScatterND", "reduction", "max"): 18,
-    ("ScatterND", "reduction", "min"): 18,
-    ("ScatterElements", "reduction", "max"): 18,
-    ("ScatterElements", "reduction", "min"): 18,
-}
-"""The opset that brought a value of an older attribute."""
 _NEVER_NEEDED = {("Split", "num_outputs"), ("Reshape", "allowzero"), ("Shape", "start"), ("Shape", "end")}
 """Exporters say the same without these."""
 
@@ -31,7 +22,7 @@ def keeps_its_meaning(usage: Usage, op: Operation | None, schema: Schema, opset:
     for formal, given in zip(own.inputs if own else (), usage.inputs, strict=False):
         if formal.name in places and given not in (UNKNOWN, LEFT_OUT, *schema.allowed(places[formal.name])):
             return False
-    if any(_LATER_VALUES.get((key, *pair), 0) > opset for pair in _texts_of(usage)):
+    if any(LATER_VALUES.get((key, *pair), 0) > opset for pair in _texts_of(usage)):
         return False
     needed = {name for name in _changed_attributes(usage) if (key, name) not in _NEVER_NEEDED}
     if own and len(usage.inputs) > schema.input_counts[-1]:

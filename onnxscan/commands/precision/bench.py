@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from onnxscan.commands.precision.samples import Inputs
+from onnxscan.commands.samples import Inputs
 from onnxscan.edit.editor import Editor
 from onnxscan.edit.passes.statistics import Measure, Place, add_statistics
 from onnxscan.errors import NodeFailed, RunError

@@ -9,8 +9,8 @@ from onnxscan.case import Case, opened
 from onnxscan.commands.precision.bench import Bench
 from onnxscan.commands.precision.floats import FloatStudy
 from onnxscan.commands.precision.integers import IntegerStudy
-from onnxscan.commands.precision.samples import inputs_for
 from onnxscan.commands.precision.writing import Writer
+from onnxscan.commands.samples import inputs_for
 from onnxscan.edit.publish import files_written_for
 from onnxscan.errors import UsageError
 from onnxscan.findings import Finding

@@ -21,6 +21,15 @@ def expand_functions(editor: Editor) -> None:
         editor.proto.opset_import.extend(helper.make_opsetid(*pair) for pair in further.items())
 
 
+def inline_functions(editor: Editor) -> Editor:
+    """A new editor, in which every node of the user's has a step."""
+    editor = editor.reopened()
+    if not editor.proto.functions:
+        return editor
+    editor.note("functions", "The local functions are inlined, so that each call can be rewritten.")
+    return editor.apply(expand_functions).reopened()
+
+
 def _expand(editor: Editor, scope: Scope) -> None:
     written = {step.node: step for step in scope.steps}
     expanded = [node for node in scope.body.nodes if node not in written]

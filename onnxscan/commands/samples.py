@@ -19,15 +19,15 @@ class Inputs(NamedTuple):
     """For a variant of ours, which is dropped if it does not run: how it differs, as in "with cached=true"."""
 
 
-def inputs_for(cases: Sequence[Case], seed: int) -> list[Inputs]:
-    own = [Inputs(case, case.feeds(seed, signed=True, widens=True)) for case in cases]
+def inputs_for(cases: Sequence[Case], seed: int, signed: bool = True) -> list[Inputs]:
+    own = [Inputs(case, case.feeds(seed, signed, widens=True)) for case in cases]
     case, feeds, _ = own[0]
     with_padding = padded(feeds, case.given)
     variants = [Inputs(case, with_padding, "with padded masks")] if with_padding else []
-    return [*own, *variants, *_other_branches(own, seed)]
+    return [*own, *variants, *_other_branches(own, seed, signed)]
 
 
-def _other_branches(own: Sequence[Inputs], seed: int) -> Iterator[Inputs]:
+def _other_branches(own: Sequence[Inputs], seed: int, signed: bool) -> Iterator[Inputs]:
     """With each setting of the flags that no sample has. Seeded inputs get sizes that the branch takes."""
     case, feeds, _ = own[0]
     undecided = case.prepared.graph_at(replace(case.sizes, values={}))
@@ -40,4 +40,4 @@ def _other_branches(own: Sequence[Inputs], seed: int) -> Iterator[Inputs]:
                 yield Inputs(case, with_flags(feeds, flags), change)
             else:
                 other = Case(case.prepared, case.request._replace(values={**case.sizes.values, **flags}))
-                yield Inputs(other, other.feeds(seed, signed=True, widens=True), change)
+                yield Inputs(other, other.feeds(seed, signed, widens=True), change)

@@ -1,0 +1,1 @@
+"""`onnxscan fix`: repair a model, and prove that it still computes the same."""

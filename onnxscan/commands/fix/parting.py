@@ -1,0 +1,59 @@
+"""The first node at which a repaired model gives other values than the original."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from onnxscan.commands.fix.sides import Side, Sides
+from onnxscan.commands.fix.trials import Trial
+from onnxscan.errors import RunError
+from onnxscan.graph import dtypes
+from onnxscan.graph.ir import DATA, Operation
+from onnxscan.runtime import tasks
+from onnxscan.runtime.distance import Reference
+
+_MOST_BYTES = 1 << 29
+
+
+def where_they_part(sides: Sides, reference: Side, repaired: Side, trial: Trial, tolerance: float) -> Operation | None:
+    """Among the tensors of the main graph that both have. None if that cannot be told."""
+    makers = _common_tensors(reference, repaired)
+    if reference.task is not tasks.RUN_SAMPLES or not makers:
+        return None
+    is_whole = len(trial.picks) == len(set(trial.picks)) and len({run for run, _ in trial.picks}) == len(trial.picks)
+    runs = (
+        [trial.original_feeds[run] for run, _ in trial.picks] if is_whole and trial.picks else trial.original_feeds[:1]
+    )
+    feeds = trial.feeds if is_whole else runs[0]
+    with suppress(RunError):
+        expected = sides.outputs(sides.exposing(reference, list(makers)), runs)
+        (found,) = sides.outputs(sides.exposing(repaired, list(makers)), [feeds])
+        for name, op in makers.items():
+            if _differs(np.load(found[name]), [np.load(run[name]) for run in expected], tolerance):
+                return op
+    return None
+
+
+def _common_tensors(reference: Side, repaired: Side) -> dict[str, Operation]:
+    """In order, with the original's op. Of a large model only some are taken, at even steps."""
+    own, kept = (
+        set(reference.graph.model.body.nodes),
+        {x for node in repaired.graph.model.body.nodes for x in node.outputs},
+    )
+    tensors = [
+        (tensor, op)
+        for op in reference.graph.ops
+        for tensor in op.outputs
+        if op.node in own and tensor.name in kept and tensor.origin is DATA
+        if tensor.type.kind == "tensor" and tensor.dtype in dtypes.BITS
+    ]
+    step = 1 + sum(tensor.nbytes for tensor, _ in tensors if tensor.type.known) // _MOST_BYTES
+    return {tensor.name: op for tensor, op in tensors[::step]}
+
+
+def _differs(found: np.ndarray, runs: list[np.ndarray], tolerance: float) -> bool:
+    """The samples of a batch may lie on any axis, so there the values are compared in the order of their sizes."""
+    expected = runs[0]
+    if found.shape != expected.shape:
+        found, expected = np.sort(found, axis=None), np.sort(np.concatenate([run.ravel() for run in runs]))
+    return Reference("", expected).distance_of(found).error > tolerance
