@@ -18,6 +18,8 @@ LATER_VALUES = {
     ("Resize", "coordinate_transformation_mode", "half_pixel_symmetric"): 19,
     ("ScatterND", "reduction", "max"): 18,
     ("ScatterND", "reduction", "min"): 18,
+    ("ScatterND", "reduction", "mean"): 29,
+    ("ScatterElements", "reduction", "mean"): 29,
     ("ScatterElements", "reduction", "max"): 18,
     ("ScatterElements", "reduction", "min"): 18,
 }

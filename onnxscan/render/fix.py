@@ -32,7 +32,8 @@ def _proof(result: Fix) -> Iterator[str]:
     how = f"are within {result.error:.1e} of" if result.error else "equal"
     yield f"Its outputs {how} {against}, at {at_sizes(result.compared_at) or 'its fixed sizes'}."
     if result.reference == "definition":
-        yield "The original does not run here, so ONNX's definitions stand for it, and for PRelu MXNet's."
+        mxnet = ", and MXNet's of PRelu" if any(change.code == "slope" for change in result.changes) else ""
+        yield f"The original does not run here, so its meaning is taken from ONNX's definitions{mxnet}."
 
 
 def _change(change: Repair) -> str:

@@ -10,6 +10,7 @@ from onnxscan.analyses.prepared import PreparedModel
 from onnxscan.backends.onnxruntime.releases.installed import release_named
 from onnxscan.case import Case, opened
 from onnxscan.checks import findings_in
+from onnxscan.checks.trial.budget import Budget
 from onnxscan.commands.fix.checker import complaint_about, was_there_before
 from onnxscan.commands.fix.proof import NotProven, Proof, tolerance_for
 from onnxscan.commands.fix.repairs import Goal, Repairs
@@ -143,7 +144,7 @@ class _Judge:
         if not self.gate.failed_on(findings):
             self.progress.advance(label=_STAGES[3])
             try:
-                with self.runner.one_process():
+                with self.runner.one_process(Budget(repaired.prepared, None, 1).hard_limit):
                     findings += self._proof(repaired, path)
             except RunError as error:
                 findings.append(Finding(code="not_compared", message=f"Nothing was proven: {error}."))

@@ -10,7 +10,7 @@ from onnx import TensorProto
 from onnxscan.case import Case
 from onnxscan.commands.fix.parting import where_they_part
 from onnxscan.commands.fix.sides import Outputs, Side, Sides
-from onnxscan.commands.fix.trials import Trial, batch_trials, cases_at_two_sizes, plain_trials
+from onnxscan.commands.fix.trials import Trial, batch_trials, cases_at_two_sizes, plain_trials, why_too_large
 from onnxscan.edit.passes.batch.layout import Batch
 from onnxscan.edit.passes.meaning import force_branches
 from onnxscan.errors import NodeFailed, RunError, RunTimedOut
@@ -57,7 +57,12 @@ class Proof:
         """`changed` has the nodes that were rewritten. Raises NotProven, and RunTimedOut."""
         tried = []
         for case, is_needed in cases_at_two_sizes(cases, self._batch):
-            tried += self._compare_at(case, is_needed, seed)
+            if reason := why_too_large(case, self._batch):
+                if is_needed:
+                    raise _not_compared(reason, "Give smaller sizes with --dim, or use a larger machine.")
+                self.notes.append(f"Nothing was compared at a second size: {reason}.")
+            else:
+                tried += self._compare_at(case, is_needed, seed)
         if reason := why_nothing_is_shown(self._expected, self.reference.graph):
             raise _not_compared(reason)
         self._force_branches(tried[0], changed)
@@ -204,5 +209,5 @@ def _place(trial: Trial) -> str:
     return f" at {at_sizes([trial.dims])}" if trial.dims else ""
 
 
-def _not_compared(reason: str) -> NotProven:
-    return NotProven(Finding(code="not_compared", message=f"Nothing was proven: {reason}.", fix=_GIVE_A_SAMPLE))
+def _not_compared(reason: str, fix: str = _GIVE_A_SAMPLE) -> NotProven:
+    return NotProven(Finding(code="not_compared", message=f"Nothing was proven: {reason}.", fix=fix))

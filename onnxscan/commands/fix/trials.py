@@ -13,14 +13,18 @@ from onnxscan.commands.fix.sides import Feeds
 from onnxscan.commands.samples import inputs_for
 from onnxscan.edit.passes.batch.layout import Batch
 from onnxscan.errors import UsageError
+from onnxscan.graph.dtypes import BITS
 from onnxscan.graph.weights import Array
 from onnxscan.infer.inputs import dimension_names
+from onnxscan.render.text import byte_size
 from onnxscan.repair.draft import as_exported
+from onnxscan.runtime.machine import free_memory
 from onnxscan.sizing.hints import open_axes
 from onnxscan.sizing.others import quartered, second_sizes, shrunk
 from onnxscan.sizing.space import Space
 
 _LEAST_SAMPLES = 3
+_COPIES_OF_AN_OUTPUT = 10
 
 
 class Trial(NamedTuple):
@@ -52,6 +56,19 @@ def cases_at_two_sizes(cases: Sequence[Case], batch: Batch | None) -> list[tuple
         with suppress(UsageError):
             found.append((_at(first, second), False))
     return found
+
+
+def why_too_large(case: Case, batch: Batch | None) -> str | None:
+    """For this machine. The measure of distance holds each output several times, in float64."""
+    totals, outputs = (
+        case.evaluation.totals,
+        sum(x.nbytes for x in case.graph.outputs if x.type.known and x.dtype in BITS),
+    )
+    for_a_run = totals.peak_activation_bytes + _COPIES_OF_AN_OUTPUT * outputs
+    needed = totals.weight_bytes + (_LEAST_SAMPLES if batch else 1) * for_a_run
+    if needed > free_memory():
+        return f"the comparison would take {byte_size(needed)}, which is more than this machine has free"
+    return None
 
 
 def _batch_dims(case: Case, batch: Batch | None) -> dict[str, int]:

@@ -59,7 +59,7 @@ def open_sizes(
         if reason := _holds_silently(graph.last_visits[op.node], op):
             raise CannotRewrite(f"{op} {reason}", op.node.name)
     steps = editor.steps()
-    editor.note("open_size", f"The inputs take other sizes of {' and '.join(dict.fromkeys(names.values()))}.")
+    editor.note("open_size", f"The inputs take other sizes of {', '.join(dict.fromkeys(names.values()))}.")
     for op in corrected:
         _rewrite(editor, steps[op.node], op, follower.formulas[op])
     _declare(editor, graph, moved, names)

@@ -22,6 +22,8 @@ from onnxscan.ops.onnx_shapes import LATER_VALUES, schema_in_force
 LOWEST_OPSET = 11
 """Below it, Resize, Pad, Clip and the negative axes of many operators have no equivalent."""
 
+_REDEFINED = {"MeanVarianceNormalization": 29, "HammingWindow": 29}
+"""With its default attributes, the operator computes something else from this opset on."""
 _IN_INT32 = "Add", "Sub", "Mul", "Div", "ReduceMax", "ReduceMin"
 _SHORT_INTEGERS = TensorProto.BOOL, TensorProto.INT8, TensorProto.UINT8, TensorProto.INT16, TensorProto.UINT16
 
@@ -69,8 +71,9 @@ def _write_out_what_is_lacking(editor: Editor, shapes: Shapes, opsets: Mapping[s
     for step, op in _changed_ops(editor, shapes, opsets):
         opset = opsets[op.node.domain]
         older = schema_in_force(op.node.op_type, op.node.domain, opset)
-        has_a_rule = any(key == op.key for key, _ in OLDER_FORMS) and op.key != "CastLike"
-        if older and not older.deprecated and (has_a_rule or not _beyond(step.proto, op, older)):
+        is_lacking = older is None or older.deprecated or opset < _REDEFINED.get(op.key, 0) <= op.node.opset
+        has_a_rule = any(key == op.key for key, _ in OLDER_FORMS)
+        if older and not is_lacking and (has_a_rule or not _beyond(step.proto, op, older)):
             continue
         try:
             is_written = all(tensor.dtype for tensor in op.inputs if tensor.name) and write_out(editor, step, op)
@@ -78,7 +81,7 @@ def _write_out_what_is_lacking(editor: Editor, shapes: Shapes, opsets: Mapping[s
             is_written = False
         if is_written:
             editor.note("opset", f"{op.key} is written out with other operators.", step)
-        elif older is None or older.deprecated:
+        elif is_lacking:
             raise _no_equivalent(editor, op, opset)
         has_written |= is_written
     return has_written

@@ -10,6 +10,7 @@ from onnxscan.edit.editor import Editor, Step
 from onnxscan.edit.nodes import TO_THE_END, Nodes, Size
 from onnxscan.edit.protos import drop_attributes, set_attribute, set_input
 from onnxscan.edit.shapes import Shapes
+from onnxscan.graph import dtypes
 from onnxscan.graph.ir import Operation
 from onnxscan.ops.shapes import axes_in, axis_in
 
@@ -145,6 +146,8 @@ def _pad_without_wrapping(node: Lowered) -> None:
         return
     axes = axes_in(node.take_integers(3, "axes") or range(node.rank), node.rank)
     build, value, pads = node.build, node.input(0), node.take_integers(1, "pads")
+    if min(pads) < 0:
+        raise NoOlderForm("negative pads in the mode wrap")
     for axis, before, after in zip(axes, pads, pads[len(axes) :], strict=False):
         if before or after:
             length = build.reshape(build.size_of(value, axis), [])
@@ -208,6 +211,8 @@ def _pool_without_dilations(node: Lowered) -> None:
 def _dropout(node: Lowered) -> None:
     if any(node.take_integers(2, "a training mode")):
         raise NoOlderForm("the training mode")
+    if any(mask in node.step.scope.reads() for mask in node.step.proto.output[1:]):
+        raise NoOlderForm("a mask that is read")
     set_input(node.step.proto, 1, "")
     drop_attributes(node.step.proto, "seed")
 
@@ -236,6 +241,16 @@ def _typed_by_its_inputs(node: Lowered) -> None:
     drop_attributes(node.step.proto, "output_dtype")
 
 
+def _gemm_of_matrices(node: Lowered) -> None:
+    if node.rank != 2:
+        raise NoOlderForm("an input that is no matrix")
+
+
+def _remainder_of_integers(node: Lowered) -> None:
+    if node.op.output.dtype in dtypes.FLOATS and not node.op.attributes.flag("fmod"):
+        raise NoOlderForm("floats without fmod=1")
+
+
 def _without(name: str) -> Callable[[Lowered], None]:
     """For an attribute that matters only to types which the older opset lacks."""
     return lambda node: drop_attributes(node.step.proto, name)
@@ -254,6 +269,8 @@ OLDER_FORMS: dict[tuple[str, int], Callable[[Lowered], None]] = {
     ("DequantizeLinear", 13): _quantiser_of_one_scale,
     ("DequantizeLinear", 23): _typed_by_its_inputs,
     ("Dropout", 12): _dropout,
+    ("Gemm", 29): _gemm_of_matrices,
+    ("Mod", 28): _remainder_of_integers,
     ("GridSample", 20): _grid_sample,
     ("LpPool", 18): _pool_without_dilations,
     ("Pad", 18): _pad_of_all_axes,
