@@ -23,7 +23,14 @@ class Nodes(Builder):
         super().__init__(editor, step.name, nodes)
         self.opset = opset or editor.model.opsets[""]
 
+    def constant(self, values: object, dtype: type = np.float32) -> str:
+        if self.opset < 9 and dtype is np.int64:  # A Constant then held only floats.
+            return self("Cast", super().constant(values, np.float64), to=TensorProto.INT64)
+        return super().constant(values, dtype)
+
     def number(self, value: float, dtype: int = TensorProto.INT64) -> str:
+        if dtype == TensorProto.INT64:
+            return self.constant(value, np.int64)
         return self("Constant", value=helper.make_tensor("", dtype, [], [value]))
 
     def vector(self, sizes: Sequence[Size]) -> str:

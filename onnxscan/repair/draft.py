@@ -179,7 +179,9 @@ def _takes_any_batch(space: Space, names: Sequence[str], others: Mapping[str, in
             shared.update(op.outputs)
         elif node in three.last_visits:
             pairs = zip(op.outputs, three.last_visits[node].outputs, strict=True)
-            if any(x.type.known and y.type.known and 3 * x.size != y.size for x, y in pairs):
+            if any(
+                x.type.kind == "tensor" and x.type.known and y.type.known and 3 * x.size != y.size for x, y in pairs
+            ):
                 return False
     return True
 

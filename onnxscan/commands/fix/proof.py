@@ -26,8 +26,7 @@ _IN_FLOAT32, _IN_NARROW_TYPES = 1e-4, 1e-2
 _LEAST_SCALE = 1e-30
 """Denormal weights give outputs that are as good as zeros."""
 _DEEPEST_FORCED = 3
-_CLEARLY_DIFFERENT = 3
-"""In multiples of the tolerance."""
+_CLEARLY_DIFFERENT, _ROUNDING = 10, 1e-6
 _GIVE_A_SAMPLE = "Give real inputs with --sample."
 
 
@@ -142,8 +141,10 @@ class Proof:
         return [np.array_split(wholes[run], self._batch.size, axis)[place] for run, place in trial.picks]
 
     def _tells_samples_apart(self, trial: Trial, runs: list[Outputs], axes: Mapping[str, int]) -> bool:
+        """Whether a mix-up would have been far larger than the error that was found."""
+        least = max(_CLEARLY_DIFFERENT * max(each.error for each in self.distances), _ROUNDING)
         return any(
-            _reference(name, one).distance_of(other).error > _CLEARLY_DIFFERENT * self.tolerance
+            _reference(name, one).distance_of(other).error > least
             for name, axis in axes.items()
             for one, other in combinations(self._expected_parts(name, trial, runs, axis)[:3], 2)
         )

@@ -62,7 +62,7 @@ def why_too_large(case: Case, batch: Batch | None) -> str | None:
     """For this machine. The measure of distance holds each output several times, in float64."""
     totals, outputs = (
         case.evaluation.totals,
-        sum(x.nbytes for x in case.graph.outputs if x.type.known and x.dtype in BITS),
+        sum(x.nbytes for x in case.graph.outputs if x.type.kind == "tensor" and x.type.known and x.dtype in BITS),
     )
     for_a_run = totals.peak_activation_bytes + _COPIES_OF_AN_OUTPUT * outputs
     needed = totals.weight_bytes + (_LEAST_SAMPLES if batch else 1) * for_a_run

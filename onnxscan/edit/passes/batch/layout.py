@@ -118,7 +118,7 @@ class Seating:
         if length % (exported * seat.outer):
             raise CannotRewrite(f"{self.op} mixes the samples of the batch", self.step.name)
         if exported == 1 and seat.outer == 1:
-            return build("Expand" if length == 1 else "Tile", value, build.vector(along))
+            return build("Expand" if length == 1 and build.opset >= 8 else "Tile", value, build.vector(along))
         size = build.sizes_of(value, self.layout.shapes.fixed_dims(tensor))[seat.axis]
         outer, inner = self.factors(build.quotient(size, exported), length // exported, seat)
         places = build.reshape(build.counting_to(size), [outer, exported, inner])
