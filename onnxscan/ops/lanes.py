@@ -22,6 +22,10 @@ class Lane(NamedTuple):
 
 def lanes_of(op: Operation) -> list[Lane]:
     """Raises Unknown. Of an operator without a rule, the first axis is taken for one if its outputs keep that."""
+    if op.node.op_type.startswith("DynamicQuantize"):  # It takes one range for its whole input.
+        return []
+    if kind_of(op) is Kind.POOL and any(op.node.outputs[1:]):  # Its indices count through all samples.
+        return []
     if op.key in _RULES:
         return _RULES[op.key](op)
     if op.key.startswith("Reduce") or op.key in ("ArgMax", "ArgMin"):

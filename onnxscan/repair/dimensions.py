@@ -1,15 +1,18 @@
 """Which axes of the inputs a name such as batch or height stands for."""
 
+import re
 from collections.abc import Iterator
 
 from onnxscan.edit.faults import CannotRewrite
 from onnxscan.errors import UsageError
+from onnxscan.graph import dtypes
 from onnxscan.graph.ir import Graph, Operation, Tensor
 from onnxscan.graph.model import Model
 from onnxscan.graph.signature import Role
 from onnxscan.graph.types import declared_dims
 from onnxscan.infer.inputs import dimension_names
-from onnxscan.ops.entry import Kind, kind_of
+from onnxscan.ops.entry import Kind, entry_of, kind_of
+from onnxscan.ops.families.elementwise import pointwise
 from onnxscan.ops.lanes import lanes_of
 from onnxscan.sizing.hints import open_axes
 
@@ -17,6 +20,7 @@ BATCH = "batch"
 _FROM_THE_END = {"width": -1, "height": -2, "depth": -3}
 _LENGTHS = "length", "sequence", "seq", "sequence_length", "seq_len", "time"
 _MOST_COLOURS = 4
+_KEEP_CHANNELS = "Pad", "BatchNormalization", "InstanceNormalization"
 
 
 def open_batch_of(model: Model) -> str | None:
@@ -25,7 +29,8 @@ def open_batch_of(model: Model) -> str | None:
     first = model.inputs[0] if model.inputs else None
     is_a_vector = first is None or len(declared_dims(model.body.declared[first]) or ()) < 2
     leading = None if first is None or is_a_vector else open_axes(model, first).get(0)
-    is_a_length = leading is not None and any(word in leading.lower() for word in ("seq", "len", "time"))
+    cells = [node for node in model.body.nodes if entry_of(node).kind is Kind.RECURRENT]
+    is_a_length = re.search(r"seq|len|time|^t$", (leading or "").lower()) or any(x.inputs[0] == first for x in cells)
     return next(iter(named), None if is_a_length else leading)
 
 
@@ -40,6 +45,7 @@ def batch_axes(graph: Graph) -> dict[str, int]:
     lead = next((tensor for tensor in shaped if len(tensor.shape) > 1), shaped[0])
     size = lead.shape[_axis_in(lead, graph)]
     axes = {tensor.name: _axis_in(tensor, graph) for tensor in shaped}
+    axes |= {x.name: 1 for x in shaped if len(x.shape) > 3 and x.shape[0] != size == x.shape[1] and x is not lead}
     return {
         x.name: axes[x.name] for x in (lead, *shaped) if x.shape[axes[x.name]] == size and not _is_a_setting(x, graph)
     }
@@ -58,8 +64,20 @@ def _axis_in(tensor: Tensor, graph: Graph) -> int:
     readers = graph.readers.get(tensor, [])
     for op in [each for each in readers if kind_of(each) is Kind.RECURRENT]:
         return lanes_of(op)[0].inputs.get(op.inputs.index(tensor), 0)
-    has_channels = any(kind_of(op) in (Kind.CONVOLUTION, Kind.POOL) for op in readers)
-    return int(len(tensor.shape) == 3 and tensor.shape[0] > 1 == tensor.shape[1] and not has_channels)
+    return int(len(tensor.shape) == 3 and tensor.shape[0] > 1 == tensor.shape[1] and not _has_channels(tensor, graph))
+
+
+def _has_channels(tensor: Tensor, graph: Graph) -> bool:
+    """Whether a convolution or a pool reads it, perhaps after a normalisation."""
+    seen, pending = {tensor}, [tensor]
+    while pending:
+        for op in graph.readers.get(pending.pop(), ()):
+            if kind_of(op) in (Kind.CONVOLUTION, Kind.POOL):
+                return True
+            if (entry_of(op.node).field is pointwise or op.key in _KEEP_CHANNELS) and op.output not in seen:
+                seen.add(op.output)
+                pending.append(op.output)
+    return False
 
 
 def _is_a_setting(tensor: Tensor, graph: Graph) -> bool:
@@ -77,22 +95,28 @@ def axes_named(graph: Graph, name: str) -> list[tuple[str, int]]:
     declared = [(each, axis) for each in model.inputs for axis, own in open_axes(model, each).items() if own == name]
     if declared:
         return declared
-    shapes = {tensor.name: tensor.shape for tensor in graph.inputs if tensor.type.known}
-    first, axis = _fixed_axis(shapes, name) or (None, 0)
-    if first is None:
+    inputs = [tensor for tensor in graph.inputs if tensor.type.kind == "tensor" and tensor.type.known]
+    by_place = {f"{x.name}[{axis}]": (x, axis) for x in inputs for axis in range(len(x.shape))}
+    axis = _axis_called(name.lower(), inputs[0], graph) if inputs else None
+    if name not in by_place and axis is None:
         known = ", ".join(dict.fromkeys([BATCH, *dimension_names(model)[0], "height", "width", "depth", "length"]))
-        raise UsageError(f"--open finds no dimension {name}. It takes {known}, or an axis as in {model.inputs[0]}[1]")
-    return [(each, axis) for each, shape in shapes.items() if shape[axis : axis + 1] == (shapes[first][axis],)]
+        example = "".join(f", or an axis as in {each}[1]" for each in model.inputs[:1])
+        raise UsageError(f"--open finds no dimension {name} in this model. It takes {known}{example}")
+    first, axis = by_place.get(name) or (inputs[0], axis or 0)
+    return [(x.name, axis) for x in inputs if x.shape[axis : axis + 1] == (first.shape[axis],) and _is_alike(x, first)]
 
 
-def _fixed_axis(shapes: dict[str, tuple[int, ...]], name: str) -> tuple[str, int] | None:
-    for each, shape in shapes.items():
-        for axis in range(len(shape)):
-            if name == f"{each}[{axis}]":
-                return each, axis
-    first, shape = next(iter(shapes.items()), ("", ()))
-    if name.lower() in _LENGTHS and len(shape) in (2, 3):
-        return first, 2 if len(shape) == 3 and shape[1] == 1 < shape[2] and shape[0] == 1 else int(shape[1] != 1)
-    has_colours_last = len(shape) > 3 and shape[-1] <= _MOST_COLOURS < shape[1]
-    axis = len(shape) + _FROM_THE_END.get(name.lower(), -len(shape)) - has_colours_last
-    return (first, axis) if axis >= (1 if has_colours_last else 2) and len(shape) > 3 else None
+def _is_alike(tensor: Tensor, first: Tensor) -> bool:
+    """A mask or a list of ids goes with the data, and a vector of features does not."""
+    return len(tensor.shape) == len(first.shape) or tensor.dtype not in dtypes.FLOATS or "mask" in tensor.name.lower()
+
+
+def _axis_called(word: str, tensor: Tensor, graph: Graph) -> int | None:
+    shape = tensor.shape
+    if word in _LENGTHS and len(shape) in (2, 3):
+        return len(shape) - 1 if _has_channels(tensor, graph) else 1 - _axis_in(tensor, graph)
+    if word not in _FROM_THE_END or len(shape) < 4:
+        return None
+    has_colours_last = shape[-1] <= _MOST_COLOURS < shape[1] and not _has_channels(tensor, graph)
+    axis = len(shape) + _FROM_THE_END[word]
+    return axis - has_colours_last if axis >= 2 else None

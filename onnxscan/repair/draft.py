@@ -16,7 +16,7 @@ from onnxscan.edit.passes.declarations import lacks_a_shape
 from onnxscan.edit.passes.opsets.lowering import lowered
 from onnxscan.edit.passes.opsets.raising import raised
 from onnxscan.edit.passes.preparing import inline_functions
-from onnxscan.edit.passes.sizes import open_sizes
+from onnxscan.edit.passes.sizes.opening import open_sizes
 from onnxscan.edit.shapes import Shapes
 from onnxscan.graph.ir import DATA, Graph
 from onnxscan.infer.inference import fault_of, misfit_of
@@ -120,9 +120,10 @@ class Draft:
         _refuse_a_misfit(case.graph)
         axes = {place: name.replace("[", "_").rstrip("]") for name in names for place in axes_named(case.graph, name)}
         types = dict(case.sizes.types)
-        for name, axis in axes:
+        factors = {own: factor for factor, own in enumerate(dict.fromkeys(axes.values()), 2)}
+        for (name, axis), own in axes.items():
             dims = list(types[name].dims or ())
-            dims[axis] = 2 * (dims[axis] or 1)
+            dims[axis] = factors[own] * (dims[axis] or 1)
             types[name] = types[name]._replace(dims=tuple(dims))
         open_sizes(editor, case.prepared.inference, case.sizes, Sizes(types, values=case.sizes.values), axes)
         self.opened |= {own: (case.sizes.types[name].dims or ())[axis] or 1 for (name, axis), own in axes.items()}

@@ -55,10 +55,10 @@ class Repairs:
     def make(self) -> None:
         """Raises CannotRewrite."""
         draft = self.draft
-        while cure := next((name for name in _FOR_NODES if self._is_due(name)), None):  # One fault may hide another.
+        while cure := next((name for name in _FOR_NODES if self._is_due(name)), None):
             draft.apply(_FOR_NODES[cure], needs_every_node=self._is_in_a_function(cure))
             self._applied.add(cure)
-            self._findings_now = [*self.found, *self._findings(self._goal.context_of(draft.case))]
+            self._look_again()
         if self._is_due("denormals"):
             draft.apply(self._find_denormal_weights, needs_every_node=self._is_in_a_function("denormals"))
         if draft.lacks_output_shapes:
@@ -81,6 +81,10 @@ class Repairs:
     def _findings(self, context: CheckContext) -> list[Finding]:
         return [finding for finding in findings_in(context) if finding.code not in self._goal.ignored]
 
+    def _look_again(self) -> None:
+        """One fault may hide another."""
+        self._findings_now = [*self.found, *self._findings(self._goal.context_of(self.draft.case))]
+
     def _is_due(self, cure: str) -> bool:
         return cure not in self._applied and any(finding.cure == cure for finding in self._findings_now)
 
@@ -95,6 +99,8 @@ class Repairs:
         others = [name for name in self._goal.dimensions if name not in batch_names]
         if len(others) < len(self._goal.dimensions) or self._is_due("open_batch"):
             draft.open_the_batch()
+            if not others and any(x.code == "baked_size" for x in self.found):
+                self._look_again()
         if others:
             draft.open_other_sizes(others)
         if self._is_due("open_size"):

@@ -23,7 +23,9 @@ from onnxscan.sizing.hints import open_axes
 from onnxscan.sizing.others import quartered, second_sizes, shrunk
 from onnxscan.sizing.space import Space
 
-_LEAST_SAMPLES = 3
+_LOUDNESS = 1, 0.75, 0.05
+"""Of the seeded samples. A quiet one shows whether its neighbours set a scale for it."""
+_LEAST_SAMPLES = len(_LOUDNESS)
 _COPIES_OF_AN_OUTPUT = 10
 
 
@@ -138,7 +140,7 @@ def _set_apart(name: str, array: Array, number: int, signed: bool) -> Array:
     elif re.search(r"len(gth)?s?(_|$)", name.lower()) and array.dtype.kind in "iu" and array.min() > _LEAST_SAMPLES:
         array -= step
     elif array.dtype.kind == "f" and "mask" not in name.lower():
-        array = array + step / 2 if signed else array * (1 - step / 4)
+        array = array * _LOUDNESS[step] + (0.5 if signed and step == 1 else 0)
     return array
 
 

@@ -10,7 +10,7 @@ from onnxscan.edit.nodes import TO_THE_END, Nodes, Size
 from onnxscan.edit.protos import drop_attributes, set_attribute
 from onnxscan.edit.shapes import Shapes
 from onnxscan.graph.faults import NO_RESULT
-from onnxscan.graph.ir import Dims, Operation
+from onnxscan.graph.ir import Dims, Graph, Operation
 from onnxscan.graph.signature import Role
 from onnxscan.ops.entry import MS
 from onnxscan.ops.windows import Window, sliding_windows, transposed_windows
@@ -95,11 +95,18 @@ def has_a_slope_for_each_channel(op: Operation) -> bool:
     return False
 
 
+def with_mxnet_slopes(graph: Graph) -> list[Operation]:
+    """Those that fail, and with them those of the same rank that run only since their map is as wide as it is deep."""
+    ops = [op for op in graph.every_op if has_a_slope_for_each_channel(op)]
+    ranks = {len(op.inputs[0].shape) for op in ops if op.inputs[0].shape[-1] != op.inputs[1].size}
+    return [op for op in ops if len(op.inputs[0].shape) in ranks]
+
+
 def align_slopes(editor: Editor, shapes: Shapes) -> None:
-    """Also where a map is as wide as it has channels, so that the node runs and is wrong."""
+    ranks = {op.node: len(op.inputs[0].shape) for op in with_mxnet_slopes(shapes.graph)}
     for node, step in editor.steps().items():
-        if has_a_slope_for_each_channel(op := shapes.op_of(node)):
-            space = list(range(1, len(op.inputs[0].shape) - 1))
+        if node in ranks:
+            space = list(range(1, ranks[node] - 1))
             step.proto.input[1] = Nodes(editor, step, step.before).unsqueeze(step.proto.input[1], space)
             editor.note("slope", "The slope of PRelu runs along the channels, as in MXNet.", step)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from onnxscan.edit.editor import Editor, Scope, Step
 from onnxscan.edit.nodes import Nodes
-from onnxscan.edit.passes.cures import has_a_slope_for_each_channel, is_dilated_with_same_padding
+from onnxscan.edit.passes.cures import is_dilated_with_same_padding, with_mxnet_slopes
 from onnxscan.edit.protos import drop_attributes, set_attribute
 from onnxscan.graph.ir import DATA, Graph, Operation
 
@@ -14,12 +14,13 @@ from onnxscan.graph.ir import DATA, Graph, Operation
 def as_it_was_meant(editor: Editor, graph: Graph, has_mxnet_slopes: bool) -> None:
     """What onnxruntime refuses, said in a way that it takes, and that is slower."""
     ops = {op.node: op for op in graph.every_op}
+    sloped = {op.node for op in with_mxnet_slopes(graph)} if has_mxnet_slopes else set()
     for node, step in editor.steps().items():
         if node.attributes.get("auto_pad", "NOTSET") not in ("NOTSET", ""):
             drop_attributes(step.proto, "pads")
         if node in ops and is_dilated_with_same_padding(ops[node]):
             _spread_the_kernel(editor, step, ops[node])
-        if node in ops and has_mxnet_slopes and has_a_slope_for_each_channel(ops[node]):
+        if node in sloped:
             _with_the_channels_last(editor, step, len(ops[node].inputs[0].shape))
     for scope in [each for each in editor.main.walk() if each.outer]:
         for value in scope.proto.output:

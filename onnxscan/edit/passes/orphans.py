@@ -15,6 +15,8 @@ def drop_orphans(editor: Editor) -> None:
         for name in [each for each in scope.body.initializers if each in was_read and each not in is_read]:
             editor.remove_stored(scope, name)
             dropped.add(name)
+            if scope.outer is None and name in scope.body.inputs and editor.proto.ir_version >= 4:
+                editor.note("declarations", f"The input {name} is gone. Its default value is now part of a node.")
         _undeclare(scope, dropped)
 
 

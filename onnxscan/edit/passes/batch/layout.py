@@ -5,6 +5,8 @@ from functools import cached_property
 from math import prod
 from typing import NamedTuple
 
+from onnx import TensorProto
+
 from onnxscan.edit.editor import Editor, Step
 from onnxscan.edit.faults import CannotRewrite
 from onnxscan.edit.nodes import Nodes, Size
@@ -117,6 +119,10 @@ class Seating:
         along = [count if axis == seat.axis else 1 for axis in range(len(tensor.shape))]
         if length % (exported * seat.outer):
             raise CannotRewrite(f"{self.op} mixes the samples of the batch", self.step.name)
+        if self._differs_between_samples(tensor, seat):
+            raise CannotRewrite(
+                f"{self.op} reads {tensor.name}, which has other values for each sample", self.step.name
+            )
         if exported == 1 and seat.outer == 1:
             return build("Expand" if length == 1 and build.opset >= 8 else "Tile", value, build.vector(along))
         size = build.sizes_of(value, self.layout.shapes.fixed_dims(tensor))[seat.axis]
@@ -124,6 +130,15 @@ class Seating:
         places = build.reshape(build.counting_to(size), [outer, exported, inner])
         of_the_first = build("Expand", build.slice(places, [0], [1], [1]), build.vector([1, count, 1]))
         return build("Gather", value, build.reshape(of_the_first, [-1]), axis=seat.axis)
+
+    def _differs_between_samples(self, tensor: Tensor, seat: Seat) -> bool:
+        """Integers may: they can hold the number of their sample, which `indexing.py` puts back."""
+        is_in_doubt = self.layout.batch.size > 1 and tensor.dtype != TensorProto.INT64 and tensor.size
+        fixed = self.layout.shapes.fixed_value(tensor) if is_in_doubt else None
+        if fixed is None:
+            return False
+        by_sample = fixed.reshape(seat.before(tensor.shape), self.layout.batch.size, -1)
+        return not (by_sample == by_sample[:, :1]).all()
 
     def owners(self, size: Size, traced: int, seat: Seat) -> str:
         """The number of the sample at each place of an axis, which is so long for one sample."""

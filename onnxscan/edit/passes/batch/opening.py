@@ -14,6 +14,7 @@ from onnxscan.edit.shapes import Shapes
 from onnxscan.graph.faults import NO_RESULT
 from onnxscan.graph.ir import ABSENT, Operation, Tensor
 from onnxscan.graph.signature import Role
+from onnxscan.ops.entry import entry_of
 
 
 def open_batch(editor: Editor, shapes: Shapes, batch: Batch) -> None:
@@ -77,6 +78,8 @@ class _Opening:
         op, layout = node.op, self._layout
         if any(tensor in layout.seats for tensor in op.given(Role.CONTROL)):
             raise CannotRewrite(f"{op} takes its sizes from a sample, and they could differ", node.step.name)
+        if entry_of(op.node).random:
+            raise CannotRewrite(f"{op} draws random numbers, so no batch could be proven", node.step.name)
         if op.key == "Reshape":
             reshape(node, self._arithmetic)
         elif op.key == "Flatten":
