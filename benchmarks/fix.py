@@ -43,17 +43,42 @@ def outputs(model: Path, feeds: Feeds) -> np.ndarray:
     return onnxruntime.InferenceSession(model).run(None, feeds)[0]
 
 
-def outputs_in_1_17(model: Path, feeds: Feeds) -> np.ndarray:
+def outputs_in(release: str, model: Path, feeds: Feeds) -> np.ndarray:
     given, got = model.with_name("in.npz"), model.with_name("out.npz")
     np.savez(given, **feeds)
     isolated = "uv", "run", "-q", "--isolated", "--no-project", "-p", "3.11"
-    python = *isolated, "--with", "onnxruntime==1.17.3", "--with", "numpy<2", "python", "-c"
+    python = *isolated, "--with", f"onnxruntime=={release}.*", "--with", "numpy<2", "python", "-c"
     subprocess.run([*python, IN_AN_OLD_RELEASE, model, given, got], check=True)
     return np.load(got)["arr_0"]
 
 
 def distance(found: np.ndarray, right: np.ndarray) -> str:
     return f"{np.linalg.norm(found - right) / np.linalg.norm(right):.1e}" if found.shape == right.shape else "shape"
+
+
+def as_speech(model: Path, release: str) -> Callable[[Path], str]:
+    """Kokoro turns any rounding into another phase of its wave, so across releases the spectra are compared."""
+    feeds = {
+        "input_ids": RANDOM.integers(1, 150, (1, 40)),
+        "style": 0.1 * RANDOM.standard_normal((1, 256), np.float32),
+        "speed": np.ones(1, np.float32),
+    }
+    right, plain = outputs(model, feeds), onnxruntime.SessionOptions()
+    plain.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    unoptimised = onnxruntime.InferenceSession(model, plain).run(None, feeds)[0]
+    print(f"Kokoro against itself without optimisations: wave {distance(unoptimised, right)},", end=" ")
+    print(f"spectrum {distance(spectrum(unoptimised), spectrum(right))}")
+
+    def judge(fixed: Path) -> str:
+        old = outputs_in(release, fixed, feeds)
+        there = f"wave {distance(old, right)}, spectrum {distance(spectrum(old), spectrum(right))}"
+        return f"{distance(outputs(fixed, feeds), right)}; in {release}: {there}"
+
+    return judge
+
+
+def spectrum(wave: np.ndarray) -> np.ndarray:
+    return np.abs(np.fft.rfft(wave.reshape(-1, 600) * np.hanning(600)))
 
 
 def over_2_gb(folder: Path) -> Path:
@@ -97,16 +122,12 @@ def as_a_batch(model: Path, name: str, shape: tuple[int, ...]) -> Callable[[Path
 
 if __name__ == "__main__":
     kokoro = Path(hf_hub_download("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx"))
-    speech = {
-        "input_ids": RANDOM.integers(1, 150, (1, 40)),
-        "style": 0.1 * RANDOM.standard_normal((1, 256), np.float32),
-        "speed": np.ones(1, np.float32),
-    }
     dinov2 = BIG / "trained/dinov2.onnx"
     print_row("Model", "Options", "`onnxscan fix`", "Error", "onnx's converter")
     with tempfile.TemporaryDirectory() as name:
-        folder, spoken = Path(name), outputs(kokoro, speech)
-        row("Kokoro", kokoro, "--runtime 1.17", 19, lambda x: distance(outputs_in_1_17(x, speech), spoken), folder)
+        folder = Path(name)
+        for release, opset in (("1.17", 20), ("1.16", 19)):
+            row("Kokoro", kokoro, f"--runtime {release}", opset, as_speech(kokoro, release), folder)
         row("DINOv2-small", dinov2, "--open batch --opset 13", 13, as_a_batch(dinov2, "image", (3, 224, 224)), folder)
         large = over_2_gb(folder)
         row("2.5 GiB of weights", large, "--open batch --opset 13", 13, as_a_batch(large, "x0", (8192,)), folder)

@@ -58,7 +58,7 @@ def test_links_lead_somewhere():
 
 def test_every_code_is_in_the_table_and_is_documented_with_its_severity():
     source = "".join(path.read_text("utf-8") for path in (ROOT / "onnxscan").rglob("*.py"))
-    assert set(re.findall(r'(?:code=|\.note\(\s*)"(\w+)"', source)) == set(CODES)
+    assert set(re.findall(r'(?:code=|(?<!editor)\.note\(\s*)"(\w+)"', source)) == set(CODES)
     docs = "".join(page.read_text("utf-8") for page in PAGES)
     documented = set(re.findall(r"(?m)^\| `(\w+)` \| (error|warning|note) \|", docs))
     assert documented == {(name, code.severity) for name, code in CODES.items()}

@@ -18,6 +18,7 @@ CALLS = {
     "llm": lambda folder: onnxscan.llm(genai_folder(folder), 4, 4, target="t4"),
     "training_cost": lambda folder: onnxscan.training_cost({save(MODEL, folder): "1k"}),
     "check": lambda folder: onnxscan.check(one("Det(x)", (2, 2)), target="t4"),
+    "fix": lambda folder: onnxscan.fix(MODEL, **SMALL, opset=13),
     "fit": lambda folder: onnxscan.fit(MODEL, "n", target="t4"),
     "targets": lambda folder: onnxscan.targets(),
     "tune": lambda folder: onnxscan.tune(MODEL, **SMALL, goal="memory", device="cpu", threads=1),
