@@ -57,7 +57,7 @@ def distance(found: np.ndarray, right: np.ndarray) -> str:
 
 
 def as_speech(model: Path, release: str) -> Callable[[Path], str]:
-    """Kokoro turns any rounding into another phase of its wave, so across releases the spectra are compared."""
+    """Kokoro turns any rounding into another phase of its wave, so it also differs from itself."""
     feeds = {
         "input_ids": RANDOM.integers(1, 150, (1, 40)),
         "style": 0.1 * RANDOM.standard_normal((1, 256), np.float32),
@@ -66,19 +66,10 @@ def as_speech(model: Path, release: str) -> Callable[[Path], str]:
     right, plain = outputs(model, feeds), onnxruntime.SessionOptions()
     plain.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     unoptimised = onnxruntime.InferenceSession(model, plain).run(None, feeds)[0]
-    print(f"Kokoro against itself without optimisations: wave {distance(unoptimised, right)},", end=" ")
-    print(f"spectrum {distance(spectrum(unoptimised), spectrum(right))}")
-
-    def judge(fixed: Path) -> str:
-        old = outputs_in(release, fixed, feeds)
-        there = f"wave {distance(old, right)}, spectrum {distance(spectrum(old), spectrum(right))}"
-        return f"{distance(outputs(fixed, feeds), right)}; in {release}: {there}"
-
-    return judge
-
-
-def spectrum(wave: np.ndarray) -> np.ndarray:
-    return np.abs(np.fft.rfft(wave.reshape(-1, 600) * np.hanning(600)))
+    print("Kokoro against itself without optimisations:", distance(unoptimised, right))
+    return lambda x: (
+        f"{distance(outputs(x, feeds), right)}, in {release} {distance(outputs_in(release, x, feeds), right)}"
+    )
 
 
 def over_2_gb(folder: Path) -> Path:
