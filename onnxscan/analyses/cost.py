@@ -14,7 +14,7 @@ from onnxscan.ops.entry import DetailedCost, entry_of
 from onnxscan.ops.traffic import AtFullLength, reads, traffic_bytes, writes
 
 
-class Work(NamedTuple):
+class NodeCost(NamedTuple):
     """A cost with nothing left to defaults."""
 
     macs: int = 0
@@ -25,7 +25,7 @@ class Work(NamedTuple):
 
 
 class Costs(NamedTuple):
-    of_nodes: dict[Node, Work | None]
+    of_nodes: dict[Node, NodeCost | None]
     """For each node that runs, over all its executions. None if some execution cannot be counted."""
     diagnostics: list[Finding]
     convention: str
@@ -35,7 +35,7 @@ class Costs(NamedTuple):
         return all(self.of_nodes.values())
 
     @property
-    def total(self) -> Work:
+    def total(self) -> NodeCost:
         """Of the nodes that are counted."""
         return _sum(filter(None, self.of_nodes.values()))
 
@@ -44,7 +44,7 @@ class _NoRule(Exception):
     pass
 
 
-FREE = Work()
+FREE = NodeCost()
 
 
 def check_convention(convention: str) -> str:
@@ -56,7 +56,7 @@ def check_convention(convention: str) -> str:
 def count(graph: Graph, convention: str, in_place: Set[int]) -> Costs:
     """`in_place` has the places in `graph.ops` of the ops that write over their input."""
     counter = _Counter(convention)
-    of_nodes: dict[Node, Work | None] = {}
+    of_nodes: dict[Node, NodeCost | None] = {}
     for place, op in enumerate(graph.ops):
         node = op.node
         work = FREE if op.origin is CONSTANT else counter.work_of(op, place in in_place)
@@ -84,18 +84,18 @@ class _Counter:
 
     def __init__(self, convention: str) -> None:
         self.convention = convention
-        self.known: dict[Hashable, Work] = {}
+        self.known: dict[Hashable, NodeCost] = {}
         self.notes: list[Finding] = []
         self.without_rule: dict[str, dict[Node, None]] = {}
         self.at_full_length: list[Operation] = []
 
-    def work_of(self, op: Operation, in_place: bool) -> Work | None:
+    def work_of(self, op: Operation, in_place: bool) -> NodeCost | None:
         try:
-            once = self.known.get((op.likeness, in_place))
+            once = self.known.get((op.memo_key, in_place))
             if once is None:
                 once = _once(op, self.convention, in_place, self.at_full_length)
-                if op.likeness:
-                    self.known[op.likeness, in_place] = once
+                if op.memo_key:
+                    self.known[op.memo_key, in_place] = once
             return once if op.repeat == 1 else _repeated(op, once)
         except Unknown:
             if not (op.failed or op.repeat is None or any(tensor.after_gap for tensor in (*op.inputs, *op.outputs))):
@@ -128,21 +128,21 @@ class _Counter:
         return found
 
 
-def _sum(parts: Iterable[Work]) -> Work:
-    return Work(*map(sum, zip(*parts, strict=True)))
+def _sum(parts: Iterable[NodeCost]) -> NodeCost:
+    return NodeCost(*map(sum, zip(*parts, strict=True)))
 
 
-def _repeated(op: Operation, once: Work) -> Work:
+def _repeated(op: Operation, once: NodeCost) -> NodeCost:
     if once == FREE:
         return once
     if op.repeat is None:
         raise Unknown
-    return Work(*(figure * op.repeat for figure in once))
+    return NodeCost(*(figure * op.repeat for figure in once))
 
 
 def _once(
     op: Operation, convention: str, in_place: bool = False, at_full_length: list[Operation] | None = None
-) -> Work:
+) -> NodeCost:
     """The op is added to `at_full_length` if its rule had to assume the lengths of its sequences."""
     if op.free or op.key == BIND:
         return FREE
@@ -167,7 +167,7 @@ def _once(
     if dmas is None:
         dmas = reads(op) if in_place else reads(op) + writes(op)
     moved = traffic_bytes(op) if cost.bytes_moved is None else cost.bytes_moved
-    return Work(cost.macs, flops, dmas, moved, weight_macs)
+    return NodeCost(cost.macs, flops, dmas, moved, weight_macs)
 
 
 def attention_scores(op: Operation) -> int:

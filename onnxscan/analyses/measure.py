@@ -11,7 +11,7 @@ from onnxscan.errors import RunError
 from onnxscan.findings import Finding
 from onnxscan.graph.ir import Graph
 from onnxscan.graph.model import Node
-from onnxscan.report.measure import AddedNode, Measured, OnModels, OnRows, gflops_per_s
+from onnxscan.report.measure import AddedNode, Measured, MeasuredOnModels, MeasuredOnRows, gflops_per_s
 from onnxscan.runtime import tasks
 from onnxscan.runtime.feeds import feeds_for
 from onnxscan.runtime.measure import fallback_notes, totals_of
@@ -44,10 +44,10 @@ def analyse(context: AnalysisContext) -> AnalysisResult:
                 nodes, added = _per_node(runner.run(tasks.MEASURE_NODES, repeated, blocking), flat, context.costs)
         except RunError as error:
             failure = Finding(code="measure_failed", message=f"The measurement failed: {error}.")
-            return AnalysisResult({}, OnModels(measured=whole), [failure])
+            return AnalysisResult({}, MeasuredOnModels(measured=whole), [failure])
     fallen = () if runner.provider.kind is CPU else _fallen(graph, nodes)
     whole = replace(whole, added_nodes=added, cpu_fallbacks=fallen)
-    return AnalysisResult(nodes, OnModels(measured=whole), fallback_notes(runner))
+    return AnalysisResult(nodes, MeasuredOnModels(measured=whole), fallback_notes(runner))
 
 
 def _with_arena(measured: Measured, found: ArenaUse | None) -> Measured:
@@ -65,7 +65,7 @@ def _with_arena(measured: Measured, found: ArenaUse | None) -> Measured:
 
 def _per_node(
     profile: tasks.NodeProfile, flat: FlatModel, costs: Costs
-) -> tuple[dict[Node, OnRows], tuple[AddedNode, ...]]:
+) -> tuple[dict[Node, MeasuredOnRows], tuple[AddedNode, ...]]:
     by_name: dict[str, list[NodeEvent]] = defaultdict(list)
     resident: dict[str, int] = {}
     for event in profile["events"]:
@@ -84,7 +84,7 @@ def _per_node(
             continue
         enclosed = sum(times.get(inner, 0) for body in node.bodies.values() for inner in body.nodes)
         time_ms, work = round(max(0, times[node] - enclosed), 4), costs.of_nodes.get(node)
-        nodes[node] = OnRows(
+        nodes[node] = MeasuredOnRows(
             time_ms=time_ms,
             gflops_per_s=gflops_per_s(work.flops if work else None, time_ms),
             live_bytes=max((max(0, event["live"]) for event in own if "live" in event), default=None),
@@ -101,7 +101,7 @@ def _time(events: list[NodeEvent]) -> float:
     return float(statistics.median(runs[1:] or runs)) / 1000
 
 
-def _fallen(graph: Graph, nodes: dict[Node, OnRows]) -> tuple[str, ...]:
+def _fallen(graph: Graph, nodes: dict[Node, MeasuredOnRows]) -> tuple[str, ...]:
     """onnxruntime does shape arithmetic on the CPU on purpose, so free nodes are left out."""
     on_cpu = {node for node, found in nodes.items() if found.provider == CPU.name}
     return tuple(dict.fromkeys(op.node.name for op in graph.ops if op.node in on_cpu and not op.free))

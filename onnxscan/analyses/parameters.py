@@ -36,14 +36,14 @@ class OwnedWeight(NamedTuple):
     nbytes: int
 
 
-class Weights(NamedTuple):
+class ParameterCount(NamedTuple):
     params: int = 0
     buffers: int = 0
     nbytes: int = 0
 
 
-def add_weights(held: Sequence[OwnedWeight | Weights]) -> Weights:
-    return Weights(sum(x.params for x in held), sum(x.buffers for x in held), sum(x.nbytes for x in held))
+def add_weights(held: Sequence[OwnedWeight | ParameterCount]) -> ParameterCount:
+    return ParameterCount(sum(x.params for x in held), sum(x.buffers for x in held), sum(x.nbytes for x in held))
 
 
 def owned_weights(graph: Graph) -> list[OwnedWeight]:

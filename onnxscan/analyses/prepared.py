@@ -9,7 +9,7 @@ from onnxscan.analyses.fed import fed_notes
 from onnxscan.analyses.folded import folded_notes
 from onnxscan.analyses.liveness import Lifetimes, Liveness, lifetimes_of, liveness
 from onnxscan.analyses.modules.tree import Module, module_tree
-from onnxscan.analyses.parameters import OwnedWeight, Weights, add_weights, owned_weights
+from onnxscan.analyses.parameters import OwnedWeight, ParameterCount, add_weights, owned_weights
 from onnxscan.findings import Finding
 from onnxscan.graph.ir import Graph
 from onnxscan.graph.model import Model
@@ -32,7 +32,7 @@ class Structure:
         return owned_weights(self._graph)
 
     @cached_property
-    def weights(self) -> Weights:
+    def weights(self) -> ParameterCount:
         return add_weights(self.owned_weights)
 
     @cached_property

@@ -33,7 +33,7 @@ class Scenario(NamedTuple):
     """Whether the caller keeps the outputs of one run, which lie in the arena, until the next has ended."""
 
 
-class Phases(NamedTuple):
+class SessionMemory(NamedTuple):
     """What the process takes over a session's life."""
 
     loading: int
@@ -51,7 +51,7 @@ class Footprint(NamedTuple):
     arena_slack: int
     overhead_range: tuple[int, int] | None = None
     """The overhead in `low` and in `high`, if it is not that of the peak."""
-    phases: Phases | None = None
+    phases: SessionMemory | None = None
     """If loading may take more than running does."""
 
 

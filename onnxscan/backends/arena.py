@@ -6,7 +6,7 @@ from typing import NamedTuple
 from onnxscan.backends import constants
 
 
-class OutOfMemory(Exception):
+class ArenaFull(Exception):
     """The device has no room for a request."""
 
 
@@ -73,7 +73,7 @@ class Arena:
         while self._limit is not None and self.held + size > self._limit:
             size = int(size * constants.ARENA_RETRY_SHARE) // constants.ARENA_ALIGNMENT * constants.ARENA_ALIGNMENT
             if size < wanted:
-                raise OutOfMemory
+                raise ArenaFull
         if not was_too_small:
             self._next_size = min(2 * self._next_size, constants.ARENA_LARGEST_STEP)
         self.regions.append(Region(size, {0: size}))

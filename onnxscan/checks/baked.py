@@ -28,7 +28,7 @@ _MOST_TIED = 6
 """Among more dimensions that cannot change alone, it is not looked for those that can change together."""
 
 
-class Holder(NamedTuple):
+class BakedInto(NamedTuple):
     op: Operation
     constant: Tensor | None
     still_runs: bool
@@ -122,7 +122,7 @@ def _changes_with_others(space: Space, name: str, stuck: list[str]) -> bool:
     return any(space.trial({each: 2 * space.dims[each] or 1 for each in group}).fits for group in groups)
 
 
-def _holder_of(space: Space, name: str) -> Holder | None:
+def _holder_of(space: Space, name: str) -> BakedInto | None:
     """None if the size is that of another input, or the width of a layer."""
     size = space.dims[name]
     other = 2 * size or 1
@@ -134,18 +134,18 @@ def _holder_of(space: Space, name: str) -> Holder | None:
     if changed.isdisjoint(misfit.inputs):  # It fails for a shape that the file stores, in which the dimension is named.
         return None
     if misfit.key == "Squeeze":
-        return Holder(misfit, None, still_runs=False)
+        return BakedInto(misfit, None, still_runs=False)
     earlier = [op for op in leading_to(list(misfit.inputs), graph) if not changed.isdisjoint(op.inputs)]
     for op in (*earlier, misfit):
         if constant := replaces_size(op, other).get(size):
-            return Holder(op, constant, still_runs=fault_of(misfit) is None)
+            return BakedInto(op, constant, still_runs=fault_of(misfit) is None)
     resizing = [op for op in reversed(earlier) if op.key == "Resize"]
     for op in (misfit, *resizing):
         if constant := next(iter(constant_sizes(op).values()), None) or _constant_operand(op, size):
-            return Holder(op, constant, still_runs=fault_of(misfit) is None)
+            return BakedInto(op, constant, still_runs=fault_of(misfit) is None)
     has_another_input = any(tensor.origin is not CONSTANT and tensor not in changed for tensor in misfit.inputs)
     is_a_layer = any(tensor.origin is CONSTANT for tensor in misfit.given(Role.WEIGHT, Role.AFFINE))
-    return None if has_another_input or is_a_layer else Holder(misfit, None, still_runs=False)
+    return None if has_another_input or is_a_layer else BakedInto(misfit, None, still_runs=False)
 
 
 def _following_the_change(graph: Graph, before: Sizes) -> set[Tensor]:
@@ -164,7 +164,7 @@ def _constant_operand(op: Operation, size: int) -> Tensor | None:
     return next((tensor for tensor in operands if tensor.origin is CONSTANT), None)
 
 
-def _finding(name: str, size: int, held: range, holder: Holder) -> Finding:
+def _finding(name: str, size: int, held: range, holder: BakedInto) -> Finding:
     op, constant = holder.op, holder.constant
     if constant is None:
         message = f"{name} is declared open, but {op} takes it only at {size}. Other sizes do not run."

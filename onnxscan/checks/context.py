@@ -11,7 +11,7 @@ from onnxscan.backends.onnxruntime.provider import Onnxruntime
 from onnxscan.backends.onnxruntime.releases.table import Release
 from onnxscan.case import Case
 from onnxscan.checks.evidence import Evidence
-from onnxscan.checks.trial.outcome import Trial
+from onnxscan.checks.trial.outcome import TrialOutcome
 from onnxscan.findings.codes import Need
 from onnxscan.graph.ir import Graph
 from onnxscan.hardware.target import Target
@@ -58,7 +58,7 @@ class CheckContext:
         return OnnxruntimeOnCpu(_ANY_CPU, release=self.release)
 
     @cached_property
-    def trial(self) -> Trial | None:
+    def trial(self) -> TrialOutcome | None:
         """On CUDA only if that is what the answers are for."""
         if self.device is None:
             return None

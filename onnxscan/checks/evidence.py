@@ -5,13 +5,13 @@ from onnxscan.backends.onnxruntime.loading import Loading
 from onnxscan.backends.onnxruntime.provider import Onnxruntime
 from onnxscan.backends.onnxruntime.releases.installed import release_named
 from onnxscan.backends.onnxruntime.releases.table import Release
-from onnxscan.checks.trial.outcome import Trial
+from onnxscan.checks.trial.outcome import TrialOutcome
 from onnxscan.graph.ir import Graph
 from onnxscan.infer.inference import certain_ops
 
 
 class Evidence:
-    def __init__(self, graph: Graph, tables: Onnxruntime, trial: Trial | None) -> None:
+    def __init__(self, graph: Graph, tables: Onnxruntime, trial: TrialOutcome | None) -> None:
         self._graph, self._tables, self._trial = graph, tables, trial
         self.installed = release_named(None) if trial else tables.release
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from onnxscan.analyses.cost import Work, check_convention
+from onnxscan.analyses.cost import NodeCost, check_convention
 from onnxscan.analyses.modules.tree import Module
 from onnxscan.analyses.sparsity.survey import survey
 from onnxscan.case import Case, opened
@@ -164,7 +164,7 @@ class FlopMeter:
             self._pending.clear()
 
 
-def _tally(dense: Work, sparse: Work | None) -> Tally:
+def _tally(dense: NodeCost, sparse: NodeCost | None) -> Tally:
     return Tally(
         macs=dense.macs,
         flops=dense.flops,

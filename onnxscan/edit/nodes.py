@@ -17,7 +17,7 @@ Size: TypeAlias = int | str
 TO_THE_END = (1 << 63) - 1
 
 
-class Nodes(Builder):
+class OpsetBuilder(Builder):
     def __init__(self, editor: Editor, step: Step, nodes: list[NodeProto], opset: int | None = None) -> None:
         """By default they are written for the model's own opset."""
         super().__init__(editor, step.name, nodes)

@@ -138,7 +138,7 @@ class Operation:
     signature: Signature
     inputs: tuple[Tensor, ...]
     origin: Origin
-    likeness: Hashable = None
+    memo_key: Hashable = None
     """The same object for all ops with equal attributes and equal inputs, which therefore cost the same."""
     outputs: tuple[Tensor, ...] = ()
     repeat: int | None = 1

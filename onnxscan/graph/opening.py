@@ -167,11 +167,11 @@ class _Builder:
                 stored = Stored(str(proto.output[0]) if calls else outputs[0], value, self.files, in_node=True)
                 if calls and proto is written:
                     stored = self.share(frame, stored)
-                likeness: Hashable = op_type  # The node has its value, so all Constants share one config.
+                config_key: Hashable = op_type  # The node has its value, so all Constants share one config.
             else:
-                stored, likeness = None, (op_type, domain, _wiring(inputs, outputs), *map(_serialised, attributes))
-            if (config := configs.get(likeness)) is None:
-                config = configs[likeness] = _config(proto, frame.opsets)
+                stored, config_key = None, (op_type, domain, _wiring(inputs, outputs), *map(_serialised, attributes))
+            if (config := configs.get(config_key)) is None:
+                config = configs[config_key] = _config(proto, frame.opsets)
             bodies = self.bodies(proto, attributes, frame) if config.has_bodies else _NO_BODIES
             yield Node(name, config, inputs, outputs, label, tuple(proto.metadata_props[:]), calls, bodies, stored)
 

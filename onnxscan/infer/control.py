@@ -11,7 +11,7 @@ from onnxscan.graph.faults import Invalid, Mismatch
 from onnxscan.graph.ir import ABSENT, BIND, Operation, Origin, Tensor, TensorType, common
 from onnxscan.graph.model import Body, Node, NodeConfig
 from onnxscan.infer.generation import search_rules
-from onnxscan.infer.walk import RUN_IT, ControlRule, Frame, Pass, Walker, set_types
+from onnxscan.infer.walk import RUN_IT, ControlRule, Frame, Walk, Walker, set_types
 from onnxscan.ops import values
 from onnxscan.ops.entry import entry_of
 from onnxscan.ops.families.sequences import item_of, sequence_of
@@ -44,7 +44,7 @@ def _turns(walker: Walker, op: Operation, attribute: str, frame: Frame) -> range
     return walker.observed.turns(op, attribute, frame.turn) if walker.observed else None
 
 
-def _finish(op: Operation, frame: Frame, made: Pass, types: Sequence[TensorType]) -> None:
+def _finish(op: Operation, frame: Frame, made: Walk, types: Sequence[TensorType]) -> None:
     """The op comes after its body and reads the body's results, so that they stay alive until then."""
     set_types(op, types)
     frame.ops.extend(made.ops)
@@ -116,12 +116,12 @@ class _Looper:
         ops += (*binds, *made.ops)
         return made.outputs
 
-    def any_pass(self, types: Sequence[TensorType]) -> Pass:
+    def any_pass(self, types: Sequence[TensorType]) -> Walk:
         ops = [
             _bind(old, old.name, tensor_type, self.op.origin)
             for old, tensor_type in zip(self.state, types, strict=True)
         ]
-        return Pass(ops, self.once([bind.output for bind in ops], None, ops))
+        return Walk(ops, self.once([bind.output for bind in ops], None, ops))
 
     def split(self, outputs: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
         """A pass's results as the next state, and the slices of the scanned outputs."""
@@ -132,7 +132,7 @@ class _Looper:
 
     def run(
         self, most: int | None, starts: bool | None
-    ) -> tuple[Pass, int | None, list[TensorType], list[list[TensorType]]]:
+    ) -> tuple[Walk, int | None, list[TensorType], list[list[TensorType]]]:
         """Gives the ops, the trip count, the final state, and for each scanned output its slices' forms."""
         if self.turns is not None:
             most, starts = len(self.turns), True
@@ -141,7 +141,7 @@ class _Looper:
         after, slices = self.split(general.outputs)
         if most == 0 or starts is False:
             self.walker.idle[self.op] = general.ops
-            return Pass([], []), 0, types, [[tensor.type] for tensor in slices]
+            return Walk([], []), 0, types, [[tensor.type] for tensor in slices]
         steady = types == [tensor.type for tensor in after]
         trips = most if steady and starts and self.goes_on(general.outputs) else None
         must = trips is None or not _settled(general.ops)
@@ -170,7 +170,7 @@ class _Looper:
 
     def unroll(
         self, most: int | None, guesses: set[Node]
-    ) -> tuple[Pass, int, list[TensorType], list[list[TensorType]]] | None:
+    ) -> tuple[Walk, int, list[TensorType], list[list[TensorType]]] | None:
         """Follow the passes one by one, for a body whose shapes, branches or condition change from pass to pass.
 
         If that is done only for the sake of `guesses`, it is given up at a pass that decides none of them.
@@ -196,7 +196,7 @@ class _Looper:
                 tensor.same_as, tensor.origin = source, source.origin
         results = [*state, *(tensor for slices in produced for tensor in slices)]
         columns = [[tensor.type for tensor in column] for column in zip(*produced, strict=True)]
-        return Pass(ops, results), len(produced), [tensor.type for tensor in state], columns
+        return Walk(ops, results), len(produced), [tensor.type for tensor in state], columns
 
 
 def _settled(ops: list[Operation]) -> bool:
@@ -253,7 +253,7 @@ def _scan(walker: Walker, op: Operation, frame: Frame) -> None:
         made, trips, types, columns = looper.run(length, True if length is not None else None)
         places = op.attributes.integers("scan_output_axes") or (0,) * len(columns)
         results = [*types, *(_stacked(column, axis, trips) for column, axis in zip(columns, places, strict=True))]
-    _finish(op, frame, Pass([*binds, *made.ops], made.outputs), results)
+    _finish(op, frame, Walk([*binds, *made.ops], made.outputs), results)
 
 
 def _sequence_map(walker: Walker, op: Operation, frame: Frame) -> None:

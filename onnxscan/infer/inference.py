@@ -40,11 +40,11 @@ class Inference:
 
     def attempt(self, sizes: Sizes) -> Graph:
         """The same, but the graph may end at its first misfit."""
-        return self._walk(Walker(sizes, None, self._control, self._memo, impatient=True))
+        return self._walk(Walker(sizes, None, self._control, self._memo, stops_at_a_misfit=True))
 
     def corrected_at(self, sizes: Sizes, corrector: Corrector) -> tuple[Graph, list[Operation]]:
         """The graph in which the corrector's shapes hold, and the ops that give other ones as they are written."""
-        walker = Walker(sizes, None, self._control, self._memo, corrector=corrector, impatient=True)
+        walker = Walker(sizes, None, self._control, self._memo, corrector=corrector, stops_at_a_misfit=True)
         return self._walk_alone(walker), walker.corrected
 
     def note_kept_sizes(self, graph: Graph, sizes: Sizes) -> None:
@@ -76,7 +76,7 @@ class Inference:
             self._agreeing[name, size, contradiction] = False
             with suppress(UsageError):
                 other = resolve(self.model, None, sizes.symbols | {name: size}, sizes.values)
-                graph = self._walk_alone(Walker(other, None, self._control, self._memo, impatient=True))
+                graph = self._walk_alone(Walker(other, None, self._control, self._memo, stops_at_a_misfit=True))
                 agrees = not misfit_of(graph) and contradiction not in self._outputs.contradictions(
                     graph, other.symbols
                 )

@@ -93,7 +93,7 @@ class Memo:
             self.outputs.clear()
             self._tensor_keys.clear()
         tensor_keys = [self.describe(tensor) for tensor in op.outputs]
-        op.likeness = self.outputs[key] = CachedOutputs(op.signature, op.origin, tensor_keys)
+        op.memo_key = self.outputs[key] = CachedOutputs(op.signature, op.origin, tensor_keys)
 
 
 def _is_tiny(dtype: int, shape: Shape) -> bool:

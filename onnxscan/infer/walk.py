@@ -33,7 +33,7 @@ _NOT_YET_KNOWN = TensorType()
 _key_of = attrgetter("key")
 
 
-class Pass(NamedTuple):
+class Walk(NamedTuple):
     ops: list[Operation]
     outputs: list[Tensor]
 
@@ -87,7 +87,7 @@ class Walker:
     unrolling_left: int = MAX_UNROLLED
     corrector: Corrector | None = None
     corrected: list[Operation] = field(default_factory=list)
-    impatient: bool = False
+    stops_at_a_misfit: bool = False
     """Whether to stop at the first node of the main graph that does not fit its inputs."""
 
     def walk(
@@ -97,7 +97,7 @@ class Walker:
         outer: Frame | None,
         turn: int | None,
         constants: Constants | None = None,
-    ) -> Pass:
+    ) -> Walk:
         constants = constants or constants_of(body, self.memo)
         for tensor in arguments.values():
             self.memo.describe(tensor)
@@ -109,9 +109,14 @@ class Walker:
         for node in body.nodes:
             op = constants.ops[node] if node.stored else self.visit(node, frame)
             frame.ops.append(op)
-            if op.failed and self.impatient and not outer and any(note.code == "shape_mismatch" for note in op.notes):
+            if (
+                op.failed
+                and self.stops_at_a_misfit
+                and not outer
+                and any(note.code == "shape_mismatch" for note in op.notes)
+            ):
                 break
-        return Pass(frame.ops, [_find(name, frame.scope) for name in body.outputs])
+        return Walk(frame.ops, [_find(name, frame.scope) for name in body.outputs])
 
     def visit(self, node: Node, frame: Frame) -> Operation:
         """This runs for every node at every size, so the common case is kept short: an equal node came before."""
@@ -189,7 +194,7 @@ class Walker:
         return [] if entry.shape else stored_types(op, frame.declared, self.sizes)
 
 
-def expand(op: Operation, opset: int | None = None) -> Pass | None:
+def expand(op: Operation, opset: int | None = None) -> Walk | None:
     """The ops of a standard operator's function body, on this op's inputs. None if it has no body."""
     body = Body([], list(op.node.outputs), function_nodes(op, opset), {}, {})
     return Walker().walk(body, dict(zip(op.node.inputs, op.inputs, strict=True)), None, None) if body.nodes else None

@@ -58,7 +58,7 @@ FieldRule: TypeAlias = Callable[[Operation, Flow, int, int], Flow | None]
 """Takes the flow of the input with the first number to the output with the second. None: it does not get there."""
 
 
-class Weight(NamedTuple):
+class WeightLayout(NamedTuple):
     values: Stream
     summed: tuple[int, ...]
     """The axes that a matmul sums over. The first is the input channels, and the axes left over are the outputs."""
@@ -133,7 +133,7 @@ class Operator(Part):
     workspace: Callable[[Operation], int] | None = None
     """In bytes, on the CPU."""
 
-    weight: Callable[[Operation, int], Weight] | None = None
+    weight: Callable[[Operation, int], WeightLayout] | None = None
     """The layout of the weight in the input with this number. By default a matmul sums over its last axis."""
     unpacked_size: Callable[[Operation, int], int | None] | None = None
     """The number of weights in the input with this number, if it packs them into bytes."""

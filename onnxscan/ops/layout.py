@@ -10,13 +10,13 @@ from onnx import TensorProto
 from onnxscan.graph.faults import NO_RESULT, Invalid
 from onnxscan.graph.ir import ABSENT, Operation, Origin, Tensor
 from onnxscan.graph.weights import Array, WeightsUnavailable
-from onnxscan.ops.entry import Moves, Weight, entry_of
+from onnxscan.ops.entry import Moves, WeightLayout, entry_of
 from onnxscan.ops.streams import dequantised, stream_of
 
 PACKED_TYPES = (TensorProto.UINT8, TensorProto.UINT32)
 
 
-def weight_of(op: Operation, index: int) -> Weight:
+def weight_of(op: Operation, index: int) -> WeightLayout:
     if fault := op.signature.fault(op.node.inputs):
         raise Invalid(fault)
     rule = entry_of(op.node).weight
@@ -30,7 +30,7 @@ def as_stored(tensor: Tensor) -> Tensor:
     return tensor
 
 
-def summed_over(op: Operation, index: int, axes: Iterable[int], scaled_along: int | None = None) -> Weight:
+def summed_over(op: Operation, index: int, axes: Iterable[int], scaled_along: int | None = None) -> WeightLayout:
     """A weight with one element for each value, of which the op sums over these axes.
 
     If it is quantised with several scales, there is by default one for each output channel.
@@ -48,10 +48,10 @@ def summed_over(op: Operation, index: int, axes: Iterable[int], scaled_along: in
         values = dequantised(
             values, scale, op.input(declared.zero_point), outputs[-1] if scaled_along is None else scaled_along
         )
-    return Weight(values, summed)
+    return WeightLayout(values, summed)
 
 
-def inputs_by_outputs(op: Operation, index: int) -> Weight:
+def inputs_by_outputs(op: Operation, index: int) -> WeightLayout:
     """A matrix with a row for each input channel."""
     return summed_over(op, index, [-2])
 
@@ -66,12 +66,12 @@ def unpacked(packed: Array, bits: int) -> Array:
     return codes.reshape(*packed.shape[:-1], -1)
 
 
-def symmetric_codes(tensor: Tensor, inner: int, bits: int) -> Weight:
+def symmetric_codes(tensor: Tensor, inner: int, bits: int) -> WeightLayout:
     """Packed codes with a row for each output, and no zero points. Only whether a weight is zero is kept."""
     packed = stream_of(as_stored(tensor))
     rows = packed.shape[0]
     by_rows = packed.reshape((rows, prod(packed.shape[1:]))).along(0)
-    return Weight(
+    return WeightLayout(
         by_rows.map(lambda codes, _: unpacked(codes, bits)[:, :inner] != 2 ** (bits - 1), (rows, inner)), (1,)
     )
 

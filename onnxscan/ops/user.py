@@ -13,7 +13,7 @@ from onnxscan.graph.signature import ANY_INPUTS
 from onnxscan.ops.entry import OPERATORS, Cost, CostRule, Operator
 
 
-class Tensor(Protocol):
+class OpTensor(Protocol):
     """An input or output of a node. Reading an unknown `shape` or `size` ends the rule: the node stays uncounted."""
 
     @property
@@ -31,13 +31,13 @@ class Op(Protocol):
     """What a rule may read of a node."""
 
     @property
-    def inputs(self) -> Sequence[Tensor]: ...
+    def inputs(self) -> Sequence[OpTensor]: ...
 
     @property
-    def outputs(self) -> Sequence[Tensor]: ...
+    def outputs(self) -> Sequence[OpTensor]: ...
 
     @property
-    def output(self) -> Tensor:
+    def output(self) -> OpTensor:
         """The first output."""
 
     @property

@@ -4,7 +4,7 @@ from onnxscan.analyses.context import AnalysisContext, AnalysisResult
 from onnxscan.predict.latency import in_ms
 from onnxscan.predict.options import PredictionOptions
 from onnxscan.predict.predictor import Predictor
-from onnxscan.report.predict import OnModels, OnRows
+from onnxscan.report.predict import PredictedOnModels, PredictedOnRows
 
 
 def analyse(context: AnalysisContext, options: PredictionOptions) -> AnalysisResult:
@@ -17,5 +17,5 @@ def analyse(context: AnalysisContext, options: PredictionOptions) -> AnalysisRes
         if timing and work:
             time = timing.of_nodes.get(node)
             row |= {"predicted_ms": in_ms(time.seconds), "bound": time.bound} if time else {"predicted_ms": 0.0}
-        rows[node] = OnRows.of(row)
-    return AnalysisResult(rows, OnModels(predicted=whole))
+        rows[node] = PredictedOnRows.of(row)
+    return AnalysisResult(rows, PredictedOnModels(predicted=whole))

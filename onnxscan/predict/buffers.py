@@ -26,14 +26,14 @@ class Buffer:
     """The reads of its tensors that are still to come."""
 
 
-class Step(NamedTuple):
+class KernelBuffers(NamedTuple):
     taken: list[Buffer]
     scratch: list[int]
     workspace: list[int]
     released: list[Buffer]
 
 
-def steps_of(plan: Plan, backend: Backend, supplied: Set[Tensor] = frozenset()) -> list[Step]:
+def steps_of(plan: Plan, backend: Backend, supplied: Set[Tensor] = frozenset()) -> list[KernelBuffers]:
     """The caller has `supplied` the buffers of some outputs."""
     planner, steps = _Planner(plan, supplied), []
     for place, kernel in enumerate(plan.kernels):
@@ -41,7 +41,7 @@ def steps_of(plan: Plan, backend: Backend, supplied: Set[Tensor] = frozenset()) 
         scratch, workspace = (
             (backend.scratch(kernel, plan), backend.workspace(kernel, plan)) if takes_memory else ([], [])
         )
-        steps.append(Step(planner.visit(kernel, place), scratch, workspace, []))
+        steps.append(KernelBuffers(planner.visit(kernel, place), scratch, workspace, []))
     for buffer in [buffer for step in steps for buffer in step.taken if not buffer.is_output]:
         steps[buffer.last_step].released.append(buffer)
     return steps

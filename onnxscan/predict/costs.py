@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 
-from onnxscan.analyses.cost import Costs, Work
+from onnxscan.analyses.cost import Costs, NodeCost
 from onnxscan.backends.backend import Backend
 from onnxscan.backends.kernels.fused_graph import DeviceKind, FusedGraph, Kernel
 from onnxscan.backends.kernels.plan import Plan
@@ -19,7 +19,7 @@ from onnxscan.ops.traffic import operands
 
 def kernel_costs_of(plan: Plan, costs: Costs, backend: Backend) -> list[KernelCost]:
     """A kernel that is not fully counted is left out, so the result is then a lower bound."""
-    counter, found = _Counter(plan, costs, backend.pricing()), []
+    counter, found = _KernelCounter(plan, costs, backend.pricing()), []
     for kernel in plan.fused.kernels:
         if not kernel.is_view and kernel.kind is not Kind.CONTROL_FLOW:
             with suppress(*NO_RESULT):
@@ -42,17 +42,17 @@ def _bare_launches(ops: list[Operation], fused: FusedGraph, working: set[Node]) 
         yield KernelCost(node, device, count)
 
 
-class _Counter:
+class _KernelCounter:
     def __init__(self, plan: Plan, costs: Costs, pricing: Pricing) -> None:
         self.plan, self.costs, self.pricing = plan, costs, pricing
         graph = plan.fused.graph
         self.visits = Counter(op.node for op in graph.ops) if len(graph.ops) > len(graph.last_visits) else {}
         self.ends = {*graph.inputs, *graph.outputs}
 
-    def _work(self, op: Operation) -> Work | None:
+    def _work(self, op: Operation) -> NodeCost | None:
         """A node whose passes through a loop differ has an op for each, which gets an equal part."""
-        work, visits = self.costs.of_nodes.get(op.node, Work()), self.visits.get(op.node, 1)
-        return work if work is None or visits == 1 else Work(*(figure // visits for figure in work))
+        work, visits = self.costs.of_nodes.get(op.node, NodeCost()), self.visits.get(op.node, 1)
+        return work if work is None or visits == 1 else NodeCost(*(figure // visits for figure in work))
 
     def cost_of(self, kernel: Kernel) -> KernelCost | None:
         works = [work for op in kernel.ops if (work := self._work(op))]
@@ -88,7 +88,7 @@ class _Counter:
         except NO_RESULT:
             return Workload()
 
-    def _limit_to_what_is_touched(self, op: Operation, work: Work, moved: dict[Tensor, int]) -> None:
+    def _limit_to_what_is_touched(self, op: Operation, work: NodeCost, moved: dict[Tensor, int]) -> None:
         """A lookup reads a few rows of its table, and attention only the filled part of its cache."""
         tensors = list(dict.fromkeys((*operands(op), *op.outputs)))
         repeat = op.repeat or 0

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from onnxscan.backends.allocator import MemoryUse, Phases
+from onnxscan.backends.allocator import MemoryUse, SessionMemory
 from onnxscan.backends.backend import Backend
 from onnxscan.backends.kernels.plan import Plan
 from onnxscan.predict.buffers import steps_of
@@ -22,7 +22,7 @@ class Memory(NamedTuple):
     method: str
     has_all_sizes: bool
     """Else the figures are lower bounds."""
-    phases: Phases | None
+    phases: SessionMemory | None
     regions: tuple[int, ...]
     """The steps in which the arena grows, at the top of the range."""
 
@@ -38,7 +38,7 @@ class Memory(NamedTuple):
         return True if complete and self.high <= capacity else None
 
 
-class Cache(NamedTuple):
+class KeptCache(NamedTuple):
     """What a generation loop keeps between its runs. Their shapes differ, so they have no memory pattern."""
 
     nbytes: int
@@ -46,7 +46,7 @@ class Cache(NamedTuple):
     """The inputs and outputs that lie in it."""
 
 
-def memory_of(own_plan: Plan, backend: Backend, cache: Cache | None = None, is_rising: bool = False) -> Memory:
+def memory_of(own_plan: Plan, backend: Backend, cache: KeptCache | None = None, is_rising: bool = False) -> Memory:
     """With `is_rising`, the session has met smaller sizes before."""
     plan = backend.saved_plan(own_plan.fused.graph) or own_plan
     graph, cached = plan.fused.graph, cache.names if cache else ()

@@ -19,7 +19,7 @@ from onnxscan.ops.entry import ML
 from onnxscan.predict.costs import kernel_costs_of
 from onnxscan.predict.devices import devices_of, fallbacks_of, placement_of
 from onnxscan.predict.latency import Timing, in_ms, timing_of
-from onnxscan.predict.memory import Cache, Memory, memory_of
+from onnxscan.predict.memory import KeptCache, Memory, memory_of
 from onnxscan.predict.options import PredictionOptions
 from onnxscan.report.predict import Placement, Predicted, PredictedMemory
 
@@ -40,7 +40,7 @@ class Predictor:
         self.nbytes = TensorSizes(self.backend.float_type).nbytes
         self._latest: dict[Backend, Plan] = {}
 
-    def memory_of(self, graph: Graph, cache: Cache | None = None, is_rising: bool = False) -> Memory:
+    def memory_of(self, graph: Graph, cache: KeptCache | None = None, is_rising: bool = False) -> Memory:
         backend = self.backend.memory_backend
         return memory_of(self._plan(graph, backend), backend, cache, is_rising)
 

@@ -6,8 +6,8 @@ from itertools import product
 from typing import NamedTuple
 
 from onnxscan.backends.allocator import Scenario
-from onnxscan.backends.arena import Arena, Chunk, OutOfMemory, rounded
-from onnxscan.predict.buffers import Buffer, Step
+from onnxscan.backends.arena import Arena, ArenaFull, Chunk, rounded
+from onnxscan.predict.buffers import Buffer, KernelBuffers
 
 _RUNS_WITH_HELD_OUTPUTS = 3
 _RISING_SHARES = tuple(1.2**-step for step in range(16, -1, -1))
@@ -21,7 +21,7 @@ class InUse(NamedTuple):
     workspace: int
 
 
-def most_in_use(steps: Sequence[Step]) -> InUse:
+def most_in_use(steps: Sequence[KernelBuffers]) -> InUse:
     most, alive = InUse(0, 0), 0
     for step in steps:
         alive += sum(buffer.nbytes for buffer in step.taken)
@@ -32,7 +32,7 @@ def most_in_use(steps: Sequence[Step]) -> InUse:
     return most
 
 
-def replay(steps: Sequence[Step], scenario: Scenario, has_pattern: bool, is_rising: bool = False) -> Arena:
+def replay(steps: Sequence[KernelBuffers], scenario: Scenario, has_pattern: bool, is_rising: bool = False) -> Arena:
     """The arena as the runs leave it. If the sizes are rising, smaller ones have left their regions in it."""
     steps = _scaled(steps, scenario)
     later_runs = _RUNS_WITH_HELD_OUTPUTS if scenario.holds_outputs else 1
@@ -49,12 +49,12 @@ def replay(steps: Sequence[Step], scenario: Scenario, has_pattern: bool, is_risi
                 arena.give_back(chunk)
         return arena
 
-    with suppress(OutOfMemory):
+    with suppress(ArenaFull):
         return played_on(Arena(scenario.limit))
     return played_on(Arena())
 
 
-def _scaled(steps: Sequence[Step], scenario: Scenario) -> Sequence[Step]:
+def _scaled(steps: Sequence[KernelBuffers], scenario: Scenario) -> Sequence[KernelBuffers]:
     """More activations than planned are played as more workspace."""
     factor = scenario.workspace_factor
     if factor == scenario.activation_factor == 1:
@@ -63,7 +63,9 @@ def _scaled(steps: Sequence[Step], scenario: Scenario) -> Sequence[Step]:
     return [step._replace(workspace=[*(round(factor * size) for size in step.workspace), more]) for step in steps]
 
 
-def _run(steps: Sequence[Step], arena: Arena, inputs: Sequence[int], planned_bytes: int, share: float) -> list[Chunk]:
+def _run(
+    steps: Sequence[KernelBuffers], arena: Arena, inputs: Sequence[int], planned_bytes: int, share: float
+) -> list[Chunk]:
     """Gives the outputs. Each request is for this share of its bytes.
 
     From the second run on, one block holds all else. Without room for it, the run is like the first.
@@ -74,7 +76,7 @@ def _run(steps: Sequence[Step], arena: Arena, inputs: Sequence[int], planned_byt
 
     kept = list(map(take, inputs))
     has_block = False
-    with suppress(OutOfMemory):
+    with suppress(ArenaFull):
         if planned_bytes:
             kept.append(take(planned_bytes))
             has_block = True
@@ -93,7 +95,7 @@ def _run(steps: Sequence[Step], arena: Arena, inputs: Sequence[int], planned_byt
     return list(chunks.values())
 
 
-def _pattern_bytes(steps: Sequence[Step]) -> int:
+def _pattern_bytes(steps: Sequence[KernelBuffers]) -> int:
     """In that block, each buffer goes into the tightest gap between those that are alive, or else after them."""
     places: dict[Buffer, tuple[int, int]] = {}
     total = 0

@@ -13,7 +13,7 @@ from onnxscan.render.text import cut, safe, wrap
 from onnxscan.report import UNNAMED, Report
 
 
-class Layout(NamedTuple):
+class TableLayout(NamedTuple):
     short_numbers: bool = False
     short_names: bool = False
     all_numbers_short: bool = False
@@ -24,14 +24,14 @@ class Layout(NamedTuple):
     gap: int = 2
 
 
-_TIGHT = Layout(short_numbers=True, short_names=True, gap=1)
+_TIGHT = TableLayout(short_numbers=True, short_names=True, gap=1)
 _TIGHTEST = _TIGHT._replace(all_numbers_short=True)
 
 # From the roomiest to the tightest. Numbers are never cut: they are given whole or with an SI prefix.
 _LAYOUTS = (
-    Layout(),
-    Layout(short_numbers=True),
-    Layout(short_numbers=True, short_names=True),
+    TableLayout(),
+    TableLayout(short_numbers=True),
+    TableLayout(short_numbers=True, short_names=True),
     *(_TIGHT._replace(type_width=width) for width in range(20, 8, -1)),
     *(_TIGHTEST._replace(type_width=width) for width in range(14, 6, -1)),
     *(_TIGHTEST._replace(type_width=7, name_width=width) for width in range(40, 19, -1)),
@@ -50,10 +50,10 @@ def render_table(report: Report, view: View, width: int | None) -> str:
 
 def full_grid(report: Report, rows: Sequence[Row], view: View) -> Grid:
     """With every column and nothing shortened, for where the width sets no limit."""
-    return grid_of(rows, view, [column for group in column_groups(report, view) for column in group], Layout())
+    return grid_of(rows, view, [column for group in column_groups(report, view) for column in group], TableLayout())
 
 
-def grid_of(rows: Sequence[Row], view: View, columns: Sequence[Column], layout: Layout) -> Grid:
+def grid_of(rows: Sequence[Row], view: View, columns: Sequence[Column], layout: TableLayout) -> Grid:
     headings = {"module": ["Layer", "Type"], "op": ["Operator", "Count"], "node": ["Node", "Type"]}[view.by]
     shown = [True, layout.type_width != 0, layout.shapes and view.by != "op"]
     table = [[*headings, "Output shape"]]
@@ -91,7 +91,7 @@ def _tables(report: Report, rows: list[Row], view: View, width: int | None) -> I
 
 
 def _first_fit(
-    rows: list[Row], view: View, columns: list[Column], layouts: Sequence[Layout], width: int | None
+    rows: list[Row], view: View, columns: list[Column], layouts: Sequence[TableLayout], width: int | None
 ) -> list[str] | None:
     for layout in layouts:
         grid = grid_of(rows, view, columns, layout)
@@ -100,7 +100,7 @@ def _first_fit(
     return None
 
 
-def _squeezed(rows: list[Row], view: View, columns: list[Column], layout: Layout, width: int) -> list[str]:
+def _squeezed(rows: list[Row], view: View, columns: list[Column], layout: TableLayout, width: int) -> list[str]:
     """Cut the names to what the other columns leave, and give up the shapes before the names get useless."""
     for shapes in (layout.shapes, False):
         layout = layout._replace(shapes=shapes)

@@ -7,20 +7,20 @@ ANALYSES = (receptive_field.ANALYSIS, sparsity.ANALYSIS, measure.ANALYSIS, predi
 
 
 @part
-class OnRows(predict.OnRows, measure.OnRows, sparsity.OnRows, receptive_field.OnRows):
+class OnRows(predict.PredictedOnRows, measure.MeasuredOnRows, sparsity.SparsityOnRows, receptive_field.FieldOnRows):
     """Of nodes and modules."""
 
 
 @part
-class OnTotals(sparsity.OnTotals):
+class OnTotals(sparsity.SparsityOnTotals):
     pass
 
 
 @part
-class OnReports(predict.OnModels, measure.OnModels, receptive_field.OnReports):
+class OnReports(predict.PredictedOnModels, measure.MeasuredOnModels, receptive_field.FieldOnReports):
     pass
 
 
 @part
-class OnAuditRows(predict.OnModels, measure.OnModels, receptive_field.OnModels):
+class OnAuditRows(predict.PredictedOnModels, measure.MeasuredOnModels, receptive_field.FieldOnModels):
     pass

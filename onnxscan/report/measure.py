@@ -73,7 +73,7 @@ def _provider(group: Group, name: str) -> str | None:
 
 
 @part
-class OnRows(Part):
+class MeasuredOnRows(Part):
     time_ms: float | None = figure("Time ms", Unit.MILLISECONDS, _time, of=ANALYSIS)
     gflops_per_s: float | None = figure("GFLOP/s", Unit.PLAIN, _rate, of=ANALYSIS)
     live_bytes: int | None = figure("Live", Unit.BYTES, most, of=ANALYSIS)
@@ -83,5 +83,5 @@ class OnRows(Part):
 
 
 @part
-class OnModels(Part):
+class MeasuredOnModels(Part):
     measured: Measured | None = only_with(ANALYSIS, holding=Measured)

@@ -94,7 +94,7 @@ def _bound(group: Group, name: str) -> str | None:
 
 
 @part
-class OnRows(Part):
+class PredictedOnRows(Part):
     predicted_ms: float | None = figure("Predicted ms", Unit.MILLISECONDS, _time, can_be_bound=True, of=ANALYSIS)
     """The time of a fused kernel stands on its main node, and the others have 0."""
     bound: str | None = figure("Bound", Unit.PLAIN, _bound, of=ANALYSIS)
@@ -103,5 +103,5 @@ class OnRows(Part):
 
 
 @part
-class OnModels(Part):
+class PredictedOnModels(Part):
     predicted: Predicted | None = only_with(ANALYSIS, holding=Predicted, prefix="predicted_")

@@ -66,7 +66,7 @@ def _of_last_working(group: Group, name: str) -> object:
 
 
 @part
-class OnRows(Part):
+class FieldOnRows(Part):
     receptive_field: ReceptiveField | None = figure("Sees of input", Unit.STRUCTURE, _of_last_working, of=ANALYSIS)
     """Of the output."""
     remaining_field: tuple[int, ...] | None = figure("Seen by output", Unit.STRUCTURE, first, of=ANALYSIS)
@@ -74,11 +74,11 @@ class OnRows(Part):
 
 
 @part
-class OnModels(Part):
+class FieldOnModels(Part):
     receptive_field: ReceptiveField | None = only_with(ANALYSIS)
 
 
 @part
-class OnReports(OnModels):
+class FieldOnReports(FieldOnModels):
     receptive_fields: tuple[ReceptiveField, ...] | None = only_with(ANALYSIS)
     """One for each spatial input. `receptive_field` is the first."""

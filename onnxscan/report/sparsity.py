@@ -61,7 +61,7 @@ def _structure(group: Group, name: str) -> WeightStructure | None:
 
 
 @part
-class OnTotals(Part):
+class SparsityOnTotals(Part):
     prunable_params: int | None = figure("Prunable params", Unit.COUNT, summed, heading="Prunable", of=ANALYSIS)
     zeroed_params: int | None = figure("Zeroed params", Unit.COUNT, _zeros, heading="Zeroed", of=ANALYSIS)
     sparsity: float | None = figure("Sparsity", Unit.SHARE, _share, headline=True, of=ANALYSIS)
@@ -74,5 +74,5 @@ class OnTotals(Part):
 
 
 @part
-class OnRows(OnTotals):
+class SparsityOnRows(SparsityOnTotals):
     weight_structure: WeightStructure | None = figure("Zero patterns", Unit.STRUCTURE, _structure, of=ANALYSIS)

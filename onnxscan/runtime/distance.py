@@ -10,7 +10,7 @@ import numpy as np
 
 from onnxscan.graph.ir import DATA, Graph, show
 from onnxscan.graph.weights import Array
-from onnxscan.runtime.parts import Part, is_a_distribution, parts_of
+from onnxscan.runtime.parts import OutputPart, is_a_distribution, parts_of
 
 _LARGEST_IN_FLOAT16 = 65504
 _LEAST_OFFSET = 20
@@ -118,7 +118,7 @@ class Reference:
         return float(np.mean(found.argmax(axis) != self.values.argmax(axis)))
 
     @cached_property
-    def _parts(self) -> list[Part]:
+    def _parts(self) -> list[OutputPart]:
         return parts_of(self.values)
 
     @cached_property

@@ -12,7 +12,7 @@ from onnxscan.report.measure import Measured
 from onnxscan.runtime import tasks
 from onnxscan.runtime.rebuild import file_to_run, save_feeds
 from onnxscan.runtime.runner import Runner
-from onnxscan.runtime.tasks import Run, Totals
+from onnxscan.runtime.tasks import Run, SessionTotals
 from onnxscan.support.progress import Progress
 
 
@@ -32,7 +32,7 @@ def measure_totals(graph: Graph, feeds: Mapping[str, Array], runner: Runner) -> 
     return totals_of(found, runner.provider.label)
 
 
-def totals_of(found: Totals, device: str) -> Measured:
+def totals_of(found: SessionTotals, device: str) -> Measured:
     median, p95 = np.percentile(found["seconds"], [50, 95]).tolist()
     return Measured(
         device=device,

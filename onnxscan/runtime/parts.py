@@ -19,7 +19,7 @@ _RECORD_WIDTHS = range(3, 9)
 """Such as x, y and a score for each keypoint."""
 
 
-class Part(NamedTuple):
+class OutputPart(NamedTuple):
     axis: int | None
     members: Array
     """Its places along that axis. Without an axis, a flag for each value."""
@@ -33,13 +33,13 @@ class Part(NamedTuple):
         return float(values.take(self.members, self.axis).sum())
 
 
-def parts_of(output: Array) -> list[Part]:
+def parts_of(output: Array) -> list[OutputPart]:
     """The first is the whole. They may overlap, and leave out what is not finite."""
     is_finite = np.isfinite(output)
     sizes = np.abs(np.where(is_finite, output, 0), dtype=np.float64)
     is_plain = is_finite & ~masked_in(output)
     plain = np.where(is_plain, sizes, 0)
-    parts = [Part(None, is_finite, int(is_finite.sum()), float(np.linalg.norm(sizes)))]
+    parts = [OutputPart(None, is_finite, int(is_finite.sum()), float(np.linalg.norm(sizes)))]
     if not np.array_equal(is_plain, is_finite):
         parts.append(_part(None, is_plain, plain[is_plain], scale=1))
     for axis in [axis for axis, length in enumerate(output.shape) if length > 1]:
@@ -77,7 +77,7 @@ def masked_in(output: Array) -> Array:
     return is_masked
 
 
-def _parts_along(axis: int, sizes: Array, is_plain: Array) -> Iterator[Part]:
+def _parts_along(axis: int, sizes: Array, is_plain: Array) -> Iterator[OutputPart]:
     """A few values say little of a scale, so then only a run of small ones beside coordinates counts, and no zeros."""
     others = tuple(each for each in range(sizes.ndim) if each != axis)
     counts = is_plain.sum(others)
@@ -93,10 +93,10 @@ def _parts_along(axis: int, sizes: Array, is_plain: Array) -> Iterator[Part]:
             yield _part(axis, members, sizes.take(members, axis), scale=min(1.0, float(scales.max())))
 
 
-def _part(axis: int | None, members: Array, sizes: Array, scale: float) -> Part:
+def _part(axis: int | None, members: Array, sizes: Array, scale: float) -> OutputPart:
     """The nearer a part is to zero, the more it is judged on the `scale` of the rest, and not on its own noise."""
     nearness = max(0.0, 1 - float(sizes.max(initial=0)) / (_NEAR_ZERO * scale))
-    return Part(axis, members, sizes.size, max(float(np.linalg.norm(sizes)), nearness * scale * sizes.size**0.5))
+    return OutputPart(axis, members, sizes.size, max(float(np.linalg.norm(sizes)), nearness * scale * sizes.size**0.5))
 
 
 def is_a_distribution(output: Array) -> bool:

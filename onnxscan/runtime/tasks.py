@@ -42,7 +42,7 @@ class Timed(Reading):
     runtime: str
 
 
-class Totals(Timed):
+class SessionTotals(Timed):
     hardware: str
     compute: list[float] | None
     """The seconds without copies to and from a GPU."""
@@ -139,17 +139,17 @@ class Machine(TypedDict):
     runtime: str
 
 
-class Stage(TypedDict):
+class StageJob(TypedDict):
     model: str
     ports: list[Any]
     """The fields of each Port."""
 
 
-class Generation(TypedDict):
-    encoder: Stage | None
-    first: Stage
-    later: Stage
-    companions: list[Stage]
+class GenerationJob(TypedDict):
+    encoder: StageJob | None
+    first: StageJob
+    later: StageJob
+    companions: list[StageJob]
     """They are loaded, and not run."""
     prefill: list[int]
     """The fields of the first Position. A prompt that is longer is read in chunks of that length."""
@@ -169,7 +169,7 @@ class Generated(Reading):
 
 _WORKER = "onnxscan.runtime.worker."
 
-MEASURE_TOTALS = Task[Run, Totals](_WORKER + "measure", "totals")
+MEASURE_TOTALS = Task[Run, SessionTotals](_WORKER + "measure", "totals")
 MEASURE_ARENA = Task[Run, ArenaUse | None](_WORKER + "measure", "arena")
 MEASURE_NODES = Task[RepeatedRun, NodeProfile](_WORKER + "measure", "per_node")
 OBSERVE = Task[Run, list[NodeEvent]](_WORKER + "profile", "observe")
@@ -185,4 +185,4 @@ TURN = Task[TuningRun, float](_WORKER + "tune", "take_a_turn")
 LOAD = Task[ModelFile, Loaded](_WORKER + "loading", "load")
 DESCRIBE_MACHINE = Task[None, Machine](_WORKER + "calibrate", "describe")
 TIME_PROBE = Task[Run, float](_WORKER + "calibrate", "time_probe")
-GENERATE = Task[Generation, Generated](_WORKER + "generate", "generate")
+GENERATE = Task[GenerationJob, Generated](_WORKER + "generate", "generate")

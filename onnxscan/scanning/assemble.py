@@ -7,7 +7,7 @@ from typing import Any
 from onnxscan.analyses.context import AnalysisResult
 from onnxscan.analyses.cost import FREE
 from onnxscan.analyses.liveness import alive_at
-from onnxscan.analyses.parameters import OwnedWeight, Weights, add_weights
+from onnxscan.analyses.parameters import OwnedWeight, ParameterCount, add_weights
 from onnxscan.analyses.prepared import Evaluation
 from onnxscan.graph import dtypes
 from onnxscan.graph.ir import ABSENT, Tensor
@@ -85,8 +85,8 @@ def _node_rows(evaluation: Evaluation, results: list[AnalysisResult]) -> list[No
     return rows
 
 
-def _weights_by_node(evaluation: Evaluation) -> dict[Node, OwnedWeight | Weights]:
-    found: dict[Node, OwnedWeight | Weights] = {}
+def _weights_by_node(evaluation: Evaluation) -> dict[Node, OwnedWeight | ParameterCount]:
+    found: dict[Node, OwnedWeight | ParameterCount] = {}
     for held in evaluation.structure.owned_weights:
         node = held.owner.node
         found[node] = add_weights([found[node], held]) if node in found else held

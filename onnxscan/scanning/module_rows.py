@@ -14,7 +14,7 @@ from onnxscan.report.costs import CostRows, is_idle
 from onnxscan.report.figure import figures_of
 
 _NONE = -1
-_likeness = attrgetter("likeness")
+_likeness = attrgetter("memo_key")
 _cost_figures = attrgetter(*figures_of(CostRows))
 
 

@@ -12,7 +12,7 @@ from onnxscan.infer.inputs import Sizes, resolve
 from onnxscan.infer.walk import refusal
 from onnxscan.report.sizes import Suggestion
 from onnxscan.sizing.hints import Hint, hints
-from onnxscan.sizing.repair import Repair, repaired, tied_to_the_batch
+from onnxscan.sizing.repair import SizeRepair, repaired, tied_to_the_batch
 from onnxscan.sizing.space import Space
 from onnxscan.sizing.valid import nearest
 from onnxscan.support.arguments import InputValues, Request
@@ -67,12 +67,12 @@ def _with_sizes_repaired(inference: Inference, request: Request) -> ChosenSizes:
         return ChosenSizes(sizes, graph, {})
     space, found = Space(inference, sizes), hints(model, sizes.assumed)
     assumed = [name for name in sizes.assumed if name in space.dims]
-    repair = _repair(space, assumed, found, request) if misfit_of(graph) else Repair()
+    repair = _repair(space, assumed, found, request) if misfit_of(graph) else SizeRepair()
     if repair.dims:
         space = Space(inference, resolve(model, *request, repair.dims))
     if repair.dims or not misfit_of(graph):
         tied = tied_to_the_batch(space, assumed)
-        repair = Repair(repair.dims | tied.dims, repair.sources | tied.sources)
+        repair = SizeRepair(repair.dims | tied.dims, repair.sources | tied.sources)
     offered: list[Suggestion] = []
     for hint in _first_stated(found):
         now = sizes.assumed | repair.dims
@@ -88,7 +88,7 @@ def _with_sizes_repaired(inference: Inference, request: Request) -> ChosenSizes:
     return ChosenSizes(sizes, graph, repair.sources, tuple(offered))
 
 
-def _at_its_own_size(space: Space, assumed: list[str], repair: Repair, hint: Hint) -> Repair | None:
+def _at_its_own_size(space: Space, assumed: list[str], repair: SizeRepair, hint: Hint) -> SizeRepair | None:
     """A preprocessor pads an image to the stride of the model, so a size that does not fit is rounded up."""
     others = [name for name in assumed if name not in hint.dims]
     for stride in _STRIDES:
@@ -108,13 +108,13 @@ def _first_stated(found: list[Hint]) -> Iterator[Hint]:
             yield hint
 
 
-def _repair(space: Space, assumed: list[str], found: list[Hint], request: Request) -> Repair:
+def _repair(space: Space, assumed: list[str], found: list[Hint], request: Request) -> SizeRepair:
     """What the defaults need by themselves comes first, so that it holds even where the user's size does not fit."""
-    start = Repair()
+    start = SizeRepair()
     if request.inputs or request.dims:
         usual = _with_sizes_repaired(space.inference, Request(values=request.values))
         sources = {name: source for name, source in usual.sources.items() if name in assumed}
-        start = Repair({name: usual.sizes.assumed[name] for name in sources}, sources)
+        start = SizeRepair({name: usual.sizes.assumed[name] for name in sources}, sources)
         if misfit_of(usual.graph) is None:
             return repaired(space, assumed, found, start, search=False) or start
     return repaired(space, assumed, found, start) or start

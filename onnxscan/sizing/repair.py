@@ -20,15 +20,17 @@ _MOST_CHANGES = 6
 
 
 @dataclass
-class Repair:
+class SizeRepair:
     dims: dict[str, int] = field(default_factory=dict)
     sources: dict[str, str] = field(default_factory=dict)
 
-    def plus(self, hint: Hint) -> "Repair":
-        return Repair(self.dims | hint.dims, self.sources | dict.fromkeys(hint.dims, hint.source))
+    def plus(self, hint: Hint) -> "SizeRepair":
+        return SizeRepair(self.dims | hint.dims, self.sources | dict.fromkeys(hint.dims, hint.source))
 
 
-def repaired(space: Space, assumed: list[str], hints: list[Hint], repair: Repair, search: bool = True) -> Repair | None:
+def repaired(
+    space: Space, assumed: list[str], hints: list[Hint], repair: SizeRepair, search: bool = True
+) -> SizeRepair | None:
     """Change assumed dimensions until the model takes them, keeping each change that gets further through it.
 
     Without `search`, only sizes that some evidence names are tried, and those of other dimensions.
@@ -54,18 +56,18 @@ def repaired(space: Space, assumed: list[str], hints: list[Hint], repair: Repair
     return _without_needless(space, repair) if space.trial(repair.dims).fits else None
 
 
-def _without_needless(space: Space, repair: Repair) -> Repair:
+def _without_needless(space: Space, repair: SizeRepair) -> SizeRepair:
     """Put back each default that a search changed along with another, and that the model takes after all."""
     dims = dict(repair.dims)
     for name in reversed(repair.dims):
         others = {other: size for other, size in dims.items() if other != name}
         if repair.sources[name] == _NEAREST and space.trial(others).fits:
             dims = others
-    return Repair(dims, {name: repair.sources[name] for name in dims})
+    return SizeRepair(dims, {name: repair.sources[name] for name in dims})
 
 
 def _from_evidence(
-    space: Space, assumed: list[str], hints: list[Hint], repair: Repair, before: SizeTrial
+    space: Space, assumed: list[str], hints: list[Hint], repair: SizeRepair, before: SizeTrial
 ) -> Iterator[Hint]:
     """The best founded first."""
     now = space.dims | repair.dims
@@ -90,7 +92,7 @@ def _copies(space: Space, assumed: list[str]) -> Iterator[Hint]:
         yield from (Hint({name: size}, _GRAPH) for name in assumed if space.dims[name] != size)
 
 
-def _nearby(space: Space, assumed: list[str], repair: Repair, before: SizeTrial) -> Iterator[Hint]:
+def _nearby(space: Space, assumed: list[str], repair: SizeRepair, before: SizeTrial) -> Iterator[Hint]:
     """Round sizes first, then any small one. A multiple of a long frame is neither."""
     model, now = space.inference.model, space.dims | repair.dims
     groups = _groups(model, [name for name in assumed if name not in _batch_dimensions(model)])
@@ -116,9 +118,9 @@ def _groups(model: Model, names: list[str]) -> list[tuple[str, ...]]:
     return list(dict.fromkeys([*(group for group in together if len(group) > 1), *((name,) for name in names)]))
 
 
-def tied_to_the_batch(space: Space, assumed: list[str]) -> Repair:
+def tied_to_the_batch(space: Space, assumed: list[str]) -> SizeRepair:
     """An unnamed axis that must equal the batch. A batch of 1 is broadcast against it, so nothing fails."""
-    repair, model = Repair(), space.inference.model
+    repair, model = SizeRepair(), space.inference.model
     batches = [name for name in _batch_dimensions(model)[:1] if name in space.dims]
     candidates = _anonymous_on_later_inputs(model, assumed)
     for batch in batches:

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import onnxscan
-from onnxscan.backends.allocator import Phases
+from onnxscan.backends.allocator import SessionMemory
 from onnxscan.commands.llm.memory import _together
 from onnxscan.predict.memory import Memory
 from tests.llm.decoders import Decoder, Encoder, genai_folder, optimum_folder
@@ -89,6 +89,6 @@ def test_what_loading_a_decoder_takes_has_passed_when_the_encoder_runs():
     def session(loading, loaded, running):
         peak = max(loading, running)
         causes = {"overhead": 0, "weight_copies": peak}
-        return Memory(peak, peak, peak, causes, (0, 0), "session", True, Phases(loading, loaded, running), ())
+        return Memory(peak, peak, peak, causes, (0, 0), "session", True, SessionMemory(loading, loaded, running), ())
 
     assert _together([session(120, 100, 250), session(500, 300, 320)]).peak == 600

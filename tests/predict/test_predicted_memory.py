@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import onnxscan
-from onnxscan.backends.arena import Arena, OutOfMemory
+from onnxscan.backends.arena import Arena, ArenaFull
 from tests.support import MODELS, build, cli, one, save
 
 MIB = 1 << 20
@@ -23,7 +23,7 @@ def test_the_arena_doubles_splits_and_shrinks_a_region_that_does_not_fit():
     arena.take(MIB)
     arena.take(5 * MIB)
     assert arena.held == pytest.approx((4 + 4 + 8 * 0.9**3) * MIB, abs=1024)
-    with pytest.raises(OutOfMemory):
+    with pytest.raises(ArenaFull):
         arena.take(4 * MIB)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from onnxscan.graph.stream import Stream
 from onnxscan.graph.weights import CHUNK, Array
-from onnxscan.ops.entry import Weight
+from onnxscan.ops.entry import WeightLayout
 from onnxscan.report.sparsity import WeightStructure
 
 _BLOCK = 4
@@ -21,7 +21,7 @@ class Census(NamedTuple):
     structure: WeightStructure
 
 
-def take_census(weight: Weight, advance: Callable[[int], None]) -> Census:
+def take_census(weight: WeightLayout, advance: Callable[[int], None]) -> Census:
     values, summed = weight
     shape, inner = values.shape, summed[0] if summed else None
     zeros = zero_blocks = zero_channels = non_finite = 0

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from onnxscan.analyses.cost import Work
+from onnxscan.analyses.cost import NodeCost
 from onnxscan.analyses.fed import fed_weights
 from onnxscan.analyses.parameters import OwnedWeight
 from onnxscan.analyses.sparsity.census import Census, count_non_finite, take_census
@@ -29,7 +29,7 @@ MOST_STEPS = 200
 _UNREADABLE = (WeightsUnavailable, RecursionError, *NO_RESULT)
 
 
-class Use(NamedTuple):
+class WeightUse(NamedTuple):
     """One op's use of a weight."""
 
     size: int
@@ -42,10 +42,10 @@ class Use(NamedTuple):
 class Survey:
     """By node, so that it serves the same model at any input size."""
 
-    uses: dict[Node, list[Use]] = field(default_factory=dict)
+    uses: dict[Node, list[WeightUse]] = field(default_factory=dict)
     diagnostics: list[Finding] = field(default_factory=list)
 
-    def sparse(self, node: Node, dense: Work | None) -> Work | None:
+    def sparse(self, node: Node, dense: NodeCost | None) -> NodeCost | None:
         """Every weight of an op takes part in equally many products, so its zeros save their share of them."""
         if dense is None or node not in self.uses:
             return dense
@@ -77,13 +77,13 @@ def survey(graph: Graph, held: list[OwnedWeight]) -> Survey:
                     reason = error if isinstance(error, WeightsUnavailable) else "it cannot be computed"
                     message = f"The sparsity of the weight of {op} is unknown: {reason}."
                     result.diagnostics.append(Finding(code="unknown_sparsity", nodes=(op.node.name,), message=message))
-            result.uses.setdefault(op.node, []).append(Use(size, census, root not in seen))
+            result.uses.setdefault(op.node, []).append(WeightUse(size, census, root not in seen))
             seen.add(root)
         for op in ops:
             result.diagnostics += _check_others(op)
             for tensor in fed_weights(graph, op):
                 size = tensor.size if tensor.type.known else 0
-                result.uses.setdefault(op.node, []).append(Use(size, None, tensor not in seen))
+                result.uses.setdefault(op.node, []).append(WeightUse(size, None, tensor not in seen))
                 seen.add(tensor)
     result.diagnostics += _unexamined(held)
     return result

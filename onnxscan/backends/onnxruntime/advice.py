@@ -13,7 +13,7 @@ from onnxscan.backends.onnxruntime.loading import Loader, blocks_loading
 from onnxscan.backends.onnxruntime.opsets import can_be_written_out, keeps_its_meaning
 from onnxscan.backends.onnxruntime.refusals import known_rejection, what_is_rejected
 from onnxscan.backends.onnxruntime.releases.table import Release, releases
-from onnxscan.backends.onnxruntime.support import FLOAT, FLOAT16, Outcome, Support, Verdict
+from onnxscan.backends.onnxruntime.support import FLOAT, FLOAT16, KernelMatch, Outcome, Support
 from onnxscan.backends.onnxruntime.usage import Usage, plain_name, tensor_of
 from onnxscan.graph.ir import Operation
 from onnxscan.runtime.provider import CPU, CUDA
@@ -51,7 +51,7 @@ class Adviser:
             return f"Use onnxruntime {later.name} or later."
         return f"{' '.join(filter(None, steps))} Or use onnxruntime {later.name} or later, with the file as it is."
 
-    def for_fallback(self, verdict: Verdict, usage: Usage) -> Rejection:
+    def for_fallback(self, verdict: KernelMatch, usage: Usage) -> Rejection:
         """`usage` is that of the model's node. The verdict may be on a node of its function body."""
         if known := known_rejection(verdict, self._support):
             return known
@@ -158,7 +158,7 @@ class Adviser:
             return _State.WRITTEN_OUT if is_written_out else _State.IMPOSSIBLE
         return _state_of(verdict, op, support)
 
-    def _verdict(self, usage: Usage, op: Operation | None, support: Support, opset: int | None) -> Verdict | None:
+    def _verdict(self, usage: Usage, op: Operation | None, support: Support, opset: int | None) -> KernelMatch | None:
         """None if that opset has no such node. A node whose operator is the same in both opsets stays as it is."""
         if opset is None or usage.config.domain:
             return support.verdict(usage, op)
@@ -170,7 +170,7 @@ class Adviser:
             return support.verdict(moved, op)
         return support.in_any_form(moved, op, schema) if keeps_its_meaning(usage, op, schema, opset) else None
 
-    def _other_type(self, verdict: Verdict, good_enough: _State) -> str | None:
+    def _other_type(self, verdict: KernelMatch, good_enough: _State) -> str | None:
         """Such as "float32 in place of float64". Only a number can take another type."""
         usage, as_written = verdict.usage, Support(self._release, self._support.provider)
         schema = self._release.schema(usage.config.key, usage.opset)
@@ -182,7 +182,7 @@ class Adviser:
         return None
 
 
-def _state_of(verdict: Verdict, op: Operation | None, support: Support) -> _State:
+def _state_of(verdict: KernelMatch, op: Operation | None, support: Support) -> _State:
     """An operator of the user's own has a fix of its own. Arithmetic on shapes is meant to stay on the CPU."""
     if verdict.outcome is not Outcome.NEEDS_A_LIBRARY and blocks_loading(verdict, op, support):
         return _State.REFUSED

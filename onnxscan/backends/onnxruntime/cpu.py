@@ -25,7 +25,7 @@ from onnxscan.runtime.provider import CPU
 from onnxscan.stored.find_target import uncalibrated_cpu
 
 if TYPE_CHECKING:
-    from onnxscan.backends.onnxruntime.cpu_session import Session
+    from onnxscan.backends.onnxruntime.cpu_session import LoadedSession
 
 _MOST_FOR_A_SESSION = 1 << 30
 """Bytes of weights. Loading more would take longer than a scan should."""
@@ -37,7 +37,7 @@ class OnnxruntimeOnCpu(Onnxruntime):
     keeps_attention_scores = True
 
     @cached_property
-    def _sessions(self) -> "dict[Model, Session | None]":
+    def _sessions(self) -> "dict[Model, LoadedSession | None]":
         return {}
 
     def fuse(self, graph: Graph) -> FusedGraph:
@@ -80,13 +80,13 @@ class OnnxruntimeOnCpu(Onnxruntime):
         """It converts shorter floats."""
         return TensorProto.FLOAT
 
-    def _session(self, graph: Graph) -> "Session | None":
+    def _session(self, graph: Graph) -> "LoadedSession | None":
         """One serves all sizes of a model."""
         if graph.model not in self._sessions:
             self._sessions[graph.model] = self._started(graph)
         return self._sessions[graph.model]
 
-    def _started(self, graph: Graph) -> "Session | None":
+    def _started(self, graph: Graph) -> "LoadedSession | None":
         """This machine can stand for a CPU with the same blocks of channels."""
         model = graph.model
         if self.dtype or model.why_weights_are_missing or self.target.channel_block != uncalibrated_cpu().channel_block:

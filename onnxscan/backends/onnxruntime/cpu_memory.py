@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from onnxscan.backends import constants
-from onnxscan.backends.allocator import Allocator, Footprint, MemoryUse, Phases, Scenario
+from onnxscan.backends.allocator import Allocator, Footprint, MemoryUse, Scenario, SessionMemory
 from onnxscan.backends.arena import Arena
 from onnxscan.backends.kernels.fused_graph import Kernel, Layout
 from onnxscan.backends.kernels.plan import Plan
@@ -45,7 +45,7 @@ class CpuAllocator(Allocator):
         in_use, held_by_caller = use.activations + use.workspace, use.cache + sum(use.inputs)
         without_copies = loading.overhead + sum(use.weights) + held_by_caller + max(arena, in_use)
         running = max(without_copies, loading.resident + held_by_caller + arena - recycled)
-        peak, phases = max(running, loading.peak), Phases(loading.peak, loading.resident, running)
+        peak, phases = max(running, loading.peak), SessionMemory(loading.peak, loading.resident, running)
         low, high = self._range(peak, arena, sum(use.weights))
         in_a_loop = running + sum(region.touched_bytes for region in arenas[1].regions) - arena
         if in_a_loop > peak:

@@ -21,7 +21,7 @@ from onnxscan.runtime.runner import runner_on
 _SECONDS = 120
 
 
-class Session(NamedTuple):
+class LoadedSession(NamedTuple):
     loading: LoadMemory
     optimised: Inference | None
     """Of the graph that the runtime saved. None if it cannot save one."""
@@ -46,7 +46,7 @@ def _as_saved(graph: Graph) -> FusedGraph:
     return fused
 
 
-def start_session(graph: Graph) -> Session | None:
+def start_session(graph: Graph) -> LoadedSession | None:
     """None if onnxruntime does not take the model."""
     with runner_on(Device("cpu", timeout=_SECONDS)) as runner:
         try:
@@ -60,4 +60,4 @@ def start_session(graph: Graph) -> Session | None:
             optimised = Inference(open_model(found["optimised"]), price) if found["optimised"] else None
         except ModelError:
             optimised = None
-    return Session(loading, optimised)
+    return LoadedSession(loading, optimised)

@@ -16,7 +16,7 @@ from onnxscan.backends.kernels.quantised import fuse_packed_weights
 from onnxscan.backends.onnxruntime.cuda_scratch import CudaScratch
 from onnxscan.backends.onnxruntime.fusions import ON_ALL_PROVIDERS, ON_CUDA
 from onnxscan.backends.onnxruntime.loading import Loading
-from onnxscan.backends.onnxruntime.placement import Placement, deciding_op
+from onnxscan.backends.onnxruntime.placement import CudaPlacement, deciding_op
 from onnxscan.backends.onnxruntime.provider import Onnxruntime
 from onnxscan.backends.onnxruntime.releases.table import Release, releases
 from onnxscan.backends.onnxruntime.releases.wheels import has_code_for
@@ -49,8 +49,8 @@ class OnnxruntimeOnCuda(Onnxruntime):
         return Support(self.release, CUDA, self.float_type)
 
     @cached_property
-    def placement(self) -> Placement:
-        return Placement(self.support)
+    def placement(self) -> CudaPlacement:
+        return CudaPlacement(self.support)
 
     def accepts(self, op: Operation) -> bool:
         return self.placement.is_on_cuda(op)

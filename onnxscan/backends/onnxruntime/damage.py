@@ -85,7 +85,7 @@ def refused_by_inference(graph: Graph) -> list[Refusal]:
 
     A branch that a shape chooses is meant for other shapes, so there only a fault of the node itself counts.
     """
-    alike = {op.likeness or op: op for op in graph.every_op}
+    alike = {op.memo_key or op: op for op in graph.every_op}
     ranked = {(op.node.config, *(len(x.type.dims or ()) for x in op.inputs)): op for op in alike.values()}
     suspects = {op.node.config for op in ranked.values() if _is_long_checked(op) and complaint_about(op)}
     suspects |= {op.node.config for op in graph.every_op if op.failed and not op.node.bodies}

@@ -10,7 +10,7 @@ from onnxscan.backends.kernels.fused_graph import is_removed
 from onnxscan.backends.onnxruntime.damage import damage_in, refused_by_inference
 from onnxscan.backends.onnxruntime.refusals import refusal_of
 from onnxscan.backends.onnxruntime.releases.table import Release
-from onnxscan.backends.onnxruntime.support import Outcome, Support, Verdict
+from onnxscan.backends.onnxruntime.support import KernelMatch, Outcome, Support
 from onnxscan.backends.onnxruntime.usage import Usage, untyped_usage, usage_of
 from onnxscan.graph.ir import Graph, Operation
 from onnxscan.graph.model import Node
@@ -95,7 +95,7 @@ class Loader:
         return [] if self._damage else refused_by_inference(self.graph)
 
 
-def blocks_loading(verdict: Verdict, op: Operation | None, support: Support) -> bool:
+def blocks_loading(verdict: KernelMatch, op: Operation | None, support: Support) -> bool:
     """A node that the optimiser removes needs no kernel."""
     if verdict.outcome is not Outcome.NO_KERNEL:
         return verdict.is_refusal

@@ -4,7 +4,7 @@ from onnx import TensorProto
 
 from onnxscan.backends.backend import Refusal, Rejection
 from onnxscan.backends.onnxruntime.attribute_limits import left_by
-from onnxscan.backends.onnxruntime.support import Outcome, Support, Verdict
+from onnxscan.backends.onnxruntime.support import KernelMatch, Outcome, Support
 from onnxscan.backends.onnxruntime.usage import Usage, plain_name, tensor_of
 from onnxscan.graph.ir import CONSTANT
 from onnxscan.ops.entry import MS
@@ -13,7 +13,7 @@ _INTEGER_OPERATORS = ("Integer", "QLinear", "DynamicQuantize", "QGemm", "QAttent
 """Parts of the names of those that onnxruntime's quantiser writes for the CPU."""
 
 
-def refusal_of(verdict: Verdict, usage: Usage) -> Refusal:
+def refusal_of(verdict: KernelMatch, usage: Usage) -> Refusal:
     """`usage` is that of the model's node. The verdict may be on a node of its function body."""
     key = verdict.usage.config.key
     if verdict.outcome is Outcome.NEEDS_A_LIBRARY:
@@ -31,7 +31,7 @@ def refusal_of(verdict: Verdict, usage: Usage) -> Refusal:
     return Refusal(reason, "")
 
 
-def known_rejection(verdict: Verdict, support: Support) -> Rejection | None:
+def known_rejection(verdict: KernelMatch, support: Support) -> Rejection | None:
     """For a node whose fix does not depend on the rest of the model."""
     op, key = verdict.op, verdict.usage.config.key
     if op and (limit := left_by(support.provider, op)):
@@ -47,7 +47,7 @@ def known_rejection(verdict: Verdict, support: Support) -> Rejection | None:
     return None
 
 
-def what_is_rejected(verdict: Verdict, support: Support) -> str:
+def what_is_rejected(verdict: KernelMatch, support: Support) -> str:
     """The types and the opset are named only if the provider has some kernel for the operator."""
     key, release = verdict.usage.config.key, support.release
     has_kernels = any(release.kernels(support.provider, key, since) for since in release.versions(key))

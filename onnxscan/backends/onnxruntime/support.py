@@ -40,7 +40,7 @@ class Outcome(Enum):
 _RUNS_ON = {CPU: Outcome.ON_THE_CPU, CUDA: Outcome.ON_CUDA}
 
 
-class Verdict(NamedTuple):
+class KernelMatch(NamedTuple):
     outcome: Outcome
     usage: Usage
     op: Operation | None
@@ -57,27 +57,27 @@ class Support:
         """With a `float_type`, nodes are judged as if converted to it, wherever they would then still load."""
         self.release, self.provider, self._converted_to = release, provider, float_type
         self._float_type = float_type and tensor_of(float_type)
-        self._verdicts: dict[Usage, Verdict] = {}
+        self._verdicts: dict[Usage, KernelMatch] = {}
 
     def in_release(self, release: Release) -> "Support":
         return Support(release, self.provider, self._converted_to)
 
-    def verdict(self, usage: Usage, op: Operation | None) -> Verdict:
+    def verdict(self, usage: Usage, op: Operation | None) -> KernelMatch:
         """`op` is any node of that usage."""
         if usage not in self._verdicts:
             self._verdicts[usage] = self._judged(usage, op)
         return self._verdicts[usage]
 
-    def _judged(self, usage: Usage, op: Operation | None) -> Verdict:
+    def _judged(self, usage: Usage, op: Operation | None) -> KernelMatch:
         schema = self.release.schema(usage.config.key, usage.opset)
         if schema is None or schema.is_deprecated:
             is_own = is_own_domain(usage.config.domain)
-            return Verdict(Outcome.NEEDS_A_LIBRARY if is_own else Outcome.NO_OPERATOR, usage, op)
+            return KernelMatch(Outcome.NEEDS_A_LIBRARY if is_own else Outcome.NO_OPERATOR, usage, op)
         if breach := _breach_of(schema, usage):
-            return Verdict(Outcome.BREAKS_THE_SCHEMA, usage, op, breach)
+            return KernelMatch(Outcome.BREAKS_THE_SCHEMA, usage, op, breach)
         return self.in_any_form(usage, op, schema)
 
-    def in_any_form(self, usage: Usage, op: Operation | None, schema: Schema) -> Verdict:
+    def in_any_form(self, usage: Usage, op: Operation | None, schema: Schema) -> KernelMatch:
         """As if its attributes and inputs were those that the schema asks for."""
         if self._float_type and (converted := usage.retyped(_CONVERTIBLE, self._float_type, schema)) != usage:
             verdict = self._placed(converted, op, schema)
@@ -85,26 +85,26 @@ class Support:
                 return verdict
         return self._placed(usage, op, schema)
 
-    def _placed(self, usage: Usage, op: Operation | None, schema: Schema) -> Verdict:
+    def _placed(self, usage: Usage, op: Operation | None, schema: Schema) -> KernelMatch:
         """The runtime tries the provider, the CPU, the operator's function body, and last the CPU between casts."""
         for provider in dict.fromkeys([self.provider, CPU]):
             if usage.has_kernel(self.release, provider, schema) and not (op and left_by(provider, op)):
                 if op and (limit := refused_by(CPU if usage.is_constant else provider, op)):  # The CPU folds those.
-                    return Verdict(Outcome.REFUSED_BY_ITS_KERNEL, usage, op, limit.what)
-                return Verdict(_RUNS_ON[provider], usage, op)
+                    return KernelMatch(Outcome.REFUSED_BY_ITS_KERNEL, usage, op, limit.what)
+                return KernelMatch(_RUNS_ON[provider], usage, op)
         if inlined := self._inlined(usage, op, schema):
             return inlined
         widened = usage.retyped([FLOAT16], FLOAT, schema)
         runs_widened = FLOAT16 in usage.inputs and widened.has_kernel(self.release, CPU, schema)
-        return Verdict(Outcome.ON_THE_CPU if runs_widened else Outcome.NO_KERNEL, usage, op)
+        return KernelMatch(Outcome.ON_THE_CPU if runs_widened else Outcome.NO_KERNEL, usage, op)
 
-    def _inlined(self, usage: Usage, op: Operation | None, schema: Schema) -> Verdict | None:
+    def _inlined(self, usage: Usage, op: Operation | None, schema: Schema) -> KernelMatch | None:
         """The worst verdict on the nodes of its function body. None if it has no body."""
         config = usage.config
         known: Any = schema_in_force(config.op_type, config.domain, usage.opset)
         if config.domain == "" and schema.since > 1 and (known is None or known.since_version < schema.since):
-            return Verdict(Outcome.UNKNOWN, usage, op)
-        on_its_device = Verdict(_RUNS_ON[self.provider], usage, op)
+            return KernelMatch(Outcome.UNKNOWN, usage, op)
+        on_its_device = KernelMatch(_RUNS_ON[self.provider], usage, op)
         if config.key in _MADE_OF_PLAIN_OPERATORS and usage.inputs[0] == _DOUBLE:
             return on_its_device
         try:

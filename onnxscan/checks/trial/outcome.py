@@ -8,7 +8,7 @@ from onnxscan.runtime.provider import CPU, ProviderKind
 
 
 @dataclass
-class Trial:
+class TrialOutcome:
     provider: ProviderKind = CPU
     loads: bool | None = None
     """None if the runtime was not asked, or gave no answer."""

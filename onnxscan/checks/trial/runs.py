@@ -9,7 +9,7 @@ from onnxscan.case import Case
 from onnxscan.checks.lengths import needs_for_a_length
 from onnxscan.checks.trial.budget import Budget
 from onnxscan.checks.trial.errors import op_of
-from onnxscan.checks.trial.outcome import Trial
+from onnxscan.checks.trial.outcome import TrialOutcome
 from onnxscan.checks.trial.session import Blame, Session
 from onnxscan.checks.trial.values import fillings, is_steered, may_fail_by_values
 from onnxscan.findings import Finding
@@ -34,7 +34,7 @@ class _Failure(NamedTuple):
 class Runs:
     """Its methods raise RunError if an input cannot be fed, and NoAnswer if the child is stopped."""
 
-    def __init__(self, case: Case, trial: Trial, budget: Budget, session: Session, setting: str) -> None:
+    def __init__(self, case: Case, trial: TrialOutcome, budget: Budget, session: Session, setting: str) -> None:
         """`setting` names the flags that were chosen for the case, as in " with cached=true"."""
         self._case, self._trial, self._budget, self._session, self._setting = case, trial, budget, session, setting
         self._space = Space(case.prepared.inference, case.sizes)

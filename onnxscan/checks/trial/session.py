@@ -67,7 +67,7 @@ class Session:
     def _first_that_fails_alone(self, error: str, graph: Graph) -> Node | None:
         """A kernel that refuses its attributes does not say which node it was made for."""
         plain = [op for op in graph.every_op if op.key != BIND and not op.node.stored and not op.node.bodies]
-        distinct = {op.likeness or op: op for op in plain}
+        distinct = {op.memo_key or op: op for op in plain}
         for number, op in enumerate(distinct.values()):
             alone = self._runner.folder / f"alone{number}.onnx"
             onnx.save(_model_of_one(op, graph.model), alone)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from onnxscan.case import Case
 from onnxscan.checks.misfits import faulty_ops, is_beyond_doubt
 from onnxscan.checks.trial.budget import Budget
-from onnxscan.checks.trial.outcome import Trial
+from onnxscan.checks.trial.outcome import TrialOutcome
 from onnxscan.checks.trial.runs import Runs
 from onnxscan.checks.trial.session import Session
 from onnxscan.checks.trial.values import lacks_a_setting
@@ -24,8 +24,11 @@ _DEFAULT_TIMEOUT = 300
 _OR_THE_TABLES = "--no-run answers from the tables alone."
 
 
-def try_out(case: Case, device: Device, processes: int) -> Trial:
-    trial, budget = Trial(has_weights=has_all_weights(case.model)), Budget(case.prepared, device.timeout, processes)
+def try_out(case: Case, device: Device, processes: int) -> TrialOutcome:
+    trial, budget = (
+        TrialOutcome(has_weights=has_all_weights(case.model)),
+        Budget(case.prepared, device.timeout, processes),
+    )
     device = replace(device, timeout=device.timeout or _DEFAULT_TIMEOUT)
     with runner_on(device) as runner, runner.one_process(budget.hard_limit):
         try:
@@ -44,7 +47,7 @@ def _no_answer(reason: Exception, stage: str) -> Finding:
     return Finding(code="not_checked", message=f"The {stage} was given up: {reason}.", fix=f"{fix} {_OR_THE_TABLES}")
 
 
-def _load_and_run(case: Case, trial: Trial, budget: Budget, runner: Runner) -> None:
+def _load_and_run(case: Case, trial: TrialOutcome, budget: Budget, runner: Runner) -> None:
     too_large = budget.against_a_session()
     if too_large and budget.against_a_session(maps_weights=True):
         trial.note_untried(f"It was neither loaded nor run: {too_large}.")
@@ -68,7 +71,7 @@ def _load_and_run(case: Case, trial: Trial, budget: Budget, runner: Runner) -> N
         _run_with(flags, case, trial, budget, session)
 
 
-def _run_with(flags: Mapping[str, bool], case: Case, trial: Trial, budget: Budget, session: Session) -> None:
+def _run_with(flags: Mapping[str, bool], case: Case, trial: TrialOutcome, budget: Budget, session: Session) -> None:
     setting = f" {flags_in_words(flags)}" if flags else ""
     try:
         if flags:

@@ -11,7 +11,7 @@ import platformdirs
 from onnxscan.checks.context import needs_met_by
 from onnxscan.checks.weights import FROM_THE_WEIGHTS
 from onnxscan.commands.audit.baseline import Baseline, read_baseline
-from onnxscan.commands.audit.cache import Cache
+from onnxscan.commands.audit.cache import RowCache
 from onnxscan.commands.audit.find import Found, find_models, missing_among
 from onnxscan.commands.audit.job import Job
 from onnxscan.commands.audit.schedule import Workers
@@ -123,7 +123,7 @@ def audit(
     gate.check_can_fire([Topic.MODEL, Topic.COUNTING, Topic.AUDIT], _needs_met(list(work.values()), settings, before))
     for note in Predictor(prediction).notes() if prediction else ():
         _log.info("%s", note)
-    workers = Workers(Cache(_cache_folder(cache)), jobs, scheduler, timeout or 600)
+    workers = Workers(RowCache(_cache_folder(cache)), jobs, scheduler, timeout or 600)
     return AuditRun(Auditor(work, settings, workers, before, gate), list(_unused_patterns(patterns, settings, config)))
 
 

@@ -9,13 +9,13 @@ from pathlib import Path
 import onnx
 
 from onnxscan.backends.onnxruntime.releases.installed import installed_versions
-from onnxscan.commands.audit.job import Job, Result
+from onnxscan.commands.audit.job import Job, JobResult
 from onnxscan.errors import UsageError
 from onnxscan.support import version
 from onnxscan.support.files import stamp, write_atomically
 
 
-class Cache:
+class RowCache:
     """One file for each model and set of options."""
 
     def __init__(self, folder: Path | None) -> None:
@@ -23,19 +23,19 @@ class Cache:
         self.problem: str | None = None
         self._versions = _versions()
 
-    def get(self, job: Job) -> Result | None:
+    def get(self, job: Job) -> JobResult | None:
         if self.folder is None:
             return None
         try:
             saved = json.loads(self._file(job).read_bytes())
-            result: Result = saved["result"]
+            result: JobResult = saved["result"]
             unchanged = all(stamp(Path(file)) == then for file, then in result["stamps"].items())
             unchanged &= result["short_timeouts"] in ([], [job.timeout])
             return result if unchanged and saved["versions"] == self._versions else None
         except (OSError, ValueError, KeyError, TypeError):
             return None
 
-    def put(self, job: Job, result: Result) -> None:
+    def put(self, job: Job, result: JobResult) -> None:
         if self.folder is None or not result.get("may_be_kept"):
             return
         try:

@@ -9,7 +9,7 @@ from collections.abc import Generator, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
-from onnxscan.commands.audit.job import Job, Result, failure, handle, start
+from onnxscan.commands.audit.job import Job, JobResult, failure, handle, start
 from onnxscan.errors import UsageError
 from onnxscan.runtime.child import Child, NoAnswer, own_environment
 from onnxscan.runtime.provider import Context
@@ -21,10 +21,10 @@ _START_SECONDS = 900
 
 _thread = threading.local()
 
-_START, _HANDLE = Task[None, None](__name__, "_start"), Task[str, Result](__name__, "_handle")
+_START, _HANDLE = Task[None, None](__name__, "_start"), Task[str, JobResult](__name__, "_handle")
 
 
-def on_cluster(jobs: Sequence[Job], address: str, timeout: float) -> Generator[tuple[Job, Result], None, None]:
+def on_cluster(jobs: Sequence[Job], address: str, timeout: float) -> Generator[tuple[Job, JobResult], None, None]:
     """In the order in which they finish."""
     try:
         import distributed
@@ -49,7 +49,7 @@ def on_cluster(jobs: Sequence[Job], address: str, timeout: float) -> Generator[t
             yield job, result
 
 
-def _isolated(job: Job, timeout: float) -> Result:
+def _isolated(job: Job, timeout: float) -> JobResult:
     """Dask cannot stop a task that hangs, so each of its threads keeps a process of its own for the scans."""
     import distributed
 
@@ -63,7 +63,7 @@ def _isolated(job: Job, timeout: float) -> Result:
                 _thread.child.ask(_START, None, _START_SECONDS)
             file = Path(_thread.folder.name, "job")
             file.write_bytes(pickle.dumps(job))
-            result: Result = _thread.child.ask(_HANDLE, str(file), timeout)
+            result: JobResult = _thread.child.ask(_HANDLE, str(file), timeout)
         except NoAnswer as reason:
             return failure(job, str(reason))
     return result
@@ -73,5 +73,5 @@ def _start(job: None, context: Context) -> None:
     start()
 
 
-def _handle(file: str, context: Context) -> Result:
+def _handle(file: str, context: Context) -> JobResult:
     return handle(pickle.loads(Path(file).read_bytes()), processes=os.cpu_count() or 1)  # As Dask has by default.

@@ -51,7 +51,7 @@ class Job:
         return "measure" in self.options.analyses
 
 
-class Result(TypedDict, total=False):
+class JobResult(TypedDict, total=False):
     row: str
     """As JSON, and not yet judged."""
     stamps: dict[str, list[int] | None]
@@ -73,7 +73,7 @@ def start() -> None:
     gc.freeze()
 
 
-def handle(job: Job, processes: int) -> Result:
+def handle(job: Job, processes: int) -> JobResult:
     """So many `processes` share this machine."""
     try:
         return _audited(job, processes)
@@ -85,12 +85,12 @@ def handle(job: Job, processes: int) -> Result:
         gc.collect()  # A graph is full of cycles. Freeing each at once keeps a worker's memory flat.
 
 
-def failure(job: Job, error: str) -> Result:
+def failure(job: Job, error: str) -> JobResult:
     row = AuditRow(path=job.name, status="failed", findings=(Finding(code="scan_failed", message=error),))
     return {"row": json.dumps(row.to_dict()), "names": [*(job.request.dims or ()), *(job.request.values or ())]}
 
 
-def _audited(job: Job, processes: int) -> Result:
+def _audited(job: Job, processes: int) -> JobResult:
     """Each file is stamped before it is read, so that a change during the scan shows the next time."""
     stamps = {str(file): stamp(file) for file in (job.file, job.against, job.sample) if isinstance(file, Path)}
     with opened(job.file) as prepared:

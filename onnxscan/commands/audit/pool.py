@@ -12,11 +12,11 @@ from contextlib import closing
 from pebble import ProcessExpired, ProcessPool
 
 from onnxscan.commands.audit import job as work
-from onnxscan.commands.audit.job import Job, Result, failure
+from onnxscan.commands.audit.job import Job, JobResult, failure
 from onnxscan.runtime.causes import cause_of_death
 
 
-def in_pool(jobs: Sequence[Job], workers: int, timeout: float) -> Generator[tuple[Job, Result], None, None]:
+def in_pool(jobs: Sequence[Job], workers: int, timeout: float) -> Generator[tuple[Job, JobResult], None, None]:
     """In the order in which they finish. Those that are too large to be tried beside others come last, one by one."""
     large = []
     with closing(_side_by_side(jobs, min(workers, len(jobs)), timeout)) as results:
@@ -29,14 +29,14 @@ def in_pool(jobs: Sequence[Job], workers: int, timeout: float) -> Generator[tupl
         yield from _side_by_side(large, 1, timeout)
 
 
-def _side_by_side(jobs: Sequence[Job], workers: int, timeout: float) -> Generator[tuple[Job, Result], None, None]:
+def _side_by_side(jobs: Sequence[Job], workers: int, timeout: float) -> Generator[tuple[Job, JobResult], None, None]:
     """A worker that hangs or dies is replaced, and only its job fails."""
     # Forked workers start at once, have the user's rules, and need no `__main__` guard in the caller's script.
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     with tempfile.TemporaryDirectory(prefix="onnxscan-", ignore_cleanup_errors=True) as folder:
         pool = ProcessPool(workers, initializer=_prepare, initargs=[folder], context=context)
         try:
-            pending: dict[Future[Result], Job] = {
+            pending: dict[Future[JobResult], Job] = {
                 pool.schedule(work.handle, [job, workers], timeout=timeout): job for job in jobs
             }
             for future in as_completed(pending):

@@ -7,9 +7,9 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from onnxscan.commands.audit.cache import Cache
+from onnxscan.commands.audit.cache import RowCache
 from onnxscan.commands.audit.cluster import on_cluster
-from onnxscan.commands.audit.job import Job, Result
+from onnxscan.commands.audit.job import Job, JobResult
 from onnxscan.commands.audit.pool import in_pool
 from onnxscan.errors import DeviceError, ModelError
 from onnxscan.graph.opening import open_model
@@ -20,13 +20,13 @@ _log = logging.getLogger("onnxscan")
 
 
 class Workers(NamedTuple):
-    cache: Cache
+    cache: RowCache
     processes: int | None
     """The default is one for each core."""
     scheduler: str | None
     timeout: float
 
-    def results(self, jobs: Sequence[Job]) -> Generator[Result, None, None]:
+    def results(self, jobs: Sequence[Job]) -> Generator[JobResult, None, None]:
         """In the order of the jobs. Each is kept as soon as it is done, so an interruption loses none."""
         done = {job.name: kept for job in jobs if (kept := self.cache.get(job))}
         left = [job for job in jobs if job.name not in done]
@@ -49,7 +49,7 @@ class Workers(NamedTuple):
         if self.cache.problem:
             _log.warning("%s", self.cache.problem)
 
-    def _started(self, jobs: Sequence[Job]) -> Generator[tuple[Job, Result], None, None]:
+    def _started(self, jobs: Sequence[Job]) -> Generator[tuple[Job, JobResult], None, None]:
         if self.scheduler:
             return on_cluster(jobs, self.scheduler, self.timeout)
         if any(job.measures for job in jobs):  # Any other work on the machine would disturb a measurement.
@@ -58,7 +58,7 @@ class Workers(NamedTuple):
         return in_pool(jobs, self.processes or cores, self.timeout)
 
 
-def _protect_sources(kept: Sequence[Result], jobs: Sequence[Job]) -> None:
+def _protect_sources(kept: Sequence[JobResult], jobs: Sequence[Job]) -> None:
     """Workers cannot stop the command, so it looks for itself which files they will read."""
     for result in kept:
         protect(*map(Path, result["stamps"]))

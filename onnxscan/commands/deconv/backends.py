@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from onnxscan.commands.deconv.case import Case
+from onnxscan.commands.deconv.case import DeconvCase
 from onnxscan.commands.deconv.framework import Framework, Refused, Unavailable
 from onnxscan.commands.deconv.reference import conv_transpose, tolerance
 from onnxscan.commands.deconv.workers.jobs import CaseJob
@@ -55,7 +55,7 @@ class Backends:
         for worker in self.workers.values():
             worker.close()
 
-    def judge(self, case: Case, names: list[str]) -> dict[str, Verdict]:
+    def judge(self, case: DeconvCase, names: list[str]) -> dict[str, Verdict]:
         try:
             arrays = case.arrays()
             with np.errstate(all="ignore"):
@@ -76,7 +76,7 @@ class Backends:
                 )
         return verdicts
 
-    def _run(self, name: str, case: Case, arrays: dict[str, Array]) -> Array:
+    def _run(self, name: str, case: DeconvCase, arrays: dict[str, Array]) -> Array:
         model, result = self.folder / "case.onnx", self.folder / "result.npy"
         files: CaseJob = {"arrays": str(self.folder / "arrays.npz"), "model": str(model), "result": str(result)}
         framework, exporter = EXPORTED.get(name, (name, None))

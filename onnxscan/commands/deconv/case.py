@@ -18,7 +18,7 @@ from onnxscan.report.deconv import Layer
 
 
 @dataclass(frozen=True, kw_only=True)
-class Case(Layer):
+class DeconvCase(Layer):
     weights: dict[str, Array] = field(default_factory=dict, compare=False)
     """A model's own `weight` and `bias`. What is not here is seeded."""
 

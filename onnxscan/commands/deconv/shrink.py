@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from onnxscan.commands.deconv.case import Case
+from onnxscan.commands.deconv.case import DeconvCase
 from onnxscan.graph.faults import Mismatch
 
 _MOST_TRIES = 300
 _SMALLEST = {"size": 1, "kernel": 1, "stride": 1, "dilation": 1, "padding": 0, "output_padding": 0}
 
 
-def shrink(case: Case, differs: Callable[[Case], bool]) -> Case | None:
+def shrink(case: DeconvCase, differs: Callable[[DeconvCase], bool]) -> DeconvCase | None:
     """The result has seeded weights. None if the difference needs the model's own."""
     case = replace(case, node=None, weights={})
     tried = {case}
@@ -29,7 +29,7 @@ def shrink(case: Case, differs: Callable[[Case], bool]) -> Case | None:
     return case
 
 
-def _smaller(case: Case) -> Iterator[Case]:
+def _smaller(case: DeconvCase) -> Iterator[DeconvCase]:
     """The valid cases that are one step simpler. A target shape keeps its distance from the uncropped size."""
     cuts = [full - target for full, target in zip(case.uncropped(), case.target_shape or (), strict=False)]
     for change, dropped in _changes(case):
@@ -45,7 +45,7 @@ def _smaller(case: Case) -> Iterator[Case]:
         yield candidate
 
 
-def _changes(case: Case) -> Iterator[tuple[dict[str, Any], int | None]]:
+def _changes(case: DeconvCase) -> Iterator[tuple[dict[str, Any], int | None]]:
     """Each with the axis that it drops, if any."""
     for change in (
         {"batch": 1, "in_channels": 1, "out_channels": 1, "groups": 1},

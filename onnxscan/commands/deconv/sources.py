@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from onnxscan.case import opened
-from onnxscan.commands.deconv.case import Case
+from onnxscan.commands.deconv.case import DeconvCase
 from onnxscan.errors import ModelError, UsageError
 from onnxscan.graph import dtypes
 from onnxscan.graph.faults import NO_RESULT, Mismatch, Unknown
@@ -27,7 +27,7 @@ _AUTO_PADS = "SAME_UPPER", "SAME_LOWER", "VALID"
 
 def cases_for(
     model: Source | None, request: Request, count: int | None, layer: dict[str, Any], seed: int
-) -> tuple[list[Case], list[str], Mapping[str, int]]:
+) -> tuple[list[DeconvCase], list[str], Mapping[str, int]]:
     """The cases, notes on what had to be made up, and the assumed dimensions. `count` is that of a sweep."""
     if model is not None and count:
         raise UsageError("cases come from a model or from --sweep. Drop one")
@@ -73,7 +73,7 @@ def _from_one(given: object, name: str) -> int:
     raise UsageError(f"--{name} must be at least 1")
 
 
-def from_options(*, rank: int | None = None, channels: Shape | None = None, **given: Any) -> Case:
+def from_options(*, rank: int | None = None, channels: Shape | None = None, **given: Any) -> DeconvCase:
     """A list of one number stands for every axis. What is not given gets a small default that fits the rest."""
     lists = {
         name: given.pop(name, None)
@@ -97,7 +97,7 @@ def from_options(*, rank: int | None = None, channels: Shape | None = None, **gi
     if len(channels := channels or (2 * groups, 3 * groups)) > 2:
         raise UsageError("--channels takes the input's and the output's, as in 4,8")
     try:
-        case = Case(
+        case = DeconvCase(
             size=(1 << 20,) * rank,
             kernel=each("kernel", 3),
             stride=each("stride", 1),
@@ -116,7 +116,7 @@ def from_options(*, rank: int | None = None, channels: Shape | None = None, **gi
     return case
 
 
-def _fitting_size(case: Case) -> Shape:
+def _fitting_size(case: DeconvCase) -> Shape:
     sizes = []
     for axis, window in enumerate(case.windows()):
         cut = case.padding[axis] + case.padding[axis + case.rank]
@@ -126,7 +126,7 @@ def _fitting_size(case: Case) -> Shape:
     return tuple(sizes)
 
 
-def sweep(count: int, seed: int, rank: int | None, dtype: str) -> Iterator[Case]:
+def sweep(count: int, seed: int, rank: int | None, dtype: str) -> Iterator[DeconvCase]:
     chance, made = random.Random(seed), 0
     while made < count:
         case = _random_case(chance, rank or made % 3 + 1, dtype)
@@ -136,12 +136,12 @@ def sweep(count: int, seed: int, rank: int | None, dtype: str) -> Iterator[Case]
             yield case
 
 
-def _random_case(chance: random.Random, rank: int, dtype: str) -> Case:
+def _random_case(chance: random.Random, rank: int, dtype: str) -> DeconvCase:
     def each(low: int, high: int) -> Shape:
         return tuple(chance.randint(low, high) for _ in range(rank))
 
     groups, stride, padding = chance.choice((1, 1, 2, 3)), each(1, 3), each(0, 2)
-    case = Case(
+    case = DeconvCase(
         size=each(1, 6),
         kernel=each(1, 4),
         stride=stride,
@@ -161,7 +161,7 @@ def _random_case(chance: random.Random, rank: int, dtype: str) -> Case:
     return case
 
 
-def _of_graph(graph: Graph, seed: int) -> tuple[list[Case], list[str], Mapping[str, int]]:
+def _of_graph(graph: Graph, seed: int) -> tuple[list[DeconvCase], list[str], Mapping[str, int]]:
     ops = {op.node: op for op in graph.every_op if op.key == "ConvTranspose"}.values()
     notes = [] if ops else [f"{graph.model.name or 'The model'} has no ConvTranspose node, so nothing was checked."]
     cases = []
@@ -173,7 +173,7 @@ def _of_graph(graph: Graph, seed: int) -> tuple[list[Case], list[str], Mapping[s
     return cases, notes, graph.assumed_dims
 
 
-def _of_op(op: Operation, seed: int, notes: list[str]) -> Case:
+def _of_op(op: Operation, seed: int, notes: list[str]) -> DeconvCase:
     x, weight = op.inputs[:2]
     channels, per_group, *kernel = weight.shape
     rank, groups = len(kernel), op.attributes.integer("group", 1)
@@ -188,7 +188,7 @@ def _of_op(op: Operation, seed: int, notes: list[str]) -> Case:
     if "weight" not in weights:
         notes.append(f"The weights of {op} cannot be read, so seeded ones stand in for them.")
     dtype = dtypes.NAMES.get(weight.dtype)
-    case = Case(
+    case = DeconvCase(
         size=tuple(_STAND_IN_SIZE if length is None else length for length in size),
         kernel=tuple(kernel),
         stride=op.attributes.integers("strides") or (1,) * rank,

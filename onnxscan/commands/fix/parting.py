@@ -5,7 +5,7 @@ from contextlib import suppress
 import numpy as np
 
 from onnxscan.commands.fix.sides import Side, Sides
-from onnxscan.commands.fix.trials import Trial
+from onnxscan.commands.fix.trials import ProofRun
 from onnxscan.errors import RunError
 from onnxscan.graph import dtypes
 from onnxscan.graph.ir import DATA, Operation
@@ -15,7 +15,9 @@ from onnxscan.runtime.distance import Reference
 _MOST_BYTES = 1 << 29
 
 
-def where_they_part(sides: Sides, reference: Side, repaired: Side, trial: Trial, tolerance: float) -> Operation | None:
+def where_they_part(
+    sides: Sides, reference: Side, repaired: Side, trial: ProofRun, tolerance: float
+) -> Operation | None:
     """Among the tensors of the main graph that both have. None if that cannot be told."""
     makers = _common_tensors(reference, repaired)
     if reference.task is not tasks.RUN_SAMPLES or not makers:

@@ -10,7 +10,7 @@ from onnx import TensorProto
 from onnxscan.case import Case
 from onnxscan.commands.fix.parting import where_they_part
 from onnxscan.commands.fix.sides import Outputs, Side, Sides
-from onnxscan.commands.fix.trials import Trial, batch_trials, cases_at_two_sizes, plain_trials, why_too_large
+from onnxscan.commands.fix.trials import ProofRun, batch_trials, cases_at_two_sizes, plain_trials, why_too_large
 from onnxscan.edit.passes.batch.layout import Batch
 from onnxscan.edit.passes.meaning import force_branches
 from onnxscan.errors import NodeFailed, RunError, RunTimedOut
@@ -66,7 +66,7 @@ class Proof:
             raise _not_compared(reason)
         self._force_branches(tried[0], changed)
 
-    def _compare_at(self, case: Case, is_needed: bool, seed: int) -> list[Trial]:
+    def _compare_at(self, case: Case, is_needed: bool, seed: int) -> list[ProofRun]:
         """Seeded floats have both signs, unless the original cannot take that."""
         for signed in (True, False):
             if self._batch:
@@ -90,7 +90,7 @@ class Proof:
         self._judge(self.reference, self._repaired, usable)
         return [trial for trial, _ in usable]
 
-    def _run_the_original(self, trials: Sequence[Trial]) -> list[list[Outputs] | str]:
+    def _run_the_original(self, trials: Sequence[ProofRun]) -> list[list[Outputs] | str]:
         """For each trial the outputs of its runs, or why there are none. Trials of a batch share their runs."""
         distinct = {id(feeds): feeds for trial in trials for feeds in trial.original_feeds}
         try:
@@ -106,7 +106,7 @@ class Proof:
             return [self._run_the_original([trial])[0] for trial in trials]
         return [[results[id(feeds)] for feeds in trial.original_feeds] for trial in trials]
 
-    def _judge(self, reference: Side, repaired: Side, usable: Sequence[tuple[Trial, list[Outputs]]]) -> None:
+    def _judge(self, reference: Side, repaired: Side, usable: Sequence[tuple[ProofRun, list[Outputs]]]) -> None:
         try:
             results = self._sides.outputs(repaired, [trial.feeds for trial, _ in usable])
         except RunTimedOut:
@@ -126,21 +126,21 @@ class Proof:
         if self._batch and not self._tells_samples_apart(*usable[0], axes):
             raise _not_compared("different samples give the same outputs, so a mix-up of them would not show")
 
-    def _distance(self, name: str, trial: Trial, runs: list[Outputs], found: Outputs, axis: int | None) -> Distance:
+    def _distance(self, name: str, trial: ProofRun, runs: list[Outputs], found: Outputs, axis: int | None) -> Distance:
         if name not in found:
             return Distance(np.inf, f"the output {name} is missing")
         values, expected = np.load(found[name]), self._expected_parts(name, trial, runs, axis)
         parts = [values] * len(expected) if axis is None else np.array_split(values, len(expected), axis)
         return worst_of(_reference(name, right).distance_of(part) for right, part in zip(expected, parts, strict=True))
 
-    def _expected_parts(self, name: str, trial: Trial, runs: list[Outputs], axis: int | None) -> list[Array]:
+    def _expected_parts(self, name: str, trial: ProofRun, runs: list[Outputs], axis: int | None) -> list[Array]:
         """One for each sample. An output without a batch must be the same for all."""
         wholes = [np.load(run[name]) for run in runs]
         if axis is None or self._batch is None or axis >= wholes[0].ndim:
             return wholes
         return [np.array_split(wholes[run], self._batch.size, axis)[place] for run, place in trial.picks]
 
-    def _tells_samples_apart(self, trial: Trial, runs: list[Outputs], axes: Mapping[str, int]) -> bool:
+    def _tells_samples_apart(self, trial: ProofRun, runs: list[Outputs], axes: Mapping[str, int]) -> bool:
         """Whether a mix-up would have been far larger than the error that was found."""
         least = max(_CLEARLY_DIFFERENT * max(each.error for each in self.distances), _ROUNDING)
         return any(
@@ -149,7 +149,9 @@ class Proof:
             for one, other in combinations(self._expected_parts(name, trial, runs, axis)[:3], 2)
         )
 
-    def _difference(self, reference: Side, repaired: Side, trial: Trial, distances: Mapping[str, Distance]) -> Finding:
+    def _difference(
+        self, reference: Side, repaired: Side, trial: ProofRun, distances: Mapping[str, Distance]
+    ) -> Finding:
         name, distance = max(distances.items(), key=lambda pair: pair[1].error)
         how = distance.reason or f"the output {name} is off by {distance.error:.2%}"
         op = where_they_part(self._sides, reference, repaired, trial, self.tolerance)
@@ -158,7 +160,7 @@ class Proof:
             return Finding(code="outputs_differ", message=message)
         return Finding(code="outputs_differ", message=f"{message} They part at {op}.", nodes=(op.node.name,))
 
-    def _force_branches(self, trial: Trial, changed: set[str]) -> None:
+    def _force_branches(self, trial: ProofRun, changed: set[str]) -> None:
         """The inputs may never lead into a branch that was rewritten, so both models are sent into each."""
         graph = self.reference.graph
         depth = min(_depth_of_changes(graph.model.body, changed), _DEEPEST_FORCED)
@@ -206,7 +208,7 @@ def _holds_nan(runs: Sequence[Outputs]) -> bool:
     return any(array.dtype.kind == "f" and np.isnan(array).any() for array in arrays)
 
 
-def _place(trial: Trial) -> str:
+def _place(trial: ProofRun) -> str:
     return f" at {at_sizes([trial.dims])}" if trial.dims else ""
 
 

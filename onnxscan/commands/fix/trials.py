@@ -29,7 +29,7 @@ _LEAST_SAMPLES = len(_LOUDNESS)
 _COPIES_OF_AN_OUTPUT = 10
 
 
-class Trial(NamedTuple):
+class ProofRun(NamedTuple):
     """One run of the repaired model, and the runs of the original that must give the same."""
 
     dims: Mapping[str, int]
@@ -95,13 +95,13 @@ def _open_dims(case: Case) -> dict[str, int]:
     }
 
 
-def plain_trials(case: Case, is_needed: bool, seed: int, signed: bool) -> Iterator[Trial]:
+def plain_trials(case: Case, is_needed: bool, seed: int, signed: bool) -> Iterator[ProofRun]:
     """Also with padded masks, and with each setting of the caller's flags."""
     for own, feeds, change in inputs_for([case], seed, signed):
-        yield Trial(_open_dims(own), feeds, [feeds], is_needed=is_needed and change is None)
+        yield ProofRun(_open_dims(own), feeds, [feeds], is_needed=is_needed and change is None)
 
 
-def batch_trials(case: Case, is_needed: bool, seed: int, signed: bool, batch: Batch) -> Iterator[Trial]:
+def batch_trials(case: Case, is_needed: bool, seed: int, signed: bool, batch: Batch) -> Iterator[ProofRun]:
     """Several different samples, which take other places than they have in the original's runs, and then one alone."""
     samples = _different_samples(case, batch, seed, signed)
     groups = [_joined(samples[start : start + batch.size], batch) for start in range(0, len(samples), batch.size)]
@@ -110,7 +110,7 @@ def batch_trials(case: Case, is_needed: bool, seed: int, signed: bool, batch: Ba
     for chosen in ([*range(1, count), 0], [len(samples) - 1]):
         picks = [divmod(number, batch.size) for number in chosen]
         feeds = _joined([samples[number] for number in chosen], batch)
-        yield Trial({batch.name: len(chosen), **dims}, feeds, groups, picks, is_needed)
+        yield ProofRun({batch.name: len(chosen), **dims}, feeds, groups, picks, is_needed)
 
 
 def _different_samples(case: Case, batch: Batch, seed: int, signed: bool) -> list[Feeds]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from onnxscan.analyses.parameters import Weights, add_weights
+from onnxscan.analyses.parameters import ParameterCount, add_weights
 from onnxscan.commands.live.export import export
 from onnxscan.findings import Finding
 from onnxscan.report import ModuleReport, NodeReport, Report
@@ -42,16 +42,21 @@ def scan_module(module: Any, inputs: Any, scan_file: Callable[[Path], ScanResult
     )
 
 
-def _stored(module: Any) -> Iterator[tuple[str, Weights]]:
+def _stored(module: Any) -> Iterator[tuple[str, ParameterCount]]:
     """By name. A shared parameter comes once, a frozen one is not trainable, and buffers add only to the size."""
     for name, tensor in module.named_parameters():
         count = tensor.numel()
-        yield name, Weights(count, 0, tensor.nbytes) if tensor.requires_grad else Weights(0, count, tensor.nbytes)
+        yield (
+            name,
+            ParameterCount(count, 0, tensor.nbytes)
+            if tensor.requires_grad
+            else ParameterCount(0, count, tensor.nbytes),
+        )
     for name, tensor in module.named_buffers():
-        yield name, Weights(0, 0, tensor.nbytes)
+        yield name, ParameterCount(0, 0, tensor.nbytes)
 
 
-def _figures(held: list[Weights]) -> dict[str, Any]:
+def _figures(held: list[ParameterCount]) -> dict[str, Any]:
     total = add_weights(held)
     return {"params": total.params, "buffers": total.buffers, "weight_bytes": total.nbytes}
 
@@ -70,7 +75,7 @@ def _readers(analysed: ScanResult, stored: Iterable[str]) -> dict[str, NodeRepor
     return {name: reader_of(name) for name in stored}
 
 
-def _modules(report: Report, module: Any, inside: dict[str, list[Weights]]) -> Iterator[ModuleReport]:
+def _modules(report: Report, module: Any, inside: dict[str, list[ParameterCount]]) -> Iterator[ModuleReport]:
     """Those that hold parameters but never run come after their siblings."""
     rows = {row.path: row for row in report.modules}
     for path in [path for path in inside if path not in rows]:

@@ -7,7 +7,7 @@ from math import prod
 import numpy as np
 
 from onnxscan.commands.llm.parts import PARTS, REST, parts_of
-from onnxscan.commands.llm.stage import Pass
+from onnxscan.commands.llm.stage import ForwardPass
 from onnxscan.commands.llm.steps import added
 from onnxscan.graph.faults import NO_RESULT
 from onnxscan.graph.ir import CONSTANT, Operation, Tensor
@@ -20,7 +20,7 @@ _FIGURES = 3
 """MACs, FLOPs and bytes."""
 
 
-def counts_of(found: Pass, is_decoder: bool = True) -> list[int]:
+def counts_of(found: ForwardPass, is_decoder: bool = True) -> list[int]:
     """The figures of one part after those of the other."""
     parts, sums = parts_of(found, is_decoder), {part: [0] * _FIGURES for part in PARTS}
     for node, op in found.graph.last_visits.items():
@@ -54,7 +54,7 @@ def as_phase(*passes: Sequence[int]) -> Phase:
     return Phase(macs, flops, bytes_moved, parts)
 
 
-def embedding_copies(prefill: Pass, holders: Iterable[Pass]) -> list[int]:
+def embedding_copies(prefill: ForwardPass, holders: Iterable[ForwardPass]) -> list[int]:
     """The parameters of each tensor but one that has a row or a column for every token."""
     vocabulary = (prefill.result.type.dims or (None,))[-1]
     owned_weights = [held for each in holders for held in each.evaluation.structure.owned_weights]

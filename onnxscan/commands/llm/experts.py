@@ -3,14 +3,14 @@
 from contextlib import suppress
 
 from onnxscan.analyses.parameters import OwnedWeight
-from onnxscan.commands.llm.stage import Pass
+from onnxscan.commands.llm.stage import ForwardPass
 from onnxscan.graph.faults import NO_RESULT
 from onnxscan.graph.ir import Graph
 from onnxscan.ops.entry import entry_of
 from onnxscan.ops.expert_idioms import routing_of
 
 
-def idle_params(found: Pass) -> int:
+def idle_params(found: ForwardPass) -> int:
     idle = 0
     for held in found.evaluation.structure.owned_weights:
         with suppress(*NO_RESULT):

@@ -45,7 +45,7 @@ _DIRECTION = re.compile(r"past_key_values?|present_key_values?|past|present|prev
 
 
 @dataclass(frozen=True)
-class Inputs:
+class StageInputs:
     model: Model
     usual: Mapping[str, tuple[int | None, ...]]
     """Shapes that the model takes. They give the open sizes that no request changes, such as a head's width."""

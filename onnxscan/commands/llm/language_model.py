@@ -4,8 +4,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from onnxscan.commands.llm.files import ModelFiles
-from onnxscan.commands.llm.inputs import Inputs, has_cache
-from onnxscan.commands.llm.stage import Pass, Stage
+from onnxscan.commands.llm.inputs import StageInputs, has_cache
+from onnxscan.commands.llm.stage import ForwardPass, Stage
 from onnxscan.errors import UsageError
 from onnxscan.infer.inference import misfit_of
 from onnxscan.infer.walk import refusal
@@ -26,7 +26,7 @@ class RequestSize(NamedTuple):
     batch: int
 
 
-class Context(NamedTuple):
+class ContextLimit(NamedTuple):
     tokens: int
     source: str
 
@@ -34,7 +34,7 @@ class Context(NamedTuple):
 class Schedule(NamedTuple):
     """The passes of a request."""
 
-    encoder: Pass | None
+    encoder: ForwardPass | None
     prefill: Position
     """The first pass of the decoder. It reads the whole prompt, or its first chunk."""
     chunks: range
@@ -73,10 +73,10 @@ class LanguageModel:
         self._check()
         self.companions = [Stage(each.path, each.name) for each in files.companions if each.path]
 
-    def _inputs_of(self, stage: Stage) -> Inputs:
+    def _inputs_of(self, stage: Stage) -> StageInputs:
         types = stage.prepared.choose(Request()).sizes.types
         usual = {name: tensor_type.dims or () for name, tensor_type in types.items()}
-        return Inputs(stage.model, usual, self.files.genai)
+        return StageInputs(stage.model, usual, self.files.genai)
 
     def _check(self) -> None:
         name, contents = self.first.path.name, {port.content for port in self.first.ports}
@@ -125,7 +125,7 @@ class LanguageModel:
         return Schedule(encoder, start._replace(new=chunk), range(chunk, prompt, chunk), steps)
 
     @cached_property
-    def context(self) -> Context | None:
+    def context(self) -> ContextLimit | None:
         """The most tokens that the decoder takes: what a config file states, unless the graph ends before."""
         start = self.schedule_of(RequestSize(prompt=128, generate=1, batch=1))
 
@@ -133,11 +133,11 @@ class LanguageModel:
             return misfit_of(self.later.graph_at(start.step(tokens - 1))) is None
 
         value, source = self.files.config(*_CONTEXT_KEYS) or (None, "")
-        stated = Context(value, source) if type(value) is int and 0 < value < 1 << 31 else None
+        stated = ContextLimit(value, source) if type(value) is int and 0 < value < 1 << 31 else None
         most = stated.tokens if stated else _FARTHEST
         if takes(most) or not takes(2):
             return stated
-        return Context(last_that_holds(takes, 2, most), "the graph")
+        return ContextLimit(last_that_holds(takes, 2, most), "the graph")
 
     def _encodes(self, tokens: int) -> bool:
         return self.encoder is not None and misfit_of(self.encoder.graph_at(Position(1, 0, 1, source=tokens))) is None
@@ -166,7 +166,7 @@ class LanguageModel:
             raise UsageError(f"{self.first.path.name} takes a fixed number of tokens at a time, and so no prompt")
 
 
-def checked(found: Pass) -> Pass:
+def checked(found: ForwardPass) -> ForwardPass:
     """Raises UsageError if the model does not take the sizes of this pass."""
     if misfit := misfit_of(found.graph):
         raise UsageError(f"{found.stage.path.name} does not take this request. {refusal(misfit)}")

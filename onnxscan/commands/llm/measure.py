@@ -17,7 +17,7 @@ from onnxscan.support.progress import Progress
 def measure(passes: Passes, device: Device) -> tuple[MeasuredRequest, list[Finding]]:
     """Raises RunError."""
     model, schedule = passes.model, passes.schedule
-    job: tasks.Generation = {
+    job: tasks.GenerationJob = {
         "encoder": _described(model.encoder) if model.encoder else None,
         "first": _described(model.first),
         "later": _described(model.later),
@@ -57,7 +57,7 @@ def _spread(figures: list[float], digits: int) -> tuple[float, float] | None:
     return (round(min(figures), digits), round(max(figures), digits)) if len(figures) > 1 else None
 
 
-def _described(stage: Stage) -> tasks.Stage:
+def _described(stage: Stage) -> tasks.StageJob:
     if reason := stage.model.why_weights_are_missing:
         raise RunError(f"the weights cannot be read: {reason}")
     return {"model": str(stage.path.absolute()), "ports": stage.ports}

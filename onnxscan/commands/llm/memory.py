@@ -8,11 +8,11 @@ from typing import NamedTuple
 from onnxscan.analyses.cost import attention_scores
 from onnxscan.commands.llm.language_model import LanguageModel, RequestSize, Schedule
 from onnxscan.commands.llm.parts import mixing_tokens
-from onnxscan.commands.llm.stage import Pass
+from onnxscan.commands.llm.stage import ForwardPass
 from onnxscan.graph.faults import NO_RESULT
 from onnxscan.graph.ir import Tensor
 from onnxscan.ops.entry import Kind, kind_of
-from onnxscan.predict.memory import Cache, Memory
+from onnxscan.predict.memory import KeptCache, Memory
 from onnxscan.predict.predictor import Predictor
 from onnxscan.runtime.ports import IN_PLACE
 
@@ -46,7 +46,7 @@ def peak_of(model: LanguageModel, request: RequestSize, predictor: Predictor) ->
     return Peak(memory, set_by, predictor.refusal([each.graph for each in passes]))
 
 
-def _memory_of(found: Pass, schedule: Schedule, predictor: Predictor) -> Memory:
+def _memory_of(found: ForwardPass, schedule: Schedule, predictor: Predictor) -> Memory:
     """A shared buffer has its full size from the start. Of any other cache, the pass holds the old and the new one."""
     end = schedule.step(schedule.length)._replace(new=0)
     held, names = 0, set()
@@ -57,14 +57,14 @@ def _memory_of(found: Pass, schedule: Schedule, predictor: Predictor) -> Memory:
             names.add(port.output or "")
             cache = Tensor(port.name, cache.type._replace(dims=port.shape_at(end)), cache.origin)
         held += predictor.nbytes(cache)
-    memory = predictor.memory_of(found.graph, Cache(held, frozenset(names)))
+    memory = predictor.memory_of(found.graph, KeptCache(held, frozenset(names)))
     renewed = [x for name, x in found.outputs.items() if name not in names and x is not found.result]
     copies = min(sum(map(predictor.nbytes, renewed)), memory.causes["activations"])
     moved = {"cache": held + copies, "activations": memory.causes["activations"] - copies}
     return memory._replace(causes=memory.causes | moved)
 
 
-def _set_by(prefill: Pass, memory: Memory, predictor: Predictor) -> str | None:
+def _set_by(prefill: ForwardPass, memory: Memory, predictor: Predictor) -> str | None:
     scores = 0
     with suppress(*NO_RESULT):
         for op in mixing_tokens(prefill):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TypeAlias
 
-from onnxscan.commands.llm.stage import Pass
+from onnxscan.commands.llm.stage import ForwardPass
 from onnxscan.graph.dtypes import FLOATS
 from onnxscan.graph.ir import Operation, Tensor
 from onnxscan.graph.signature import Role
@@ -15,7 +15,7 @@ PARTS = ATTENTION, MLP, HEAD, REST = "attention", "mlp", "head", "rest"
 Readers: TypeAlias = dict[Operation, list[Operation]]
 
 
-def parts_of(found: Pass, is_decoder: bool) -> dict[Operation, str]:
+def parts_of(found: ForwardPass, is_decoder: bool) -> dict[Operation, str]:
     """An op that is left out belongs to the rest."""
     multiplying, pending, readers = set(found.matmuls), list(mixing_tokens(found)), _readers(found)
     has_head = is_decoder and "hidden" not in found.result.name
@@ -33,7 +33,7 @@ def parts_of(found: Pass, is_decoder: bool) -> dict[Operation, str]:
     return parts
 
 
-def mixing_tokens(found: Pass) -> Iterator[Operation]:
+def mixing_tokens(found: ForwardPass) -> Iterator[Operation]:
     """Attentions, matmuls of two activations, and the recurrences that take their place in a hybrid model."""
     multiplying = set(found.matmuls)
     caches = {found.inputs[port.name] for port in found.stage.caches}
@@ -48,7 +48,7 @@ def mixing_tokens(found: Pass) -> Iterator[Operation]:
             activations.update(tensor for tensor in op.outputs if tensor.dtype in FLOATS or op in multiplying)
 
 
-def _readers(found: Pass) -> Readers:
+def _readers(found: ForwardPass) -> Readers:
     """The ops on the way to the result, the last first, each with those of them that read it."""
     result = found.result
     while result.same_as:  # An If only hands on the result of its branch.

@@ -2,7 +2,7 @@
 
 from onnxscan.commands.llm.counts import counts_of
 from onnxscan.commands.llm.language_model import LanguageModel, RequestSize, checked
-from onnxscan.commands.llm.stage import Pass
+from onnxscan.commands.llm.stage import ForwardPass
 from onnxscan.commands.llm.steps import pieces_of
 from onnxscan.runtime.ports import CacheKind
 
@@ -22,10 +22,10 @@ class Passes:
         breaks, chunks = [size for size in windows if isinstance(size, int)], self.schedule.chunks
         self.pieces = pieces_of(self.schedule.steps, breaks)
         self.chunk_pieces = pieces_of(chunks, [*breaks, *chunks[-1:]])  # The last chunk may be shorter.
-        self._steps: dict[int, Pass] = {}
+        self._steps: dict[int, ForwardPass] = {}
         self._counts: dict[int, list[int]] = {}
 
-    def step_at(self, past: int) -> Pass:
+    def step_at(self, past: int) -> ForwardPass:
         """A step, or a later chunk of the prompt."""
         found = self._steps.get(past) or checked(self.model.later.pass_at(self.schedule.after(past)))
         if len(self._steps) < _KEPT:
@@ -38,13 +38,13 @@ class Passes:
         return self._counts[past]
 
     @property
-    def holders(self) -> list[Pass]:
+    def holders(self) -> list[ForwardPass]:
         """A pass of each file that has weights of its own."""
         companions = [stage.usual_pass for stage in self.model.companions]
         return [*filter(None, [self.schedule.encoder]), self.prefill, *companions]
 
     @property
-    def seen(self) -> list[Pass]:
+    def seen(self) -> list[ForwardPass]:
         return [*filter(None, [self.schedule.encoder]), self.prefill, *self._steps.values()]
 
     @property

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from onnxscan.commands.llm.language_model import RequestSize
 from onnxscan.commands.llm.memory import Peak, peak_of
 from onnxscan.commands.llm.passes import Passes
-from onnxscan.commands.llm.stage import Pass
+from onnxscan.commands.llm.stage import ForwardPass
 from onnxscan.commands.llm.steps import samples_of
 from onnxscan.predict.latency import Duration, in_ms, one_after_the_other
 from onnxscan.predict.options import PredictionOptions
@@ -34,7 +34,7 @@ def predict(passes: Passes, prediction: PredictionOptions) -> PredictedRequest:
     def range_ms(duration: Duration) -> tuple[float, float | None]:
         return predictor.range_ms(duration.seconds, duration.shares, duration.floor, common.complete)
 
-    def samples(pieces: list[range]) -> list[tuple[Pass, float]]:
+    def samples(pieces: list[range]) -> list[tuple[ForwardPass, float]]:
         return [(passes.step_at(past), count) for piece in pieces for past, count in samples_of(piece)]
 
     phases = {"encoder": _duration_of([(schedule.encoder, 1)], predictor)} if schedule.encoder else {}
@@ -72,7 +72,7 @@ def predict(passes: Passes, prediction: PredictionOptions) -> PredictedRequest:
     )
 
 
-def _duration_of(passes: list[tuple[Pass, float]], predictor: Predictor) -> Duration | None:
+def _duration_of(passes: list[tuple[ForwardPass, float]], predictor: Predictor) -> Duration | None:
     """Each pass counts so many times. None if there is none, or the target has no rates."""
     timings = [(predictor.timing_of(found.graph, found.costs), count) for found, count in passes]
     return one_after_the_other([timing.repeated(count) for timing, count in timings if timing])

@@ -33,13 +33,13 @@ class Stage:
         values = {port.name: port.value_at(at) for port in self.ports if _decides(port, at)}
         return self.prepared.graph_at(Sizes(types, values=values))
 
-    def pass_at(self, at: Position) -> "Pass":
-        return Pass(self, at, self.prepared.evaluate(self.graph_at(at)))
+    def pass_at(self, at: Position) -> "ForwardPass":
+        return ForwardPass(self, at, self.prepared.evaluate(self.graph_at(at)))
 
     @cached_property
-    def usual_pass(self) -> "Pass":
+    def usual_pass(self) -> "ForwardPass":
         """At the sizes that a scan assumes, for a file whose inputs the request does not describe."""
-        return Pass(self, Position(1, 0, 0), Case(self.prepared, Request()).evaluation)
+        return ForwardPass(self, Position(1, 0, 0), Case(self.prepared, Request()).evaluation)
 
     @property
     def caches(self) -> list[Port]:
@@ -53,7 +53,7 @@ def _decides(port: Port, at: Position) -> bool:
 
 
 @dataclass(eq=False, repr=False)
-class Pass:
+class ForwardPass:
     stage: Stage
     at: Position
     evaluation: Evaluation

@@ -11,7 +11,7 @@ import numpy as np
 
 from onnxscan.commands.samples import Inputs
 from onnxscan.edit.editor import Editor
-from onnxscan.edit.passes.statistics import Measure, Place, add_statistics
+from onnxscan.edit.passes.statistics import Measure, Operand, add_statistics
 from onnxscan.errors import NodeFailed, RunError
 from onnxscan.graph.ir import BIND, Graph, Operation
 from onnxscan.graph.model import Node
@@ -75,7 +75,7 @@ class Bench:
     def editor(self) -> Editor:
         return self.runs.widened(self.graph)
 
-    def figures_of(self, places: Iterable[Place], measure: Measure) -> dict[Place, list[float]]:
+    def figures_of(self, places: Iterable[Operand], measure: Measure) -> dict[Operand, list[float]]:
         """In float32, the largest over the samples."""
         editor = self.editor()
         output, positions = add_statistics(editor, places, measure)

@@ -11,7 +11,7 @@ from onnxscan.commands.precision.counts import growing_counts
 from onnxscan.commands.precision.positions import arithmetic_on_positions
 from onnxscan.commands.precision.precautions import Precaution, deciding_lengths
 from onnxscan.commands.precision.ranges import Ranges
-from onnxscan.commands.precision.search import Kept, Part, nodes_of, reduced
+from onnxscan.commands.precision.search import KeptGroups, NodeGroup, nodes_of, reduced
 from onnxscan.commands.precision.slots import as_converted, computes, writable
 from onnxscan.edit.passes.rounding import round_as_on_a_gpu
 from onnxscan.edit.passes.slots import Ends, Narrow, ends_in_the_file, narrow_in_the_file
@@ -65,17 +65,17 @@ class FloatStudy:
     def judged(self, result: Precision) -> Precision:
         """It is safe only if no node has to be kept."""
         ranges, plain = self._ranges, self._distance_with(frozenset())
-        overflows = [Part(first, frozenset(nodes)) for first, nodes in ranges.overflows().items()]
+        overflows = [NodeGroup(first, frozenset(nodes)) for first, nodes in ranges.overflows().items()]
         masks = [part for part in overflows if ranges.is_a_mask(part.first)]
         needed = [*(part for part in overflows if part not in masks), *self._kept_untried()]
-        needed += [Part(each.first.node, each.nodes) for each in self._precautions]
+        needed += [NodeGroup(each.first.node, each.nodes) for each in self._precautions]
         is_safe = plain.error <= self.tolerance and not needed
         if len(masks) < len(overflows):
             needed += self._near_the_limit(nodes_of(masks))
         if plain.has_another_shape:
             needed += self._kept_for_a_length()
         optional = [part for part in masks if part not in needed]
-        kept = Kept(frozenset(), plain) if is_safe else self._search(needed, optional)
+        kept = KeptGroups(frozenset(), plain) if is_safe else self._search(needed, optional)
         result = replace(
             result,
             safe=is_safe,
@@ -99,7 +99,7 @@ class FloatStudy:
             found = [each for each in found if each.kind != "count" or is_a_running_sum(each.first)]
         return [each for each in found if not self.is_narrow_already or not each.nodes.isdisjoint(self.narrow)]
 
-    def _kept_untried(self) -> Iterator[Part]:
+    def _kept_untried(self) -> Iterator[NodeGroup]:
         ops = self.bench.ops
         never_run = self._ranges.never_run()
         if computing := [node for node in never_run if computes(ops[node])]:
@@ -107,43 +107,43 @@ class FloatStudy:
                 f"No sample took the branch that needs {first_few([node.name for node in computing], 2)}. "
                 "That stays in float32. Give a --sample that takes it."
             )
-            yield Part(computing[0], frozenset(never_run))
+            yield NodeGroup(computing[0], frozenset(never_run))
         if unlike := [node for node in self.narrow if is_not_imitated(ops[node])]:
             kinds = first_few(list(dict.fromkeys(node.key for node in unlike)), 3)
             self._notes.append(f"CUDA sums {kinds} in 16 bits, which cannot be imitated, so it stays in float32.")
-            yield Part(unlike[0], frozenset(unlike))
+            yield NodeGroup(unlike[0], frozenset(unlike))
 
-    def _near_the_limit(self, masks: Set[Node]) -> list[Part]:
+    def _near_the_limit(self, masks: Set[Node]) -> list[NodeGroup]:
         near = [node for nodes in self._ranges.overflows(_NEAR_THE_LIMIT).values() for node in nodes]
         light = [node for node in near if node not in masks and not self.bench.macs_of([node])]
-        return [Part(light[0], frozenset(light))] if light else []
+        return [NodeGroup(light[0], frozenset(light))] if light else []
 
-    def _kept_for_a_length(self) -> list[Part]:
+    def _kept_for_a_length(self) -> list[NodeGroup]:
         """Unless that is nearly the whole model, as before a detector's threshold."""
         deciding = [node for node in deciding_lengths(self.bench.graph) if node in self.narrow]
         if not deciding or 1 - self.bench.macs_share(deciding) < LEAST_NARROW_SHARE:
             return []
         self._notes.append(f"The {counted(len(deciding), 'node')} that decide the length of an output stay in float32.")
-        return [Part(deciding[0], frozenset(deciding))]
+        return [NodeGroup(deciding[0], frozenset(deciding))]
 
-    def _search(self, needed: list[Part], masks: list[Part]) -> Kept:
+    def _search(self, needed: list[NodeGroup], masks: list[NodeGroup]) -> KeptGroups:
         """Values beyond the range are the usual cause, so keeping just the nodes that touch them is tried first."""
         self.bench.progress.advance(0, "Looking for the nodes to keep")
         groups = [masks]
-        start = first = Kept(frozenset([*needed, *masks]), self._distance_with(nodes_of([*needed, *masks])))
+        start = first = KeptGroups(frozenset([*needed, *masks]), self._distance_with(nodes_of([*needed, *masks])))
         if start.distance.error > self.tolerance:
             kept_anyway = first.nodes
-            singles = [Part(node, frozenset([node])) for node in self.narrow if node not in kept_anyway]
+            singles = [NodeGroup(node, frozenset([node])) for node in self.narrow if node not in kept_anyway]
             heavy = [part for part in singles if self.bench.macs_of(part.nodes)]
             light = [part for part in singles if not self.bench.macs_of(part.nodes)]
             tiny = [part for part in light if self._ranges.touches_tiny_values(part.first)]
             groups = [heavy, [part for part in light if not self._ranges.touches_tiny_values(part.first)], tiny, masks]
-            start = Kept(start.parts.union(singles), self._distance_with(frozenset(self.narrow)))
+            start = KeptGroups(start.parts.union(singles), self._distance_with(frozenset(self.narrow)))
         if start.distance.error > self.tolerance:  # As when the declared type of an output is too narrow for it.
             return first._replace(distance=start.distance)
         return reduced(start, groups, self._distance_with, self.tolerance, self._may_go_on)
 
-    def _causes(self, kept: Kept, overflows: list[Part], needed: list[Part]) -> list[Cause]:
+    def _causes(self, kept: KeptGroups, overflows: list[NodeGroup], needed: list[NodeGroup]) -> list[Cause]:
         """In the order of their nodes."""
         ranges, order = self._ranges, {node.name: place for place, node in enumerate(self.bench.ops)}
         found = [ranges.overflow_at(part.first, part.nodes) for part in overflows if part in kept.parts]
@@ -152,7 +152,7 @@ class FloatStudy:
             found.append(self.bench.cause(op.node, kind, op.output.name, None))
         return sorted({cause.node: cause for cause in reversed(found)}.values(), key=lambda cause: order[cause.node])
 
-    def _with_the_fix(self, result: Precision, kept: Kept) -> Precision:
+    def _with_the_fix(self, result: Precision, kept: KeptGroups) -> Precision:
         if not kept.is_finished:
             self._notes.append("The search was cut short, so fewer nodes might do.")
         narrow = self._without(kept.nodes)

@@ -9,7 +9,7 @@ import numpy as np
 from onnxscan.commands.precision.bench import Bench
 from onnxscan.commands.precision.slots import computes
 from onnxscan.edit.passes.slots import Narrow
-from onnxscan.edit.passes.statistics import Place, magnitudes
+from onnxscan.edit.passes.statistics import Operand, magnitudes
 from onnxscan.edit.weights import largest, limits_of
 from onnxscan.graph.ir import BIND, DATA, Tensor
 from onnxscan.graph.model import Node
@@ -36,8 +36,8 @@ class Ranges:
         self._tiny = float(self._limits.smallest_normal) / 2**_LOST_BITS
         self.places = {
             node: [
-                *(Place(node, False, each) for each in slots.inputs),
-                *(Place(node, True, each) for each in slots.outputs),
+                *(Operand(node, False, each) for each in slots.inputs),
+                *(Operand(node, True, each) for each in slots.outputs),
             ]
             for node, slots in narrow.items()
         }
@@ -66,7 +66,7 @@ class Ranges:
 
     def peak_of(self, node: Node) -> float:
         """Of its first result."""
-        return self._of(Place(node, True, 0)).peak
+        return self._of(Operand(node, True, 0)).peak
 
     def overflows(self, margin: float = 1) -> dict[Node, set[Node]]:
         """Each node at which values leave the range, with all nodes that then touch such values, itself included.
@@ -132,14 +132,14 @@ class Ranges:
                 node=place.node.name, tensor=self._tensor(place).name, magnitude=peak, factor=self.most / peak
             )
 
-    def _first_underflow(self, node: Node, kept: Set[Node], computing: Set[Node]) -> Place | None:
+    def _first_underflow(self, node: Node, kept: Set[Node], computing: Set[Node]) -> Operand | None:
         """None if it has none, or only goes on with that of an earlier kept node."""
         tiny = [place for place in self.places[node] if self._of(place).tiny_share >= _UNDERFLOWING_SHARE]
         makers = [self._maker(place) for place in tiny if not place.is_output]
         return tiny[0] if tiny and not self._follows(makers, kept, computing) else None
 
     def _largest_on_the_way(self, node: Node) -> float:
-        peak_in, peak_out = (self._of(Place(node, is_output, 0)).peak for is_output in (False, True))
+        peak_in, peak_out = (self._of(Operand(node, is_output, 0)).peak for is_output in (False, True))
         return largest_on_the_way(self.bench.ops[node], peak_in, peak_out) if peak_in else 0
 
     def _connected(self, nodes: Set[Node]) -> dict[Node, set[Node]]:
@@ -150,20 +150,20 @@ class Ranges:
                 parts |= dict.fromkeys(joined, joined)
         return parts
 
-    def _cause(self, kind: str, place: Place) -> Cause:
+    def _cause(self, kind: str, place: Operand) -> Cause:
         peak = self._of(place).peak
         step = float(self._limits.eps) * 2 ** float(np.floor(np.log2(peak))) if peak else None
         limits = {"overflow": self.most, "underflow": float(self._limits.smallest_normal), "rounding": step}
         return self.bench.cause(place.node, kind, self._tensor(place).name, peak, limits[kind])
 
-    def _of(self, place: Place) -> Figures:
+    def _of(self, place: Operand) -> Figures:
         return self._figures.get(place, Figures(0, 0, 0))
 
-    def _tensor(self, place: Place) -> Tensor:
+    def _tensor(self, place: Operand) -> Tensor:
         op = self.bench.ops[place.node]
         return (op.outputs if place.is_output else op.inputs)[place.number]
 
-    def _maker(self, place: Place) -> Node | None:
+    def _maker(self, place: Operand) -> Node | None:
         """Through the ends of subgraphs."""
         tensor = self._tensor(place)
         while tensor.same_as or (tensor.producer and tensor.producer.key == BIND):

@@ -15,15 +15,15 @@ The rest is left for the next input.
 _HARDLY = 1.1
 
 
-class Part(NamedTuple):
+class NodeGroup(NamedTuple):
     """Nodes that are kept or let go together."""
 
     first: Node
     nodes: frozenset[Node]
 
 
-class Kept(NamedTuple):
-    parts: frozenset[Part]
+class KeptGroups(NamedTuple):
+    parts: frozenset[NodeGroup]
     distance: Distance
     is_finished: bool = True
     """False if the search was cut short, so that some of the parts may be needless."""
@@ -33,17 +33,17 @@ class Kept(NamedTuple):
         return nodes_of(self.parts)
 
 
-def nodes_of(parts: Iterable[Part]) -> frozenset[Node]:
+def nodes_of(parts: Iterable[NodeGroup]) -> frozenset[Node]:
     return frozenset(node for part in parts for node in part.nodes)
 
 
 def reduced(
-    start: Kept,
-    groups: Iterable[Sequence[Part]],
+    start: KeptGroups,
+    groups: Iterable[Sequence[NodeGroup]],
     distance_with: Callable[[frozenset[Node]], Distance],
     tolerance: float,
     may_go_on: Callable[[], bool],
-) -> Kept:
+) -> KeptGroups:
     """Let go of each group if that does no harm, and else of each half of it. What is kept is always enough."""
     kept, waiting = start, deque(group for group in groups if group)
     while waiting and may_go_on():
@@ -51,7 +51,7 @@ def reduced(
         fewer = kept.parts.difference(group)
         distance = distance_with(nodes_of(fewer))
         if distance.error <= min(tolerance, max(_MARGIN * tolerance, _HARDLY * kept.distance.error)):
-            kept = Kept(fewer, distance)
+            kept = KeptGroups(fewer, distance)
         elif len(group) > 1:
             waiting += group[: len(group) // 2], group[len(group) // 2 :]
     return kept._replace(is_finished=not waiting)

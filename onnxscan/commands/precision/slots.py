@@ -8,7 +8,7 @@ from onnxscan.backends.onnxruntime.fusions import crashes_the_optimiser_in_float
 from onnxscan.backends.onnxruntime.releases.table import Parameter, Schema, newest
 from onnxscan.backends.onnxruntime.support import FLOAT, FLOAT16, Support
 from onnxscan.backends.onnxruntime.usage import tensor_of, usage_of
-from onnxscan.edit.passes.slots import Narrow, Slots
+from onnxscan.edit.passes.slots import Narrow, NarrowOperands
 from onnxscan.graph import dtypes
 from onnxscan.graph.ir import DATA, Operation, Tensor
 from onnxscan.graph.limits import MAX_RANK
@@ -20,7 +20,7 @@ from onnxscan.ops.traffic import COPY, FREE
 from onnxscan.runtime.provider import CPU, CUDA
 
 
-def as_converted(ops: Mapping[Node, Operation], dtype: int) -> dict[Node, Slots]:
+def as_converted(ops: Mapping[Node, Operation], dtype: int) -> dict[Node, NarrowOperands]:
     """Wherever an operator takes float16. bfloat16 is judged in the same places, although older opsets lack it."""
     found = {}
     for node, op in ops.items():
@@ -28,11 +28,11 @@ def as_converted(ops: Mapping[Node, Operation], dtype: int) -> dict[Node, Slots]
         if schema and _can_be_converted(op):
             inputs, outputs = _places(op.inputs, schema.inputs, schema), _places(op.outputs, schema.outputs, schema)
             if (is_a_cast(op) and outputs) or (inputs and _outputs_follow(inputs, outputs, op)):
-                found[node] = Slots(dict.fromkeys(inputs, dtype), dict.fromkeys(outputs, dtype))
+                found[node] = NarrowOperands(dict.fromkeys(inputs, dtype), dict.fromkeys(outputs, dtype))
     return found
 
 
-def writable(narrow: Narrow, ops: Mapping[Node, Operation], dtype: int) -> dict[Node, Slots]:
+def writable(narrow: Narrow, ops: Mapping[Node, Operation], dtype: int) -> dict[Node, NarrowOperands]:
     """Those that onnxruntime loads in that type: float16 on the CPU, and bfloat16, which that lacks, on CUDA."""
     support, name = Support(newest(), CUDA if dtype == TensorProto.BFLOAT16 else CPU), tensor_of(dtype)
     found = {}

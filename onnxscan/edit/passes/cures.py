@@ -6,7 +6,7 @@ from contextlib import suppress
 from onnx import TensorProto
 
 from onnxscan.edit.editor import Editor, Step
-from onnxscan.edit.nodes import TO_THE_END, Nodes, Size
+from onnxscan.edit.nodes import TO_THE_END, OpsetBuilder, Size
 from onnxscan.edit.protos import drop_attributes, set_attribute
 from onnxscan.edit.shapes import Shapes
 from onnxscan.graph.faults import NO_RESULT
@@ -74,7 +74,7 @@ def write_pads_out(editor: Editor, shapes: Shapes) -> None:
 
 
 def _pad_in_the_run(editor: Editor, step: Step, op: Operation, windows: list[Window]) -> None:
-    build, x = Nodes(editor, step, step.before), step.proto.input[0]
+    build, x = OpsetBuilder(editor, step, step.before), step.proto.input[0]
     last_places = build("Sub", build.slice(build("Shape", x), [2], [TO_THE_END], [0]), build.number(1))
     beyond_the_last_start = build("Mod", last_places, build.vector([window.stride for window in windows]))
     total = build("Sub", build.vector([window.span - 1 for window in windows]), beyond_the_last_start)
@@ -107,7 +107,7 @@ def align_slopes(editor: Editor, shapes: Shapes) -> None:
     for node, step in editor.steps().items():
         if node in ranks:
             space = list(range(1, ranks[node] - 1))
-            step.proto.input[1] = Nodes(editor, step, step.before).unsqueeze(step.proto.input[1], space)
+            step.proto.input[1] = OpsetBuilder(editor, step, step.before).unsqueeze(step.proto.input[1], space)
             editor.note("slope", "The slope of PRelu runs along the channels, as in MXNet.", step)
 
 
@@ -133,7 +133,7 @@ def _even_out(editor: Editor, step: Step, windows: list[Window]) -> None:
     starts = [window.before - pad for window, pad in zip(windows, even, strict=True)]
     ends = [pad - window.after or TO_THE_END for window, pad in zip(windows, even, strict=True)]
     if _pads_of(windows) != 2 * even:
-        build, space = Nodes(editor, step, step.after), range(2, 2 + len(windows))
+        build, space = OpsetBuilder(editor, step, step.after), range(2, 2 + len(windows))
         editor.change_output(step, 0, lambda _, value: build.slice(value, starts, ends, space))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from onnxscan.edit.editor import Editor, Scope, Step
-from onnxscan.edit.nodes import Nodes
+from onnxscan.edit.nodes import OpsetBuilder
 from onnxscan.edit.passes.cures import is_dilated_with_same_padding, with_mxnet_slopes
 from onnxscan.edit.protos import drop_attributes, set_attribute
 from onnxscan.graph.ir import DATA, Graph, Operation
@@ -31,7 +31,7 @@ def as_it_was_meant(editor: Editor, graph: Graph, has_mxnet_slopes: bool) -> Non
 
 def _spread_the_kernel(editor: Editor, step: Step, op: Operation) -> None:
     """A dilated kernel is a larger one with zeros between its taps."""
-    build, weight, spans = Nodes(editor, step, step.before), op.inputs[1], []
+    build, weight, spans = OpsetBuilder(editor, step, step.before), op.inputs[1], []
     for axis, (taps, dilation) in enumerate(zip(weight.shape[2:], op.attributes.integers("dilations"), strict=True), 2):
         places = np.arange((taps - 1) * dilation + 1)
         is_a_tap = (places % dilation == 0).reshape(-1, *[1] * (len(weight.shape) - axis - 1))
@@ -44,7 +44,7 @@ def _spread_the_kernel(editor: Editor, step: Step, op: Operation) -> None:
 
 def _with_the_channels_last(editor: Editor, step: Step, rank: int) -> None:
     order = [0, rank - 1, *range(2, rank - 1), 1]
-    step.proto.input[0] = Nodes(editor, step, step.before)("Transpose", step.proto.input[0], perm=order)
+    step.proto.input[0] = OpsetBuilder(editor, step, step.before)("Transpose", step.proto.input[0], perm=order)
     editor.change_output(step, 0, lambda build, value: build("Transpose", value, perm=order))
 
 
@@ -53,7 +53,7 @@ def force_branches(editor: Editor, graph: Graph, conditions: Sequence[bool]) -> 
     decided = {op.node for op in graph.every_op if op.key == "If" and op.inputs[0].origin is DATA}
     for node, step in editor.steps().items():
         if node in decided and depth_of(step.scope) < len(conditions):
-            build = Nodes(editor, step, step.before)
+            build = OpsetBuilder(editor, step, step.before)
             step.proto.input[0] = build.constant(conditions[depth_of(step.scope)], np.bool_)
 
 

@@ -9,20 +9,20 @@ from onnxscan.graph.model import Node
 from onnxscan.graph.types import tensor_type_of
 
 
-class Slots(NamedTuple):
+class NarrowOperands(NamedTuple):
     """The inputs and outputs of a node that are narrow, each by its place and with its type."""
 
     inputs: Mapping[int, int]
     outputs: Mapping[int, int]
 
 
-Narrow: TypeAlias = Mapping[Node, Slots]
+Narrow: TypeAlias = Mapping[Node, NarrowOperands]
 
 Ends: TypeAlias = Mapping[str, int]
 """The inputs and outputs of the model that are narrow, each by its name and with its type."""
 
 
-def narrow_in_the_file(graph: Graph) -> dict[Node, Slots]:
+def narrow_in_the_file(graph: Graph) -> dict[Node, NarrowOperands]:
     found = {}
     for op in graph.every_op:
         inputs, outputs = (
@@ -30,7 +30,7 @@ def narrow_in_the_file(graph: Graph) -> dict[Node, Slots]:
             for tensors in (op.inputs, op.outputs)
         )
         if (inputs or outputs) and op.node.name and not op.node.bodies and not op.node.stored:
-            found[op.node] = Slots(inputs, outputs)
+            found[op.node] = NarrowOperands(inputs, outputs)
     return found
 
 

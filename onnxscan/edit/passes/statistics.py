@@ -20,7 +20,7 @@ _Vector: TypeAlias = tuple[str, list[str | None]]
 """A value, and the scalar that each of its elements is."""
 
 
-class Place(NamedTuple):
+class Operand(NamedTuple):
     """An input or an output of a node."""
 
     node: Node
@@ -28,7 +28,7 @@ class Place(NamedTuple):
     number: int
 
 
-def add_statistics(editor: Editor, places: Iterable[Place], measure: Measure) -> tuple[str, dict[Place, list[int]]]:
+def add_statistics(editor: Editor, places: Iterable[Operand], measure: Measure) -> tuple[str, dict[Operand, list[int]]]:
     """Adds an output, a vector. Gives its name, and where the figures of each place are in it.
 
     The figures of a branch that is not taken are 0.

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from onnxscan.graph.ir import Operation, TensorType
 from onnxscan.graph.signature import Role, Signature, bias, data, optional, quantiser, weight
-from onnxscan.ops.entry import MS, Kind, Operator, Weight, define
+from onnxscan.ops.entry import MS, Kind, Operator, WeightLayout, define
 from onnxscan.ops.families.linear import projected
 from onnxscan.ops.families.packed import packed_cost, through_packed
 from onnxscan.ops.layout import as_stored, unpacked
@@ -17,11 +17,13 @@ def _shape(op: Operation, per_element: int) -> list[TensorType]:
     return [projected(op.input("A"), columns * per_element, rows)]
 
 
-def _four_bit_weight(op: Operation, index: int) -> Weight:
+def _four_bit_weight(op: Operation, index: int) -> WeightLayout:
     """Only whether a weight is zero is kept. The highest of its bits is the sign."""
     packed = stream_of(as_stored(op.input("B")))
     rows, pairs = packed.shape
-    return Weight(packed.along(0).map(lambda codes, _: unpacked(codes, 4) % 8 != 0, (rows, 2 * pairs)), summed=(1,))
+    return WeightLayout(
+        packed.along(0).map(lambda codes, _: unpacked(codes, 4) % 8 != 0, (rows, 2 * pairs)), summed=(1,)
+    )
 
 
 _EIGHT_BITS = Operator(

@@ -12,7 +12,7 @@ from onnxscan.graph.ir import Operation, TensorType
 from onnxscan.graph.signature import Signature, bias, data, optional, weight
 from onnxscan.graph.stream import of_array
 from onnxscan.graph.weights import Array, WeightsUnavailable
-from onnxscan.ops.entry import MS, OPERATORS, Operator, Weight, define
+from onnxscan.ops.entry import MS, OPERATORS, Operator, WeightLayout, define
 from onnxscan.ops.families import pool, sampling  # noqa: F401  # Their entries are varied here.
 from onnxscan.ops.families.convolution import CONV, convolution_shape
 from onnxscan.ops.feature_maps import channels_first, feature_map
@@ -89,14 +89,14 @@ def _regularity(kernel: Array) -> tuple[bool, int, int]:
     return bool((fours >= 2).all()), int(is_zero.all((1, 2)).sum()), int(np.count_nonzero(fours == 4))
 
 
-def _weight(op: Operation, index: int) -> Weight:
+def _weight(op: Operation, index: int) -> WeightLayout:
     """If both sizes of block fit, the wrong one scatters any pattern in the zeros, so the more regular one holds."""
     stored = stream_of(op.input("W")).whole()
     outputs, inputs = stored.shape[:2]
     fitting = [block for block in (_NARROW, _WIDE) if outputs % block == 0 and (inputs < block or inputs % block == 0)]
     if not fitting:
         raise WeightsUnavailable(f"its channels are not in blocks of {_NARROW} or {_WIDE}")
-    return Weight(of_array(max((_unblocked(stored, block) for block in fitting), key=_regularity)), summed=(1, 2))
+    return WeightLayout(of_array(max((_unblocked(stored, block) for block in fitting), key=_regularity)), summed=(1, 2))
 
 
 define(

@@ -9,7 +9,7 @@ from onnxscan.graph.attributes import Attributes
 from onnxscan.graph.ir import Operation, Shape, TensorType
 from onnxscan.graph.signature import Role, Signature, bias, control, data, optional, quantiser, weight
 from onnxscan.ops import values
-from onnxscan.ops.entry import MS, Cost, DetailedCost, Kind, Operator, Weight, counted_as, define
+from onnxscan.ops.entry import MS, Cost, DetailedCost, Kind, Operator, WeightLayout, counted_as, define
 from onnxscan.ops.families.activation import fused_activation
 from onnxscan.ops.families.quantisation import quantisers_of
 from onnxscan.ops.families.sampling import BILINEAR
@@ -74,11 +74,11 @@ def _field(op: Operation, flow: Flow, index: int, output: int) -> Flow:
     return flow.broadcast(op.output.shape) if is_residual else flow.everywhere(op.output.shape)
 
 
-def _weight(op: Operation, index: int) -> Weight:
+def _weight(op: Operation, index: int) -> WeightLayout:
     return summed_over(op, index, range(1, len(op.inputs[index].shape)))
 
 
-def _channels_last_weight(op: Operation, index: int) -> Weight:
+def _channels_last_weight(op: Operation, index: int) -> WeightLayout:
     last = len(op.inputs[index].shape) - 1
     return summed_over(op, index, [last, *range(1, last)])
 
@@ -186,14 +186,14 @@ def _transposed_field(op: Operation, flow: Flow, index: int, output: int) -> Flo
     return slide(op, _through_channels(op, flow), _transposed_windows(op), taps.scattered)
 
 
-def _transposed_weight(op: Operation, index: int) -> Weight:
+def _transposed_weight(op: Operation, index: int) -> WeightLayout:
     """An output channel belongs to one group of the input channels, so the groups get an axis of their own."""
     shape = _kernel(op)
     kernel, summed = summed_over(op, index, [0, *range(2, len(shape))])
     if len(as_stored(op.inputs[index]).shape) != len(shape):
-        return Weight(kernel, summed)
+        return WeightLayout(kernel, summed)
     grouped = kernel.reshape((_groups(op), kernel.shape[0] // _groups(op), *kernel.shape[1:]))
-    return Weight(grouped, tuple(axis + 1 for axis in summed))
+    return WeightLayout(grouped, tuple(axis + 1 for axis in summed))
 
 
 _TRANSPOSED = Operator(

@@ -5,7 +5,7 @@ from math import prod
 from onnxscan.graph.faults import Unknown
 from onnxscan.graph.ir import Operation, Origin, TensorType
 from onnxscan.graph.signature import Signature, repeated, weight
-from onnxscan.ops.entry import Cost, DetailedCost, Kind, Operator, Weight, counted_as, define
+from onnxscan.ops.entry import Cost, DetailedCost, Kind, Operator, WeightLayout, counted_as, define
 from onnxscan.ops.layout import summed_over
 from onnxscan.ops.onnx_shapes import by_onnx
 from onnxscan.ops.positions.flow import Flow
@@ -80,7 +80,7 @@ def _field(op: Operation, flow: Flow, index: int, output: int) -> Flow:
     return flow.relabel(terms[index], result, op.output.shape)
 
 
-def _weight(op: Operation, index: int) -> Weight:
+def _weight(op: Operation, index: int) -> WeightLayout:
     terms, result = labels_of(op)
     return summed_over(op, index, [axis for axis, label in enumerate(terms[index]) if label not in result])
 

@@ -6,7 +6,7 @@ from math import prod
 from onnxscan.graph.ir import Operation
 from onnxscan.graph.signature import Role, Signature, bias, data, optional, other, quantiser, weight
 from onnxscan.graph.weights import WeightsUnavailable
-from onnxscan.ops.entry import MS, Cost, Operator, Weight, counted_as, define
+from onnxscan.ops.entry import MS, Cost, Operator, WeightLayout, counted_as, define
 from onnxscan.ops.families.activation import FLOPS
 from onnxscan.ops.families.norm import SOFTMAX
 from onnxscan.ops.layout import as_stored, unpacked, unpacked_size
@@ -49,7 +49,7 @@ def _unpacked_size(op: Operation, index: int) -> int | None:
     return op.inputs[index].size * 8 // _bits(op, index) if op.roles[index] is Role.WEIGHT else None
 
 
-def _packed_weight(op: Operation, index: int) -> Weight:
+def _packed_weight(op: Operation, index: int) -> WeightLayout:
     """Only whether a weight is zero is kept."""
     packed = stream_of(as_stored(op.inputs[index]))
     is_symmetric = op.attributes.text("quant_type", "int") == "int" and not op.has(f"{_layer(op, index)}_zero_points")
@@ -58,7 +58,7 @@ def _packed_weight(op: Operation, index: int) -> Weight:
     bits = _bits(op, index)
     *outer, width = packed.shape
     values = packed.map(lambda codes, _: unpacked(codes, bits) != 2 ** (bits - 1), (*outer, width * 8 // bits))
-    return Weight(values, summed=(len(outer),))
+    return WeightLayout(values, summed=(len(outer),))
 
 
 _MOE = Operator(

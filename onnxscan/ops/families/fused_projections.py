@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from onnxscan.graph.ir import Operation, TensorType
 from onnxscan.graph.signature import Input, Role, Signature, affine, bias, data, optional, quantiser, weight
-from onnxscan.ops.entry import MS, Cost, Kind, Operator, Weight, counted_as, define
+from onnxscan.ops.entry import MS, Cost, Kind, Operator, WeightLayout, counted_as, define
 from onnxscan.ops.families.activation import fused_activation
 from onnxscan.ops.families.linear import projected
 from onnxscan.ops.families.norm import ROOT_MEAN_SQUARE
@@ -39,7 +39,7 @@ def _unpacked_size(op: Operation, index: int) -> int | None:
     return op.inputs[index].shape[0] * op.attributes.integer("K") if op.roles[index] is Role.WEIGHT else None
 
 
-def _weight(op: Operation, index: int) -> Weight:
+def _weight(op: Operation, index: int) -> WeightLayout:
     return symmetric_codes(op.inputs[index], op.attributes.integer("K"), op.attributes.integer("bits", 4))
 
 

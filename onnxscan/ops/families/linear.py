@@ -9,7 +9,7 @@ from onnxscan.graph.attributes import Attributes
 from onnxscan.graph.faults import Mismatch, Unknown
 from onnxscan.graph.ir import Dims, Operation, Shape, Tensor, TensorType
 from onnxscan.graph.signature import Role, Signature, bias, data, optional, other, quantiser, weight
-from onnxscan.ops.entry import MS, Cost, DetailedCost, Kind, Operator, Weight, counted_as, define
+from onnxscan.ops.entry import MS, Cost, DetailedCost, Kind, Operator, WeightLayout, counted_as, define
 from onnxscan.ops.families.activation import fused_activation
 from onnxscan.ops.families.quantisation import quantisers_of
 from onnxscan.ops.layout import summed_over
@@ -119,7 +119,7 @@ def _field(op: Operation, flow: Flow, index: int, output: int) -> Flow:
     return through_matmul(op, flow, _matrix_axes(op, index), [name for name in ("row", "column") if name in present])
 
 
-def _weight(op: Operation, index: int) -> Weight:
+def _weight(op: Operation, index: int) -> WeightLayout:
     axes = _matrix_axes(op, index)
     return summed_over(op, index, [axes.index("inner") - len(axes)])
 

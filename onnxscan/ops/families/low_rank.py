@@ -2,7 +2,7 @@
 
 from onnxscan.graph.ir import Operation, TensorType
 from onnxscan.graph.signature import Role, Signature, data, quantiser, weight
-from onnxscan.ops.entry import MS, Cost, Kind, Operator, Weight, counted_as, define
+from onnxscan.ops.entry import MS, Cost, Kind, Operator, WeightLayout, counted_as, define
 from onnxscan.ops.families.linear import projected
 from onnxscan.ops.families.packed import through_packed
 from onnxscan.ops.layout import symmetric_codes
@@ -37,7 +37,7 @@ def _unpacked_size(op: Operation, index: int) -> int | None:
     return _size(op, op.signature.inputs[index].name) if op.roles[index] is Role.WEIGHT else None
 
 
-def _weight(op: Operation, index: int) -> Weight:
+def _weight(op: Operation, index: int) -> WeightLayout:
     name = op.signature.inputs[index].name
     bits = op.attributes.integer("bits", 4) if name == "W" else op.attributes.integer("lora_bits", 8)
     return symmetric_codes(op.inputs[index], _matrix(op, name)[1], bits)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from onnxscan.graph.ir import Operation, TensorType
 from onnxscan.graph.signature import Signature, affine, bias, data, optional, other, quantiser, weight
 from onnxscan.graph.weights import WeightsUnavailable
-from onnxscan.ops.entry import MS, OPERATORS, Cost, Kind, Operator, Weight, counted_as, define
+from onnxscan.ops.entry import MS, OPERATORS, Cost, Kind, Operator, WeightLayout, counted_as, define
 from onnxscan.ops.families import norm  # noqa: F401  # Its entry for a layer norm is varied here.
 from onnxscan.ops.families.activation import FLOPS, activation
 from onnxscan.ops.families.heads import Heads, attend, query_field, with_projection
@@ -20,14 +20,14 @@ from onnxscan.ops.streams import stream_of
 _BY_COLUMNS, _BY_ROWS = 0, 1
 
 
-def _in_order(op: Operation, index: int, attribute: str) -> Weight:
+def _in_order(op: Operation, index: int, attribute: str) -> WeightLayout:
     order = op.attributes.integer(attribute)
     if order == _BY_ROWS:
         return inputs_by_outputs(op, index)
     if order != _BY_COLUMNS:
         raise WeightsUnavailable("its codes are in tiles for one kernel")
     *outer, rows, columns = op.inputs[index].shape
-    return Weight(stream_of(op.inputs[index]).reshape((*outer, columns, rows)), summed=(len(outer) + 1,))
+    return WeightLayout(stream_of(op.inputs[index]).reshape((*outer, columns, rows)), summed=(len(outer) + 1,))
 
 
 @counted_as("MACs: output elements × inner size; FLOPs: also 1 per output element for a skip connection")

@@ -7,7 +7,7 @@ import numpy as np
 from onnxscan.graph.ir import Operation, TensorType
 from onnxscan.graph.signature import Role, Signature, bias, data, optional, other, quantiser, weight
 from onnxscan.graph.weights import Array, WeightsUnavailable
-from onnxscan.ops.entry import MS, Cost, Kind, Operator, Weight, counted_as, define
+from onnxscan.ops.entry import MS, Cost, Kind, Operator, WeightLayout, counted_as, define
 from onnxscan.ops.families.linear import matmul_cost, projected, through_matmul
 from onnxscan.ops.layout import as_stored, unpacked
 from onnxscan.ops.positions.flow import Flow
@@ -45,7 +45,7 @@ def _unpacked_size(op: Operation, index: int) -> int | None:
     return min(rows * inner, 8 * op.inputs[index].nbytes // op.attributes.integer("bits", 4))
 
 
-def _n_bits_weight(op: Operation, index: int) -> Weight:
+def _n_bits_weight(op: Operation, index: int) -> WeightLayout:
     packed = stream_of(as_stored(op.input("B")))
     rows, inner = _matrix(op)
     block, bits = op.attributes.integer("block_size"), op.attributes.integer("bits", 4)
@@ -65,10 +65,12 @@ def _n_bits_weight(op: Operation, index: int) -> Weight:
         weights: Array = (unpacked(codes, bits).reshape(len(codes), blocks, block) - zeros[place]) * scales[place]
         return weights.reshape(len(codes), -1)[:, :inner]
 
-    return Weight(packed.reshape((rows, blocks * block * bits // 8)).along(0).map(slab, (rows, inner)), summed=(1,))
+    return WeightLayout(
+        packed.reshape((rows, blocks * block * bits // 8)).along(0).map(slab, (rows, inner)), summed=(1,)
+    )
 
 
-def _bitsandbytes_weight(op: Operation, index: int) -> Weight:
+def _bitsandbytes_weight(op: Operation, index: int) -> WeightLayout:
     """Only whether a weight is zero is kept: code 7 in NF4, and 0 or 8 in FP4. The high bits come first."""
     packed = stream_of(as_stored(op.input("B")))
     rows, inner = _matrix(op)
@@ -80,7 +82,7 @@ def _bitsandbytes_weight(op: Operation, index: int) -> Weight:
         weights: Array = ~np.isin(codes, zero_codes) * scales[np.arange(2 * place.start, 2 * place.stop) // block]
         return weights[: rows * inner - 2 * place.start]
 
-    return Weight(packed.map(slab, (rows * inner,)).reshape((rows, inner)), summed=(1,))
+    return WeightLayout(packed.map(slab, (rows * inner,)).reshape((rows, inner)), summed=(1,))
 
 
 _N_BITS = Operator(

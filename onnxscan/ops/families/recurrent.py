@@ -7,7 +7,7 @@ from onnx import TensorProto
 
 from onnxscan.graph.ir import Operation, TensorType
 from onnxscan.graph.signature import Role, Signature, affine, bias, data, optional, other, quantiser, weight
-from onnxscan.ops.entry import MS, Cost, CostRule, DetailedCost, Kind, Operator, Weight, counted_as, define
+from onnxscan.ops.entry import MS, Cost, CostRule, DetailedCost, Kind, Operator, WeightLayout, counted_as, define
 from onnxscan.ops.layout import summed_over
 from onnxscan.ops.onnx_shapes import by_onnx
 from onnxscan.ops.positions.flow import Flow
@@ -78,7 +78,7 @@ def _quantised_shape(op: Operation) -> list[TensorType]:
     return [TensorType(TensorProto.FLOAT, dims) for dims in ((steps, *state), state, state)]
 
 
-def _quantised_weight(op: Operation, index: int) -> Weight:
+def _quantised_weight(op: Operation, index: int) -> WeightLayout:
     """It has a scale for each direction, or for each direction and output."""
     per_direction = len(op.input(f"{op.signature.inputs[index].name}_scale").shape) == 1
     return summed_over(op, index, [-2], scaled_along=0 if per_direction else None)

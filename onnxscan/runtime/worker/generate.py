@@ -9,7 +9,7 @@ import onnxruntime as ort
 
 from onnxscan.runtime.ports import IN_PLACE, CacheKind, Content, Port, Position
 from onnxscan.runtime.provider import Context, Provider
-from onnxscan.runtime.tasks import Generated, Generation, Stage
+from onnxscan.runtime.tasks import Generated, GenerationJob, StageJob
 from onnxscan.runtime.worker import session
 from onnxscan.runtime.worker.measure import meter_for
 
@@ -19,7 +19,7 @@ _MOST_SECONDS = 60.0
 
 
 class _Stage:
-    def __init__(self, provider: Provider, described: Stage, logits: str = "logits") -> None:
+    def __init__(self, provider: Provider, described: StageJob, logits: str = "logits") -> None:
         chosen = session.options()
         chosen.enable_mem_pattern = False  # Real requests seldom repeat a shape, as these do.
         self.running = session.start({"model": described["model"]}, provider, chosen)
@@ -31,7 +31,7 @@ class _Stage:
 class _Loop:
     """One request. The caches stay on the device, and the logits come to the CPU."""
 
-    def __init__(self, provider: Provider, job: Generation, later: _Stage, start: Position) -> None:
+    def __init__(self, provider: Provider, job: GenerationJob, later: _Stage, start: Position) -> None:
         self.device = provider.device
         self.random, self.vocabulary = np.random.default_rng(0), job["vocabulary"]
         self.prompt = job["prompt"]
@@ -97,7 +97,7 @@ class _Loop:
         return port.value_at(at)
 
 
-def generate(job: Generation, context: Context) -> Generated:
+def generate(job: GenerationJob, context: Context) -> Generated:
     provider = context.provider
     meter = meter_for(provider)
     encoder = _Stage(provider, job["encoder"]) if job["encoder"] else None

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from onnxscan.runtime.provider import CPU, Context, Provider
-from onnxscan.runtime.tasks import ArenaUse, NodeProfile, RepeatedRun, Run, Timed, Totals
+from onnxscan.runtime.tasks import ArenaUse, NodeProfile, RepeatedRun, Run, SessionTotals, Timed
 from onnxscan.runtime.worker import session
 from onnxscan.runtime.worker.cuda import device_uuid
 from onnxscan.runtime.worker.meters import GpuMemoryMeter, HostMemoryMeter, processor_name
@@ -28,7 +28,7 @@ def meter_for(provider: Provider) -> HostMemoryMeter | GpuMemoryMeter:
     return HostMemoryMeter() if provider.gpu is None else GpuMemoryMeter(device_uuid(provider.gpu))
 
 
-def totals(job: Run, context: Context) -> Totals:
+def totals(job: Run, context: Context) -> SessionTotals:
     """With default options, as a user would run the model."""
     running, feeds, found = timed(job, context, lambda: session.start(job, context.provider, session.options()))
     provider = context.provider

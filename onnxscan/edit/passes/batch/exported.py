@@ -6,8 +6,8 @@ import numpy as np
 
 from onnxscan.edit.editor import Scope, Step
 from onnxscan.edit.faults import CannotRewrite
-from onnxscan.edit.nodes import Nodes
-from onnxscan.edit.passes.batch.layout import Layout
+from onnxscan.edit.nodes import OpsetBuilder
+from onnxscan.edit.passes.batch.layout import BatchLayout
 from onnxscan.graph.faults import NO_RESULT
 from onnxscan.graph.ir import Operation, Shape, Tensor
 from onnxscan.graph.signature import Role
@@ -20,7 +20,7 @@ _LONGEST_SHAPE = 64
 
 
 class ShapeArithmetic:
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: BatchLayout) -> None:
         self._layout = layout
         self._following: dict[Tensor, list[Array]] = {}
         """The tensors that change with the batch, each with its values at the probes."""
@@ -68,7 +68,7 @@ class ShapeArithmetic:
 
     def _rebuilt(self, step: Step, tensor: Tensor) -> str:
         layout, op = self._layout, tensor.producer
-        build = Nodes(layout.editor, step, step.before)
+        build = OpsetBuilder(layout.editor, step, step.before)
         if (fixed := layout.shapes.fixed_value(tensor)) is not None:
             return build.constant(fixed, fixed.dtype.type)
         if op is None or op.node.bodies:

@@ -9,7 +9,7 @@ from onnx import TensorProto
 
 from onnxscan.edit.editor import Editor, Step
 from onnxscan.edit.faults import CannotRewrite
-from onnxscan.edit.nodes import Nodes, Size
+from onnxscan.edit.nodes import OpsetBuilder, Size
 from onnxscan.edit.shapes import Shapes
 from onnxscan.graph.ir import Operation, Shape, Tensor
 
@@ -33,7 +33,7 @@ class Seat(NamedTuple):
         return prod(shape[: self.axis]) * self.outer
 
 
-class Layout:
+class BatchLayout:
     def __init__(self, editor: Editor, shapes: Shapes, batch: Batch) -> None:
         self.editor, self.shapes, self.batch = editor, shapes, batch
         self.seats = {x: Seat(batch.axes[x.name]) for x in shapes.graph.inputs if x.name in batch.axes}
@@ -42,7 +42,7 @@ class Layout:
     def count(self) -> str:
         """The name of the batch size of a run."""
         main, (name, axis) = self.editor.main, next(iter(self.batch.axes.items()))
-        return Nodes(self.editor, main.steps[0], main.first).size_of(name, axis)
+        return OpsetBuilder(self.editor, main.steps[0], main.first).size_of(name, axis)
 
     def has_its_own_axis(self, tensor: Tensor) -> bool:
         return tensor.shape[self.seats[tensor].axis] == self.batch.size
@@ -52,7 +52,7 @@ class Layout:
         axis, shape = self.seats[tensor].axis, tensor.shape
         return (*shape[:axis], shape[axis] // self.batch.size * count, *shape[axis + 1 :])
 
-    def sizes_of_one(self, build: Nodes, tensor: Tensor, value: str | None = None) -> list[Size]:
+    def sizes_of_one(self, build: OpsetBuilder, tensor: Tensor, value: str | None = None) -> list[Size]:
         """Its shape for a single sample. `value` is its name, if that has changed."""
         axis, fixed = self.seats[tensor].axis, self.shapes.fixed_dims(tensor)
         sizes = build.sizes_of(value or tensor.name, fixed)
@@ -66,10 +66,10 @@ class Layout:
 class Seating:
     """Brings the inputs of one node to the seats that it needs them in."""
 
-    def __init__(self, layout: Layout, step: Step, op: Operation, after: bool = False) -> None:
+    def __init__(self, layout: BatchLayout, step: Step, op: Operation, after: bool = False) -> None:
         """The new nodes come before the node, or `after` it."""
         self.layout, self.step, self.op = layout, step, op
-        self.build = Nodes(layout.editor, step, step.after if after else step.before)
+        self.build = OpsetBuilder(layout.editor, step, step.after if after else step.before)
 
     def note(self, description: str) -> None:
         self.layout.editor.note("open_batch", description, self.step)

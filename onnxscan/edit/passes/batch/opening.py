@@ -6,7 +6,7 @@ from onnxscan.edit.editor import Editor, Step
 from onnxscan.edit.faults import CannotRewrite
 from onnxscan.edit.passes.batch.exported import ShapeArithmetic
 from onnxscan.edit.passes.batch.indexing import index_each_sample, points_at_the_samples
-from onnxscan.edit.passes.batch.layout import Batch, Layout, Seat, Seating
+from onnxscan.edit.passes.batch.layout import Batch, BatchLayout, Seat, Seating
 from onnxscan.edit.passes.batch.reshaping import flatten, reshape
 from onnxscan.edit.passes.batch.side_by_side import side_by_side
 from onnxscan.edit.passes.orphans import drop_orphans
@@ -19,7 +19,7 @@ from onnxscan.ops.entry import entry_of
 
 def open_batch(editor: Editor, shapes: Shapes, batch: Batch) -> None:
     """The shapes are those at the exported batch, and the model has no local functions. Raises CannotRewrite."""
-    opening, steps = _Opening(Layout(editor, shapes, batch)), editor.steps()
+    opening, steps = _Opening(BatchLayout(editor, shapes, batch)), editor.steps()
     editor.note("open_batch", f"The inputs and outputs take any size of {batch.name}, in place of {batch.size}.")
     opening.refuse_control_flow()
     for op in [each for each in shapes.graph.ops if each.node in steps and not each.node.stored]:
@@ -33,7 +33,7 @@ def open_batch(editor: Editor, shapes: Shapes, batch: Batch) -> None:
 
 
 class _Opening:
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: BatchLayout) -> None:
         self._layout, self._arithmetic = layout, ShapeArithmetic(layout)
         self._outputs = dict(zip(layout.editor.model.body.outputs, layout.shapes.graph.outputs, strict=True))
         self._unseated_by: dict[Tensor, Operation] = {}

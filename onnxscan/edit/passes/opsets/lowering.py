@@ -7,7 +7,7 @@ from onnx import NodeProto, TensorProto, defs, helper
 
 from onnxscan.edit.editor import Editor, Step
 from onnxscan.edit.faults import CannotRewrite
-from onnxscan.edit.nodes import Nodes
+from onnxscan.edit.nodes import OpsetBuilder
 from onnxscan.edit.passes.opsets.older_forms import OLDER_FORMS, Lowered, NoOlderForm
 from onnxscan.edit.passes.opsets.writing_out import write_out
 from onnxscan.edit.passes.orphans import drop_orphans
@@ -89,7 +89,7 @@ def _write_out_what_is_lacking(editor: Editor, shapes: Shapes, opsets: Mapping[s
 
 def _take_older_form(editor: Editor, step: Step, op: Operation, shapes: Shapes, opset: int) -> None:
     before = step.proto.SerializeToString()
-    node = Lowered(editor, step, op, shapes, Nodes(editor, step, step.before, opset))
+    node = Lowered(editor, step, op, shapes, OpsetBuilder(editor, step, step.before, opset))
     try:
         for version in range(op.node.opset, opset, -1):
             if (op.key, version) in OLDER_FORMS and step.proto.op_type == op.node.op_type:

@@ -7,7 +7,7 @@ import numpy as np
 from onnx import AttributeProto, helper
 
 from onnxscan.edit.editor import Editor, Step
-from onnxscan.edit.nodes import TO_THE_END, Nodes, Size
+from onnxscan.edit.nodes import TO_THE_END, OpsetBuilder, Size
 from onnxscan.edit.protos import drop_attributes, set_attribute, set_input
 from onnxscan.edit.shapes import Shapes
 from onnxscan.graph import dtypes
@@ -26,7 +26,7 @@ class Lowered(NamedTuple):
     step: Step
     op: Operation
     shapes: Shapes
-    build: Nodes
+    build: OpsetBuilder
     """Adds nodes of the older opset before it."""
 
     @property

@@ -6,7 +6,7 @@ from onnx import ModelProto, NodeProto, helper, version_converter
 
 from onnxscan.edit.editor import Editor, Step
 from onnxscan.edit.faults import CannotRewrite
-from onnxscan.edit.nodes import Nodes
+from onnxscan.edit.nodes import OpsetBuilder
 from onnxscan.edit.passes.opsets.lowering import set_opsets
 from onnxscan.edit.passes.orphans import drop_orphans
 from onnxscan.edit.passes.preparing import inline_functions
@@ -43,7 +43,7 @@ def _convert(editor: Editor, step: Step, op: Operation, shapes: Shapes, opset: i
             set_attribute(node, "nearest_mode", "floor")
     if [_essence(node) for node in graph.node] == [_essence(step.proto)]:
         return
-    build = Nodes(editor, step, [])
+    build = OpsetBuilder(editor, step, [])
     names = {"": "", **{name: name for name in step.proto.input}}
     names |= {tensor.name: build("Constant", value=tensor) for tensor in graph.initializer}
     for node in graph.node:

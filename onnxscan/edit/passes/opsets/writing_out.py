@@ -6,7 +6,7 @@ from typing import Any
 from onnx import GraphProto, NodeProto, TensorProto, helper
 
 from onnxscan.edit.editor import Editor, Step
-from onnxscan.edit.nodes import Nodes
+from onnxscan.edit.nodes import OpsetBuilder
 from onnxscan.edit.weights import NARROW_TYPES
 from onnxscan.graph.ir import Operation
 from onnxscan.graph.model import Body, Node
@@ -16,7 +16,7 @@ from onnxscan.ops.shapes import axis_in
 
 def write_out(editor: Editor, step: Step, op: Operation) -> bool:
     """False if there is no way. Raises what NO_RESULT lists if too little is known of the op's inputs."""
-    build = Nodes(editor, step, [])
+    build = OpsetBuilder(editor, step, [])
     if op.key in _FORMULAS:
         results = _FORMULAS[op.key](build, op, *step.proto.input)
     elif nodes := function_nodes(op, op.node.opset):
@@ -29,7 +29,7 @@ def write_out(editor: Editor, step: Step, op: Operation) -> bool:
     return True
 
 
-def _copies(nodes: Iterable[Node], names: dict[str, str], build: Nodes) -> list[NodeProto]:
+def _copies(nodes: Iterable[Node], names: dict[str, str], build: OpsetBuilder) -> list[NodeProto]:
     """`names` gains a new one for each value that they make."""
     copies = []
     for node in nodes:
@@ -46,7 +46,7 @@ def _copies(nodes: Iterable[Node], names: dict[str, str], build: Nodes) -> list[
     return copies
 
 
-def _copy_of(body: Body, names: dict[str, str], build: Nodes) -> GraphProto:
+def _copy_of(body: Body, names: dict[str, str], build: OpsetBuilder) -> GraphProto:
     names.update({name: build.new_name("input") for name in body.inputs})
     nodes = _copies(body.nodes, names, build)
     inputs, outputs = (
@@ -61,7 +61,7 @@ def _stash_type(op: Operation) -> int:
     return TensorProto.FLOAT if op.inputs[0].dtype in NARROW_TYPES else op.inputs[0].dtype
 
 
-def _layer_norm(build: Nodes, op: Operation, x: str, scale: str, bias: str = "") -> list[str]:
+def _layer_norm(build: OpsetBuilder, op: Operation, x: str, scale: str, bias: str = "") -> list[str]:
     """In the form that runtimes fuse again. ONNX's own body loses the variance of values with a large mean."""
     dtype, stash, axis = op.inputs[0].dtype, _stash_type(op), op.attributes.integer("axis", -1)
     axes = list(range(axis if axis < 0 else axis - len(op.inputs[0].dims), 0))
@@ -77,7 +77,7 @@ def _layer_norm(build: Nodes, op: Operation, x: str, scale: str, bias: str = "")
     return [build("Add", scaled, bias) if bias else scaled, *statistics]
 
 
-def _group_norm(build: Nodes, op: Operation, x: str, scale: str, bias: str) -> list[str]:
+def _group_norm(build: OpsetBuilder, op: Operation, x: str, scale: str, bias: str) -> list[str]:
     """As an instance norm of the groups. Before opset 21, the scale and the bias have a value for each group."""
     dtype, stash, groups = op.inputs[0].dtype, _stash_type(op), op.attributes.integer("num_groups")
     ones, zeros = (
@@ -94,7 +94,7 @@ def _group_norm(build: Nodes, op: Operation, x: str, scale: str, bias: str) -> l
     return [build("Add", scaled, build.unsqueeze(bias, list(space)))]
 
 
-def _triangle(build: Nodes, op: Operation, x: str, diagonal: str = "") -> list[str]:
+def _triangle(build: OpsetBuilder, op: Operation, x: str, diagonal: str = "") -> list[str]:
     """It selects, since a product would turn an infinity into NaN. onnxruntime's Where takes few types."""
     rank, dtype = len(op.inputs[0].dims), op.inputs[0].dtype
     rows, columns = (build.counting_to(build.size_of(x, axis_in(axis, rank))) for axis in (-2, -1))

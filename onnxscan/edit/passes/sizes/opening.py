@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from onnxscan.edit.editor import Editor, Step
 from onnxscan.edit.faults import CannotRewrite
-from onnxscan.edit.nodes import Nodes, Size
+from onnxscan.edit.nodes import OpsetBuilder, Size
 from onnxscan.edit.passes.orphans import drop_orphans
 from onnxscan.edit.passes.sizes.following import Follower, Formula
 from onnxscan.graph.faults import NO_RESULT
@@ -76,7 +76,7 @@ def _picks_late(gather: Operation, length: int) -> bool:
 
 def _rewrite(editor: Editor, step: Step, op: Operation, formulas: list[Formula]) -> None:
     """Sizes that the node already computes stay computed."""
-    build, place = Nodes(editor, step, step.before), 3 if op.key == "Resize" else 1
+    build, place = OpsetBuilder(editor, step, step.before), 3 if op.key == "Resize" else 1
     sizes: list[Size] = []
     for number, formula in enumerate(formulas):
         if formula.axes:
