@@ -1,29 +1,56 @@
 """A model at chosen sizes and values. Every command opens its model here."""
 
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from onnxscan.analyses.prepared import Evaluation, PreparedModel
 from onnxscan.errors import ModelError
+from onnxscan.graph.model import Model
 from onnxscan.graph.opening import open_model
 from onnxscan.graph.weights import Array
 from onnxscan.runtime.samples import match_inputs, read_arrays, shapes_for
-from onnxscan.support.arguments import Request, Sample, Source
+from onnxscan.support.arguments import Export, InputShapes, Request, Sample, SourceOrModule
+from onnxscan.support.torch_modules import is_torch_module
 
 if TYPE_CHECKING:
     from onnxscan.runtime.runner import Runner
 
 
+_NO_EXAMPLE = Export()
+
+
 @contextmanager
-def opened(source: Source, *, needs_weights: bool = False, must_run: bool = False) -> Iterator[PreparedModel]:
+def opened(
+    source: SourceOrModule, *, needs_weights: bool = False, must_run: bool = False, export: Export = _NO_EXAMPLE
+) -> Iterator[PreparedModel]:
     """Raises ModelError if a file changes during the block, or if the model `must_run` and its weights are missing."""
-    model = open_model(source, needs_weights=needs_weights or must_run)
-    if must_run and (reason := model.why_weights_are_missing):
-        raise ModelError(f"{model.path or 'the ModelProto'} cannot run without its weights: {reason}")
-    with model.files.unchanged():
-        yield PreparedModel(model)
+    with _exported(source, export) if is_torch_module(source) else nullcontext() as model:
+        model = model or open_model(source, needs_weights=needs_weights or must_run)
+        if must_run and (reason := model.why_weights_are_missing):
+            raise ModelError(f"{model.path or 'the ModelProto'} cannot run without its weights: {reason}")
+        with model.files.unchanged():
+            yield PreparedModel(model)
+
+
+@contextmanager
+def _exported(module: object, how: Export) -> Iterator[Model]:
+    """The file has the name of the module's class, which results then show."""
+    from onnxscan.live.export import export  # It imports torch.
+
+    with tempfile.TemporaryDirectory(prefix="onnxscan-") as folder:
+        path = Path(folder, type(module).__name__)
+        is_traced = export(module, how, path)
+        yield replace(open_model(path), is_traced=is_traced)
+
+
+def shapes_given(source: object, inputs: InputShapes | None) -> InputShapes | None:
+    """With a module, `inputs` is its example, whose shapes the export has."""
+    return None if is_torch_module(source) else inputs
 
 
 class Case:

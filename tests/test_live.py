@@ -93,3 +93,50 @@ def test_rows_add_up_where_a_parent_uses_its_childs_weights_and_other_objects_ar
     ]
     assert (sum(node.params for node in report.nodes), net._forward_hooks) == (80, {})
     assert "Not trained" in capsys.readouterr().out
+
+
+def small_net():
+    return nn.Sequential(
+        nn.Conv2d(3, 4, 3, padding=1), nn.ReLU(), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(4, 2)
+    )
+
+
+def macs_of_the_small_net(batch, side):
+    return batch * (side * side * 27 * 4 + 4 * 2)
+
+
+def test_a_sweep_opens_the_dimensions_that_it_names():
+    result = onnxscan.sweep(small_net(), (1, 3, 8, 8), {"batch": [1, 3], "height,width": [8, 20]})
+    assert result.model == "Sequential"
+    assert [row.totals.macs for row in result.rows] == [macs_of_the_small_net(n, s) for n in (1, 3) for s in (8, 20)]
+    with pytest.raises(onnxscan.UsageError, match="Its dimensions are called batch"):
+        onnxscan.sweep(small_net(), (1, 3, 8, 8), {"n": [1, 2]})
+
+
+def test_a_traced_module_has_open_dimensions_too():
+    class Branching(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.net = small_net()
+
+        def forward(self, image):
+            return self.net(image) if image.sum() >= 0 else image
+
+    result = onnxscan.sweep(Branching(), (1, 3, 8, 8), {"height,width": [8, 20]})
+    assert [row.totals.macs for row in result.rows] == [macs_of_the_small_net(1, side) for side in (8, 20)]
+    assert "traced" in codes(result)
+
+
+def test_fit_check_and_precision_take_a_module():
+    net, example = small_net(), torch.full((1, 3, 8, 8), 1e6)
+    largest = onnxscan.fit(net, "batch", example, target="t4").dims["batch"]
+    assert 1000 < largest < 16e9 / (4 * 7 * 64), "the input and the first map alone take that"
+    assert onnxscan.check(net, example, dims={"batch": 2}).ran[0] == {"batch": 2}
+    result = onnxscan.precision(net, example)
+    assert (result.samples, result.safe) == (1, False), "the example's values pass the largest float16"
+
+
+def test_a_meter_counts_a_module_at_other_sizes_than_its_example():
+    meter = onnxscan.FlopMeter(small_net(), (1, 3, 8, 8))
+    meter.add((5, 3, 12, 12))
+    assert meter.totals.macs == macs_of_the_small_net(5, 12)

@@ -131,10 +131,10 @@ def liveness(graph: Graph, lifetimes: Lifetimes) -> Liveness:
     return Liveness(live, workspaces, max(lifetimes.working, key=live.__getitem__, default=None), uncertain)
 
 
-def alive_at(place: int, graph: Graph, lifetimes: Lifetimes) -> list[tuple[Tensor, int]]:
-    """The buffers and their bytes, each by the tensor that first held it, the largest first."""
+def alive_at(place: int, graph: Graph, lifetimes: Lifetimes) -> list[tuple[Tensor, int | None]]:
+    """Gives each buffer by the tensor that first held it, with its bytes. The largest comes first."""
     tensors = [buffer.tensor_in(graph) for buffer in lifetimes.buffers if buffer.born <= place <= buffer.dies]
-    return sorted([(tensor, _size(tensor) or 0) for tensor in tensors], key=lambda pair: -pair[1])
+    return sorted([(tensor, _size(tensor)) for tensor in tensors], key=lambda pair: -(pair[1] or 0))
 
 
 def _size(tensor: Tensor) -> int | None:

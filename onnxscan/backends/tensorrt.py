@@ -7,8 +7,9 @@ from onnxscan.backends import constants
 from onnxscan.backends.compiled import CompiledOnGpu
 from onnxscan.backends.kernels.chains import Chain, fuse_chains
 from onnxscan.backends.kernels.fused_graph import SIBLING_MATMULS, FusedGraph, Kernel
+from onnxscan.backends.onnxruntime.cuda import WithoutFallback
 from onnxscan.backends.onnxruntime.fusions import FUNCTIONS
-from onnxscan.backends.pricing.gpu import TensorRtRoofline
+from onnxscan.backends.pricing.gpu import SmallBatchRoofline
 from onnxscan.backends.pricing.interface import Pricing
 from onnxscan.graph.ir import Graph
 from onnxscan.ops.entry import Kind
@@ -47,13 +48,13 @@ class TensorRt(CompiledOnGpu):
         return fused
 
     def pricing(self) -> Pricing:
-        return TensorRtRoofline(self.target, constants.LAUNCH_TIMES.kernel, constants.TENSORRT_ERROR)
+        return SmallBatchRoofline(self.target, constants.LAUNCH_TIMES.kernel, constants.TENSORRT_ERROR)
 
     def notes(self) -> Iterator[str]:
-        yield "The memory is onnxruntime's. Whether TensorRT takes the model is unknown, as check does not judge it."
+        yield "Not tried in TensorRT, and the memory is onnxruntime's. See docs/predictions.md."
         if 0 < (self.target.compute_capability or 0) < _OLDEST_CAPABILITY:
             yield f"TensorRT 10.5 and later do not run on {self.target.name}, so this needs an older release."
-        yield from super().notes()
+        yield from (note for note in super().notes() if note != WithoutFallback.caveat)
 
 
 def _merge_siblings(fused: FusedGraph) -> None:

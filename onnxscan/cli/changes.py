@@ -122,7 +122,7 @@ def diff(**chosen: Any) -> Answer:
 @click.option("--no-cache", is_flag=True, help="Scan every model again, and keep nothing.")
 @click.option("--sort", default="path", metavar="KEY", help="path, status, or a figure such as macs (largest first).")
 @click.option("--strict", is_flag=True, help="Also fail on warnings, as on a model that is partly counted.")
-@runs("html")
+@runs("latex", "html")
 @_remarks_on_stderr()
 def audit(cache: Path | None, no_cache: bool, sort: str, **chosen: Any) -> Answer:
     """Give a row for each model in these files, folders and globs.
@@ -133,7 +133,7 @@ def audit(cache: Path | None, no_cache: bool, sort: str, **chosen: Any) -> Answe
         raise UsageError(f"--sort takes one of {', '.join(SORT_KEYS)}, not {sort}")
     result = in_order(onnxscan.audit(cache=not no_cache and (cache or True), **chosen).result, sort.lower())
     first = [f"{verdict(result)} The gravest is {name}: {x.code}." for name, x in findings_of(result, failing=True)]
-    return Answer(result, AUDIT_FORMATS._replace(own={"html": _zoo_page}), next(iter(first), None))
+    return Answer(result, AUDIT_FORMATS._replace(own={**AUDIT_FORMATS.own, "html": _zoo_page}), next(iter(first), None))
 
 
 def _zoo_page(result: Audit, width: int | None) -> str:

@@ -22,14 +22,14 @@ from onnxscan.report.sweep import Sweep
 @options.convention()
 @options.target()
 @click.option("--strict", is_flag=True, help="Exit 1 if a size does not fit, or anything is uncounted.")
-@runs("html")
+@runs("latex", "html")
 def sweep(strict: bool, **chosen: Any) -> Answer:
     """Show what MODEL costs at several sizes, which sizes it takes, and exact formulas of its costs."""
     result, failure = onnxscan.sweep(**chosen), None
     if strict and (bad := [row for row in result.rows if not row.complete]):
         sizes = ", ".join(f"{name}={size}" for name, size in bad[0].dims.items())
         failure = f"--strict: {len(bad)} rows do not fit or are uncounted, starting with {sizes}"
-    return Answer(result, SWEEP_FORMATS._replace(own={"html": _page}), failure)
+    return Answer(result, SWEEP_FORMATS._replace(own={**SWEEP_FORMATS.own, "html": _page}), failure)
 
 
 def _page(result: Sweep, width: int | None) -> str:

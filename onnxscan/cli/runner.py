@@ -19,7 +19,7 @@ from onnxscan.support.outputs import reserving
 
 _OF_ALL = "table", "json", "csv", "markdown"
 _EXTENSIONS = {".txt": "table", ".json": "json", ".csv": "csv", ".md": "markdown", ".markdown": "markdown"}
-_EXTENSIONS |= {".html": "html", ".htm": "html"}
+_EXTENSIONS |= {".html": "html", ".htm": "html", ".tex": "latex"}
 
 
 class Answer(NamedTuple):

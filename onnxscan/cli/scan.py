@@ -30,7 +30,7 @@ from onnxscan.report import Report
 @options.device()
 @options.provider_options()
 @click.option("--strict", is_flag=True, help="Exit 1 if anything is uncounted, or a size is past a table's limit.")
-@runs("html", "netron", "model-explorer")
+@runs("latex", "html", "netron", "model-explorer")
 def scan(model: Path, strict: bool, **chosen: Any) -> Answer:
     """Show the layers of MODEL and what each costs."""
     view = View(*(chosen.pop(name) for name in ("by", "max_depth", "sort", "top")))

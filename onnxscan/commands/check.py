@@ -5,10 +5,11 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from onnxscan.backends.onnxruntime.releases.installed import release_named
 from onnxscan.backends.onnxruntime.releases.table import newest, releases
-from onnxscan.case import Case, opened
+from onnxscan.case import Case, opened, shapes_given
 from onnxscan.checks import findings_in
 from onnxscan.checks.context import CheckContext, needs_met_by
 from onnxscan.checks.weights import FROM_THE_WEIGHTS
@@ -22,15 +23,24 @@ from onnxscan.predict.options import prediction_options
 from onnxscan.predict.predictor import Predictor
 from onnxscan.report.check import Check, Tried
 from onnxscan.runtime.device import Device
-from onnxscan.support.arguments import InputShapes, InputValues, Request, Sample, Source, TargetName, public
+from onnxscan.support.arguments import (
+    Export,
+    InputShapes,
+    InputValues,
+    Request,
+    Sample,
+    SourceOrModule,
+    TargetName,
+    public,
+)
 
 _UNCHECKED = "not_checked", "not_run", "weights_missing", "weights_not_read"
 
 
 @public
 def check(
-    model: Source,
-    inputs: InputShapes | None = None,
+    model: SourceOrModule,
+    inputs: InputShapes | Any = None,
     dims: Mapping[str, int] | None = None,
     *,
     values: InputValues | None = None,
@@ -57,8 +67,9 @@ def check(
     gate = gate_of(fail_on, ignore, fails_on_warnings=True)
     gate.check_can_fire([Topic.MODEL], needs_met_by(prediction, run))
     device = Device(timeout=timeout, threads=threads)
-    with opened(model, needs_weights=not gate.fail_on.isdisjoint(FROM_THE_WEIGHTS)) as prepared:
-        case = Case(prepared, Request(inputs, dims, values), sample)
+    export = Export(inputs, list(dims or ()), is_for_deployment=True)
+    with opened(model, needs_weights=not gate.fail_on.isdisjoint(FROM_THE_WEIGHTS), export=export) as prepared:
+        case = Case(prepared, Request(shapes_given(model, inputs), dims, values), sample)
         graph, costs = case.graph, case.evaluation.costs
         predicted = Predictor(prediction).predict(graph, costs).whole if prediction else None
         is_unfetched = has_weights_on_the_hub(model, case.model)
@@ -68,6 +79,7 @@ def check(
         findings = findings_in(context)
     by_release = {each.name: context.evidence.loading(each) for each in (*releases().values(), release)}
     notes = [finding.message for finding in findings if finding.code in _UNCHECKED]
+    notes += [note.message for note in graph.diagnostics if note.code == "traced"]
     if release.is_newer_than_the_tables:
         notes.append(f"onnxruntime {release.name} is newer than onnxscan's tables, and is judged as {newest().name}.")
     plan, trial = context.plan, context.trial
@@ -86,7 +98,7 @@ def check(
         ran=tuple(trial.ran) if trial else (),
         notes=tuple(notes),
     )
-    if any(finding.cure for finding in findings) and case.model.path:
+    if any(finding.cure for finding in findings) and isinstance(model, str | os.PathLike):
         options = {"--runtime": runtime, "--target": target, "--ignore": ",".join(sorted(gate.ignore))}
         result = replace(result, fix_command=_fix_command(str(model), case, sample, options))
     return result.judged(findings, gate)

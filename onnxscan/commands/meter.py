@@ -3,6 +3,7 @@
 import threading
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,12 +11,16 @@ import numpy as np
 
 from onnxscan.analyses.cost import NodeCost, check_convention
 from onnxscan.analyses.modules.tree import Module
+from onnxscan.analyses.prepared import PreparedModel
 from onnxscan.analyses.sparsity.survey import survey
 from onnxscan.case import Case, opened
-from onnxscan.errors import UsageError
+from onnxscan.errors import ModelError, UsageError
 from onnxscan.infer.given import as_numbers, deciding_inputs
 from onnxscan.infer.inputs import by_name
-from onnxscan.support.arguments import InputShapes, InputValues, Request, Source
+from onnxscan.support.arguments import Export, InputShapes, InputValues, Request, SourceOrModule
+from onnxscan.support.torch_modules import is_torch_module
+
+_DIMENSIONS = "batch", "depth", "height", "width", "sequence"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,17 +46,20 @@ class FlopMeter:
     Tell it each pass with `add`, or let `wrap` watch an onnxruntime session. Set `enabled` to switch it off and on.
     """
 
-    def __init__(self, model: Source, *, convention: str = "standard") -> None:
+    def __init__(self, model: SourceOrModule, inputs: Any = None, *, convention: str = "standard") -> None:
+        """A live module needs `inputs`, which are its example."""
         self.enabled = True
+        self._example = inputs
         self._convention = check_convention(convention)
         self._lock = threading.RLock()
         self._pending: Counter[Hashable] = Counter()
         self.reset()
         self.load_weights(model)
 
-    def load_weights(self, checkpoint: Source) -> None:
+    def load_weights(self, checkpoint: SourceOrModule) -> None:
         """Count later passes with this export of the model. It is read at once, so the file may then be replaced."""
-        with opened(checkpoint, needs_weights=True) as prepared:
+        with ExitStack() as stack:
+            prepared = _open_at_most_sizes(checkpoint, self._example, stack)
             as_exported = Case(prepared, Request()).evaluation
             zeros = survey(as_exported.graph, as_exported.structure.owned_weights)
         with self._lock:
@@ -162,6 +170,14 @@ class FlopMeter:
                 for path, tally in self._known[key].modules.items():
                     self._sums[path] = _sum([self._sums.get(path, Tally()), _sum([tally], passes)])
             self._pending.clear()
+
+
+def _open_at_most_sizes(source: SourceOrModule, example: Any, stack: ExitStack) -> PreparedModel:
+    """A module is exported with every dimension open, or if it does not take that, with only the batch."""
+    if is_torch_module(source):
+        with suppress(ModelError):
+            return stack.enter_context(opened(source, export=Export(example, _DIMENSIONS)))
+    return stack.enter_context(opened(source, needs_weights=True, export=Export(example, ["batch"])))
 
 
 def _tally(dense: NodeCost, sparse: NodeCost | None) -> Tally:

@@ -2,27 +2,35 @@
 
 import sys
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from onnxscan.case import Case, opened
+from onnxscan.case import Case, opened, shapes_given
+from onnxscan.commands.live import as_of_the_module
 from onnxscan.render.listing import check_view
 from onnxscan.render.rows import View
 from onnxscan.render.table import render_table
 from onnxscan.render.text import terminal_width
 from onnxscan.report import Report
 from onnxscan.runtime.device import Device
-from onnxscan.scanning.pipeline import Options, ScanResult, analyse, asked_for, asked_to_predict
-from onnxscan.support.arguments import Extent, InputShapes, InputValues, Request, Sample, Source, TargetName, public
+from onnxscan.scanning.pipeline import Options, analyse, asked_for, asked_to_predict
+from onnxscan.support.arguments import (
+    Export,
+    Extent,
+    InputShapes,
+    InputValues,
+    Request,
+    Sample,
+    SourceOrModule,
+    TargetName,
+    public,
+)
 from onnxscan.support.torch_modules import is_torch_module
 from onnxscan.tiles.options import tile_options
-
-if TYPE_CHECKING:
-    import torch
 
 
 @public
 def scan(
-    model: "Source | torch.nn.Module",
+    model: SourceOrModule,
     inputs: InputShapes | Any = None,
     dims: Mapping[str, int] | None = None,
     *,
@@ -60,25 +68,20 @@ def scan(
     prediction = asked_to_predict(target, dtype, engine, host)
     options = Options(analyses, convention, run or sample is not None, place, prediction)
 
-    def scanned(source: Source, shapes: InputShapes | None) -> ScanResult:
-        with opened(source, needs_weights=options.needs_weights) as prepared:
-            case = Case(prepared, Request(shapes, dims, values), sample)
-            if tiles is None:
-                return analyse(case, options)
+    with opened(model, needs_weights=options.needs_weights, export=Export(inputs)) as prepared:
+        case = Case(prepared, Request(shapes_given(model, inputs), dims, values), sample)
+        if tiles is None:
+            result = analyse(case, options)
+        else:
             from onnxscan.tiles.scan import in_tiles
 
-            return in_tiles(case, options, tiles)
-
-    if is_torch_module(model):
-        from onnxscan.commands.live.scan import scan_module
-
-        return scan_module(model, inputs, lambda export: scanned(export, None))
-    return scanned(model, inputs).report
+            result = in_tiles(case, options, tiles)
+        return as_of_the_module(result, model) if is_torch_module(model) else result.report
 
 
 @public
 def summary(
-    model: "Source | torch.nn.Module",
+    model: SourceOrModule,
     inputs: InputShapes | Any = None,
     dims: Mapping[str, int] | None = None,
     *,

@@ -108,6 +108,8 @@ class Model:
     body: Body
     opsets: dict[str, int]
     files: Files
+    is_traced: bool = False
+    """Whether it is the trace of a live module that torch.export cannot follow."""
 
     @property
     def name(self) -> str | None:

@@ -159,6 +159,12 @@ def _file_notes(model: Model) -> Iterator[Finding]:
     for name in model.body.captures:
         if name in model.body.outputs:
             yield Finding(code="invalid_graph", message=f"Nothing in the graph provides the output {name}.")
+    if model.is_traced:
+        message = (
+            "torch.export cannot follow this module, so it was traced. "
+            "If it branches on its data, the figures hold only for the branches that the example takes."
+        )
+        yield Finding(code="traced", message=message)
     if reason := model.why_weights_are_missing:
         message = f"The weights cannot be read: {reason}. Shapes and costs do not need them."
         yield Finding(code="weights_missing", message=message)

@@ -10,17 +10,21 @@ from onnxscan.findings.codes import ERROR
 from onnxscan.render.analyses.receptive_field import size_text
 from onnxscan.render.formats import Block, Formats
 from onnxscan.render.grid import Grid, to_csv
+from onnxscan.render.latex import to_latex
 from onnxscan.render.prediction import device_text
 from onnxscan.render.text import amount, counted, first_few
 from onnxscan.report.audit import AUDIT_FIGURES, Audit, AuditRow
 from onnxscan.report.catalogue import is_bound_in, value_of
+from onnxscan.report.figure import Unit
 from onnxscan.report.serial import Judged
 
 FIGURES = {name: figure for name, figure in AUDIT_FIGURES.items() if figure.headline}
 _LISTED = 5
 _SPARE = ("Exporter", "Opset", "DMAs", "FLOPs", "Activations", "Size")
-_SPARE_AMONG_VARIANTS = (*_SPARE[:-1], "MACs", "Params", "Parameters")
 """The columns that a narrow terminal does without, in this order."""
+_SPARE_AMONG_VARIANTS = (*_SPARE[:-1], "MACs", "Params")
+_NOT_IN_A_PAPER = ("Exporter", "Opset", "Activations", "Size", "Sparse FLOPs")
+_SPARE_FOR_A_PAPER = (*_NOT_IN_A_PAPER, "FLOPs", "Sparsity")
 _BEST_FIRST = ("ok", "partial", "regressed", "over budget", "failed")
 SORT_KEYS = ("path", "status", *FIGURES)
 
@@ -109,17 +113,48 @@ def assumptions(rows: Sequence[AuditRow]) -> list[str]:
     return lines
 
 
+def nonzero_params(row: AuditRow) -> int | None:
+    totals = row.totals
+    return None if totals is None or totals.zeroed_params is None else max(0, totals.params - totals.zeroed_params)
+
+
+def _nonzero_cell(row: AuditRow) -> str:
+    """Weights that could not be read, or that an uncounted node has, may hold further zeros."""
+    if (count := nonzero_params(row)) is None:
+        return cell_of(row, "sparsity")
+    is_exact = row.complete and all(finding.code != "unknown_sparsity" for finding in row.findings)
+    return ("" if is_exact else "≤") + amount(count, Unit.COUNT, gap="")
+
+
 def grid_of_models(rows: Sequence[AuditRow]) -> Grid:
     names, fields = figures_in(rows), fields_in(rows)
-    headings = ["Model", "Status", "Exporter", "Opset", *(FIGURES[name].heading for name in names)]
-    cells = [
-        [row.path, outcome(row), row.exporter or "-", str(row.opset or "-"), *(cell_of(row, name) for name in names)]
-        for row in rows
-    ]
+    columns = {
+        "Model": [row.path for row in rows],
+        "Status": list(map(outcome, rows)),
+        "Exporter": [row.exporter or "-" for row in rows],
+        "Opset": [str(row.opset or "-") for row in rows],
+    }
+    for name in sorted(names, key=_beside_its_dense_figure):
+        columns[FIGURES[name].heading] = [cell_of(row, name) for row in rows]
+        if name == "params" and "sparsity" in names:
+            columns["Non-zero"] = list(map(_nonzero_cell, rows))
     if fields:
-        headings.append("Field")
-        cells = [[*line, field] for line, field in zip(cells, fields, strict=True)]
-    return Grid(headings, cells, 3, spare=_SPARE_AMONG_VARIANTS if "output_error" in names else _SPARE)
+        columns["Field"] = fields
+    spare: Sequence[str] = _SPARE_FOR_A_PAPER if fields or "sparsity" in names else _SPARE
+    if "output_error" in names:
+        spare = _SPARE_AMONG_VARIANTS
+    return Grid(list(columns), list(zip(*columns.values(), strict=True)), 3, [x for x in spare if x in columns])
+
+
+def _beside_its_dense_figure(name: str) -> int:
+    return list(FIGURES).index(name.removeprefix("sparse_"))
+
+
+def _latex(audit: Audit, width: int | None) -> str:
+    """The status is left out if it says the same of every model."""
+    rows = audit.models
+    grid = grid_of_models(rows).without(*_NOT_IN_A_PAPER, *(["Status"] if list(tally(rows)) == ["ok"] else []))
+    return to_latex(grid, [verdict(audit), *assumptions(rows)])
 
 
 def _csv(audit: Audit) -> str:
@@ -128,6 +163,8 @@ def _csv(audit: Audit) -> str:
         name: [value_of(row, name) for row in rows]
         for name in ("path", "status", "exporter", "opset", "complete", *figures_in(rows))
     }
+    if "sparsity" in columns:
+        columns["nonzero_params"] = list(map(nonzero_params, rows))
     if fields := fields_in(rows):
         columns["receptive_field"] = fields
     columns["findings"] = [" ".join(dict.fromkeys(finding.code for finding in row.findings)) for row in rows]
@@ -146,4 +183,4 @@ def _blocks(audit: Audit) -> Iterator[Block]:
     yield [f"{counted(len(rows), 'model')}: {', '.join(f'{count:,} {words}' for words, count in tally(rows).items())}."]
 
 
-AUDIT_FORMATS = Formats(blocks=_blocks, csv=_csv)
+AUDIT_FORMATS = Formats(blocks=_blocks, csv=_csv, own={"latex": _latex})

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from onnxscan.render.text import amount, byte_size, percent, safe, scaled, shape_text
+from onnxscan.render.text import amount, byte_size, percent, safe, scaled, shape_text, size_or_unknown
 from onnxscan.report import Counts, Report, TensorInfo
 from onnxscan.report.catalogue import MODEL_FIGURES, ROW_FIGURES, TOTALS, is_bound_in
 from onnxscan.report.figure import Figure, Unit
@@ -41,6 +41,8 @@ class Section(NamedTuple):
     csv: Mapping[str, Callable[[Counts], object]] = {}
     """Columns for the parts of structured figures. Every other figure has its column anyway."""
     notes: Callable[[Report], Sequence[str]] = lambda report: ()
+    answer: Callable[[Report], Sequence[str]] = lambda report: ()
+    """The sentences that the output starts with."""
 
 
 def number(count: int | None, complete: bool = True, short: bool = False) -> str:
@@ -165,8 +167,9 @@ def header(report: Report) -> Iterator[str]:
 
 def cost_totals(report: Report, max_depth: int | None) -> Iterator[tuple[str, str]]:
     t = report.totals
-    yield "Trainable params", f"{t.params:,}"
-    yield TOTALS["buffers"].label, f"{t.buffers:,}"
+    if t.buffers:
+        yield "Trainable params", f"{t.params:,}"
+        yield TOTALS["buffers"].label, f"{t.buffers:,}"
     yield "Total params", f"{t.params + t.buffers:,}"
     for name in ("weight_bytes", "flops", "macs", "dmas", "bytes_moved"):
         yield total_line(report, name)
@@ -185,9 +188,15 @@ def _peak(report: Report, max_depth: int | None) -> Iterator[tuple[str, str]]:
     yield label, size
     by_shape = max_depth is not None and len(report.modules) > 1
     if largest := memory.peak_tensors[:3]:
-        listed = ", ".join(f"{shape_text(x.shape) if by_shape else x.name} ({byte_size(x.bytes)})" for x in largest)
+        listed = ", ".join(
+            f"{shape_text(x.shape) if by_shape else x.name} ({size_or_unknown(x.bytes)})" for x in largest
+        )
         if rest := memory.peak_tensors[3:]:
-            listed += f", and {len(rest):,} more ({byte_size(sum(x.bytes for x in rest))})"
+            known = [x.bytes for x in rest if x.bytes is not None]
+            sizes = [byte_size(sum(known))] if known else []
+            if unknown := len(rest) - len(known):
+                sizes.append(f"{unknown:,} of unknown size")
+            listed += f", and {len(rest):,} more ({', and '.join(sizes)})"
         yield "Largest alive there", listed
 
 

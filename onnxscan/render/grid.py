@@ -43,10 +43,16 @@ class Grid:
             return self.lines()
         room = max(NARROWEST_NAME, width - self.width(1) + self.widths()[0])
         if self.spare and (room < min(2 * NARROWEST_NAME, self.widths()[0]) or room == NARROWEST_NAME):
-            gone = self.headings.index(self.spare[0])
-            head, *rows = ([*row[:gone], *row[gone + 1 :]] for row in (self.headings, *self.rows))
-            return Grid(head, rows, self.text_columns - (gone < self.text_columns), self.spare[1:]).fitted(width)
+            return self.without(self.spare[0]).fitted(width)
         return replace(self, rows=[[cut(safe(name), room, end=False), *rest] for name, *rest in self.rows]).lines(1)
+
+    def without(self, *headings: str) -> "Grid":
+        """Gives the table without these columns. Of two with one heading, the later goes."""
+        places = {heading: place for place, heading in enumerate(self.headings)}
+        kept = [place for place in range(len(self.headings)) if place not in map(places.get, headings)]
+        head, *rows = ([row[place] for place in kept] for row in (self.headings, *self.rows))
+        spare = [heading for heading in self.spare if heading not in headings]
+        return Grid(head, rows, sum(place < self.text_columns for place in kept), spare)
 
     def markdown(self) -> list[str]:
         rule = [":--" if index < self.text_columns else "--:" for index in range(len(self.headings))]

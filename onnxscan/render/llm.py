@@ -100,6 +100,7 @@ def _predicted(predicted: PredictedRequest) -> Iterator[tuple[str, str]]:
         )
     if predicted.request_ms is not None:
         yield "Whole request", ("" if predicted.complete else "≥ ") + milliseconds(predicted.request_ms)
+    if predicted.request_ms is not None and predicted.complete:
         yield "Bound by", "; ".join(f"{_BOUNDS[bound]} in the {phase}" for phase, bound in predicted.bounds.items())
     yield "Peak memory", memory_text(predicted)
     yield "Made up of", causes_text(predicted.causes)

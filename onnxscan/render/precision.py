@@ -11,6 +11,7 @@ from onnxscan.render.text import counted, first_few, milliseconds
 from onnxscan.report.precision import Precision
 
 _ROWS = 8
+_AMPLE_HEADROOM = 100
 
 
 def verdict(result: Precision) -> str:
@@ -42,8 +43,9 @@ def _blocks(result: Precision) -> Iterator[Block]:
     if len(rows) > _ROWS:
         yield [f"And {len(rows) - _ROWS:,} more, which --format json lists."]
     yield list(_fix(result))
-    nearest = [[x.node, _number(x.magnitude), f"{_number(x.factor)}×"] for x in result.headroom]
-    yield Grid(["Nearest to the limit", "Magnitude", "Headroom"], nearest)
+    if any(x.factor <= _AMPLE_HEADROOM for x in result.headroom):
+        nearest = [[x.node, _number(x.magnitude), f"{_number(x.factor)}×"] for x in result.headroom]
+        yield Grid(["Nearest to the limit", "Magnitude", "Headroom"], nearest)
     yield Labelled(list(_predictions(result)))
     yield [*result.notes, *(result.narrow_predicted.notes if result.narrow_predicted else ())]
 

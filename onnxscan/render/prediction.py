@@ -28,9 +28,16 @@ def prediction_lines(predicted: Predicted) -> Iterator[tuple[str, str]]:
         time = time_text(predicted.latency_ms, *predicted.latency_range_ms)
         floor = f" The hardware's peaks allow {milliseconds(predicted.floor_ms)}." if predicted.floor_ms else ""
         yield "Predicted time", f"{time}{scopes[predicted.time_for]}.{floor}"
-        if predicted.latency_ms:
-            bound = max(predicted.bounds, key=predicted.bounds.__getitem__)
-            yield "Limit", _LIMITS[bound].format(f"{predicted.bounds[bound]:.0%}")
+        if limit := limit_text(predicted):
+            yield "Limit", limit
+
+
+def limit_text(predicted: Predicted) -> str | None:
+    """Says what most of the time goes to, unless a part that is not counted could take more."""
+    if not (predicted.latency_ms and predicted.complete):
+        return None
+    bound = max(predicted.bounds, key=predicted.bounds.__getitem__)
+    return _LIMITS[bound].format(f"{predicted.bounds[bound]:.0%}")
 
 
 def setting_of(predicted: PredictedMemory) -> str:

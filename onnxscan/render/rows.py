@@ -53,6 +53,8 @@ class Row(NamedTuple):
     counts: Counts
     leaf: bool = True
     """The leaves add up to the totals. Any other row is the sum of those below it."""
+    nodes: Sequence[str] = ()
+    """The names of those that it stands for, without the nodes of rows below it."""
 
 
 class Branch(NamedTuple):
@@ -108,11 +110,12 @@ def _shape(node: NodeReport) -> str:
 
 
 def _node_row(node: NodeReport, depth: int) -> Row:
-    return Row(node.name, node.name, depth, node.op_type, _shape(node), node)
+    return Row(node.name, node.name, depth, node.op_type, _shape(node), node, nodes=[node.name])
 
 
 def _op_row(name: str, nodes: list[NodeReport], analyses: tuple[str, ...]) -> Row:
-    return Row(name, name, 1, counted(len(nodes), "node"), "", Counts.of(add_up(nodes, analyses)))
+    counts = Counts.of(add_up(nodes, analyses))
+    return Row(name, name, 1, counted(len(nodes), "node"), "", counts, nodes=[node.name for node in nodes])
 
 
 class _Tree:
@@ -125,7 +128,9 @@ class _Tree:
         for module in report.modules[1:]:
             if not is_idle(module):
                 self.children[module.path.rpartition(".")[0]].append(module)
+        self.names: dict[str, list[str]] = defaultdict(list)
         for index, node in enumerate(report.nodes):
+            self.names[node.module].append(node.name)
             if not is_idle(node):
                 path = node.module
                 self.own[path].append(node)
@@ -145,6 +150,7 @@ class _Tree:
             kind = nodes[0].op_type + (f" ×{len(nodes)}" if len(nodes) > 1 else "")
             counts = Counts.of(add_up(nodes, self.analyses))
             row = Row(f"{parent.path} {label}".strip(), label, parent.depth + 1, kind, _shape(nodes[-1]), counts)
+            row = row._replace(nodes=[node.name for node in nodes])
             entries.append((self.position[id(nodes[0])], Branch(row, [])))
         return [branch for _, branch in sorted(entries, key=lambda entry: entry[0])]
 
@@ -152,4 +158,6 @@ class _Tree:
         parent, _, name = module.path.rpartition(".")
         short = module.path if name.isdigit() and "." not in parent else name
         row = Row(module.path, short, module.depth, module.type, shape_text(module.output_shape), module)
-        return Branch(row, self.inside(module) if self.children.get(module.path) else [], is_module=True)
+        if self.children.get(module.path):
+            return Branch(row, self.inside(module), is_module=True)
+        return Branch(row._replace(nodes=self.names[module.path]), [], is_module=True)

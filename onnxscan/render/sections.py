@@ -39,6 +39,10 @@ def totals(report: Report, max_depth: int | None = None) -> list[tuple[str, str]
     ]
 
 
+def answers(report: Report) -> list[str]:
+    return [line for section in _sections(report) for line in section.answer(report)]
+
+
 def legends(report: Report) -> list[str]:
     of_columns = [section.legend for section in _sections(report) if section.legend and section.columns(report)]
     return [*of_columns, *(note for section in _sections(report) for note in section.notes(report))]

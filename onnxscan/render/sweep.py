@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from onnxscan.render.columns import assumption
-from onnxscan.render.formats import Block, Formats, Verbatim
+from onnxscan.render.formats import Block, Formats, Labelled, Verbatim
 from onnxscan.render.grid import Grid, dimension_headings, to_csv
+from onnxscan.render.latex import to_latex
 from onnxscan.render.prediction import placement_text, setting_of
 from onnxscan.render.text import amount, at_sizes, milliseconds
 from onnxscan.report.catalogue import MODEL_FIGURES, TOTALS, is_bound_in, value_of
@@ -20,8 +21,14 @@ _LISTED = 6
 
 
 def _blocks(sweep: Sweep) -> list[Block]:
-    rows: list[Block] = [facts(sweep), grid_of_rows(sweep), list(reasons(sweep)), grid_of_sizes(sweep)]
-    return [*rows, [formula_heading(sweep)], Verbatim(list(formula_lines(sweep))), list(notes(sweep))]
+    rows: list[Block] = [facts(sweep), Labelled(best_sizes(sweep)), grid_of_rows(sweep), list(reasons(sweep))]
+    return [
+        *rows,
+        grid_of_sizes(sweep),
+        [formula_heading(sweep)],
+        Verbatim(list(formula_lines(sweep))),
+        list(notes(sweep)),
+    ]
 
 
 def _csv(sweep: Sweep) -> str:
@@ -63,6 +70,30 @@ def facts(sweep: Sweep) -> list[str]:
         if predicted.refusal:
             found.insert(1, predicted.refusal)
     return found
+
+
+def best_sizes(sweep: Sweep) -> list[tuple[str, str]]:
+    """Names the largest size that fits and the fastest, each with its label, among the sizes that were tried."""
+    rows = [row for row in sweep.rows if row.predicted]
+    fitting = [row for row in rows if figure_of(row, "fits")]
+    if not fitting or not sweep.swept:
+        return []
+    largest_tried = max(rows, key=_activation_bytes)
+    best = {"Largest that fits": max(fitting, key=_activation_bytes)}
+    if all(row.samples_per_s for row in fitting):
+        best["Fastest for each sample"] = max(fitting, key=lambda row: row.samples_per_s or 0)
+    return [
+        (label, _swept_sizes(sweep, row) + (" (only the largest that was tried)" if row is largest_tried else ""))
+        for label, row in best.items()
+    ]
+
+
+def _activation_bytes(row: SweepRow) -> int:
+    return int(value_of(row, "peak_activation_bytes"))
+
+
+def _swept_sizes(sweep: Sweep, row: SweepRow) -> str:
+    return at_sizes([{name: row.dims[name] for name in sweep.swept}])
 
 
 def _ranges(sweep: Sweep) -> str:
@@ -159,4 +190,8 @@ def notes(sweep: Sweep) -> Iterator[str]:
     yield from (str(note) for note in sweep.diagnostics)
 
 
-SWEEP_FORMATS = Formats(blocks=_blocks, csv=_csv, caveats=notes)
+def _latex(sweep: Sweep, width: int | None) -> str:
+    return to_latex(grid_of_rows(sweep), [*facts(sweep), *reasons(sweep), *notes(sweep)])
+
+
+SWEEP_FORMATS = Formats(blocks=_blocks, csv=_csv, own={"latex": _latex}, caveats=notes)

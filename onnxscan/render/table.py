@@ -8,7 +8,7 @@ from onnxscan.render.formats import Labelled, paragraphs
 from onnxscan.render.grid import NARROWEST_NAME, Grid
 from onnxscan.render.listing import listing_of
 from onnxscan.render.rows import Row, View
-from onnxscan.render.sections import column_groups, notes, totals
+from onnxscan.render.sections import answers, column_groups, notes, totals
 from onnxscan.render.text import cut, safe, wrap
 from onnxscan.report import UNNAMED, Report
 
@@ -45,7 +45,8 @@ def render_table(report: Report, view: View, width: int | None) -> str:
     above = [line for text in (*header(report), *remarks) for line in wrap(text, width)]
     sums = Labelled(totals(report, view.max_depth)).as_text(width)
     below = [line for note in notes(report) for line in wrap(note, width)]
-    return paragraphs([above, *_tables(report, rows, view, width), sums, below])
+    first = [line for text in answers(report) for line in wrap(text, width)]
+    return paragraphs([first, above, *_tables(report, rows, view, width), sums, below])
 
 
 def full_grid(report: Report, rows: Sequence[Row], view: View) -> Grid:

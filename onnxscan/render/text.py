@@ -58,6 +58,10 @@ def byte_size(count: float) -> str:
     return scaled(count, "B")
 
 
+def size_or_unknown(count: int | None) -> str:
+    return "unknown" if count is None else byte_size(count)
+
+
 def milliseconds(time: float) -> str:
     """To about three digits, in seconds once that reads better."""
     if time >= 10_000:

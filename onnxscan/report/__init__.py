@@ -18,7 +18,8 @@ from onnxscan.support.part import Part, part
 class LiveTensor(Part):
     name: str
     shape: tuple[int | None, ...] | None
-    bytes: int
+    bytes: int | None
+    """None if the size is unknown."""
 
 
 @part

@@ -57,6 +57,8 @@ class AuditRow(OnAuditRows, Judged):
     """These two have what `diff` compares."""
     oldest_runtime: str | None = None
     """The oldest known release of onnxruntime that loads it."""
+    unknown_runtimes: tuple[str, ...] = ()
+    """The releases of which it is not known whether they load it."""
     ran: tuple[Mapping[str, int], ...] = ()
     """The sizes of the open dimensions in each real run that came to its end."""
     output_error: float | None = figure("Error", Unit.SHARE, headline=True, budget=True, of=AGAINST)

@@ -66,7 +66,7 @@ class SparsityOnTotals(Part):
     zeroed_params: int | None = figure("Zeroed params", Unit.COUNT, _zeros, heading="Zeroed", of=ANALYSIS)
     sparsity: float | None = figure("Sparsity", Unit.SHARE, _share, headline=True, of=ANALYSIS)
     sparse_macs: int | None = figure(
-        "Sparse MACs", Unit.COUNT, _sparse_cost, can_be_bound=True, budget=True, of=ANALYSIS
+        "Sparse MACs", Unit.COUNT, _sparse_cost, can_be_bound=True, headline=True, budget=True, of=ANALYSIS
     )
     sparse_flops: int | None = figure(
         "Sparse FLOPs", Unit.COUNT, _sparse_cost, can_be_bound=True, headline=True, budget=True, of=ANALYSIS

@@ -107,7 +107,7 @@ def _live_bytes(evaluation: Evaluation) -> list[int]:
 def _memory(evaluation: Evaluation) -> StaticMemory:
     graph, alive = evaluation.graph, evaluation.liveness
     at_the_peak = alive_at(alive.peak or 0, graph, evaluation.structure.lifetimes)
-    tensors = tuple(LiveTensor(name=x.name, shape=_info(x).shape, bytes=size) for x, size in at_the_peak if size)
+    tensors = tuple(LiveTensor(name=x.name, shape=_info(x).shape, bytes=size) for x, size in at_the_peak if size != 0)
     with_workspaces = [alive.live_bytes[place] + size for place, size in alive.workspace_bytes.items()]
     return StaticMemory(
         peak_node=None if alive.peak is None else graph.ops[alive.peak].node.name,

@@ -1,11 +1,11 @@
 """The arguments that the public functions share: their types, and what is done with them before the work starts."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import wraps
 from inspect import signature
 from numbers import Integral, Real
-from typing import Any, NamedTuple, ParamSpec, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, TypeAlias, TypeVar
 
 import numpy as np
 import onnx
@@ -14,8 +14,12 @@ from numpy.typing import NDArray
 from onnxscan.errors import UsageError
 from onnxscan.support.hub import asking_once
 
+if TYPE_CHECKING:
+    import torch
+
 FilePath: TypeAlias = str | os.PathLike[str]
 Source: TypeAlias = FilePath | onnx.ModelProto
+SourceOrModule: TypeAlias = "Source | torch.nn.Module"
 Sample: TypeAlias = FilePath | Mapping[str, NDArray[Any]]
 TargetName: TypeAlias = FilePath
 """A name that `onnxscan targets` lists, or the path of a file."""
@@ -33,6 +37,15 @@ class Request(NamedTuple):
     inputs: InputShapes | None = None
     dims: Mapping[str, int] | None = None
     values: InputValues | None = None
+
+
+class Export(NamedTuple):
+    """How a live PyTorch module is exported. A model that is a file or a ModelProto needs none of it."""
+
+    example: Any = None
+    open_dims: Collection[str] = ()
+    is_for_deployment: bool = False
+    """Whether the exporter folds and fuses, as it does by default. Otherwise each layer keeps its own nodes."""
 
 
 Parameters = ParamSpec("Parameters")

@@ -27,7 +27,7 @@ def firefox(tmp_path_factory):
 def test_a_models_page_sorts_zooms_and_keeps_the_focus(firefox, tmp_path):
     cli(MODELS / "unet3d.dynamo.onnx", "--target", "t4", "-o", tmp_path / "page.html")
     firefox.navigate((tmp_path / "page.html").as_uri())
-    firefox.find_element(By.CSS_SELECTOR, "#table th:nth-child(4) button").send_keys("\ue007")
+    firefox.find_element(By.CSS_SELECTOR, "#table th:nth-child(6) button").send_keys("\ue007")
     assert firefox.find_element(By.CSS_SELECTOR, "#table td").text == "up"
     assert firefox.execute_script("return document.activeElement.textContent") == "Params"
     firefox.find_element(By.CSS_SELECTOR, "#icicle button[title^='decoder:']").click()
@@ -41,3 +41,16 @@ def test_a_zoos_page_fits_a_narrow_window_and_opens_a_model(firefox, tmp_path):
     firefox.find_element(By.CSS_SELECTOR, "#table tbody button").click()
     assert firefox.find_element(By.CSS_SELECTOR, "#detail h2").text == "transformer.ts.onnx: ok"
     assert firefox.execute_script("return document.documentElement.scrollWidth <= window.innerWidth")
+
+
+def test_a_page_prints_its_last_row_and_column_and_escape_zooms_out(firefox, tmp_path):
+    cli(MODELS / "transformer.ts.onnx", "--target", "t4", "--sparsity", "-o", tmp_path / "page.html")
+    firefox.navigate((tmp_path / "page.html").as_uri())
+    for selector in ("#icicle [title^='blocks:']", "#icicle [title^='blocks.1:']", "#trail button:nth-of-type(2)"):
+        firefox.find_element(By.CSS_SELECTOR, selector).click()
+    firefox.find_element(By.CSS_SELECTOR, "#icicle button").send_keys("\ue00c")
+    assert [each.text for each in firefox.find_elements(By.CSS_SELECTOR, "#trail button")] == ["model"]
+    firefox.execute_script("window.dispatchEvent(new Event('beforeprint'))")
+    headings = "return [...document.querySelectorAll(arguments[0])].map((cell) => cell.textContent)"
+    printed = firefox.execute_script(headings, ["th:not(.elsewhere, .pinned) button"])
+    assert printed == firefox.execute_script(headings, ["#table th:not(.pinned)"])

@@ -126,7 +126,7 @@ def test_what_is_not_counted_is_marked_and_leads_to_its_node(browser, tmp_path):
     cli(save(model, tmp_path), "-o", tmp_path / "page.html")
     with opened(browser, tmp_path / "page.html") as page:
         hatched = [tile.get_attribute("title") for tile in page.locator("#icicle .bound").all()]
-        assert hatched == ["model: ≥ 168M", "decoder: ≥ 113M"]
+        assert hatched == ["model: ≥ 168M", "decoder: ≥ 113M", "decoder.2: not counted", "head: not counted"]
         assert page.locator("#memory .rule.failed").count() == page.locator("#table .uncounted").count() - 1 == 2
         assert page.text_content("#memory .peak text").startswith("Peak: ≥ ")
         page.click("#uncounted button")
@@ -320,7 +320,7 @@ def test_a_zoo_has_columns_from_check_and_offers_the_models_on_one_spot(browser,
         assert column(page, "Findings")[1:3] == ["", "does_not_load, no_cost_rule, unknown_shape"]
         assert page.locator("#findings code").all_text_contents() == ["does_not_load", "no_cost_rule", "unknown_shape"]
         page.locator("#plot circle").last.click()
-        assert page.locator("#detail button").all_text_contents() == ["unet3d.dynamo.onnx", "unet3d.ts.onnx"]
+        assert page.locator("#detail .link").all_text_contents() == ["unet3d.dynamo.onnx", "unet3d.ts.onnx"]
 
 
 def test_netron_shows_the_figures_of_a_node(browser, tmp_path):
@@ -351,3 +351,140 @@ def test_a_notebook_gets_an_escaped_table():
     assert "&lt;i&gt;" in html
     assert "<i>" not in html
     assert "<script" not in html
+
+
+def long_chain(folder, length=450):
+    """Has more rows than the table shows at first, and a wide figure in its last."""
+    nodes = [helper.make_node("Relu", [f"t{n}" if n else "x"], [f"t{n + 1}"], name=f"layer{n}") for n in range(length)]
+    nodes.append(helper.make_node("MatMul", [f"t{length}", f"t{length}"], ["y"], name="last"))
+    return save(from_nodes(nodes, [611, 611]), folder)
+
+
+def test_printing_gives_every_row_and_column_within_the_paper(browser, tmp_path):
+    cli(long_chain(tmp_path), "--target", "t4", "--sparsity", "-o", tmp_path / "a.html")
+    with opened(browser, tmp_path / "a.html", viewport={"width": 700, "height": 900}) as page:
+        on_screen = headings(page)
+        page.emulate_media(media="print")
+        expect(page.locator("#table tbody tr")).to_have_count(451)
+        printed = page.locator("#table th:visible, #printed th:visible")
+        assert [text for text in printed.all_text_contents() if text != "Name"] == on_screen[1:]
+        cells = page.locator("tr:last-child td:visible", has_text=f"{611**3:,}").all()
+        assert cells and all(cell.bounding_box()["x"] + cell.bounding_box()["width"] < 700 for cell in cells)
+        assert page.evaluate("scroll => scroll.scrollHeight <= scroll.clientHeight", page.query_selector("#scroll"))
+        assert page.evaluate("getComputedStyle(document.querySelector('#icicle button')).printColorAdjust") == "exact"
+
+
+def test_the_cpu_marks_are_the_nodes_that_check_names(browser, tmp_path):
+    body = """["/a/Shape"] s = Shape(x) ["/a/Mul"] m = Mul(s, s) ["/a/Cast"] c = Cast<to=1>(m) ["/b/NonZero"] n = NonZero(x)
+        ["/b/Cast"] f = Cast<to=1>(n) ["/c/Atan"] t = Atan(f) ["/c/Det"] d = Det(x) ["/d/Add"] y = Add(t, d)"""
+    path = save(build(f"(float[n,n] x) => (float[] y, float[] c) {{ {body} }}"), tmp_path)
+    cli(path, "--target", "t4", "-o", tmp_path / "a.html")
+    with opened(browser, tmp_path / "a.html") as page:
+        assert "Search for CPU" in page.inner_text("body")
+        page.fill("#search", "CPU")
+        assert names(page) == ["c"]
+        page.click("#views button:has-text('Nodes')")
+        assert names(page) == page.locator(".on-cpu td:first-child").all_text_contents() == ["/c/Atan", "/c/Det"]
+        assert "/c/Det" not in page.text_content("#roofline")
+
+
+def test_escape_always_zooms_out_also_after_the_trail_and_the_skip_link(browser, tmp_path):
+    cli(MODELS / "transformer.ts.onnx", "-o", tmp_path / "page.html")
+    with opened(browser, tmp_path / "page.html") as page:
+        trail = page.locator("#trail button")
+        for title in ("blocks:", "blocks.1:"):
+            page.click(f"#icicle button[title^='{title}']")
+        page.click("#trail button:has-text('blocks') >> nth=0")
+        page.keyboard.press("Escape")
+        expect(trail).to_have_text(["model"])
+        for leave in (lambda: page.keyboard.press("Escape"), lambda: page.evaluate("history.back()")):
+            page.click("#icicle button[title^='blocks:']")
+            page.press(".skip", "Enter")
+            assert page.evaluate("document.activeElement.id") == "search"
+            leave()
+            expect(trail).to_have_text(["model"])
+
+
+def test_a_page_puts_first_what_it_was_made_for(browser, tmp_path):
+    options = "--target", "t4", "--measure", "--device", "cpu", "--sparsity", "-i", "1x1x8x8x8"
+    cli(MODELS / "unet3d.ts.onnx", *options, "-o", tmp_path / "a.html")
+    with opened(browser, tmp_path / "a.html") as page:
+        assert headings(page)[:4] == ["Name", "Time ms", "Predicted ms", "Bound"]
+        assert page.locator("text=limits this model").first.bounding_box()["y"] < page.viewport_size["height"]
+        assert page.locator("#roofline .callout").count() == 5
+        expect(page.locator("#timing")).to_be_hidden()
+        page.click("#metrics button:has-text('Measured time')")
+        assert 0 < page.locator("#icicle").bounding_box()["y"] - page.locator("#timing").bounding_box()["y"] < 100
+        assert "optimisations off" in page.inner_text("#timing")
+
+
+def test_an_uncounted_module_has_a_tile_and_its_node_is_found_among_the_modules(browser, tmp_path):
+    body = '["/front/MatMul"] a = MatMul(x, w) ["/back/fused_block"] y = my.Odd(a, v)'
+    cli(
+        save(build(f"(float[8,8] x) => (float[] y) {{ {body} }}", w=(8, 8), v=(16, 8)), tmp_path),
+        "-o",
+        tmp_path / "a.html",
+    )
+    with opened(browser, tmp_path / "a.html") as page:
+        tile = page.locator("#icicle button[title='back: not counted']")
+        assert tile.bounding_box()["width"] > page.locator("#icicle").bounding_box()["width"] / 5
+        page.fill("#search", "fused_block")
+        assert names(page) == ["back"]
+
+
+def test_a_resize_before_the_table_exists_does_no_harm(browser, tmp_path):
+    cli(MODELS / "unet3d.ts.onnx", "-o", tmp_path / "a.html")
+    page = (tmp_path / "a.html").read_text().replace("</body>", "<script>dispatchEvent(new Event('resize'))</script>")
+    (tmp_path / "a.html").write_text(page)
+    with opened(browser, tmp_path / "a.html", is_mobile=True) as page:
+        assert names(page)[0] == "encoder"
+
+
+def test_a_zoo_fits_the_screen_and_its_details_have_totals_and_close(browser, tmp_path):
+    for number in range(4):
+        save(one(f"my.Odd{number}(x)", (1,)), tmp_path, f"z{number}.onnx")
+    shutil.copy(MODELS / "unet3d.ts.onnx", tmp_path)
+    cli("audit", tmp_path, "--target", "t4", "-o", tmp_path / "zoo.html")
+    with opened(browser, tmp_path / "zoo.html") as page:
+        assert page.evaluate("scroll => scroll.scrollWidth <= scroll.clientWidth", page.query_selector("#scroll"))
+        assert "have not met a real GPU" in page.inner_text("header")
+        assert column(page, "Loads from onnxruntime")[0] == "1.17 (unknown for 1.18 to 1.22)"
+        for close in (lambda: page.click("#detail .close"), lambda: page.keyboard.press("Escape")):
+            page.click("#table tbody button")
+            assert "168.56M" in page.inner_text("#detail .totals")
+            close()
+            expect(page.locator("#detail")).to_be_hidden()
+        stops = page.locator("#findings :is(button, summary):visible")
+        stops.first.focus()
+        for _ in range(stops.count() - 1):
+            page.keyboard.press("ArrowDown")
+        expect(stops.last).to_be_focused()
+        assert page.locator("#findings details:not([open])").count() > 1
+
+
+def test_a_sweeps_page_names_the_best_sizes_and_pins_every_dimension(browser, tmp_path):
+    path = save(one("MatMul(x, x)", ("batch", "side", "side")), tmp_path)
+    sizes = "--dim", "side=256,8192,32768", "--dim", "batch=1,4"
+    cli("sweep", path, *sizes, "--target", "t4", "-o", tmp_path / "a.html")
+    with opened(browser, tmp_path / "a.html", viewport={"width": 390, "height": 700}) as page:
+        assert page.locator(".headline dd").all_inner_texts() == ["side 32768, batch 1", "side 256, batch 4"]
+        assert page.locator(".failing td.pinned").all_text_contents() == ["32768", "4"]
+        assert "A ? is not known" not in page.inner_text("body")
+        ticks = page.locator("#flops text[text-anchor=middle]").all_text_contents()
+        assert ticks == ["100", "1000", "10000", "100000", "side"]
+        ink = page.evaluate("getComputedStyle(document.body).color")
+        expect(page.locator("#legend span").first).to_have_css("color", ink)
+        pinned = page.locator("#table tbody tr:first-child .pinned").all()
+        before = [cell.bounding_box()["x"] for cell in pinned]
+        page.evaluate("document.getElementById('scroll').scrollTo(5000, 0)")
+        assert [cell.bounding_box()["x"] for cell in pinned] == pytest.approx(before, abs=1)
+    cli("sweep", path, "--dim", "batch=1,4", "--target", "t4", "-o", tmp_path / "a.html")
+    with opened(browser, tmp_path / "a.html") as page:
+        assert page.locator(".headline small").all_inner_texts() == ["only the largest that was tried"] * 2
+
+
+def test_a_sweeps_page_explains_a_question_mark(browser, tmp_path):
+    path = save(build("(float[n] x) => (float[n] y) { a = Relu(x) y = my.Odd(a) }"), tmp_path)
+    cli("sweep", path, "--dim", "n=1,2", "--target", "t4", "-o", tmp_path / "a.html")
+    with opened(browser, tmp_path / "a.html") as page:
+        assert ("A ? is not known" in page.inner_text("body"), page.locator(".headline dd").count()) == (True, 0)

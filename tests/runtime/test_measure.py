@@ -92,9 +92,9 @@ def measuring(tmp_path):
     temporary = tmp_path / "temporary"
     temporary.mkdir()
     arguments = command(save(ENDLESS, tmp_path), "--measure", "--device", "cpu")
-    # A test runner in the background ignores SIGINT, and so would its children.
+    # A test runner in the background ignores SIGINT, and one under nohup SIGHUP. So would its children.
     options = {
-        "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        "preexec_fn": lambda: [signal.signal(each, signal.SIG_DFL) for each in (signal.SIGINT, signal.SIGHUP)],
         "stdout": subprocess.PIPE,
         "text": True,
     }

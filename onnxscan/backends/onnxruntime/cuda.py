@@ -102,11 +102,10 @@ class OnnxruntimeOnCuda(Onnxruntime):
             CpuRoofline(self.host or constants.ORDINARY_HOST, constants.CPU_LAUNCH_SECONDS, constants.UNCHECKED_ERROR),
         )
 
+    caveat = "These predictions have not met a real GPU. See docs/predictions.md."
+
     def notes(self) -> Iterator[str]:
-        yield (
-            "The predicted memory has not been checked on a real GPU. "
-            "Its range is wide, to allow for CUDA's overhead and cuDNN's workspaces."
-        )
+        yield self.caveat
         if self.dtype in ("float16", "bfloat16"):
             yield f"onnxscan precision tells whether the results survive {self.dtype}."
 

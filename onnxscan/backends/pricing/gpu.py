@@ -23,10 +23,6 @@ class GpuRoofline(Roofline):
     """By default that of torch.compile."""
 
     launch_times: LaunchTimes = constants.LAUNCH_TIMES
-    grounds = (
-        "The predicted time rests on torch.compile's published times at large batches on two GeForce GPUs. "
-        "It is unchecked for small batches and for other GPUs."
-    )
 
     def workload(self, kernel: Kernel, macs: int, flops: int, largest: int) -> Workload:
         whole = super().workload(kernel, macs, flops, largest)
@@ -41,10 +37,7 @@ class GpuRoofline(Roofline):
 
     def notes(self) -> Iterator[str]:
         if self.target.calibration:
-            yield "The predicted time rests on a calibration. On a GPU, its error has not been measured."
             yield from calibration_notes(self.target.calibration)
-        else:
-            yield self.grounds
 
     @property
     def _interval(self) -> float:
@@ -85,25 +78,13 @@ class GpuRoofline(Roofline):
         return super()._padding(kernel_class, matrix)
 
 
-class _CheckedAtSmallBatches(GpuRoofline):
+class SmallBatchRoofline(GpuRoofline):
     def error_range(self, shares: Mapping[str, float]) -> ErrorRange:
         """Its launches need no wider range."""
         return widened(constants.UNCHECKED_ERROR, shares) if self.target.calibration else self.error
 
 
-class TensorRtRoofline(_CheckedAtSmallBatches):
-    grounds = (
-        "The predicted time rests on TensorRT's published times at batches of 1 to 8 on a T4, an A100 and two Jetsons. "
-        "It is unchecked for int8, for larger batches and for other GPUs."
-    )
-
-
-class CudaProviderRoofline(_CheckedAtSmallBatches):
-    grounds = (
-        "The predicted time rests on onnxruntime's published times of BERT at batches of 1 to 8 on a T4, a V100 and an "
-        "A100. It is unchecked for onnxruntime's convolutions, for larger batches and for other GPUs."
-    )
-
+class CudaProviderRoofline(SmallBatchRoofline):
     def workload(self, kernel: Kernel, macs: int, flops: int, largest: int) -> Workload:
         """Its option fuse_conv_bias is off by default."""
         whole = super().workload(kernel, macs, flops, largest)

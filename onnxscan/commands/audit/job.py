@@ -115,12 +115,13 @@ def _audited(job: Job, processes: int) -> JobResult:
             sizes_are_for_counting=True,
         )
         findings = [*_on_counting(report), *findings_in(context)]
-        loading = (each for each in releases().values() if context.evidence.loading(each).loads)
+        loads = {name: context.evidence.loading(each).loads for name, each in releases().items()}
         trial = context.trial
         row = replace(
             row_of(report, job.name),
             declared_shapes=declared_shapes(model),
-            oldest_runtime=next((each.name for each in loading), None),
+            oldest_runtime=next((name for name in loads if loads[name]), None),
+            unknown_runtimes=tuple(name for name in loads if loads[name] is None),
             ran=tuple(trial.ran) if trial else (),
             findings=(*findings, *_unexplained_bounds(report, findings)),
         )

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cache
+from typing import Any
 
 from onnxscan.analyses.prepared import PreparedModel
-from onnxscan.case import Case, opened
+from onnxscan.case import Case, opened, shapes_given
 from onnxscan.commands.fit.limits import Limits, options_and_limits
 from onnxscan.commands.fit.volume import best_tile
 from onnxscan.commands.sweep.explorer import Explorer, Group
@@ -24,15 +25,26 @@ from onnxscan.runtime.measure import measure_totals
 from onnxscan.runtime.runner import runner_on
 from onnxscan.sizing.largest import Trend, largest_that_fits, up_to_the_first_gap
 from onnxscan.sizing.valid import valid_sizes
-from onnxscan.support.arguments import Extent, InputShapes, InputValues, Request, Source, TargetName, public
+from onnxscan.support.arguments import (
+    Export,
+    Extent,
+    InputShapes,
+    InputValues,
+    Request,
+    SourceOrModule,
+    TargetName,
+    public,
+)
 from onnxscan.tiles.options import tile_options
+
+_SPATIAL = "depth", "height", "width"
 
 
 @public
 def fit(
-    model: Source,
+    model: SourceOrModule,
     vary: str | Iterable[str] | None = None,
-    inputs: InputShapes | None = None,
+    inputs: InputShapes | Any = None,
     dims: Mapping[str, int] | None = None,
     *,
     values: InputValues | None = None,
@@ -61,20 +73,25 @@ def fit(
     device = device_like(prediction.target.kind, timeout=timeout, threads=threads)
     if verify and (prediction.dtype or prediction.engine != "onnxruntime"):
         raise UsageError("--verify runs the file as it is, in onnxruntime. Drop it, or drop --dtype and --engine")
-    request = Request(inputs, dims, values)
-    with opened(model, needs_weights=verify) as prepared:
+    request, group = Request(shapes_given(model, inputs), dims, values), _names_in(vary)
+    export = Export(inputs, [*group, *(dims or ()), *(_SPATIAL if tiles else ())], is_for_deployment=True)
+    with opened(model, needs_weights=verify, export=export) as prepared:
         if tiles:
             result, graph = best_tile(Case(prepared, request), tiles, prediction, limits)
         else:
-            result, graph = _largest(prepared, request, vary or "", prediction, limits)
+            result, graph = _largest(prepared, request, group, prediction, limits)
         result = _unless_refused(result, graph) if graph else result
         return _verified(result, graph, device) if verify and result.dims and graph else result
 
 
+def _names_in(vary: str | Iterable[str] | None) -> tuple[str, ...]:
+    names = vary.split(",") if isinstance(vary, str) else vary or ()
+    return tuple(dict.fromkeys(str(name).strip() for name in names))
+
+
 def _largest(
-    prepared: PreparedModel, request: Request, vary: str | Iterable[str], prediction: PredictionOptions, limits: Limits
+    prepared: PreparedModel, request: Request, group: tuple[str, ...], prediction: PredictionOptions, limits: Limits
 ) -> tuple[Fit, Graph | None]:
-    group = tuple(dict.fromkeys(str(name).strip() for name in (vary.split(",") if isinstance(vary, str) else vary)))
     if both := [name for name in group if name in (request.dims or {})]:
         raise UsageError(f"the dimension {both[0]} is both varied and set with --dim. Drop one")
     resolve(prepared.model, None, dict.fromkeys(group or [""], 1))  # Raises for a name that the model lacks.

@@ -4,8 +4,9 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from onnxscan.case import Case, opened
+from onnxscan.case import Case, opened, shapes_given
 from onnxscan.commands.precision.bench import Bench
 from onnxscan.commands.precision.floats import FloatStudy
 from onnxscan.commands.precision.integers import IntegerStudy
@@ -25,10 +26,21 @@ from onnxscan.report.precision import Precision
 from onnxscan.runtime.device import Device
 from onnxscan.runtime.feeds import seeded_notes
 from onnxscan.runtime.runner import runner_on
-from onnxscan.support.arguments import FilePath, InputShapes, InputValues, Request, Sample, Source, TargetName, public
+from onnxscan.support.arguments import (
+    Export,
+    FilePath,
+    InputShapes,
+    InputValues,
+    Request,
+    Sample,
+    SourceOrModule,
+    TargetName,
+    public,
+)
 from onnxscan.support.notation import parse_dtype, parse_share
 from onnxscan.support.outputs import reserving
 from onnxscan.support.progress import Progress
+from onnxscan.support.torch_modules import is_torch_module, tensors_in
 
 _LOWEST_OPSETS = {"float16": 7, "bfloat16": 13, "int8": 10}
 _CLASSICAL = "ai.onnx.ml"
@@ -36,8 +48,8 @@ _CLASSICAL = "ai.onnx.ml"
 
 @public
 def precision(
-    model: Source,
-    inputs: InputShapes | None = None,
+    model: SourceOrModule,
+    inputs: InputShapes | Any = None,
     dims: Mapping[str, int] | None = None,
     *,
     values: InputValues | None = None,
@@ -64,14 +76,16 @@ def precision(
     destination = None if write is None else Path(write).expanduser()
     with (
         reserving(f"--write {write}", *files_written_for(destination)),
-        opened(model, must_run=True) as prepared,
+        opened(model, must_run=True, export=Export(inputs, list(dims or ()), is_for_deployment=True)) as prepared,
         runner_on(Device("cpu", timeout=timeout, threads=threads)) as runner,
         runner.one_process(),
         Progress("Running", None) as progress,
     ):
         prediction = prediction_options(target)
         _check_the_opset(prepared.model, name)
-        request = Request(inputs, dims, values)
+        request = Request(shapes_given(model, inputs), dims, values)
+        if is_torch_module(model) and not samples and not dims:
+            samples = _example_as_a_sample(inputs, prepared.model)
         cases = [Case(prepared, request, each) for each in samples] or [Case(prepared, request)]
         bench = Bench(inputs_for(cases, seed), runner, seed, progress)
         result = Precision(
@@ -101,6 +115,14 @@ def precision(
         return _judged(writer.result, destination)
 
 
+def _example_as_a_sample(example: Any, model: Model) -> list[Sample]:
+    """The tensors that a module was given are real data, and its shapes are none."""
+    tensors = dict(tensors_in(example))
+    if isinstance(example, Mapping):
+        return [tensors] if tensors.keys() == set(model.inputs) else []
+    return [dict(zip(model.inputs, tensors.values(), strict=True))] if len(tensors) == len(model.inputs) else []
+
+
 def _check_the_opset(model: Model, dtype: str) -> None:
     computing = {node.domain for node in model.body.nodes if not entry_of(node).moves and not node.stored}
     if computing == {_CLASSICAL}:
@@ -115,6 +137,7 @@ def _notes_on_the_inputs(bench: Bench) -> Iterator[str]:
         yield "The inputs were seeded. Real data may behave differently, so give some with --sample."
     if changes := [each.change for each in bench.inputs if each.change]:
         yield f"It was also run {', and '.join(changes)}."
+    yield from (note.message for note in case.graph.diagnostics if note.code == "traced")
     flags = {name for setting in flag_settings(case.graph, ()) for name in setting}
     yield from (note.message for note in seeded_notes(case.graph, {*case.given, *flags}, feeds))
 

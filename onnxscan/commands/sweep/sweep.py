@@ -8,7 +8,7 @@ from math import prod
 from typing import Any, TypeAlias
 
 from onnxscan.analyses.cost import check_convention
-from onnxscan.case import opened
+from onnxscan.case import opened, shapes_given
 from onnxscan.commands.sweep.explorer import Explorer, Group
 from onnxscan.errors import UsageError
 from onnxscan.infer.inputs import resolve, whole_number
@@ -17,7 +17,7 @@ from onnxscan.report.sizes import ValidSizes
 from onnxscan.report.sweep import Sweep, SweepRow
 from onnxscan.sizing.formulas import Variable, find_formulas
 from onnxscan.sizing.polynomial import Point, as_python
-from onnxscan.support.arguments import InputShapes, InputValues, Request, Source, TargetName, public
+from onnxscan.support.arguments import Export, InputShapes, InputValues, Request, SourceOrModule, TargetName, public
 from onnxscan.support.progress import Progress
 
 SweptDims: TypeAlias = Mapping[str | tuple[str, ...], int | Iterable[int]]
@@ -31,8 +31,8 @@ _MOST_ROWS, _MOST_LISTED = 10_000, 1_000_000
 
 @public
 def sweep(
-    model: Source,
-    inputs: InputShapes | None = None,
+    model: SourceOrModule,
+    inputs: InputShapes | Any = None,
     dims: SweptDims | None = None,
     *,
     values: InputValues | None = None,
@@ -52,7 +52,9 @@ def sweep(
     _check(lists)
     held = {name: sizes[0] for group, sizes in lists.items() if len(sizes) == 1 for name in group}
     varied = {group: sizes for group, sizes in lists.items() if len(sizes) > 1}
-    with opened(model) as prepared:
+    export = Export(inputs, [name for group in lists for name in group] or ["batch"])
+    inputs = shapes_given(model, inputs)
+    with opened(model, export=export) as prepared:
         for group, sizes in lists.items():
             for size in sizes:  # Raises for a name that the model lacks, and a size that is none.
                 resolve(prepared.model, inputs, dict.fromkeys(group, size))

@@ -17,7 +17,9 @@ _FURTHEST = 3
 def _columns(report: Report) -> list[list[Column]]:
     if report.predicted is None or report.predicted.latency_ms is None:
         return []
-    bound = Column(ROW_FIGURES["bound"].heading, lambda counts, short: counts.bound or "-")
+    bound = Column(
+        ROW_FIGURES["bound"].heading, lambda counts, short: (counts.bound or "-") if counts.complete else "?"
+    )
     return [[figure_column(report, ROW_FIGURES["predicted_ms"]), bound]]
 
 

@@ -2,12 +2,15 @@
 
 from onnxscan.render import sweep
 from onnxscan.render.html.predictions import with_ranges
+from onnxscan.render.html.tables import table_of
 from onnxscan.render.html.templates import template
 from onnxscan.render.prediction import device_text
 from onnxscan.render.text import safe
 from onnxscan.report.catalogue import MODEL_FIGURES, is_bound_in
 from onnxscan.report.figure import Unit
 from onnxscan.report.sweep import Sweep, SweepRow
+
+_FIRST = "Predicted to fit", "Predicted memory", "Predicted time", "Predicted samples a second"
 
 
 def sweep_page(result: Sweep) -> str:
@@ -39,15 +42,13 @@ def sweep_page(result: Sweep) -> str:
         for row in result.rows
         if row.totals
     ]
+    table = table_of(grid, _FIRST, pinned=max(1, len(result.swept or result.rows[0].dims)))
+    table["explained"] = "one for each combination of sizes"
+    table["failing"] = [
+        place for place, row in enumerate(result.rows) if not row.valid or sweep.figure_of(row, "fits") is False
+    ]
     data = {
-        "tables": {
-            "Sizes": {
-                "headings": list(map(safe, grid.headings)),
-                "words": 0,
-                "rows": grid.rows,
-                "explained": "one for each combination of sizes",
-            }
-        },
+        "tables": {"Sizes": table},
         "axes": [safe(", ".join(names)) for names in axes],
         "figures": [{"name": name, "label": labels[name], "bytes": name in in_bytes} for name in plotted],
         "points": points,
@@ -57,7 +58,9 @@ def sweep_page(result: Sweep) -> str:
     return template("sweep.html").render(
         title=title,
         facts=[*facts, f"All predicted figures are for {safe(device_text(predicted))}."] if predicted else facts,
-        headline=[],
+        headline=[(label, safe(sizes)) for label, sizes in sweep.best_sizes(result)],
+        has_unknowns=any("?" in row for row in grid.rows),
+        has_failing_rows=bool(table["failing"]),
         notes=list(map(safe, [*sweep.reasons(result), *sweep.notes(result)])),
         valid=[(safe(name), sweep.described(valid)) for name, valid in result.valid.items()],
         formula_heading=safe(sweep.formula_heading(result)),

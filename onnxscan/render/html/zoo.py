@@ -1,32 +1,46 @@
 """An audit as a page."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Any
 
 from onnxscan.findings import gravity
 from onnxscan.render import audit
 from onnxscan.render.columns import number, tensor_list
+from onnxscan.render.grid import Grid
 from onnxscan.render.html.predictions import with_ranges
+from onnxscan.render.html.tables import table_of
 from onnxscan.render.html.templates import template
 from onnxscan.render.text import counted, safe
 from onnxscan.report.audit import Audit, AuditRow
+
+_LOADS = "Loads from onnxruntime"
+_FIRST = "Status", "Findings", "Error", "Latency", "Measured", "Predicted time", "Predicted memory"
+_ONLY_IN_THE_DETAILS = "Exporter", "Opset", "Sparse FLOPs"
+_GIVING_WAY = "FLOPs", "Activations"
 
 
 def zoo_page(result: Audit) -> str:
     rows = result.models
     grid = with_ranges(audit.grid_of_models(rows), [row.predicted for row in rows], first_figure=0)
-    cells = [[*map(safe, line), _oldest(row), _codes(row)] for line, row in zip(grid.rows, rows, strict=True)]
-    headings = [*grid.headings, "Loads from onnxruntime", "Findings"]
-    table = {"headings": headings, "words": grid.text_columns, "rows": cells, "versions": [len(grid.headings)]}
-    table |= {"lastIsText": True, "explained": "one for each model"}
+    lines = [[*line, _oldest(row), _codes(row)] for line, row in zip(grid.rows, rows, strict=True)]
+    whole = Grid([*grid.headings, _LOADS, "Findings"], lines, grid.text_columns)
+    has_further_columns = any(row.analyses for row in rows)
+    table = table_of(whole.without(*_ONLY_IN_THE_DETAILS, *(_GIVING_WAY if has_further_columns else ())), _FIRST)
+    table["explained"] = "one for each model. A row opens all its figures"
+    table["words"].append(table["headings"].index("Findings"))
+    table["versions"] = [table["headings"].index(_LOADS)]
+    totals = [list(zip(whole.headings[2:-1], map(safe, line[2:-1]), strict=True)) for line in lines]
+    predicted = [row.predicted for row in rows if row.predicted]
+    caveats = [note for note in predicted[0].notes if all(note in x.notes for x in predicted)] if predicted else []
     data = {
         "tables": {"Models": table},
-        "models": list(map(_model, rows)),
+        "models": [_model(row) | {"totals": own} for row, own in zip(rows, totals, strict=True)],
         "findings": _grouped_findings(rows),
     }
     return template("zoo.html").render(
         title=f"Audit of {counted(len(rows), 'model')}",
-        facts=list(map(safe, audit.assumptions(rows))),
+        facts=list(map(safe, [*audit.assumptions(rows), *caveats])),
         headline=[(status.capitalize(), f"{count:,}") for status, count in audit.tally(rows).items()],
         passed=result.passed,
         verdict=audit.verdict(result),
@@ -37,7 +51,12 @@ def zoo_page(result: Audit) -> str:
 
 
 def _oldest(row: AuditRow) -> str:
-    return row.oldest_runtime or ("none" if any(each.code == "does_not_load" for each in row.findings) else "?")
+    if not row.unknown_runtimes:
+        return row.oldest_runtime or ("none" if any(each.code == "does_not_load" for each in row.findings) else "?")
+    numbered = enumerate(row.unknown_runtimes)
+    runs = [list(run) for _, run in groupby(numbered, key=lambda pair: int(pair[1].rpartition(".")[2]) - pair[0])]
+    spans = [run[0][1] if len(run) == 1 else f"{run[0][1]} to {run[-1][1]}" for run in runs]
+    return f"{row.oldest_runtime or '?'} (unknown for {' and '.join(spans)})"
 
 
 def _codes(row: AuditRow) -> str:

@@ -5,9 +5,10 @@ const shape = (tag, attributes = {}, ...children) =>
 function axis({ log, base = 10, most, tight }, values) {
   const high = most ?? values.reduce((a, b) => Math.max(a, b), 0);
   if (log) {
-    const low = Math.floor(Math.log10(values.reduce((a, b) => Math.min(a, b))));
-    const span = Math.max(1, Math.ceil(Math.log10(high)) - low);
-    return { ticks: Array.from({ length: span + 1 }, (_, i) => 10 ** (low + i)), share: (value) => (Math.log10(value) - low) / span };
+    const factor = base === 2 ? 32 : 10, power = (value) => Math.log2(value) / Math.log2(factor);
+    const low = Math.floor(power(values.reduce((a, b) => Math.min(a, b))) + 1e-9);
+    const span = Math.max(1, Math.ceil(power(high) - 1e-9) - low);
+    return { ticks: Array.from({ length: span + 1 }, (_, i) => factor ** (low + i)), share: (value) => (power(value) - low) / span };
   }
   const unit = base ** Math.floor(Math.log((high || 4) / 4) / Math.log(base));
   const step = unit * [1, 2, 5, 10].find((factor) => 5 * factor * unit >= high);
@@ -15,20 +16,22 @@ function axis({ log, base = 10, most, tight }, values) {
   return { ticks: Array.from({ length: Math.floor(end / step + 1e-9) + 1 }, (_, i) => i * step), share: (value) => value / end };
 }
 
+const CALLOUTS = 205; // The width of their list.
 const charts = new Map();
 addEventListener("resize", () => charts.forEach((content, id) => chart(id, content)));
 
 // `lines` are lists of points. `dots` and `bars` are points. A point has x, y and a tip, and perhaps a colour and a range.
 // `rules` are upright lines, with an x, a tip, and perhaps a caption. `levels` are flat ones, with a y and a caption.
-// `captions` are texts, with an x, a y and an anchor. `onDots` is given the dots that lie where the user clicks.
+// `captions` are texts, with an x, a y and an anchor. `callouts` are points whose texts stand in a list at the lower right,
+// each with a line to its point, so that they need no free room there. `onDots` is given the dots that lie where the user clicks.
 function chart(id, content) {
-  const { x, y, height = 200, lines = [], dots = [], bars = [], rules = [], levels = [], captions = [], onDots } = content;
+  const { x, y, height = 200, lines = [], dots = [], bars = [], rules = [], levels = [], captions = [], callouts = [], onDots } = content;
   const box = byId(id), points = [...lines.flat(), ...dots, ...bars];
   if (!box) return;
   charts.set(id, content);
   box.replaceChildren();
   if (!points.length) return box.append(element("p", { class: "quiet" }, "Nothing to show."));
-  const across = axis(x, [...points, ...rules].map((p) => p.x)), up = axis(y, [...points, ...levels].map((p) => p.range?.[1] ?? p.y));
+  const across = axis(x, [...points, ...rules].map((p) => p.x)), up = axis(y, [...points, ...levels].flatMap((p) => p.range ?? [p.y]));
   const width = Math.max(280, box.clientWidth), left = 62, right = width - 20, top = 22, bottom = height - 36;
   const toX = (value) => left + across.share(value) * (right - left), toY = (value) => bottom - up.share(value) * (bottom - top);
   const label = (text, px, py, anchor) => shape("text", { x: px, y: py, "text-anchor": anchor }, text);
@@ -65,6 +68,9 @@ function chart(id, content) {
     rules.map((p) => shape("g", { class: `rule ${p.kind}` },
       shape("line", { x1: toX(p.x), x2: toX(p.x), y1: top, y2: bottom }, tip(p)),
       p.caption ? label(p.caption, toX(p.x), top - 6, toX(p.x) < (left + right) / 2 ? "start" : "end") : "")),
+    [...callouts].sort((a, b) => a.y - b.y).map((p, place) => shape("g", { class: "callout" },
+      shape("line", { x1: toX(p.x), y1: toY(p.y), x2: right - CALLOUTS - 3, y2: bottom - 10 - 14 * place }),
+      label(p.text, right - CALLOUTS, bottom - 6 - 14 * place, "start"))),
     labelsFor(placed, left, right).map((p) => label(p.name, p.x, p.y + 4, p.anchor)),
   ));
 }

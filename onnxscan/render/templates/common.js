@@ -30,14 +30,15 @@ const queryOf = (id) => searchable(byId(id).value.trim().replace(/^\//, ""));
 // A query may be copied from a table, where a name can be cut short by `…`. Each of its parts must be found.
 const isFound = (query, text) => query.split(/[\s…*]+/).every((part) => searchable(text).includes(part));
 
-// The buttons in the box take one tab stop together, and the arrow keys move between them.
+// The buttons in the box take one tab stop together, and the arrow keys move between those that are in sight.
 function oneTabStop(box, current) {
-  const buttons = [...box.querySelectorAll("button")];
+  const buttons = [...box.querySelectorAll("button, summary")];
+  const isInSight = (button) => button.tagName === "SUMMARY" || !button.closest("details:not([open])");
   const rest = (chosen) => buttons.forEach((button) => { button.tabIndex = button === chosen ? 0 : -1; });
   rest(current ?? buttons[0]);
   box.onkeydown = (event) => {
     const step = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 }[event.key];
-    const next = step && buttons[buttons.indexOf(event.target) + step];
+    const inSight = buttons.filter(isInSight), next = step && inSight[inSight.indexOf(event.target) + step];
     if (!next) return;
     event.preventDefault();
     rest(next);

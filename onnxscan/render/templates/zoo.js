@@ -6,16 +6,25 @@
   function open(index) {
     const model = data.models[index], findings = data.findings.filter((finding) => finding.models.includes(index));
     const modules = element("table", {}, line("th", ["Top modules", "Params", "MACs", "FLOPs"]), model.modules.map((cells) => line("td", cells)));
-    byId("detail").replaceChildren(
+    const totals = model.totals.filter(([, text]) => text !== "-").map(([label, text]) => element("div", {}, element("dt", {}, label), element("dd", {}, text)));
+    reveal(
       element("h2", {}, `${model.name}: `, element("span", { class: model.colour }, model.outcome)),
       element("p", { class: "quiet" }, model.inputs),
+      element("dl", { class: "totals" }, totals),
       ...findings.map((finding) => element("p", { class: "finding" }, code(finding), " ", finding.message)),
       model.modules.length ? element("div", { class: "scroll" }, modules) : "",
     );
-    reveal();
   }
 
-  function reveal() {
+  let opener = null;
+  function close() {
+    byId("detail").hidden = true;
+    opener?.focus();
+  }
+
+  function reveal(...content) {
+    if (!byId("detail").contains(document.activeElement)) opener = document.activeElement;
+    byId("detail").replaceChildren(element("button", { class: "close", onclick: close }, "Close"), ...content);
     byId("detail").hidden = false;
     byId("detail").focus({ preventScroll: true });
     byId("detail").scrollIntoView({ block: "nearest" });
@@ -26,8 +35,7 @@
   // Models that lie on one spot of the chart.
   function offer(indices) {
     if (indices.length === 1) return open(indices[0]);
-    byId("detail").replaceChildren(element("h2", {}, `${indices.length} models lie here`), element("p", {}, indices.map(link)));
-    reveal();
+    reveal(element("h2", {}, `${indices.length} models lie here`), element("p", {}, indices.map(link)));
   }
 
   // The models of a finding that match the query.
@@ -67,6 +75,7 @@
   dots.sort((a, b) => a.badness - b.badness); // The worst is drawn last, and so lies on top of those that it overlaps.
   chart("plot", { x: { log: true, text: scaled, title: "Parameters" }, y: { log: true, text: scaled, title: "MACs" }, height: 360, dots, onDots: (hit) => offer(hit.map((dot) => dot.index)) });
   onRow = open;
+  addEventListener("keydown", (event) => event.key === "Escape" && !event.target.value && !byId("detail").hidden && close());
   byId("find").oninput = drawFindings;
   drawFindings();
 })();

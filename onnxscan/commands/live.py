@@ -1,29 +1,16 @@
 """The report of an export, with the module's own classes and parameters."""
 
-import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from onnxscan.analyses.parameters import ParameterCount, add_weights
-from onnxscan.commands.live.export import export
-from onnxscan.findings import Finding
 from onnxscan.report import ModuleReport, NodeReport, Report
 from onnxscan.scanning.pipeline import ScanResult
 
-_TRACED = Finding(
-    code="traced",
-    message="torch.export cannot follow this module, so it was traced. "
-    "If it branches on its data, the figures hold only for the branches that the example takes.",
-)
 
-
-def scan_module(module: Any, inputs: Any, scan_file: Callable[[Path], ScanResult]) -> Report:
-    with tempfile.TemporaryDirectory(prefix="onnxscan-") as folder:
-        is_traced = export(module, inputs, path := Path(folder, "module.onnx"))
-        analysed = scan_file(path)
+def as_of_the_module(analysed: ScanResult, module: Any) -> Report:
     report, stored = analysed.report, dict(_stored(module))
     readers = _readers(analysed, stored)
     by_node, by_module = defaultdict(list), defaultdict(list)
@@ -34,11 +21,9 @@ def scan_module(module: Any, inputs: Any, scan_file: Callable[[Path], ScanResult
             by_module[around].append(weights)
     return replace(
         report,
-        model=type(module).__name__,
         totals=replace(report.totals, **_figures(list(stored.values()))),
         nodes=tuple(replace(node, **_figures(by_node[node.name])) for node in report.nodes),
         modules=tuple(_modules(report, module, by_module)),
-        diagnostics=(*report.diagnostics, _TRACED) if is_traced else report.diagnostics,
     )
 
 

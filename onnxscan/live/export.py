@@ -1,4 +1,4 @@
-"""Export a module as it is written: nothing is folded, so that each layer keeps its own nodes and weights."""
+"""Export a module. For counting nothing is folded, so that each layer keeps its own nodes and weights."""
 
 import copy
 import io
@@ -8,25 +8,29 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, redirect_stderr, redirect_stdout
 from importlib.util import find_spec
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from onnxscan.commands.live.examples import Example, examples_for
 from onnxscan.errors import ModelError, UsageError
+from onnxscan.live.examples import Example, examples_for
+from onnxscan.live.open_axes import check_names, open_axes
+from onnxscan.support.arguments import Export
 from onnxscan.support.torch_modules import evaluating, tensors_in
 
 
-def export(module: Any, given: Any, path: Path) -> bool:
+def export(module: Any, how: Export, path: Path) -> bool:
     """Gives whether the module had to be traced, as one that branches on its data does. Raises ModelError."""
     _check(module)
-    examples, errors = list(examples_for(module, given)), []
+    check_names(how.open_dims)
+    examples, errors = list(examples_for(module, how.example)), []
     for attempt in (_by_export, _by_tracing):
         for example in examples:
             try:
                 with _quietly(), evaluating(module), _giving_only_tensors(module), torch.random.fork_rng([]):
-                    attempt(module, example, path)
+                    attempt(module, example, how, path)
                 return attempt is _by_tracing
             except Exception as error:  # It runs the user's own code.
                 errors.append(error)
@@ -55,14 +59,24 @@ def _giving_only_tensors(module: Any) -> Any:
     return module.register_forward_hook(lambda _, __, result: tuple(tensor for _, tensor in tensors_in(result)))
 
 
-def _by_export(module: Any, example: Example, path: Path) -> None:
-    options = {"kwargs": example.keywords, "dynamo": True, "optimize": False, "verbose": False}
+def _by_export(module: Any, example: Example, how: Export, path: Path) -> None:
+    options = {"kwargs": example.keywords, "dynamo": True, "optimize": how.is_for_deployment, "verbose": False}
+    if how.open_dims:
+        by_place = tuple(open_axes(module, value, how.open_dims) for value in example.arguments)
+        by_name = {name: open_axes(module, value, how.open_dims) for name, value in example.keywords.items()}
+        options["dynamic_shapes"] = by_name or by_place
     torch.onnx.export(module, example.arguments, **options).save(path, external_data=True)
 
 
-def _by_tracing(module: Any, example: Example, path: Path) -> None:
+def _by_tracing(module: Any, example: Example, how: Export, path: Path) -> None:
     """On a copy, since a real run may change the module."""
-    options = {"kwargs": example.keywords, "dynamo": False, "do_constant_folding": False}
+    options = {"kwargs": example.keywords, "dynamo": False, "do_constant_folding": how.is_for_deployment}
+    if how.open_dims:
+        order = list(signature(module.forward).parameters)
+        given = dict(zip(order, example.arguments, strict=False)) | example.keywords
+        tensors = {name: given[name] for name in order if isinstance(given.get(name), torch.Tensor)}
+        options["input_names"] = list(tensors)
+        options["dynamic_axes"] = {name: open_axes(module, value, how.open_dims) for name, value in tensors.items()}
     torch.onnx.export(copy.deepcopy(module), example.arguments, str(path), **options)
 
 

@@ -1,1 +1,0 @@
-"""Scan a live PyTorch module, by way of an export."""
