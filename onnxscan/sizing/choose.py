@@ -29,7 +29,10 @@ class ChosenSizes(NamedTuple):
 
 
 def choose(inference: Inference, request: Request) -> ChosenSizes:
-    """Raises UsageError if the model does not take sizes that the user chose. Any other fault is a diagnostic."""
+    """Choose the size of every input.
+
+    Raises UsageError if the model does not take sizes that the user chose. Any other fault is a diagnostic.
+    """
     chosen = with_defaults(inference, request)
     misfit = misfit_of(chosen.graph, tables=False)
     if misfit and chosen.sizes.chosen:
@@ -48,7 +51,10 @@ def choose(inference: Inference, request: Request) -> ChosenSizes:
 
 
 def with_defaults(inference: Inference, request: Request) -> ChosenSizes:
-    """A default that the model takes stays, unless the model states the size of its images."""
+    """Fill in the sizes that the user left open.
+
+    A default that the model takes stays, unless the model states the size of its images.
+    """
     chosen = _with_sizes_repaired(inference, request)
     rates = [name for name in inference.model.inputs if is_sample_rate(name) and name not in (request.values or {})]
     if rates and any(op.failed for op in chosen.graph.ops):  # Each rate may have a branch that takes other lengths.
@@ -65,7 +71,8 @@ def _with_sizes_repaired(inference: Inference, request: Request) -> ChosenSizes:
     graph = inference.graph_at(sizes)
     if not sizes.assumed:
         return ChosenSizes(sizes, graph, {})
-    space, found = Space(inference, sizes), hints(model, sizes.assumed)
+    space = Space(inference, sizes)
+    found = hints(model, sizes.assumed)
     assumed = [name for name in sizes.assumed if name in space.dims]
     repair = _repair(space, assumed, found, request) if misfit_of(graph) else SizeRepair()
     if repair.dims:
@@ -89,7 +96,10 @@ def _with_sizes_repaired(inference: Inference, request: Request) -> ChosenSizes:
 
 
 def _at_its_own_size(space: Space, assumed: list[str], repair: SizeRepair, hint: Hint) -> SizeRepair | None:
-    """A preprocessor pads an image to the stride of the model, so a size that does not fit is rounded up."""
+    """Try the image size that the model states.
+
+    A preprocessor pads an image to the stride of the model, so a size that does not fit is rounded up.
+    """
     others = [name for name in assumed if name not in hint.dims]
     for stride in _STRIDES:
         dims = {name: -(-size // stride) * stride for name, size in hint.dims.items()}
@@ -100,7 +110,7 @@ def _at_its_own_size(space: Space, assumed: list[str], repair: SizeRepair, hint:
 
 
 def _first_stated(found: list[Hint]) -> Iterator[Hint]:
-    """For each dimension, the most trusted source that states it."""
+    """Yield, for each dimension, the most trusted hint that states it."""
     settled: set[str] = set()
     for hint in found:
         if hint.is_stated and settled.isdisjoint(hint.dims):
@@ -109,7 +119,10 @@ def _first_stated(found: list[Hint]) -> Iterator[Hint]:
 
 
 def _repair(space: Space, assumed: list[str], found: list[Hint], request: Request) -> SizeRepair:
-    """What the defaults need by themselves comes first, so that it holds even where the user's size does not fit."""
+    """Change assumed sizes so that the model takes them.
+
+    What the defaults need by themselves comes first, so that it holds even where the user's size does not fit.
+    """
     start = SizeRepair()
     if request.inputs or request.dims:
         usual = _with_sizes_repaired(space.inference, Request(values=request.values))
@@ -121,14 +134,18 @@ def _repair(space: Space, assumed: list[str], found: list[Hint], request: Reques
 
 
 def alternatives(inference: Inference, sizes: Sizes, values: InputValues | None) -> str:
-    """Such as "depth 100 does not fit; 96 and 104 do". Empty if no single dimension is at fault."""
+    """Advise other sizes, as in "depth 100 does not fit; 96 and 104 do".
+
+    The text is empty if no single dimension is at fault.
+    """
     usual = with_defaults(inference, Request(values=values))
     if misfit_of(usual.graph):
         return ""
     space, asked = Space(inference, usual.sizes), Space(inference, sizes)
     known = {**fixed_axes(usual.sizes), **space.dims}
     changed = {name: size for name, size in asked.dims.items() if known.get(name, size) != size}
-    clauses, mended = [], dict(changed)
+    clauses = []
+    mended = dict(changed)
     for name, size in changed.items():
         if not space.along([name])(size):
             others = nearest(space.along([name]), size, known[name])
@@ -144,7 +161,7 @@ def fitting(sizes: list[int]) -> str:
 
 
 def fixed_axes(sizes: Sizes) -> dict[str, int]:
-    """The size of every axis, by its place."""
+    """Give the size of every axis, under a name such as `x[0]`."""
     return {
         f"{name}[{axis}]": size
         for name, tensor_type in sizes.types.items()

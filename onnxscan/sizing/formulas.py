@@ -46,13 +46,13 @@ class Line(NamedTuple):
         return -((self.start - self.valid.minimum) // self.step)
 
     def up_to(self, index: int) -> int:
-        """The index, or the highest that is valid."""
+        """Limit an index to the highest that is valid."""
         return index if self.valid.maximum is None else min(index, (self.valid.maximum - self.start) // self.step)
 
 
 class Formulas(NamedTuple):
     polynomials: dict[str, Polynomial]
-    """Of those figures that have one."""
+    """The polynomial of each figure that has one."""
     domain: list[ValidSizes]
     """For each variable, the sizes for which they hold."""
 
@@ -61,7 +61,7 @@ class Formulas(NamedTuple):
 
 
 def find_formulas(figures: Figures, variables: Sequence[Variable], names: Sequence[str]) -> Formulas | None:
-    """For the figures of these names. If not for all, then for fewer of them, from the first on."""
+    """Find formulas for the named figures or, failing that, for the first two or only the first."""
     for wanted in dict.fromkeys([tuple(names), tuple(names[:2]), tuple(names[:1])]):
         if found := _find(figures, variables, wanted):
             return found
@@ -101,7 +101,10 @@ def _find(figures: Figures, variables: Sequence[Variable], names: Sequence[str])
 
 
 def _highest(polynomials: Mapping[str, Polynomial], figures: Figures, lines: Sequence[Line]) -> list[int | None]:
-    """The last index of each line. It is before the last valid one where a long input is cut, or a window fills."""
+    """Find the last index of each line at which the formulas hold.
+
+    It is before the last valid one where a long input is cut, or a window fills.
+    """
     start = tuple(line.start for line in lines)
     highest, cut = [], []
     for axis, line in enumerate(lines):
@@ -122,23 +125,24 @@ def _highest(polynomials: Mapping[str, Polynomial], figures: Figures, lines: Seq
 
 
 def _checks(lines: Sequence[Line], lowest: Sequence[int]) -> Iterator[Point]:
-    """Sizes off the grid: all just past it, all at their lowest, all large, and one low among large ones."""
+    """Yield sizes off the grid: all just past it, all at their lowest, all large, and one low among large ones."""
     yield tuple(line.at(line.up_to(line.degree + 1 + axis)) for axis, line in enumerate(lines))
     yield tuple(line.at(low) for line, low in zip(lines, lowest, strict=True))
     large = tuple(line.at(_far(line, len(lines), axis)) for axis, line in enumerate(lines))
     yield large
-    for axis, line in enumerate(lines if len(lines) > 1 else ()):
-        yield _with(large, axis, line.at(lowest[axis]))
+    if len(lines) > 1:
+        for axis, line in enumerate(lines):
+            yield _with(large, axis, line.at(lowest[axis]))
 
 
 def _far(line: Line, variables: int = 1, axis: int = 0) -> int:
-    """An odd index far along the line. Where maximums bound a sum of several sizes, they must share the room."""
+    """Pick an odd index far along the line. Where maximums bound a sum of sizes, they must share the room."""
     index = 2 * (2500 // line.step) + 11 + 2 * axis
     return line.up_to(index) if line.valid.maximum is None else min(index, line.up_to(_ENDLESS) // variables)
 
 
 def _line(figures: Figures, variable: Variable, names: Sequence[str]) -> Line | None:
-    """The finest spacing on which the figures are polynomials of this variable. Multiples of it are preferred."""
+    """Find the finest spacing on which the figures are polynomials of this variable. Multiples of it are preferred."""
     valid = variable.valid
     for step in dict.fromkeys([valid.step, *(lcm(valid.step, coarse) for coarse in _COARSE_STEPS)]):
         multiple = -(-variable.known // step) * step

@@ -23,34 +23,34 @@ _IMAGE_SIZE_KEYS = (
 _LONGEST_SIDE = 16_384
 """A larger number under the key of an edge is a count of pixels, as in the configs of Qwen-VL."""
 _NO_IMAGE = r"past|cache|latent|embed|hidden|feature"
-"""In the names of inputs that have the rank of an image."""
+"""Words in the names of inputs that have the rank of an image, but hold none."""
 
 
 class Hint(NamedTuple):
     dims: dict[str, int]
     source: str
-    """As it reads after "from"."""
+    """Where the sizes come from, worded to follow "from"."""
     is_stated: bool = True
     """False for what only the kind of an input suggests."""
     is_the_models_own: bool = False
-    """The size of the images that it was made for, which wins over our default. A mere maximum does not."""
+    """Whether the model was made for images of this size, which then wins over our default. A mere maximum does not."""
 
 
 def open_axes(model: Model, name: str) -> dict[int, str]:
-    """The dimension of each open axis of an input."""
+    """Name the dimension of each open axis of an input."""
     axes = declared_dims(model.body.declared[name]) or ()
     return {axis: dim or f"{name}[{axis}]" for axis, dim in enumerate(axes) if not isinstance(dim, int)}
 
 
 def hints(model: Model, assumed: Mapping[str, int]) -> list[Hint]:
-    """Only for dimensions that are assumed, the most trusted first."""
+    """Collect the hints for the assumed dimensions, the most trusted first."""
     found = [*_from_metadata(model, assumed), *_from_files(model, assumed), *_from_kind(model)]
     narrowed = [hint._replace(dims={k: v for k, v in hint.dims.items() if k in assumed and v}) for hint in found]
     return [hint for hint in narrowed if hint.dims]
 
 
 def _from_metadata(model: Model, assumed: Mapping[str, int]) -> Iterator[Hint]:
-    """The value is whatever Python printed, such as `[640, 640]`, `640.0` or `np.int64(640)`."""
+    """Read `imgsz`, whose value is whatever Python printed, such as `[640, 640]`, `640.0` or `np.int64(640)`."""
     for entry in model.proto.metadata_props:
         if entry.key == "imgsz":
             sides = [int(number) for number in re.findall(r"(?<![\w.])[0-9]{1,6}", str(entry.value))]
@@ -58,7 +58,9 @@ def _from_metadata(model: Model, assumed: Mapping[str, int]) -> Iterator[Hint]:
 
 
 def _from_files(model: Model, assumed: Mapping[str, int]) -> Iterator[Hint]:
-    for path in config_paths(model.path) if model.path else ():
+    if not model.path:
+        return
+    for path in config_paths(model.path):
         config = read_config(path)
         channels = (1, 3, _number(config.get("num_channels")))
         for key in _IMAGE_SIZE_KEYS:
@@ -93,7 +95,7 @@ def config_entry(config: Any, dotted: str) -> Any:
 
 
 def _number(value: Any) -> int:
-    """0 for anything that is no size."""
+    """Read a size from a config. Anything that is no size gives 0."""
     return value if type(value) is int and 0 < value < 1 << 31 else 0
 
 
@@ -108,7 +110,7 @@ def _sides(value: Any) -> list[int]:
 def _image(
     model: Model, assumed: Mapping[str, int], sides: list[int], source: str, channels: Collection[int] | None
 ) -> Hint:
-    """The height and width of each input that holds images, or else of the first one of rank 4.
+    """Suggest the height and width of each input that holds images, or else of the first one of rank 4.
 
     A config file may be about another part of a pipeline, so it speaks only for inputs with so many `channels`.
     """
@@ -121,8 +123,9 @@ def _image(
         (channels is None or layouts[name].channels in channels) and not re.search(r"mask(?!ed)", name.lower())
         for name in images
     )
+    sized = images if is_its_own else [name for name in layouts if "past" not in name][:1]
     sizes: dict[str, int] = {}
-    for name in images if is_its_own else [name for name in layouts if "past" not in name][:1]:
+    for name in sized:
         dims = open_axes(model, name)
         wanted = zip(layouts[name].sides, (sides[0], sides[-1]), strict=True)
         sizes |= {dims[axis]: side for axis, side in wanted if axis in dims}
@@ -136,8 +139,9 @@ class _ImageLayout(NamedTuple):
 
 
 def _layout_of(model: Model, name: str, assumed: Mapping[str, int]) -> _ImageLayout | None:
-    """An input of rank 3 or 5 is taken for one image or for a video only if it has three colours."""
-    axes, dims = declared_dims(model.body.declared[name]) or [], open_axes(model, name)
+    """Find an input's sides and channels. Rank 3 or 5 is taken for an image or a video only with three colours."""
+    axes = declared_dims(model.body.declared[name]) or []
+    dims = open_axes(model, name)
     rank = len(axes)
     sizes = [dim if isinstance(dim, int) else assumed.get(dims[axis]) for axis, dim in enumerate(axes)]
     if rank not in (3, 4, 5) or (rank == 3 and not re.search(r"im(a?g)|pixel|^(x|input)$", name.lower())):
@@ -150,13 +154,15 @@ def _layout_of(model: Model, name: str, assumed: Mapping[str, int]) -> _ImageLay
 
 
 def _audio(model: Model, samples: int, surely: bool) -> dict[str, int]:
-    """The last axis of a first input that holds floats, and by its names or by other evidence a waveform."""
-    for name in model.inputs[:1]:
-        declared = model.body.declared[name]
-        axes = declared_dims(declared) or []
-        last = open_axes(model, name).get(len(axes) - 1)
-        is_waveform = len(axes) < 3 or (len(axes) == 3 and axes[1] in (1, 2))
-        named = re.search(r"audio|wav|sample|speech|signal|pcm|input_values", f"{name} {last}".lower())
-        if last and is_waveform and tensor_type_of(declared).dtype in dtypes.FLOATS and (surely or named):
-            return {last: samples}
+    """Size the last axis of the first input, if it holds floats and its names or other evidence show a waveform."""
+    if not model.inputs:
+        return {}
+    name = model.inputs[0]
+    declared = model.body.declared[name]
+    axes = declared_dims(declared) or []
+    last = open_axes(model, name).get(len(axes) - 1)
+    is_waveform = len(axes) < 3 or (len(axes) == 3 and axes[1] in (1, 2))
+    named = re.search(r"audio|wav|sample|speech|signal|pcm|input_values", f"{name} {last}".lower())
+    if last and is_waveform and tensor_type_of(declared).dtype in dtypes.FLOATS and (surely or named):
+        return {last: samples}
     return {}

@@ -28,7 +28,7 @@ class Trend(NamedTuple):
 
 
 def largest_that_fits(fits: Callable[[int], bool], valid: ValidSizes, trend: Trend | None = None) -> Largest:
-    """Without a trend, the size doubles until it no longer fits. The rest is bisected."""
+    """Find the largest size that fits. Without a trend, the size doubles until it fails. The rest is bisected."""
     sizes = _NumberedSizes(valid)
 
     def fits_at(number: int) -> bool:
@@ -42,14 +42,14 @@ def largest_that_fits(fits: Callable[[int], bool], valid: ValidSizes, trend: Tre
 def up_to_the_first_gap(
     found: Largest, fits: Callable[[int], bool], valid: ValidSizes, is_even: Callable[[int, int], bool]
 ) -> Largest:
-    """The largest size up to which every size fits. An arena can pack a smaller size worse than a larger one.
+    """Find the largest size up to which every size fits. An arena can pack a smaller size worse than a larger one.
 
     `is_even` tells of two sizes that fit whether all between them do too.
     """
     sizes = _NumberedSizes(valid)
 
     def first_gap(good: int, last: int) -> int | None:
-        """The number of the first size after `good`, and up to `last`, that does not fit."""
+        """Find the number of the first size after `good`, and up to `last`, that does not fit."""
         if fits(sizes.at(last)) and (last - good <= 1 or is_even(sizes.at(good), sizes.at(last))):
             return None
         middle = (good + last) // 2
@@ -72,13 +72,13 @@ class _NumberedSizes:
         return self._valid.minimum + periods * self._valid.step + self._offsets[place]
 
     def number_of(self, size: int) -> int:
-        """That of the last valid size up to this one."""
+        """Give the number of the last valid size up to this one."""
         periods, rest = divmod(size - self._valid.minimum, self._valid.step)
         return periods * len(self._offsets) + sum(offset <= rest for offset in self._offsets) - 1
 
 
 def _by_doubling(fits_at: Callable[[int], bool]) -> tuple[int, int]:
-    """The numbers of a size that fits, or -1, and of a larger one that does not."""
+    """Find the number of a size that fits, or -1, and that of a larger one that does not."""
     good, bad = -1, 0
     while fits_at(bad):
         good, bad = bad, 2 * bad + 1
@@ -96,9 +96,11 @@ def _along_the_trend(fits_at: Callable[[int], bool], sizes: _NumberedSizes, tren
 
 
 def _guess(tried: list[int], trend: Trend) -> int:
-    """Along the line through the last two sizes."""
-    size, earlier_size = tried[-1], tried[-2:][0]
-    figure, rise = trend.figure_at(size), trend.figure_at(size) - trend.figure_at(earlier_size)
+    """Guess the size that meets the limit, along the line through the last two sizes."""
+    size = tried[-1]
+    earlier_size = tried[-2] if len(tried) > 1 else size
+    figure = trend.figure_at(size)
+    rise = figure - trend.figure_at(earlier_size)
     if rise * (size - earlier_size) <= 0:
         return 4 * size if figure <= trend.limit else size // 4
     return size + (trend.limit - figure) * (size - earlier_size) // rise

@@ -12,7 +12,7 @@ _SMALLEST_SHRUNK = 8
 
 
 def shrunk(space: Space, names: Collection[str], is_small_enough: Callable[[Graph], bool]) -> dict[str, int]:
-    """All sizes, with the named ones halved for as long as that is needed and the model takes it."""
+    """Give all sizes, with the named ones halved for as long as that is needed and the model takes it."""
     dims = dict(space.dims)
     while (graph := space.graph_at(dims)) and not is_small_enough(graph):
         smaller = next((each for each in _halved(dims, names) if space.trial(each).fits), None)
@@ -23,7 +23,7 @@ def shrunk(space: Space, names: Collection[str], is_small_enough: Callable[[Grap
 
 
 def _halved(dims: Dims, names: Collection[str]) -> Iterator[dict[str, int]]:
-    """The largest first. Equal sizes go together, as the sides of an image may have to."""
+    """Yield ways to halve a size, the largest first. Equal sizes go together, as an image's sides may have to."""
     for size in sorted({dims[name] for name in names if name in dims}, reverse=True):
         group = [name for name in names if dims.get(name) == size]
         halves = dict.fromkeys(size // 2 // step * step for step in (32, 16, 1))
@@ -34,7 +34,7 @@ def _halved(dims: Dims, names: Collection[str]) -> Iterator[dict[str, int]]:
 
 
 def quartered(space: Space, names: Collection[str]) -> dict[str, int]:
-    """For a model whose work the data decide, such as one that speaks a text: its lengths, cut to a quarter."""
+    """Cut the lengths to a quarter, for a model whose work the data decide, such as one that speaks a text."""
     model = space.inference.model
     sequences = [name for name in model.inputs if len(declared_dims(model.body.declared[name]) or ()) == 2]
     lengths = {open_axes(model, name).get(1) for name in sequences}
@@ -43,13 +43,13 @@ def quartered(space: Space, names: Collection[str]) -> dict[str, int]:
 
 
 def with_empty_caches(space: Space, dims: Dims, names: Collection[str]) -> dict[str, int]:
-    """As for a prompt. Some kernels take a batch of several new tokens only then."""
+    """Empty the caches, as for a prompt. Some kernels take a batch of several new tokens only then."""
     caches = [name for name in dims if name in names and smallest([name]) == 0 and not _is_a_window(name)]
     return _if_it_fits(space, dims, dict.fromkeys(caches, 0))
 
 
 def _is_a_window(name: str) -> bool:
-    """Its cache is a buffer, which must hold the whole window."""
+    """Whether this is the length of a sliding cache, which is a buffer that must hold the whole window."""
     return "sliding" in name.lower() or "window" in name.lower()
 
 
@@ -58,7 +58,10 @@ def _if_it_fits(space: Space, dims: Dims, changes: Dims) -> dict[str, int]:
 
 
 def second_sizes(space: Space, first: Dims) -> dict[str, int]:
-    """Another size for each dimension that takes one. They differ where they can, since equal sizes hide mix-ups."""
+    """Find another size for each dimension that takes one.
+
+    They differ where they can, since equal sizes hide mix-ups.
+    """
     dims = with_empty_caches(space, first, first)
     for name in [each for each in first if dims[each]]:
         _change_together(space, dims, [name])
@@ -82,5 +85,8 @@ def _change_together(space: Space, dims: dict[str, int], group: list[str]) -> No
 
 
 def doubled(first: Dims, second: Dims) -> dict[str, int]:
-    """These keep any step, minimum or ratio that the first sizes keep, also one that no rule knows of."""
+    """Double each size that `second` changes.
+
+    That keeps any step, minimum or ratio that the first sizes keep, also one that no rule knows of.
+    """
     return {name: size if second[name] == size else 2 * size for name, size in first.items()}

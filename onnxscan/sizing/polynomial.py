@@ -12,7 +12,7 @@ Polynomial: TypeAlias = dict[Point, Fraction]
 
 
 def through(values: Mapping[Point, int]) -> Polynomial:
-    """The polynomial of the lowest degrees through values on a full grid, found along one variable at a time."""
+    """Fit the polynomial of the lowest degrees through values on a full grid, along one variable at a time."""
     terms: Polynomial = {point: Fraction(value) for point, value in values.items()}
     for axis in range(len(next(iter(values)))):
         lines: dict[Point, dict[int, Fraction]] = {}
@@ -27,7 +27,7 @@ def through(values: Mapping[Point, int]) -> Polynomial:
 
 
 def _coefficients(line: Mapping[int, Fraction]) -> list[Fraction]:
-    """Of one variable, from the constant up, by Lagrange's formula."""
+    """Compute the coefficients of a polynomial in one variable, from the constant up, by Lagrange's formula."""
     total = [Fraction(0)] * len(line)
     for x, value in line.items():
         basis = [value]
@@ -44,7 +44,10 @@ def value_at(polynomial: Polynomial, point: Point) -> Fraction:
 
 
 def as_python(polynomial: Polynomial, names: Sequence[str]) -> str:
-    """A variable to which the whole is proportional stands in front. A common denominator is divided out last."""
+    """Write a polynomial as a Python expression.
+
+    A variable to which the whole is proportional stands in front. A common denominator is divided out last.
+    """
     if not polynomial:
         return "0"
     denominator = lcm(*(coefficient.denominator for coefficient in polynomial.values()))

@@ -69,7 +69,7 @@ def _without_needless(space: Space, repair: SizeRepair) -> SizeRepair:
 def _from_evidence(
     space: Space, assumed: list[str], hints: list[Hint], repair: SizeRepair, before: SizeTrial
 ) -> Iterator[Hint]:
-    """The best founded first."""
+    """Yield the sizes that the graph or a hint points to, the best founded first."""
     now = space.dims | repair.dims
     clash = before.misfit.clash if before.misfit else ()
     model = space.inference.model
@@ -86,21 +86,23 @@ def _from_evidence(
 
 
 def _copies(space: Space, assumed: list[str]) -> Iterator[Hint]:
-    """An assumed dimension may have to equal one that the user has set."""
+    """Yield the user's sizes for each assumed dimension, which may have to equal one of them."""
     chosen = sorted({size for name, size in space.dims.items() if name not in assumed and size})
     for size in chosen:
         yield from (Hint({name: size}, _GRAPH) for name in assumed if space.dims[name] != size)
 
 
 def _nearby(space: Space, assumed: list[str], repair: SizeRepair, before: SizeTrial) -> Iterator[Hint]:
-    """Round sizes first, then any small one. A multiple of a long frame is neither."""
-    model, now = space.inference.model, space.dims | repair.dims
+    """Yield sizes near the defaults: round ones first, then multiples of a long frame, then any small one."""
+    model = space.inference.model
+    now = space.dims | repair.dims
     groups = _groups(model, [name for name in assumed if name not in _batch_dimensions(model)])
     steps = [(group, size) for group in groups for size in _ROUND_SIZES if size != now[group[0]]]
     for group, size in sorted(steps, key=lambda step: abs(log(step[1] / max(1, space.dims[step[0][0]])))):
         yield Hint(dict.fromkeys(group, size), _NEAREST)
     frames = {prod(before.constants[first:]) for first in range(len(before.constants))}
-    long, short = ([frame for frame in frames if (frame >= _SMALL) == is_long] for is_long in (True, False))
+    long = [frame for frame in frames if frame >= _SMALL]
+    short = [frame for frame in frames if frame < _SMALL]
     for group in groups:
         small = sorted(range(2, _SMALL), key=lambda size: abs(size - now[group[0]]))
         for size in (*_with_strides(long), *small, *_with_strides(short)):
@@ -108,19 +110,23 @@ def _nearby(space: Space, assumed: list[str], repair: SizeRepair, before: SizeTr
 
 
 def _with_strides(frames: list[int]) -> list[int]:
-    """The lengths that give such a frame after some usual stride."""
+    """List the lengths that give such a frame after some usual stride."""
     return sorted({frame * stride for frame in frames for stride in (1, 2, 3, 4, 8, 16, 32, 160, 320)})
 
 
 def _groups(model: Model, names: list[str]) -> list[tuple[str, ...]]:
-    """Each dimension by itself, after the open sides of an image or a volume together."""
+    """List what to change at once: the open sides of an image or a volume together, then each dimension alone."""
     together = [tuple(dim for dim in open_axes(model, name).values() if dim in names) for name in model.inputs[:1]]
     return list(dict.fromkeys([*(group for group in together if len(group) > 1), *((name,) for name in names)]))
 
 
 def tied_to_the_batch(space: Space, assumed: list[str]) -> SizeRepair:
-    """An unnamed axis that must equal the batch. A batch of 1 is broadcast against it, so nothing fails."""
-    repair, model = SizeRepair(), space.inference.model
+    """Give the batch's size to each unnamed axis that must equal it.
+
+    A batch of 1 is broadcast against such an axis, so nothing fails.
+    """
+    repair = SizeRepair()
+    model = space.inference.model
     batches = [name for name in _batch_dimensions(model)[:1] if name in space.dims]
     candidates = _anonymous_on_later_inputs(model, assumed)
     for batch in batches:
@@ -140,7 +146,7 @@ def _anonymous_on_later_inputs(model: Model, names: list[str]) -> list[str]:
 
 
 def _is_anonymous(name: str) -> bool:
-    """An axis without a name, or with one that an exporter has numbered."""
+    """Whether an axis has no name, or one that an exporter has numbered."""
     return bool(re.search(r"\[\d+\]$|^unk__\d+$|DynamicDimension|^s\d+$|_dim_\d+$|dynamic_axes_\d+$", name))
 
 

@@ -42,11 +42,15 @@ def trial_of(graph: Graph) -> SizeTrial:
 
 
 class Space:
-    """Every size is held as a dimension, however the user gave it, so that any one can be changed by itself."""
+    """The sizes at which a model can be tried.
+
+    Every size is held as a dimension, however the user gave it, so that any one can be changed by itself.
+    """
 
     def __init__(self, inference: Inference, sizes: Sizes) -> None:
         model = inference.model
-        self.inference, self._values = inference, sizes.values
+        self.inference = inference
+        self._values = sizes.values
         self._shapes: dict[str, Shape] = {}
         symbols = {name: sizes.symbols[name] for name in dimension_names(model)[0] if name in sizes.symbols}
         self.dims = {name: size for name, size in symbols.items() if not follows_from_others(name, symbols)}
@@ -70,7 +74,7 @@ class Space:
         return resolve(self.inference.model, self._shapes, {**self.dims, **changes}, self._values)
 
     def graph_at(self, changes: Dims) -> Graph | None:
-        """None if the model does not take these sizes."""
+        """Walk the model with these sizes changed. The result is None if it does not take them."""
         if (known := self._probes.get(self._key(changes))) and not known.fits:
             return None
         graph = self._walk(changes)
@@ -82,7 +86,7 @@ class Space:
         return self._probes[self._key(changes)]
 
     def along(self, names: Sequence[str], others: Dims | None = None) -> Fits:
-        """For these dimensions at one size together."""
+        """Make a test of whether the model takes these dimensions all at one size."""
         return lambda size: (
             size >= smallest(names) and self.trial({**(others or {}), **dict.fromkeys(names, size)}).fits
         )
@@ -103,10 +107,10 @@ class Space:
 
 
 def smallest(names: Sequence[str]) -> int:
-    """A cache may be empty. Any other axis holds something."""
+    """Give the least size of these dimensions: 0 for a cache, which may be empty, and 1 for any other."""
     return 0 if all("past" in name.lower() for name in names) else 1
 
 
 def _detached(op: Operation | None) -> Operation | None:
-    """Without its tensors, through which it would keep its whole graph alive."""
+    """Copy an op without its tensors, through which it would keep its whole graph alive."""
     return op and Operation(op.node, op.signature, (), op.origin, notes=op.notes, clash=op.clash)

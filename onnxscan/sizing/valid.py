@@ -22,7 +22,7 @@ _PERIODS = (*range(2, 65), 80, 96, 112, 128, 160, 192, 224, 256, 320, 384, 448, 
 
 
 def valid_sizes(fits: Fits, known: int) -> ValidSizes:
-    """`known` is a size that fits."""
+    """Find the minimum, the maximum and the period of the sizes that fit. `known` is one that does."""
     step, remainders = 1, [0]
     gap = next((known + stride for stride in _STRIDES if not fits(known + stride)), None)
     if gap is not None:
@@ -32,7 +32,7 @@ def valid_sizes(fits: Fits, known: int) -> ValidSizes:
         remainders = _remainders(fits, end, step) if step > 1 else [0]
 
     def size_at(index: int) -> int:
-        """The sizes of the pattern, numbered in order."""
+        """Give the size with this number, where the sizes of the pattern are numbered in order."""
         periods, place = divmod(index, len(remainders))
         return periods * step + remainders[place]
 
@@ -63,7 +63,7 @@ def valid_sizes(fits: Fits, known: int) -> ValidSizes:
 
 
 def last_that_holds(holds: Callable[[int], bool], good: int, bad: int) -> int:
-    """On the way from `good` to `bad`, in either direction."""
+    """Bisect for the last number that holds on the way from `good` to `bad`, in either direction."""
     while abs(bad - good) > 1:
         middle = (good + bad) // 2
         good, bad = (middle, bad) if holds(middle) else (good, middle)
@@ -71,7 +71,7 @@ def last_that_holds(holds: Callable[[int], bool], good: int, bad: int) -> int:
 
 
 def _divisors(size: int) -> set[int]:
-    """Without 1. A model that cuts its input into frames takes the multiples of one of these."""
+    """Find the divisors other than 1. A model that cuts its input into frames takes the multiples of one of them."""
     small = [number for number in range(1, isqrt(min(size, _FAR[-1])) + 1) if size % number == 0]
     return {*small, *(size // number for number in small)} - {1}
 
@@ -97,7 +97,7 @@ def _remainders(fits: Fits, end: int, period: int) -> list[int]:
 
 
 def nearest(fits: Fits, wanted: int, known: int) -> list[int]:
-    """The closest sizes below and above `wanted` that fit, where there are any. `known` is a size that does."""
+    """Find the closest sizes below and above `wanted` that fit, where there are any. `known` is a size that does."""
     found = []
     for direction in (-1, 1):
         if (size := next(filter(fits, _outwards(wanted, known, direction)), None)) is not None:
@@ -106,7 +106,7 @@ def nearest(fits: Fits, wanted: int, known: int) -> list[int]:
 
 
 def _outwards(wanted: int, known: int, direction: int) -> Iterator[int]:
-    """The next few sizes, then those a usual stride away from the known one, and last that one."""
+    """Give the next few sizes, then those a usual stride away from the known one, and last that one."""
     sizes = {wanted + direction * distance for distance in range(1, 9)}
     for period in (12, 14, 16, 24, 28, 32, 48, 64, 128, 256, *_divisors(known)):
         sizes.add(wanted + direction * ((direction * (known - wanted)) % period))

@@ -21,8 +21,9 @@ _FIGURES = 3
 
 
 def counts_of(found: ForwardPass, is_decoder: bool = True) -> list[int]:
-    """The figures of one part after those of the other."""
-    parts, sums = parts_of(found, is_decoder), {part: [0] * _FIGURES for part in PARTS}
+    """Count a pass into one flat list: the MACs, FLOPs and bytes of the first part, then those of the next."""
+    parts = parts_of(found, is_decoder)
+    sums = {part: [0] * _FIGURES for part in PARTS}
     for node, op in found.graph.last_visits.items():
         if work := found.costs.of_nodes[node]:
             figures = work.macs, work.flops, work.bytes_moved and work.bytes_moved - _never_unpacked(op)
@@ -32,12 +33,13 @@ def counts_of(found: ForwardPass, is_decoder: bool = True) -> list[int]:
 
 
 def _never_unpacked(op: Operation) -> int:
-    """A matmul reads QDQ weights at their stored size, and not as the floats that the graph shows."""
+    """Count the bytes that a matmul saves by reading QDQ weights as stored, and not as the graph's floats."""
     saved = 0
     with suppress(*NO_RESULT):
-        for tensor in operands(op) if kind_of(op) is Kind.MATMUL else ():
-            if dequantiser := _dequantiser_of(tensor):
-                saved += tensor.nbytes - sum(stored.nbytes for stored in operands(dequantiser))
+        if kind_of(op) is Kind.MATMUL:
+            for tensor in operands(op):
+                if dequantiser := _dequantiser_of(tensor):
+                    saved += tensor.nbytes - sum(stored.nbytes for stored in operands(dequantiser))
     return saved * (op.repeat or 0)
 
 
@@ -47,17 +49,17 @@ def _dequantiser_of(tensor: Tensor) -> Operation | None:
 
 
 def as_phase(*passes: Sequence[int]) -> Phase:
-    """Of the counts of these passes together."""
+    """Add up the counts of these passes into one phase."""
     counts = added(passes)
     parts = {part: Work(*counts[place * _FIGURES :][:_FIGURES]) for place, part in enumerate(PARTS)}
     macs, flops, bytes_moved = (sum(counts[place::_FIGURES]) for place in range(_FIGURES))
     return Phase(macs, flops, bytes_moved, parts)
 
 
-def embedding_copies(prefill: ForwardPass, holders: Iterable[ForwardPass]) -> list[int]:
-    """The parameters of each tensor but one that has a row or a column for every token."""
+def embedding_copies(prefill: ForwardPass, passes: Iterable[ForwardPass]) -> list[int]:
+    """List the parameters of each further copy of the largest table that has a row or a column for every token."""
     vocabulary = (prefill.result.type.dims or (None,))[-1]
-    owned_weights = [held for each in holders for held in each.evaluation.structure.owned_weights]
+    owned_weights = [held for each in passes for held in each.evaluation.structure.owned_weights]
     tables = [
         x.params
         for x in owned_weights

@@ -21,7 +21,7 @@ def idle_params(found: ForwardPass) -> int:
 
 
 def _routing(graph: Graph, held: OwnedWeight) -> tuple[int, int] | None:
-    """How many of the experts in a weight a token is sent to, and how many there are. None for any other weight."""
+    """Tell how many of a weight's experts a token is sent to, and how many it has. Any other weight gives None."""
     if rule := entry_of(held.owner.node).experts:
         return rule(held.owner)
     return None if held.tensor is None else routing_of(graph, held.tensor)

@@ -39,7 +39,7 @@ class ModelFiles(NamedTuple):
     genai: GenaiConfig = GenaiConfig()
 
     def config(self, *keys: str) -> tuple[Any, str] | None:
-        """The first of these entries that a config file beside the model has, and the name of that file."""
+        """Find the first of these entries in a config file beside the model, and give it with that file's name."""
         beside = [(path.name, read_config(path)) for path in config_paths(self.first)]
         for name, config in [(GENAI_CONFIG, self.genai.entries), *beside]:
             for key in keys:
@@ -56,7 +56,7 @@ def find_files(given: FilePath, needs_weights: bool = False) -> ModelFiles:
 
 
 def _fetched(address: Address, needs_weights: bool) -> ModelFiles:
-    """The choice is made among empty stand-ins for the repository's models, so that only the chosen are fetched."""
+    """Fetch only the files that are needed, by choosing among empty stand-ins for the repository's models."""
     with tempfile.TemporaryDirectory() as name:
         mirror = Path(name)
         folder = address.path.parent if address.path.suffix == ".onnx" else address.path
@@ -104,7 +104,7 @@ def _at(path: Path) -> ModelFiles:
 
 
 def _with_parts(files: ModelFiles, genai: GenaiConfig) -> ModelFiles:
-    """With the other files that the config names."""
+    """Add the other files that the config names."""
     companions = tuple(
         Companion(part, name, genai.folder / name if os.path.isfile(genai.folder / name) else None)
         for name, part in genai.companions.items()
@@ -114,7 +114,7 @@ def _with_parts(files: ModelFiles, genai: GenaiConfig) -> ModelFiles:
 
 
 def _around(path: Path) -> ModelFiles:
-    """The files that go with this one."""
+    """Find the files that go with this one."""
     match = _OPTIMUM.fullmatch(path.name)
     if not match or not path.exists():
         return ModelFiles(path, path)

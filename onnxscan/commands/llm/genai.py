@@ -21,7 +21,7 @@ _DRAFTS = "draft", "mtp", "dflash2", "dspark"
 
 @dataclass(frozen=True)
 class GenaiConfig:
-    """It has no entries if the model has no such file."""
+    """A model's genai_config.json. It has no entries if the model has no such file."""
 
     folder: Path = Path()
     entries: dict[str, Any] = field(default_factory=dict, hash=False)
@@ -71,19 +71,19 @@ class GenaiConfig:
         return self._names("decoder.outputs").get("logits", "logits")
 
     def role_of(self, name: str, model: str = "decoder") -> str:
-        """The key that gives an input its name, such as `input_ids` or `past_key_names`, or else that name."""
+        """Find the key that gives an input its name, such as `input_ids` or `past_key_names`, or else use that name."""
         found = self._match(name, model)
         return found[0] if found else name.lower()
 
     def outputs_for(self, cache: str) -> list[str]:
-        """The names that the config gives to the output which this cache is fed from."""
+        """List the names that the config gives to the output which this cache is fed from."""
         key, layer = self._match(cache, "decoder") or ("", "")
         key = key.replace("past", "present").removesuffix("_prev")
         templates = (self._names(f"{model}.outputs").get(key) for model in ("decoder", "encoder"))
         return [template.replace("%d", layer) for template in templates if template]
 
     def _match(self, name: str, model: str) -> tuple[str, str] | None:
-        """The key and the layer, whose number stands for `%d` in the name of a cache."""
+        """Find an input's key, and its layer, whose number stands for `%d` in the name of a cache."""
         for key, pattern in self._inputs[model].items():
             if match := pattern.fullmatch(name):
                 return key, next(iter(match.groups()), "")
@@ -109,10 +109,11 @@ def _is_file_name(name: object) -> bool:
 
 
 def _file_names(section: object) -> Iterator[str]:
-    """A part may be a pipeline of several files."""
+    """Yield the names of a part's files. A part may be a pipeline of several."""
     if isinstance(section, dict):
         if _is_file_name(section.get("filename")):
             yield section["filename"]
         section = list(section.values())
-    for inner in section if isinstance(section, list) else ():
-        yield from _file_names(inner)
+    if isinstance(section, list):
+        for inner in section:
+            yield from _file_names(inner)

@@ -36,7 +36,7 @@ _BY_NAME: list[tuple[str, Content, list[int | str]]] = [
     (r"state_update_active", Content.ZEROS, []),
     (r"inputs?_embeds|per_layer_inputs|hidden_states", Content.FEATURES, ["batch", "new"]),
 ]
-"""Each with the meanings of its open axes."""
+"""The pattern of an input's name, what it holds, and the meanings of its open axes."""
 
 _USUAL_BLOCK = 256
 _OF_A_TRANSDUCER = ("targets", "targets_length", "lstm_hidden_state", "lstm_cell_state")
@@ -77,20 +77,26 @@ class StageInputs:
         return {name: self.genai.role_of(name) for name in self.model.inputs}
 
     def _port(self, name: str) -> Port:
-        declared, dtype, role = self._declared(name), self._dtype(name), self._roles[name]
+        declared = self._declared(name)
+        dtype = self._dtype(name)
+        role = self._roles[name]
         if known := _by_name(role):
             ring = self._ring if role == "block_table_windowed" else 0
             return Port(name, known[0], dtype, self._axes(name, *known), block=self._block, ring=ring)
         if name in self._caches:
             return self._cache(name)
         if dtype.startswith("int") and len(declared) in (1, 2) and re.search("ids|token|^input$|^x$", role):
-            axes = self._axes(name, Content.TOKENS, ["batch", "new"] if declared[1:] else ["listed"])
+            axes = self._axes(name, Content.TOKENS, ["batch", "new"] if len(declared) > 1 else ["listed"])
             return Port(name, Content.TOKENS, dtype, axes)
         raise UsageError(f"it is not known what a generation loop feeds to the input {name}. Scan one pass instead")
 
     def _axes(self, name: str, content: Content, meanings: list[int | str]) -> list[int | str]:
-        """Some inputs have further axes, such as a mask for each query or positions for each of three rotations."""
-        declared, axes = self._declared(name), self._usual(name)
+        """Give each open axis of an input its meaning.
+
+        Some inputs have further axes, such as a mask for each query or positions for each of three rotations.
+        """
+        declared = self._declared(name)
+        axes = self._usual(name)
         is_listed = any(role.startswith("cumulative_seq") for role in self._roles.values())
         if is_listed and content in (Content.FEATURES, Content.POSITIONS):
             meanings = ["listed"] if content is Content.FEATURES else [*axes[:-1], "listed"]
@@ -105,7 +111,7 @@ class StageInputs:
 
     @cached_property
     def _caches(self) -> dict[str, str | None]:
-        """Each with the output that renews it."""
+        """Map each cache to the output that renews it."""
         outputs = {_DIRECTION.sub("", name.lower()): name for name in self.model.body.outputs}
         caches = {}
         for name in self.model.inputs:
@@ -129,19 +135,21 @@ class StageInputs:
 
     @cached_property
     def _ring(self) -> int:
-        """The blocks that hold a chunk of the prompt and the window before it. 0 unless the config states both."""
-        chunk, window = self.genai.chunk, self.genai.size("model.decoder.sliding_window.window_size")
+        """Count the blocks that hold a chunk of the prompt and the window before it: 0 unless the config has both."""
+        chunk = self.genai.chunk
+        window = self.genai.size("model.decoder.sliding_window.window_size")
         return ceil((chunk + window - 1) / self._block) if chunk and window else 0
 
     @cached_property
     def _windowed(self) -> set[str]:
-        """What is read together with the block table of the sliding layers."""
+        """Name the tensors that are read together with the block table of the sliding layers."""
         tables = {name for name, role in self._roles.items() if role == "block_table_windowed"}
         nodes = (node for body in self.model.body.walk() for node in body.nodes)
         return {name for node in nodes if not tables.isdisjoint(node.inputs) for name in node.inputs}
 
     def _cache(self, name: str) -> Port:
-        use, axes = self._uses.get(name, CacheUse()), self._usual(name)
+        use = self._uses.get(name, CacheUse())
+        axes = self._usual(name)
         port = Port(name, Content.CACHE, self._dtype(name), axes, CacheKind.STATE, self._caches[name], self._block)
         if use.is_paged:
             axes[:2] = "blocks", self._block

@@ -19,7 +19,7 @@ _CONTEXT_KEYS = "model.context_length", "max_target_positions", "max_position_em
 
 
 class RequestSize(NamedTuple):
-    """A request."""
+    """The tokens of a request's prompt, the tokens that it generates, and its sequences."""
 
     prompt: int
     generate: int
@@ -40,10 +40,10 @@ class Schedule(NamedTuple):
     chunks: range
     """The length of the past at each further chunk of the prompt."""
     steps: range
-    """The length of the past at each."""
+    """The length of the past at each step."""
 
     def after(self, past: int) -> Position:
-        """The chunk or the step that follows so many tokens."""
+        """Give the position of the chunk or the step that follows so many tokens."""
         return self.prefill._replace(past=past, new=max(1, min(self.prefill.new, self.steps.start - past)))
 
     def step(self, past: int) -> Position:
@@ -79,7 +79,8 @@ class LanguageModel:
         return StageInputs(stage.model, usual, self.files.genai)
 
     def _check(self) -> None:
-        name, contents = self.first.path.name, {port.content for port in self.first.ports}
+        name = self.first.path.name
+        contents = {port.content for port in self.first.ports}
         if contents.isdisjoint((Content.TOKENS, Content.FEATURES)):
             raise UsageError(f"{name} takes no tokens, so it is no decoder of a language model")
         if self.has_source and Content.ENCODED not in contents and self.encoder is None:
@@ -100,7 +101,7 @@ class LanguageModel:
 
     @property
     def takes_a_prompt(self) -> bool:
-        """False for an encoder whose input has a fixed length."""
+        """Whether the prompt's length can be chosen, which it cannot if the encoder's input has a fixed length."""
         return self.encoder is None or any("source" in port.axes for port in self.encoder.ports)
 
     @property
@@ -119,8 +120,9 @@ class LanguageModel:
         if self.encoder:
             encoder = self.encoder.pass_at(start)
             dims = encoder.result.type.dims or ()
-            start = start._replace(encoded=dims[-2] or 0 if len(dims) > 1 else 0)
-        prompt, chunk = start.new, min(start.new, self.files.genai.chunk or start.new)
+            start = start._replace(encoded=(dims[-2] or 0) if len(dims) > 1 else 0)
+        prompt = start.new
+        chunk = min(prompt, self.files.genai.chunk or prompt)
         steps = range(prompt, prompt + request.generate - 1)
         return Schedule(encoder, start._replace(new=chunk), range(chunk, prompt, chunk), steps)
 
@@ -167,7 +169,7 @@ class LanguageModel:
 
 
 def checked(found: ForwardPass) -> ForwardPass:
-    """Raises UsageError if the model does not take the sizes of this pass."""
+    """Return the pass, or raise UsageError if the model does not take its sizes."""
     if misfit := misfit_of(found.graph):
         raise UsageError(f"{found.stage.path.name} does not take this request. {refusal(misfit)}")
     return found

@@ -47,10 +47,8 @@ def llm(
     memory, and `measure` those of a real generation loop.
     """
     request = RequestSize(_whole(prompt, "prompt"), _whole(generate, "generate"), _whole(batch, "batch"))
-    prediction, place = (
-        prediction_options(target, dtype, engine, host),
-        Device(device, provider_options or {}, timeout, threads),
-    )
+    prediction = prediction_options(target, dtype, engine, host)
+    place = Device(device, provider_options or {}, timeout, threads)
     language_model = LanguageModel(find_files(model, needs_weights=measure))
     with ExitStack() as stack:
         for stage in language_model.stages:
@@ -73,12 +71,12 @@ def _counted(name: str, passes: Passes) -> Generation:
     encoder = [counts_of(schedule.encoder, is_decoder=False)] if schedule.encoder else []
     prefill = [counts_of(passes.prefill), *(exact_sum(passes.counts_at, piece) for piece in passes.chunk_pieces)]
     steps = [exact_sum(passes.counts_at, piece) for piece in passes.pieces]
-    holders = passes.holders
-    weights = [each.evaluation.structure.weights for each in holders]
+    weights = [each.evaluation.structure.weights for each in passes.one_per_file]
     params = sum(held.params for held in weights)
     growing = [port for port in model.later.caches if port.cache_kind in GROWING]
     fixed = [port for port in model.later.caches if port.cache_kind not in GROWING]
-    end, block = schedule.step(schedule.length), model.later.caches[0].block
+    end = schedule.step(schedule.length)
+    block = model.later.caches[0].block
     return Generation(
         model=name,
         files=tuple(stage.name for stage in model.stages),
@@ -88,7 +86,7 @@ def _counted(name: str, passes: Passes) -> Generation:
         chunk_size=schedule.prefill.new if schedule.chunks else None,
         complete=passes.complete,
         params=params,
-        active_params=params - sum(map(idle_params, holders)),
+        active_params=params - sum(map(idle_params, passes.one_per_file)),
         weight_bytes=sum(held.nbytes for held in weights),
         kv_bytes_per_token=bytes_of(growing, Position(1, past=block, new=0)) // block,
         state_bytes=bytes_of(fixed, end._replace(batch=1)),
@@ -129,10 +127,13 @@ def _part_notes(files: ModelFiles) -> Iterable[Finding]:
 
 
 def _tied_notes(passes: Passes) -> Iterable[Finding]:
-    """transformers leaves the key out of a config where the weights are tied, as they are by default."""
+    """Note a tied embedding that is stored more than once.
+
+    transformers leaves the key out of a config where the weights are tied, as they are by default.
+    """
     files = passes.model.files
     is_tied, _ = files.config("tie_word_embeddings") or (files.config("model_type") is not None, "")
-    if is_tied and (copies := embedding_copies(passes.prefill, passes.holders)):
+    if is_tied and (copies := embedding_copies(passes.prefill, passes.one_per_file)):
         message = f"The files store the tied embedding {len(copies) + 1} times, which adds {sum(copies):,} parameters."
         yield Finding(code="tied_weights", message=message)
 

@@ -15,7 +15,7 @@ from onnxscan.support.progress import Progress
 
 
 def measure(passes: Passes, device: Device) -> tuple[MeasuredRequest, list[Finding]]:
-    """Raises RunError."""
+    """Run the request and time it. Raises RunError if that fails."""
     model, schedule = passes.model, passes.schedule
     job: tasks.GenerationJob = {
         "encoder": _described(model.encoder) if model.encoder else None,
@@ -36,8 +36,9 @@ def measure(passes: Passes, device: Device) -> tuple[MeasuredRequest, list[Findi
 
 
 def _summary(found: tasks.Generated, device: str, tokens: int) -> MeasuredRequest:
-    """`tokens` are those that the steps of one request make."""
-    first, steps = [1000 * each for each in found["first"]], [1000 * each for each in found["steps"]]
+    """Sum up the timed runs. `tokens` is how many the steps of one request make."""
+    first = [1000 * each for each in found["first"]]
+    steps = [1000 * each for each in found["steps"]]
     return MeasuredRequest(
         device=device,
         runtime=found["runtime"],

@@ -17,7 +17,7 @@ from onnxscan.predict.predictor import Predictor
 from onnxscan.runtime.ports import IN_PLACE
 
 _NOTABLE_SHARE = 0.1
-"""Of the peak. Less is not worth pointing out."""
+"""A smaller share of the peak is not worth pointing out."""
 
 
 class Peak(NamedTuple):
@@ -28,7 +28,10 @@ class Peak(NamedTuple):
 
 
 def peak_of(model: LanguageModel, request: RequestSize, predictor: Predictor) -> Peak:
-    """Each file has a session with an arena of its own, which stays as large as its largest pass made it."""
+    """Predict the peak memory of a request.
+
+    Each file has a session with an arena of its own, which stays as large as its largest pass made it.
+    """
     schedule = model.schedule_of(request)
     prefills = [model.first.pass_at(schedule.prefill)]
     prefills += [model.later.pass_at(schedule.after(past)) for past in schedule.chunks[-2:]]  # The last may be short.
@@ -47,9 +50,13 @@ def peak_of(model: LanguageModel, request: RequestSize, predictor: Predictor) ->
 
 
 def _memory_of(found: ForwardPass, schedule: Schedule, predictor: Predictor) -> Memory:
-    """A shared buffer has its full size from the start. Of any other cache, the pass holds the old and the new one."""
+    """Predict the memory of one pass, with its caches.
+
+    A shared buffer has its full size from the start. Of any other cache, the pass holds the old and the new one.
+    """
     end = schedule.step(schedule.length)._replace(new=0)
-    held, names = 0, set()
+    held = 0
+    names = set()
     for port in found.stage.caches:
         cache = found.inputs[port.name]
         names.add(port.name)
@@ -78,7 +85,7 @@ def _set_by(prefill: ForwardPass, memory: Memory, predictor: Predictor) -> str |
 
 
 def _passed_before_running(sessions: Sequence[Memory]) -> int:
-    """How much less than the sum of their peaks they take, since all are loaded before any arena grows."""
+    """Tell how much less the sessions take than the sum of their peaks, since all load before any arena grows."""
     phases = [each.phases for each in sessions if each.phases]
     if len(phases) < len(sessions):
         return 0
@@ -87,20 +94,20 @@ def _passed_before_running(sessions: Sequence[Memory]) -> int:
 
 
 def _together(sessions: Sequence[Memory]) -> Memory:
-    """They share one process, whose overhead counts once."""
+    """Add up the memory of sessions. They share one process, whose overhead counts once."""
     repeated = sum(sorted(each.causes["overhead"] for each in sessions)[:-1])
-    repeated_low, repeated_high = (sum(sorted(each.overheads[end] for each in sessions)[:-1]) for end in (0, 1))
+    repeated_low = sum(sorted(each.overheads[0] for each in sessions)[:-1])
+    repeated_high = sum(sorted(each.overheads[1] for each in sessions)[:-1])
     causes: Counter[str] = Counter()
     for each in sessions:
         causes.update(each.causes)
     causes["overhead"] -= repeated
     passed = _passed_before_running(sessions)
     causes["weight_copies"] -= passed
-    repeated, repeated_low, repeated_high = (each + passed for each in (repeated, repeated_low, repeated_high))
     return sessions[0]._replace(
-        peak=sum(each.peak for each in sessions) - repeated,
-        low=sum(each.low for each in sessions) - repeated_low,
-        high=sum(each.high for each in sessions) - repeated_high,
+        peak=sum(each.peak for each in sessions) - repeated - passed,
+        low=sum(each.low for each in sessions) - repeated_low - passed,
+        high=sum(each.high for each in sessions) - repeated_high - passed,
         causes=dict(causes),
         regions=tuple(size for each in sessions for size in each.regions),
     )

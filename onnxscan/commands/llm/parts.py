@@ -16,8 +16,10 @@ Readers: TypeAlias = dict[Operation, list[Operation]]
 
 
 def parts_of(found: ForwardPass, is_decoder: bool) -> dict[Operation, str]:
-    """An op that is left out belongs to the rest."""
-    multiplying, pending, readers = set(found.matmuls), list(mixing_tokens(found)), _readers(found)
+    """Tell which part each op belongs to. An op that is left out belongs to the rest."""
+    multiplying = set(found.matmuls)
+    pending = list(mixing_tokens(found))
+    readers = _readers(found)
     has_head = is_decoder and "hidden" not in found.result.name
     parts = dict.fromkeys(found.matmuls[-1:] if has_head else [], HEAD) | dict.fromkeys(pending, ATTENTION)
     while pending:  # Up to the matmul that projects the result.
@@ -34,7 +36,7 @@ def parts_of(found: ForwardPass, is_decoder: bool) -> dict[Operation, str]:
 
 
 def mixing_tokens(found: ForwardPass) -> Iterator[Operation]:
-    """Attentions, matmuls of two activations, and the recurrences that take their place in a hybrid model."""
+    """Yield the attentions, the matmuls of two activations, and the recurrences that replace them in a hybrid."""
     multiplying = set(found.matmuls)
     caches = {found.inputs[port.name] for port in found.stage.caches}
     activations: set[Tensor] = {tensor for tensor in found.graph.inputs if tensor.dtype in FLOATS}
@@ -49,7 +51,7 @@ def mixing_tokens(found: ForwardPass) -> Iterator[Operation]:
 
 
 def _readers(found: ForwardPass) -> Readers:
-    """The ops on the way to the result, the last first, each with those of them that read it."""
+    """Map each op on the way to the result, the last first, to those of them that read it."""
     result = found.result
     while result.same_as:  # An If only hands on the result of its branch.
         result = result.same_as
@@ -62,7 +64,7 @@ def _readers(found: ForwardPass) -> Readers:
 
 
 def _spread_back(readers: Readers, parts: dict[Operation, str], part: str) -> None:
-    """What only this part reads belongs to it. That ends at the residual stream, which the next block reads too."""
+    """Give a part the ops that only it reads. That ends at the residual stream, which the next block reads too."""
     for op, later in readers.items():
         if op not in parts and later and all(parts.get(reader) == part for reader in later):
             parts[op] = part

@@ -6,29 +6,31 @@ from onnxscan.commands.llm.stage import ForwardPass
 from onnxscan.commands.llm.steps import pieces_of
 from onnxscan.runtime.ports import CacheKind
 
-_KEPT = 12
+_MOST_CACHED_STEPS = 12
 """A graph takes much memory, so only the first few steps are kept whole."""
 
 
 class Passes:
     def __init__(self, model: LanguageModel, request: RequestSize) -> None:
-        """Raises UsageError if the model does not take the request."""
-        self.model, self.request, self.schedule = model, request, model.schedule_of(request)
+        """Evaluate the first passes. Raises UsageError if the model does not take the request."""
+        self.model, self.request = model, request
+        self.schedule = model.schedule_of(request)
         model.check(request, self.schedule)
         if self.schedule.encoder:
             checked(self.schedule.encoder)
         self.prefill = checked(model.first.pass_at(self.schedule.prefill))
         windows = {port.axes[-2] for port in model.later.caches if port.cache_kind is CacheKind.SLIDING}
-        breaks, chunks = [size for size in windows if isinstance(size, int)], self.schedule.chunks
+        breaks = [size for size in windows if isinstance(size, int)]
+        chunks = self.schedule.chunks
         self.pieces = pieces_of(self.schedule.steps, breaks)
         self.chunk_pieces = pieces_of(chunks, [*breaks, *chunks[-1:]])  # The last chunk may be shorter.
         self._steps: dict[int, ForwardPass] = {}
         self._counts: dict[int, list[int]] = {}
 
     def step_at(self, past: int) -> ForwardPass:
-        """A step, or a later chunk of the prompt."""
+        """Evaluate the step, or the later chunk of the prompt, that follows so many tokens."""
         found = self._steps.get(past) or checked(self.model.later.pass_at(self.schedule.after(past)))
-        if len(self._steps) < _KEPT:
+        if len(self._steps) < _MOST_CACHED_STEPS:
             self._steps[past] = found
         return found
 
@@ -38,7 +40,7 @@ class Passes:
         return self._counts[past]
 
     @property
-    def holders(self) -> list[ForwardPass]:
+    def one_per_file(self) -> list[ForwardPass]:
         """A pass of each file that has weights of its own."""
         companions = [stage.usual_pass for stage in self.model.companions]
         return [*filter(None, [self.schedule.encoder]), self.prefill, *companions]

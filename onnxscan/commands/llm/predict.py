@@ -26,10 +26,11 @@ def predict(passes: Passes, prediction: PredictionOptions) -> PredictedRequest:
     examples = [*filter(None, [schedule.encoder]), passes.prefill]
     if model.later is not model.first:
         examples.append(passes.step_at(schedule.prefill.new))
-    predictor, capacity = Predictor(prediction), prediction.target.memory_bytes
-    peak = memory, set_by, _ = peak_of(model, request, predictor)
+    predictor = Predictor(prediction)
+    capacity = prediction.target.memory_bytes
+    peak = peak_of(model, request, predictor)
     placement = predictor.placement_of(passes.prefill.graph, passes.prefill.costs)
-    common = predictor.memory_figures(memory, [each.graph for each in examples], placement, passes.complete)
+    common = predictor.memory_figures(peak.memory, [each.graph for each in examples], placement, passes.complete)
 
     def range_ms(duration: Duration) -> tuple[float, float | None]:
         return predictor.range_ms(duration.seconds, duration.shares, duration.floor, common.complete)
@@ -50,7 +51,8 @@ def predict(passes: Passes, prediction: PredictionOptions) -> PredictedRequest:
 
     max_batch = max_context = None
     if common.complete and capacity is not None and not common.refusal:
-        batch, context = _largest_batch(passes, capacity, peak_at), _longest_context(passes, capacity, peak_at)
+        batch = _largest_batch(passes, capacity, peak_at)
+        context = _longest_context(passes, capacity, peak_at)
         max_batch, max_context = batch.size, context.size
         limits = {f"a batch of {batch.size:,}": batch.refusal, f"{context.size:,} tokens": context.refusal}
         notes = [f"Beyond {size}, a kernel fails. {refusal}" for size, refusal in limits.items() if refusal]
@@ -66,14 +68,14 @@ def predict(passes: Passes, prediction: PredictionOptions) -> PredictedRequest:
         step_floor_ms=steps and in_ms(steps.floor / len(schedule.steps)),
         request_ms=first and in_ms(first.seconds + (steps.seconds if steps else 0)),
         bounds={name: time.bound for name, time in phases.items() if time},
-        peak_set_by=set_by,
+        peak_set_by=peak.set_by,
         max_batch=max_batch,
         max_context=max_context,
     )
 
 
 def _duration_of(passes: list[tuple[ForwardPass, float]], predictor: Predictor) -> Duration | None:
-    """Each pass counts so many times. None if there is none, or the target has no rates."""
+    """Add up the time of passes, each so many times. It is None if there are none, or the target has no rates."""
     timings = [(predictor.timing_of(found.graph, found.costs), count) for found, count in passes]
     return one_after_the_other([timing.repeated(count) for timing, count in timings if timing])
 
@@ -82,11 +84,11 @@ class _Most(NamedTuple):
     size: int
     """0 if no size fits."""
     refusal: str | None = None
-    """If it is a kernel that fails at the next size."""
+    """Why a kernel fails at the next size, if that is the limit."""
 
 
 def _largest_within(capacity: int, peak_at: Callable[[int], Peak], start: int, most: int) -> _Most:
-    """Up to which every size fits."""
+    """Find the largest size up to which every size fits."""
 
     def fits(size: int) -> bool:
         return peak_at(size).memory.high <= capacity and not peak_at(size).refusal
@@ -102,12 +104,16 @@ def _largest_within(capacity: int, peak_at: Callable[[int], Peak], start: int, m
 
 
 def _largest_batch(passes: Passes, capacity: int, peak_at: Callable[[RequestSize], Peak]) -> _Most:
-    request, most = passes.request, _MOST_SEQUENCES if passes.model.takes_a_batch else 1
+    request = passes.request
+    most = _MOST_SEQUENCES if passes.model.takes_a_batch else 1
     return _largest_within(capacity, lambda batch: peak_at(request._replace(batch=batch)), request.batch, most)
 
 
 def _longest_context(passes: Passes, capacity: int, peak_at: Callable[[RequestSize], Peak]) -> _Most:
-    """The prompt grows, as that takes the most memory. After an encoder, the generated text does."""
+    """Find the most tokens that fit.
+
+    The prompt grows, as that takes the most memory. After an encoder, the generated text does.
+    """
     model, request = passes.model, passes.request
 
     def peak_with(tokens: int) -> Peak:

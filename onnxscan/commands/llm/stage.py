@@ -22,7 +22,9 @@ _DECIDING = (Content.HAS_PAST, Content.PAST_LENGTH, Content.TOTAL_LENGTH, Conten
 
 class Stage:
     def __init__(self, path: Path, name: str | None = None, logits: str = "logits") -> None:
-        self.path, self.name, self.logits = path, name or path.name, logits
+        self.path = path
+        self.name = name or path.name
+        self.logits = logits
         self.prepared = PreparedModel(open_model(path))
         self.model = self.prepared.model
         self.ports: list[Port] = []
@@ -38,7 +40,7 @@ class Stage:
 
     @cached_property
     def usual_pass(self) -> "ForwardPass":
-        """At the sizes that a scan assumes, for a file whose inputs the request does not describe."""
+        """A pass at the sizes that a scan assumes, for a file whose inputs the request does not describe."""
         return ForwardPass(self, Position(1, 0, 0), Case(self.prepared, Request()).evaluation)
 
     @property
@@ -83,7 +85,10 @@ class ForwardPass:
 
     @cached_property
     def costs(self) -> Costs:
-        """A scan counts the whole present as written. In a shared buffer, only the new tokens are."""
+        """The costs of the pass, with only the new tokens written to a shared buffer.
+
+        A scan counts the whole present as written.
+        """
         costs = self.evaluation.costs
         of_nodes = dict(costs.of_nodes)
         for port in self.stage.caches:
@@ -94,7 +99,7 @@ class ForwardPass:
         return costs._replace(of_nodes=of_nodes)
 
     def _kept_bytes(self, port: Port) -> int:
-        """Of the tokens that are in the cache both before and after this pass."""
+        """Count the bytes of the tokens that are in the cache both before and after this pass."""
         cache = self.inputs[port.name]
         with suppress(*NO_RESULT):
             slots = cache.shape[-2]

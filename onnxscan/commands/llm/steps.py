@@ -18,7 +18,10 @@ def pieces_of(steps: range, breaks: Iterable[int]) -> list[range]:
 
 
 def exact_sum(counts_at: Callable[[int], Sequence[int]], steps: range) -> list[int]:
-    """A polynomial through the first steps must also give the middle and the last one, or the range is halved."""
+    """Sum the counts over all steps.
+
+    A polynomial through the first steps must also give the middle and the last one, or the range is halved.
+    """
     if len(steps) <= 4:
         return added(map(counts_at, steps))
     for degree in _DEGREES:
@@ -30,7 +33,10 @@ def exact_sum(counts_at: Callable[[int], Sequence[int]], steps: range) -> list[i
 
 
 def samples_of(steps: range) -> list[tuple[int, float]]:
-    """For times, which are no polynomials: a few steps, and for how many each stands by Simpson's rule."""
+    """Pick a few steps, each with how many it stands for by Simpson's rule.
+
+    This is for times, which are no polynomials.
+    """
     if len(steps) <= 4:
         return [(step, 1) for step in steps]
     middle, last = _checked(steps)
@@ -46,7 +52,7 @@ def added(rows: Iterable[Sequence[int]]) -> list[int]:
 
 
 def _differences(rows: Sequence[Sequence[int]]) -> list[Sequence[int]]:
-    """Newton's forward differences of each order, at the first row."""
+    """Compute Newton's forward differences of each order, at the first row."""
     found = []
     while rows:
         found.append(rows[0])
@@ -55,5 +61,5 @@ def _differences(rows: Sequence[Sequence[int]]) -> list[Sequence[int]]:
 
 
 def _combined(differences: list[Sequence[int]], count: int, summed: int) -> list[int]:
-    """The value `count` steps on or, if `summed` is 1, the sum of the first `count` values."""
+    """Give the value `count` steps on or, if `summed` is 1, the sum of the first `count` values."""
     return added([comb(count, order + summed) * each for each in row] for order, row in enumerate(differences))

@@ -21,11 +21,14 @@ Key: TypeAlias = tuple[int, int]
 
 
 class Lost(NamedTuple):
-    """The positions could not be followed through this op."""
+    """The op through which the positions could not be followed."""
 
     op: Operation
     harmless: bool = False
-    """They were only listed in some order, as in a detector's head. That matters only if they are used as a map."""
+    """Whether they were only listed in some order, as in a detector's head.
+
+    That matters only if they are used as a map.
+    """
     limit: str | None = None
     """Which limit it would have passed, if that is the only reason."""
 
@@ -48,8 +51,10 @@ class Reach(NamedTuple):
 
 class Flow:
     def __init__(self, op: Operation, source: Tensor, reach: Reach, spatial: set[Key]) -> None:
-        self.op, self.source, self.shape = op, source, source.shape
-        self.tracks, self.mixed = dict(reach.tracks), reach.mixed
+        self.op, self.source = op, source
+        self.shape = source.shape
+        self.tracks = dict(reach.tracks)
+        self.mixed = reach.mixed
         self.spatial = spatial
         """The input axes that some window has slid along. It is shared by all flows."""
         self.paths: dict[Key, list[Taps]] = {key: [] for key in self.tracks}
@@ -73,7 +78,7 @@ class Flow:
         return len(keys) > len({number for number, _ in keys}) or self.has_rows(axis)
 
     def mix(self, key: Key) -> None:
-        """Every element depends on all positions from here on, so there is no interval left to follow."""
+        """Drop a track, since every element depends on all positions from here on and no interval is left to follow."""
         track = self.tracks.pop(key)
         if isinstance(track, Track) and track.guessed:
             self.tracks[key] = Lost(self.op)
@@ -81,13 +86,13 @@ class Flow:
             self.mixed |= {key}
 
     def lose(self, axis: int) -> Self:
-        """The op rearranges the positions along the axis."""
+        """Give up the tracks along an axis whose positions the op rearranges."""
         loss = Lost(self.op, harmless=self.is_list(axis))
         self.tracks.update({key: loss for key, _ in self.along(axis)})
         return self
 
     def as_space(self, axes: Iterable[int]) -> Self:
-        """The op takes these axes for space, so positions that were only listed can no longer be ignored."""
+        """Mark these axes as space. Positions that were only listed cannot be ignored from here on."""
         axes = set(axes)
         for key, track in self.tracks.items():
             if isinstance(track, Lost):
@@ -114,15 +119,16 @@ class Flow:
         return self
 
     def _cut_list(self, key: Key, track: Track, start: int, length: int) -> None:
-        """A list of positions can be followed as long as it is kept whole, or left out whole."""
-        old, (before, after) = self.shape[track.axis], track.margins
+        """Cut or pad a list of positions. It can be followed as long as it is kept whole, or left out whole."""
+        old = self.shape[track.axis]
+        before, after = track.margins
         if start + length <= before or start >= old - after:
             del self.tracks[key]
         else:
             self.tracks[key] = track.moved(start, old, length) or Lost(self.op, harmless=True)
 
     def blend(self, axes: Iterable[int]) -> Self:
-        """Each element keeps its place but also depends on all others along the axes, as in a softmax or a norm."""
+        """Let each element keep its place but depend on all others along the axes, as in a softmax or a norm."""
         for axis in axes:
             for key, track in self.live():
                 if track.axis != axis:
@@ -134,7 +140,7 @@ class Flow:
         return self
 
     def channels(self, axis: int, groups: int, length: int) -> Self:
-        """Each new channel is made of all the old ones in its group."""
+        """Make each new channel of all the old ones in its group."""
         old = self.shape[axis]
         for key, track in self.live():
             if track.axis != axis:
@@ -147,7 +153,7 @@ class Flow:
         return self
 
     def relabel(self, old: Sequence[Hashable], new: Sequence[Hashable], shape: Shape) -> Self:
-        """As in an einsum: axes move with their labels, are mixed if their label goes, and are broadcast."""
+        """Move the axes with their labels, as an einsum does: mix those whose label goes, and broadcast the others."""
         if old == new and shape == self.shape:
             return self
         gone = [axis for axis, label in enumerate(old) if label not in new]
@@ -172,7 +178,7 @@ class Flow:
         return self.relabel(range(len(shape) - len(self.shape), len(shape)), range(len(shape)), shape)
 
     def everywhere(self, shape: Shape) -> Self:
-        """For an input such as a computed kernel, all of which goes into every output element."""
+        """Let all of this input go into every output element, as a computed kernel does."""
         return self.relabel(range(len(self.shape)), range(-len(shape), 0), shape)
 
     def without(self, axes: Sequence[int], shape: Shape) -> Self:
@@ -180,7 +186,7 @@ class Flow:
         return self.relabel(everything, [axis for axis in everything if axis not in axes], shape)
 
     def collapse(self, axes: Sequence[int], shape: Shape) -> Self:
-        """The axes are reduced to a length of 1. Labels that the old axes do not have stand for the new ones."""
+        """Reduce the axes to a length of 1. Labels that the old axes do not have stand for the new ones."""
         everything = range(len(self.shape))
         return self.relabel(everything, [f"new {axis}" if axis in axes else axis for axis in everything], shape)
 
@@ -188,7 +194,9 @@ class Flow:
         return self.relabel(range(len(order)), tuple(order), tuple(self.shape[axis] for axis in order))
 
     def reshape(self, shape: Shape) -> Self:
-        for key, track in self.live() if shape != self.shape else ():
+        if shape == self.shape:
+            return self
+        for key, track in self.live():
             try:
                 self.tracks[key], ratio = reshaped(track, self.shape, shape)
                 self.paths[key].append(regrouped(ratio))
@@ -202,11 +210,12 @@ class Flow:
     def unfold(self, axis: int, positions: Array) -> Self:
         """Replace the axis by the two of a table of positions, whose rows or columns are windows."""
         windows = {}
-        for key, track in self.along(axis) if not self.is_list(axis) else ():
-            with suppress(Unknown):
-                windows[key], taps = unfolded(track, positions)
-                self.paths[key].append(taps)
-                self.spatial.add(key)
+        if not self.is_list(axis):
+            for key, track in self.along(axis):
+                with suppress(Unknown):
+                    windows[key], taps = unfolded(track, positions)
+                    self.paths[key].append(taps)
+                    self.spatial.add(key)
         shape = (*self.shape[:axis], *positions.shape, *self.shape[axis + 1 :])
         self.select(axis, positions.ravel().tolist()).reshape(shape)
         self.tracks.update(windows)

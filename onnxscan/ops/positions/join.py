@@ -26,7 +26,10 @@ class Piece(NamedTuple):
 
 
 def end_to_end(pieces: Sequence[Piece], key: Key, shape: Shape) -> Track | Lost:
-    """What lies between the pieces does not depend on these positions, and is only padding."""
+    """Join the tracks of pieces that lie end to end.
+
+    What lies between the pieces does not depend on these positions, and is only padding.
+    """
     main = max(pieces, key=lambda piece: piece.length)
     axis = main.track.axis
     if any(piece.track.axis != axis for piece in pieces):
@@ -63,14 +66,14 @@ def _wraps(piece: Piece, main: Piece, shape: Shape) -> bool:
 
 
 def _real_ends(track: Track, start: int, length: int, shape: Shape) -> Array:
-    """`ends` for a run of positions. Each other axis is spelled out, unless nothing changes along it."""
+    """Give `ends` for a run of positions. Each other axis is spelled out, unless nothing changes along it."""
     check_entries(length)
     run = replace(track, ends=track.at(track.axis, np.arange(start, start + length)))
     return run.with_periods([length if axis == track.axis else size for axis, size in enumerate(shape)])
 
 
 def _listed(pieces: Sequence[Piece], shape: Shape) -> Track:
-    """Unrelated pieces have no period, so the interval of each real position is listed."""
+    """List the interval of each real position, since unrelated pieces have no period."""
     first = pieces[0].track
     periods = [lcm(*lengths) for lengths in zip(*(piece.track.ends.shape[:-1] for piece in pieces), strict=True)]
     periods = [size if axis == first.axis or periods[axis] > 1 else 1 for axis, size in enumerate(shape)]

@@ -15,7 +15,7 @@ from onnxscan.ops.positions.track import Track
 
 
 def reshaped(track: Track, old: Shape, new: Shape) -> tuple[Track, Fraction]:
-    """The new track, and how many old positions make a new one. Raises Unknown if the positions are torn apart."""
+    """Give the new track, and how many old positions make a new one. Raises Unknown if they are torn apart."""
     if any(track.margins):
         return _around_margins(track, old, new), Fraction(1)
     result, ratio = _reshaped(track, old, new)
@@ -28,13 +28,15 @@ def reshaped(track: Track, old: Shape, new: Shape) -> tuple[Track, Fraction]:
 
 
 def _around_margins(track: Track, old: Shape, new: Shape) -> Track:
-    """An axis with margins has to stay as it is."""
-    length, before = old[track.axis], prod(old[: track.axis])
+    """Reshape a track with margins. Raises Unknown unless its axis stays as it is."""
+    length = old[track.axis]
+    before = prod(old[: track.axis])
     axis = next((axis for axis, size in enumerate(new) if size == length and prod(new[:axis]) == before), None)
     if axis is None:
         raise Unknown
     core = length - sum(track.margins)
-    old, new = (*old[: track.axis], core, *old[track.axis + 1 :]), (*new[:axis], core, *new[axis + 1 :])
+    old = (*old[: track.axis], core, *old[track.axis + 1 :])
+    new = (*new[:axis], core, *new[axis + 1 :])
     result, _ = _reshaped(track, old, new)
     if result.axis != axis:
         raise Unknown
@@ -64,7 +66,9 @@ def _reshaped(track: Track, old: Shape, new: Shape) -> tuple[Track, Fraction]:
     ends = by_repeat.min(axis)
     ends = ends.repeat(new_period // ends.shape[axis], axis)
     result = replace(track, axis=axis, stride=track.stride * ratio, outer=outer).compact(ends)
-    return replace(result, finer=(track, old)) if by_repeat.shape[axis] > 1 else result, ratio
+    if by_repeat.shape[axis] > 1:
+        result = replace(result, finer=(track, old))
+    return result, ratio
 
 
 def _regroup(ends: Array, old: Shape, new: Shape) -> Array:
@@ -74,7 +78,10 @@ def _regroup(ends: Array, old: Shape, new: Shape) -> Array:
     while start < len(old) and new_start < len(new):
         stop, new_stop = start + 1, new_start + 1
         while (left := prod(old[start:stop])) != (right := prod(new[new_start:new_stop])):
-            stop, new_stop = (stop + 1, new_stop) if left < right else (stop, new_stop + 1)
+            if left < right:
+                stop += 1
+            else:
+                new_stop += 1
         if prod(ends.shape[start:stop]) == 1:
             result += [1] * (new_stop - new_start)
         else:

@@ -25,7 +25,7 @@ class Taps(NamedTuple):
     """The positions that the input has, if it is one piece of several and so does have a border."""
 
     def read_by(self, outputs: Array) -> Array:
-        """What each output reads, along a new last axis. NaN stands for no position, in both."""
+        """List the positions that each output reads, along a new last axis. NaN stands for no position, in both."""
         table = _table(self.phases)
         check_entries(outputs.size * table.shape[1])
         if len(table) == 1:
@@ -55,7 +55,7 @@ class Taps(NamedTuple):
 
 @lru_cache(maxsize=32)
 def _table(phases: tuple[tuple[int, ...], ...]) -> Array:
-    """A row for each phase. A short row repeats its taps, and an empty one is NaN."""
+    """Make a table with a row for each phase. A short row repeats its taps, and an empty one is NaN."""
     width = max(1, *map(len, phases))
     check_entries(len(phases) * width)
     return np.array([((reads or (np.nan,)) * width)[:width] for reads in phases], float)
@@ -74,7 +74,7 @@ def sliding(window: Window) -> Taps:
 
 
 def scattered(window: Window) -> Taps:
-    """Of a transposed convolution, where input `i` adds to the outputs `i × stride + k × dilation − padding`."""
+    """Give a transposed convolution's taps: input `i` adds to the outputs `i × stride + k × dilation − padding`."""
     check_phases(window.kernel + window.stride)
     phases: list[list[int]] = [[] for _ in range(window.stride)]
     for offset in range(-window.before, window.span - window.before, window.dilation):
@@ -84,16 +84,17 @@ def scattered(window: Window) -> Taps:
 
 
 def regrouped(ratio: Fraction) -> Taps:
-    """Of a reshape that puts `ratio` old positions into each new one."""
+    """Give the taps of a reshape that puts `ratio` old positions into each new one."""
     check_phases(max(ratio.numerator, ratio.denominator))
     return Taps((tuple(range(ratio.numerator)),) * ratio.denominator, ratio.numerator)
 
 
 def resampling(op: Operation, old: int, new: int, scale: float, legacy: bool) -> Taps:
-    """`legacy` is the form before opset 11, which has no attributes for coordinates and rounding."""
+    """Give a Resize's taps. `legacy` is its form before opset 11, with no attributes for coordinates and rounding."""
     attributes = op.attributes
     exact = Fraction(new, old) if abs(scale * old - new) < 1e-4 else Fraction(scale).limit_denominator(1000)
-    slope, origin = 1 / exact, Fraction(0)
+    slope = 1 / exact
+    origin = Fraction(0)
     match "asymmetric" if legacy else attributes.text("coordinate_transformation_mode", "half_pixel"):
         case "align_corners" | "pytorch_half_pixel" if new == 1:
             pass
@@ -121,7 +122,7 @@ def resampling(op: Operation, old: int, new: int, scale: float, legacy: bool) ->
 
 @lru_cache(maxsize=32)
 def _resampled(slope: Fraction, origin: Fraction, mode: str, widening: Fraction) -> Taps:
-    """Coordinates are counted in whole parts of a position, since fractions are slow."""
+    """Compute the taps of each phase. Coordinates are counted in whole parts of a position, as fractions are slow."""
     parts = 2 * lcm(slope.denominator, origin.denominator, widening.denominator)
     first, step, width = (int(number * parts) for number in (origin, slope, widening))
     nudge = {"floor": 0, "round_prefer_floor": parts // 2 - 1, "round_prefer_ceil": parts // 2, "ceil": parts - 1}

@@ -86,12 +86,12 @@ class Track:
         return replace(self, finer=None) if self.finer else self
 
     def moved(self, start: int, old: int, new: int) -> "Track | None":
-        """After the axis is cut or padded to `new` elements from `start` on. None if that cuts into the positions."""
+        """Cut or pad the axis to `new` elements from `start` on. The result is None if that cuts into the positions."""
         before, after = self.margins[0] - start, self.margins[1] + start + new - old
         return replace(self, margins=(before, after), finer=None) if min(before, after) >= 0 else None
 
     def at(self, axis: int, positions: Array) -> Array:
-        """`ends` for these positions along one axis."""
+        """Give `ends` for these positions along one axis."""
         period = self.ends.shape[axis]
         check_entries(self.ends.size // period * positions.size)
         found: Array = self.ends.take(positions % period, axis)
@@ -104,7 +104,7 @@ class Track:
         return moved
 
     def with_periods(self, periods: Sequence[int]) -> Array:
-        """`ends` with these periods. An axis along which nothing changes is left for broadcasting."""
+        """Give `ends` with these periods. An axis along which nothing changes is left for broadcasting."""
         track = self
         for axis, period in enumerate(periods):
             if period != track.ends.shape[axis] and (axis == self.axis or track.ends.shape[axis] > 1):
@@ -113,7 +113,7 @@ class Track:
         return track.ends
 
     def compact(self, ends: Array) -> "Track":
-        """This track with other ends, less the axes along which they do not change."""
+        """Copy this track with other ends, less the axes along which they do not change."""
         for axis, length in enumerate(ends.shape[:-1]):
             if length > 1 and axis != self.axis:
                 first = ends.take([0], axis)
@@ -122,8 +122,10 @@ class Track:
         return Track(ends, self.axis, self.stride, self.outer, self.bounded, self.margins, guessed)
 
     def through(self, axis: int, taps: Taps, length: int) -> "Track":
-        """After a window along one axis, which then has this length."""
-        moves, period, phases = axis == self.axis, self.ends.shape[axis], len(taps.phases)
+        """Follow the track through a window along one axis, which then has this length."""
+        moves = axis == self.axis
+        period = self.ends.shape[axis]
+        phases = len(taps.phases)
         if not moves and period == 1 and all(taps.phases):
             return self.settled
         if moves and period == phases == 1 and taps.phases[0] and not self.bounded:  # The classic recurrence.
@@ -147,7 +149,7 @@ class Track:
         return Track(ends, axis, stride, self.outer, bounded, guessed=self.guessed)
 
     def pooled(self, axis: int, length: int, groups: int = 1, new_length: int = 1) -> "Track":
-        """After mixing along an axis other than the track's own, within each of so many groups."""
+        """Mix the elements along an axis other than the track's own, within each of so many groups."""
         if self.ends.shape[axis] == 1:
             return self.settled
         if groups == 1:
@@ -158,7 +160,7 @@ class Track:
 
 
 def _aligned(tracks: Sequence[Track], shape: Shape, apart_from: int | None = None) -> tuple[Track, list[Array]]:
-    """The tracks' ends over common periods, and a track to put the result in."""
+    """Give a track to put a result in, and the tracks' ends over common periods."""
     first = tracks[0]
     if any((track.axis, track.outer, track.margins) != (first.axis, first.outer, first.margins) for track in tracks):
         raise Unknown
@@ -183,7 +185,7 @@ def _aligned(tracks: Sequence[Track], shape: Shape, apart_from: int | None = Non
 
 
 def united(tracks: Sequence[Track], shape: Shape) -> Track:
-    """For an element that depends on the same element of each of several tensors."""
+    """Merge the tracks of several tensors, for an output whose elements depend on the same element of each."""
     tracks = list(dict.fromkeys(tracks))
     if len(tracks) == 1:
         return tracks[0]
@@ -192,7 +194,7 @@ def united(tracks: Sequence[Track], shape: Shape) -> Track:
 
 
 def joined(tracks: Sequence[Track | None], lengths: Sequence[int], axis: int, shape: Shape) -> Track:
-    """For a Concat along another axis than the tracks' own. None is a part that does not depend on this input."""
+    """Join tracks for a Concat along another axis than their own. None is a part that does not depend on this input."""
     known = next(track for track in tracks if track)
     if all(track is known for track in tracks) and known.ends.shape[axis] == 1:
         return known.settled
