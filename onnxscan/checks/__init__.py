@@ -37,7 +37,7 @@ _CURABLE = {"does_not_load", "does_not_run", "baked_size", "cpu_fallback", "deno
 
 
 def findings_in(context: CheckContext) -> list[Finding]:
-    """Each with its cure."""
+    """Run every check, and give each finding its cure."""
     found = [finding for check in CHECKS for finding in check(context)]
     if _CURABLE.isdisjoint(finding.code for finding in found):
         return found

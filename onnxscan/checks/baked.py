@@ -25,18 +25,21 @@ from onnxscan.sizing.valid import valid_sizes
 from onnxscan.support.arguments import Request
 
 _MOST_TIED = 6
-"""Among more dimensions that cannot change alone, it is not looked for those that can change together."""
+"""Of the dimensions that cannot change alone, only so many are tried for changing together."""
 
 
 class BakedInto(NamedTuple):
     op: Operation
     constant: Tensor | None
     still_runs: bool
-    """At another size, with an output that contradicts its declared shape."""
+    """Whether it runs at another size, with an output that contradicts its declared shape."""
 
 
 def baked_sizes(context: CheckContext) -> list[Finding]:
-    """Where no dimension is held at one size, an output may still contradict its declared shape at the sizes in use."""
+    """Report the open dimensions that are held at one size.
+
+    Where none is, an output may still contradict its declared shape at the sizes in use.
+    """
     fix = "Export the model again, with that shape computed from the input's."
     seen = [replace(note, fix=fix) for note in context.graph.diagnostics if note.code == "baked_size"]
     by_node: dict[str | None, list[Finding]] = defaultdict(list)
@@ -46,8 +49,10 @@ def baked_sizes(context: CheckContext) -> list[Finding]:
 
 
 def _spaces(context: CheckContext) -> Iterator[Space]:
-    """One for each branch that the caller's flags choose, around sizes that the model takes if there are any."""
-    inference, sizes, graph = context.case.prepared.inference, context.case.sizes, context.graph
+    """Yield a space for each branch that the caller's flags choose, around sizes that the model takes, if any."""
+    inference = context.case.prepared.inference
+    sizes = context.case.sizes
+    graph = context.graph
     for flags in flag_settings(graph, context.case.given):
         if flags or misfit_of(graph) or sizes.overridden:
             yield Space(inference, with_defaults(inference, Request(values={**sizes.values, **flags}))[0])
@@ -56,7 +61,8 @@ def _spaces(context: CheckContext) -> Iterator[Space]:
 
 
 def _held_dimensions(space: Space) -> Iterator[Finding]:
-    inference, (declared_open, _) = space.inference, dimension_names(space.inference.model)
+    inference = space.inference
+    declared_open, _ = dimension_names(inference.model)
     yield from _squeezed_at_one(space)
     if not space.trial({}).fits:
         return
@@ -64,19 +70,21 @@ def _held_dimensions(space: Space) -> Iterator[Finding]:
     for name, held in stuck.items():
         if _changes_with_others(space, name, list(stuck)):
             continue
-        holder = _holder_of(Space(inference, space.sizes_at({name: held[-1]})), name)
-        if holder and (holder.constant or len(held) == 1):
-            yield _finding(name, space.dims[name] if space.dims[name] in held else held[0], held, holder)
+        baked = _baked_into(Space(inference, space.sizes_at({name: held[-1]})), name)
+        if baked and (baked.constant or len(held) == 1):
+            yield _finding(name, space.dims[name] if space.dims[name] in held else held[0], held, baked)
 
 
 def _squeezed_at_one(space: Space) -> Iterator[Finding]:
-    """A Squeeze without axes also takes away a batch of one."""
+    """Report a Squeeze without axes that also takes away a batch of one."""
     if not any(_squeezes_any_axis(node) for node in space.inference.model.body.nodes):
         return
     for name in [each for each in space.dims if _is_a_batch(each, space) and space.along([each])(2)]:
         graph = space.inference.attempt(space.sizes_at({name: 1}))
         misfit = misfit_of(graph)
-        for op in leading_to(list(misfit.inputs), graph) if misfit else ():
+        if misfit is None:
+            continue
+        for op in leading_to(list(misfit.inputs), graph):
             if _squeezes_any_axis(op.node):
                 message = f"{name} is declared open, but at 1 {op} takes it away, and then {misfit} fails."
                 fix = "Name the axes of that Squeeze, as in x.squeeze(-1) or x.flatten(1), and export the model again."
@@ -94,8 +102,12 @@ def _is_a_batch(name: str, space: Space) -> bool:
 
 
 def _held_at(space: Space, name: str) -> range | None:
-    """One size, or the few that a stride turns into one. A step or a maximum is no fault."""
-    fits, size = space.along([name]), space.dims[name]
+    """Find the one size that a dimension is held at, or the few that a stride turns into one.
+
+    A step or a maximum is no fault.
+    """
+    fits = space.along([name])
+    size = space.dims[name]
     if not fits(max(3, 2 * size)):
         size = next(filter(fits, _sizes_that_match(space, name)), size)
     if fits(2 * size or 1) or (size // 2 > 1 and fits(size // 2)):
@@ -107,7 +119,10 @@ def _held_at(space: Space, name: str) -> range | None:
 
 
 def _sizes_that_match(space: Space, name: str) -> list[int]:
-    """The size in use may fit only since it comes to 1, which is broadcast. These make the two operands equal."""
+    """List the sizes that make the failing op's operands equal.
+
+    The size in use may fit only since it comes to 1, which is broadcast.
+    """
     probe = 3 * space.dims[name]
     misfit = misfit_of(space.inference.attempt(space.sizes_at({name: probe})))
     shapes = [reversed(tensor.type.dims or ()) for tensor in misfit.inputs[:3]] if misfit else []
@@ -116,14 +131,14 @@ def _sizes_that_match(space: Space, name: str) -> list[int]:
 
 
 def _changes_with_others(space: Space, name: str, stuck: list[str]) -> bool:
-    """As the sides of a square image do, or a mask with its tokens."""
+    """Whether a dimension can change along with others, as the sides of a square do, or a mask with its tokens."""
     others = [other for other in stuck[:_MOST_TIED] if other != name]
     groups = [(name, *group) for count in (1, 2) for group in combinations(others, count)]
     return any(space.trial({each: 2 * space.dims[each] or 1 for each in group}).fits for group in groups)
 
 
-def _holder_of(space: Space, name: str) -> BakedInto | None:
-    """None if the size is that of another input, or the width of a layer."""
+def _baked_into(space: Space, name: str) -> BakedInto | None:
+    """Find the op that holds a size. There is none if the size is that of another input, or the width of a layer."""
     size = space.dims[name]
     other = 2 * size or 1
     graph = space.inference.attempt(space.sizes_at({name: other}))
@@ -149,7 +164,7 @@ def _holder_of(space: Space, name: str) -> BakedInto | None:
 
 
 def _following_the_change(graph: Graph, before: Sizes) -> set[Tensor]:
-    """The inputs that have another shape than before, and all that is computed from them."""
+    """Find the inputs that have another shape than before, and all that is computed from them."""
     reached = {tensor for tensor in graph.inputs if tensor.type != before.types[tensor.name]}
     for op in graph.ops:
         if not reached.isdisjoint(op.inputs):
@@ -158,14 +173,14 @@ def _following_the_change(graph: Graph, before: Sizes) -> set[Tensor]:
 
 
 def _constant_operand(op: Operation, size: int) -> Tensor | None:
-    """Such as a table of positions that is added, or the weight after a flattening."""
+    """Find a constant that sets the size, such as an added table of positions, or the weight after a flattening."""
     weights = op.given(Role.WEIGHT) if kind_of(op) is Kind.MATMUL else []
     operands = [*op.given(Role.DATA), *(weight for weight in weights if size not in (weight.type.dims or ()))]
     return next((tensor for tensor in operands if tensor.origin is CONSTANT), None)
 
 
-def _finding(name: str, size: int, held: range, holder: BakedInto) -> Finding:
-    op, constant = holder.op, holder.constant
+def _finding(name: str, size: int, held: range, baked: BakedInto) -> Finding:
+    op, constant = baked.op, baked.constant
     if constant is None:
         message = f"{name} is declared open, but {op} takes it only at {size}. Other sizes do not run."
         remedy = "without that Squeeze" if op.key == "Squeeze" else f"from an example with another {name}"
@@ -173,7 +188,7 @@ def _finding(name: str, size: int, held: range, holder: BakedInto) -> Finding:
         return Finding(code="baked_size", message=message, nodes=(op.node.name,), fix=fix)
     is_a_shape = constant in constant_sizes(op).values()
     content = f"= {values.integers(constant)}" if is_a_shape else f"of {show(constant.type.dims)}"
-    result = "give an output that contradicts its declared shape" if holder.still_runs else "do not run"
+    result = "give an output that contradicts its declared shape" if baked.still_runs else "do not run"
     sizes = f"{held[0]} to {held[-1]}" if len(held) > 1 else size
     message = (
         f"{name} is declared open, but {op} holds it at {sizes}, with the constant {constant.name} {content}. "

@@ -27,14 +27,14 @@ _ANY_CPU = Target(name="cpu", kind="cpu")
 class CheckContext:
     case: Case
     evaluation: Evaluation
-    """That of the case, or one with the shapes of a run."""
+    """The case's evaluation, or one with the shapes of a run."""
     release: Release
     prediction: PredictionOptions | None
     predicted: Predicted | None
     has_weights_on_the_hub: bool
     """Whether its weights are absent only because they were not fetched."""
     device: Device | None
-    """For the trial. With None, the tables alone answer."""
+    """The device for the trial. If it is None, the tables alone answer."""
     processes: int = 1
     """How many checks may run on this machine at once."""
     sizes_are_for_counting: bool = False
@@ -46,20 +46,23 @@ class CheckContext:
 
     @cached_property
     def backend(self) -> Backend:
-        """The one that is to run the model."""
+        """The back end that is to run the model."""
         chosen = self.prediction.backend() if self.prediction else OnnxruntimeOnCpu(_ANY_CPU)
         return chosen.in_release(self.release) if isinstance(chosen, Onnxruntime) else chosen
 
     @cached_property
     def onnxruntime(self) -> Onnxruntime:
-        """For another engine it is the CPU provider, which tells at least whether the file is sound."""
+        """The onnxruntime back end.
+
+        For another engine it is the CPU provider, which tells at least whether the file is sound.
+        """
         if isinstance(self.backend, Onnxruntime):
             return self.backend
         return OnnxruntimeOnCpu(_ANY_CPU, release=self.release)
 
     @cached_property
     def trial(self) -> TrialOutcome | None:
-        """On CUDA only if that is what the answers are for."""
+        """What a real load and run showed. The trial is on CUDA only if that is what the answers are for."""
         if self.device is None:
             return None
         from onnxscan.checks.trial.trial import try_out  # The tables alone should not wait for this.
@@ -73,7 +76,10 @@ class CheckContext:
 
     @cached_property
     def plan(self) -> Plan | None:
-        """None if it is not known where the nodes would run, or if there would be no session to run them in."""
+        """Where the nodes would run.
+
+        It is None if that is not known, or if there would be no session to run them in.
+        """
         loading = self.evidence.loading(self.release)
         refusals = loading.refusals if self.backend is self.onnxruntime else self.backend.refusals(self.graph)
         is_refused = any(not each.needs_a_library for each in refusals)

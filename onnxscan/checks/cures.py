@@ -51,13 +51,13 @@ class Cures:
         return bool(ops) and all(map(test, ops))
 
     def _is_at_another_batch(self) -> bool:
-        """Whether that is the one fixed size which the user has overridden."""
+        """Whether the batch is the one fixed size that the user has overridden."""
         declared = self._graph.model.body.declared
         pairs = [(declared_dims(declared[x.name]) or [], x.type.dims or ()) for x in self._graph.inputs]
         return self._context.case.sizes.overridden and not any(contradicts(old[1:], new[1:]) for old, new in pairs)
 
     def _for_a_baked_size(self, finding: Finding) -> str | None:
-        """Only trying tells. That takes no longer than finding the fault did."""
+        """Find the pass that opens a baked size by trying each, which takes no longer than finding the fault did."""
         return next((cure for cure, nodes in self._rewritten.items() if not nodes.isdisjoint(finding.nodes)), None)
 
     @cached_property
@@ -68,6 +68,7 @@ class Cures:
             if cure == "open_batch" and not (open_batch_of(self._graph.model) or self._is_at_another_batch()):
                 continue
             with suppress(CannotRewrite):
-                rewrite(draft := Draft(self._context.case))
+                draft = Draft(self._context.case)
+                rewrite(draft)
                 found[cure] = {node for repair in draft.editor.repairs for node in repair.nodes}
         return found

@@ -16,8 +16,12 @@ class Evidence:
         self.installed = release_named(None) if trial else tables.release
 
     def loading(self, release: Release) -> Loading:
-        """Where the tables were wrong about the installed release, they are not trusted on that point for another."""
-        said, trial = self._tables.loading(self._graph, release), self._trial
+        """Tell whether a release loads the model.
+
+        Where the tables were wrong about the installed release, they are not trusted on that point for another.
+        """
+        said = self._tables.loading(self._graph, release)
+        trial = self._trial
         if trial is None or trial.loads is None:
             return said
         is_installed = release.name == self.installed.name
@@ -37,12 +41,13 @@ class Evidence:
 
     @property
     def unforeseen_refusal(self) -> Refusal | None:
-        """That of the installed release, if the tables know of none."""
+        """The installed release's refusal, if the tables know of none."""
         return self._trial.refusal if self._trial and self._foreseen.loads is not False else None
 
     def failures(self) -> list[Refusal]:
-        """Why runs fail. A run that worked overrules a limit of the runtime, and never a fault of the model."""
-        said, trial = self._tables.failures(self._graph), self._trial
+        """List why runs fail. A run that worked overrules a limit of the runtime, and never a fault of the model."""
+        said = self._tables.failures(self._graph)
+        trial = self._trial
         if trial is None:
             return list(said)
         is_alike = trial.provider is self._tables.provider and self.installed.name == self._tables.release.name
@@ -60,5 +65,5 @@ class Evidence:
 
 
 def _is_for_a_card(refusal: Refusal) -> bool:
-    """The card that was tried need not be the target."""
+    """Whether a refusal holds only for some cards. The card that was tried need not be the target."""
     return refusal.needs_a_library and not refusal.nodes

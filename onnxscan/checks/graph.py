@@ -20,11 +20,11 @@ _FIXES = {
     "fixed_size": None,
     "batch_overridden": "Export the model with an open batch.",
 }
-"""For what the walk through the graph has found."""
+"""The fix for each code that the walk through the graph reports."""
 
 
 def faulty_nodes(context: CheckContext) -> Iterator[Finding]:
-    """A node that keeps the model from loading or running has an error, and is not named again."""
+    """Report faulty nodes, apart from those that have an error for keeping the model from loading or running."""
     graph = context.graph
     named = {node for each in context.evidence.loading(context.release).refusals for node in each.nodes}
     named |= {op.node.name for op in certain_ops(graph) if op.failed}
@@ -35,7 +35,7 @@ def faulty_nodes(context: CheckContext) -> Iterator[Finding]:
 
 
 def _refused_by_onnx(model: Model) -> Iterator[Finding]:
-    """onnx's whole-model checker would need the weights, so its checks are made node by node."""
+    """Make onnx's checks node by node, since its whole-model checker would need the weights."""
     checker = onnx.checker.C.CheckerContext()
     checker.ir_version = max(model.proto.ir_version, 3)
     checker.opset_imports = {"ai.onnx": model.opsets[""], **model.opsets}
@@ -67,10 +67,11 @@ def _complaint(node: Node, checker: onnx.checker.C.CheckerContext) -> str | None
 
 
 def stale_shapes(context: CheckContext) -> list[Finding]:
-    """Where the user overrode a fixed size, of course the stored shapes no longer hold."""
+    """Report stored shapes that are wrong, unless the user overrode a fixed size, at which they cannot hold."""
     if context.case.sizes.overridden:
         return []
-    declared, found = context.graph.model.body.declared, []
+    declared = context.graph.model.body.declared
+    found = []
     for op in [each for each in context.graph.ops if each.key != BIND]:
         for tensor in [each for each in op.outputs if each.name in declared and each.type.kind == "tensor"]:
             stored = declared_dims(declared[tensor.name])

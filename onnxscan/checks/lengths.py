@@ -14,7 +14,10 @@ _FILTERS = "NonZero", "NonMaxSuppression", "Compress", "Unique"
 
 
 def needs_for_a_length(graph: Graph) -> dict[Operation, str]:
-    """Each with what it needs, such as "at least 10 elements". One inside an If may be guarded, and is left out."""
+    """Map each such op to its need, such as "at least 10 elements".
+
+    One inside an If may be guarded, and is left out.
+    """
     if not graph.ops_where(lambda node: node.key in _FILTERS):
         return {}
     filtered: set[Tensor] = set()

@@ -9,7 +9,7 @@ from onnxscan.findings import Finding
 
 
 def refusals(context: CheckContext) -> Iterator[Finding]:
-    """One for each change that is needed."""
+    """Report why the model does not load, with one finding for each change that is needed."""
     graph, onnxruntime = context.graph, context.onnxruntime
     if context.backend is not onnxruntime:
         yield from _by_fix(context.backend, context.backend.refusals(graph))
@@ -40,7 +40,8 @@ def unanswered(context: CheckContext) -> Iterator[Finding]:
             f"It is not known to load in {release.name}, since onnxruntime {evidence.installed.name} refuses it "
             f"for a reason that the tables lack: {refusal.reason}."
         )
-        fix, nodes = refusal.fix, refusal.nodes
+        fix = refusal.fix
+        nodes = refusal.nodes
     elif context.onnxruntime.loading(context.graph).loads is False:
         cause = f"The tables refuse it in {release.name}, but also in {evidence.installed.name}, where it does load."
         fix = f"Check it where onnxruntime {release.name} is installed."

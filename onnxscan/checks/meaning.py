@@ -20,7 +20,8 @@ _GUARD = "Pad the tensor to that length, or put the node into an If that tests t
 
 
 def training_mode(context: CheckContext) -> list[Finding]:
-    graph, found = context.graph, []
+    graph = context.graph
+    found = []
     for op in graph.ops_that_may_run(lambda node: node.op_type.endswith(("BatchNormalization", "Dropout"))):
         if harm := _harm_of_training(op, graph):
             fix = "Export the model again in evaluation mode, as after model.eval()."
@@ -41,7 +42,7 @@ def _harm_of_training(op: Operation, graph: Graph) -> str | None:
 
 
 def _is_an_instance_norm(op: Operation, graph: Graph) -> bool:
-    """PyTorch may write one as a norm over one sample, whose channels are those of the whole batch."""
+    """Whether this is PyTorch's instance norm: a norm over one sample, whose channels are the whole batch's."""
     around = [op.inputs[0].producer, *graph.readers.get(op.output, [None])]
     if not around[0] or not all(each and each.key == "Reshape" for each in around):
         return False
@@ -53,7 +54,10 @@ def _is_an_instance_norm(op: Operation, graph: Graph) -> bool:
 
 
 def constant_output(context: CheckContext) -> Iterator[Finding]:
-    """One output may well be constant, as a detector's anchors are. That is a fault only beside an unused input."""
+    """Report outputs that no input leads to.
+
+    One may well be constant, as a detector's anchors are. That is a fault only beside an unused input.
+    """
     model = context.graph.model
     varying = set(model.inputs)
     for node in model.body.nodes:
@@ -65,7 +69,8 @@ def constant_output(context: CheckContext) -> Iterator[Finding]:
     if constant and (unused or len(constant) == len(model.body.outputs)):
         makers = tuple(node.name for node in model.body.nodes if not set(constant).isdisjoint(node.outputs))
         message = f"No input leads to {first_few(constant, 3)}, so every run gives the same there."
-        message += f" Nothing uses the input {first_few(unused, 3)}." if unused else ""
+        if unused:
+            message += f" Nothing uses the input {first_few(unused, 3)}."
         yield Finding(code="constant_output", message=message, nodes=makers, fix=_KEEP_IT_A_TENSOR)
     elif frozen := _frozen_input(context.graph):
         message = f"Only the shape or the type of the input {frozen} is read, and stored values stand in its place."
@@ -73,7 +78,10 @@ def constant_output(context: CheckContext) -> Iterator[Finding]:
 
 
 def _frozen_input(graph: Graph) -> str | None:
-    """A generator of anchors reads only a shape too, but computes its output and has no stored batch of data."""
+    """Find an input of which only the shape is read, while stored values stand in its place.
+
+    A generator of anchors reads only a shape too, but computes its output and has no stored batch of data.
+    """
     leading = _leading_to_outputs(graph.model.body, through_shapes=False)
     read = {*graph.model.body.outputs, *(name for node in leading for name in _contents_read(node))}
     if not read.isdisjoint(graph.model.inputs) or any(map(_draws_numbers, leading)):
@@ -107,8 +115,9 @@ def random_output(context: CheckContext) -> Iterator[Finding]:
 
 
 def _leading_to_outputs(body: Body, through_shapes: bool = True) -> list[Node]:
-    """The last first, with those inside subgraphs."""
-    needed, found = set(body.outputs), []
+    """List the nodes that lead to an output, the last first, with those inside subgraphs."""
+    needed = set(body.outputs)
+    found = []
     for node in reversed(body.nodes):
         if not needed.isdisjoint(filter(None, node.outputs)):
             found.append(node)

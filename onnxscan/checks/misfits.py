@@ -6,12 +6,17 @@ from onnxscan.ops.entry import entry_of
 
 
 def faulty_ops(graph: Graph) -> list[Operation]:
-    """Those in a branch that may never be taken only keep that branch from being counted."""
+    """List the faulty ops that are sure to run.
+
+    One in a branch that may never be taken only keeps that branch from being counted.
+    """
     return [op for op in certain_ops(graph) if op.notes and fault_of(op)]
 
 
 def is_beyond_doubt(op: Operation) -> bool:
-    """No run overrules a rule of ours, since an optimised kernel may take inputs that do not fit and give nonsense.
+    """Whether an op's fault stands even if a run works.
+
+    No run overrules a rule of ours, since an optimised kernel may take inputs that do not fit and give nonsense.
 
     onnx's inference is stricter than the runtime at times, so a run does overrule that.
     """

@@ -15,7 +15,7 @@ _OPEN_IT = "Export the model at that size, or with that axis open."
 
 
 def failures(context: CheckContext) -> Iterator[Finding]:
-    """A node that keeps the model from loading is not named again."""
+    """Report why the model does not run. A node that keeps it from loading is not named again."""
     graph, backend = context.graph, context.backend
     named = {node for each in context.evidence.loading(context.release).refusals for node in each.nodes}
     of_the_engine = () if backend is context.onnxruntime else backend.failures(graph)

@@ -28,10 +28,11 @@ def unused_initializers(context: CheckContext) -> Iterator[Finding]:
 
 
 def duplicate_weights(context: CheckContext) -> list[Finding]:
-    """Only tensors whose first values agree are read in full."""
+    """Report weights that are equal. Only tensors whose first values agree are read in full."""
     owned = context.evaluation.structure.owned_weights
     weights = {held.tensor.stored: None for held in owned if held.params and held.tensor and held.tensor.stored}
     groups = [[s for s in weights if s.nbytes >= (_SMALLEST_TWIN if len(s.shape) > 1 else _SMALLEST_VECTOR_TWIN)]]
+    # Split the groups by type and shape, then by their first 256 values, then by all values.
     for chunks, size in ((0, 0), (1, 256), (None, 0)):
         split: dict[object, list[Stored]] = defaultdict(list)
         for stored in (stored for group in groups for stored in group):
@@ -44,7 +45,8 @@ def duplicate_weights(context: CheckContext) -> list[Finding]:
     found = []
     for group in sorted(groups, key=lambda group: -group[0].nbytes * (len(group) - 1)):
         if (copies := len({tuple(stored.places()) or stored for stored in group})) > 1:
-            names, saved = [stored.name for stored in group], byte_size(group[0].nbytes * (copies - 1))
+            names = [stored.name for stored in group]
+            saved = byte_size(group[0].nbytes * (copies - 1))
             message = f"{first_few(names, 3)} are equal: one copy would save {saved}."
             found.append(Finding(code="duplicate_weights", message=message, fix="Let their nodes read one tensor."))
     return one_for_each_code(found)

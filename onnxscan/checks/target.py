@@ -26,7 +26,7 @@ def too_large(context: CheckContext) -> Iterator[Finding]:
 
 
 def cpu_fallbacks(context: CheckContext) -> Iterator[Finding]:
-    """One for each fix, that with the most work first."""
+    """Report the nodes that are left to the CPU: one finding for each fix, that with the most work first."""
     plan, backend = context.plan, context.backend
     if plan is None:
         return

@@ -32,11 +32,11 @@ _EXPORT_AGAIN = "Export the model again, from a checkpoint whose weights are fin
 _FILLING_IN = ("Where", "Pad", "Equal", "IsNaN", "ScatterND", "ScatterElements")
 """A lone NaN that only these read marks missing values on purpose."""
 _MAY_BE_NAN = ("value", "replaced_value_float", "keys_floats", "values_floats", "default_float", "nodes_values")
-"""Attributes in which it does so."""
+"""Attributes in which a NaN marks missing values on purpose."""
 
 
 class Oddities(NamedTuple):
-    """The numbers of such values in one tensor."""
+    """How many values of each odd kind one tensor has."""
 
     nans: int
     infinities: int
@@ -45,7 +45,10 @@ class Oddities(NamedTuple):
 
 
 def harmful_weights(context: CheckContext) -> Iterator[Finding]:
-    """Each tensor is read once. One that cannot be read does not keep the others from being judged."""
+    """Report weights that are missing, not finite or denormal.
+
+    Each tensor is read once. One that cannot be read does not keep the others from being judged.
+    """
     found: dict[Stored, Oddities] = {}
     unreadable, of_newer_types = [], []
     for stored in context.graph.model.stored():
@@ -71,12 +74,12 @@ def harmful_weights(context: CheckContext) -> Iterator[Finding]:
 
 
 def _holds_integers_inline(stored: Stored) -> bool:
-    """Only reading them shows whether they are all there."""
+    """Whether integers are stored inside the model's file, where only reading shows that they are all there."""
     return stored.dtype in dtypes.INTEGERS and dtypes.can_be_read(stored.dtype) and not stored.may_lie_outside
 
 
 def _oddities_in(stored: Stored) -> Oddities:
-    """Shorter floats are widened before a CPU multiplies them, and are then normal."""
+    """Count a tensor's odd values. Shorter floats are widened before a CPU multiplies them, and are then normal."""
     nans = infinities = positive_infinities = denormals = 0
     for chunk in stored.chunks(_CHUNK):
         if stored.dtype in dtypes.FLOATS and not np.isfinite(chunk).all():
@@ -100,7 +103,8 @@ def _not_finite(graph: Graph, found: Mapping[Stored, Oddities]) -> Iterator[Find
             if stored and stored in odd and _is_harmed(graph, op, tensor, role, odd[stored]):
                 readers[stored].append(op.node.name)
     if readers:
-        nodes, first = tuple(dict.fromkeys(name for names in readers.values() for name in names)), next(iter(readers))
+        nodes = tuple(dict.fromkeys(name for names in readers.values() for name in names))
+        first = next(iter(readers))
         kind = "NaN or infinity" if any(odd[stored].infinities for stored in readers) else "NaN"
         share = f"{odd[first].nans + odd[first].infinities:,} of {counted(first.size, 'value')}"
         message = (
@@ -111,7 +115,10 @@ def _not_finite(graph: Graph, found: Mapping[Stored, Oddities]) -> Iterator[Find
 
 
 def _is_harmed(graph: Graph, op: Operation, tensor: Tensor, role: Role, oddities: Oddities) -> bool:
-    """An infinity does no harm in a mask, nor does a lone NaN that an operator such as Where fills in."""
+    """Whether a tensor's odd values harm the op that reads it.
+
+    An infinity does no harm in a mask, nor does a lone NaN that an operator such as Where fills in.
+    """
     is_lone = tensor.type.known and tensor.size == 1
     if role in _LEARNED or kind_of(op) is Kind.DEQUANTISER or (op.key == "Mul" and not is_lone):
         return True
@@ -123,7 +130,7 @@ def _is_harmed(graph: Graph, op: Operation, tensor: Tensor, role: Role, oddities
 
 
 def _becomes_a_weight(graph: Graph, op: Operation) -> bool:
-    """As after the concatenation of three projections, or the division of a weight norm."""
+    """Whether an op's result ends up as a weight, as when three projections are joined, or in a weight norm."""
     for tensor in op.outputs:
         for reader in graph.readers.get(tensor, ()):
             if tensor in reader.given(*_LEARNED) or (reader.origin is CONSTANT and _becomes_a_weight(graph, reader)):
@@ -140,7 +147,7 @@ def _only_fills_in(graph: Graph, op: Operation) -> bool:
 
 
 def _nan_attributes(graph: Graph) -> Iterator[Finding]:
-    """The models of classical machine learning keep their weights there."""
+    """Report NaN in attributes, where the models of classical machine learning keep their weights."""
     for op in graph.ops_where(lambda node: _attribute_with_nan(node) is not None):
         if op.key != "ConstantOfShape" or not _only_fills_in(graph, op):
             message = f"The attribute {_attribute_with_nan(op.node)} of {op} holds NaN."

@@ -70,7 +70,9 @@ def _of_flat(chunks: Callable[[int], Iterable[Array]], shape: Shape) -> Stream:
 
     def slabs(step: int) -> Iterator[Array]:
         size = step * prod(shape[axis + 1 :])
-        for chunk in _rechunked(chunks(size), size) if size else ():
+        if not size:
+            return
+        for chunk in _rechunked(chunks(size), size):
             yield chunk.reshape(*shape[:axis], -1, *shape[axis + 1 :])
 
     return Stream(shape, axis, slabs)

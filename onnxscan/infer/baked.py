@@ -56,8 +56,11 @@ class DeclaredOutputs:
 
     def contradictions(self, graph: Graph, symbols: Mapping[str, int]) -> Iterator[Contradiction]:
         for name, tensor in zip(self._names, graph.outputs, strict=True):
-            declared, dims = self._declared.get(name, []), tensor.type.dims or ()
-            for axis, (dim, size) in enumerate(zip(declared, dims, strict=True) if len(declared) == len(dims) else ()):
+            declared = self._declared.get(name, [])
+            dims = tensor.type.dims or ()
+            if len(declared) != len(dims):
+                continue
+            for axis, (dim, size) in enumerate(zip(declared, dims, strict=True)):
                 expected = solve(dim, symbols) if isinstance(dim, str) else dim
                 if None not in (expected, size) and expected != size:
                     yield Contradiction(name, axis)
@@ -65,18 +68,22 @@ class DeclaredOutputs:
     def note_baked_size(
         self, graph: Graph, symbols: Mapping[str, int], agrees_at: Callable[[str, int, Contradiction], bool]
     ) -> None:
-        """A declared shape may just be stale, or carelessly named. So it counts only where a constant is to blame, at
-        whose size the output is as declared."""
+        """Note the first op whose constant makes an output contradict its declared shape.
+
+        A declared shape may just be stale, or carelessly named. So it counts only where a constant is to blame, at
+        whose size the output is as declared.
+        """
         for contradiction in self.contradictions(graph, symbols):
-            output, declared = (
-                graph.outputs[self._names.index(contradiction.output)],
-                self._declared[contradiction.output],
-            )
-            dim, dims = declared[contradiction.axis], output.type.dims or ()
+            output = graph.outputs[self._names.index(contradiction.output)]
+            declared = self._declared[contradiction.output]
+            dim = declared[contradiction.axis]
+            dims = output.type.dims or ()
             suspects = [
                 name for name, size in symbols.items() if name == dim or (isinstance(dim, int) and size not in dims)
             ]
-            for op in leading_to([output], graph) if suspects else ():
+            if not suspects:
+                continue
+            for op in leading_to([output], graph):
                 for name in suspects:
                     size = dims[contradiction.axis] if name == dim else None
                     for held, constant in _held_sizes(op, symbols[name], size).items():

@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from onnxscan.edit.editor import Editor
+from onnxscan.edit.passes.narrow_operands import ends_in_the_file, narrow_in_the_file
 from onnxscan.edit.passes.preparing import expand_functions, forget_shapes, freeze_weights, name_nodes, seed_random
 from onnxscan.edit.passes.rounding import round_as_on_a_gpu
-from onnxscan.edit.passes.slots import ends_in_the_file, narrow_in_the_file
 from onnxscan.edit.passes.widening import widen
 from onnxscan.edit.publish import writing_to
 from onnxscan.edit.save import WeightFile, save_beside

@@ -6,7 +6,7 @@ import onnxruntime
 import pytest
 
 import onnxscan
-from onnxscan.commands.precision.bench import Bench
+from onnxscan.commands.precision.reference_runs import ReferenceRuns
 from tests.precision.cases import checked, named, normal
 from tests.support import build, save
 
@@ -53,7 +53,7 @@ def test_a_tolerance_that_no_layer_keeps_writes_nothing(path, tmp_path):
 
 
 def test_a_search_that_runs_out_of_time_keeps_its_work(path, monkeypatch):
-    monkeypatch.setattr(Bench, "is_out_of_time", True)
+    monkeypatch.setattr(ReferenceRuns, "is_out_of_time", True)
     result = onnxscan.precision(path, dtype="int8", sample=SAMPLE, tolerance="5%")
     assert (result.keep, result.kept_error < 0.05) == (("a", "b"), True)
     assert "Only 0 of 3 layers were ranked in time" in result.notes[0]

@@ -9,7 +9,7 @@ from onnx import TensorProto
 
 import onnxscan
 from onnxscan.analyses.prepared import PreparedModel
-from onnxscan.commands.precision.bench import Bench
+from onnxscan.commands.precision.reference_runs import ReferenceRuns
 from onnxscan.commands.precision.writing import Writer
 from onnxscan.edit.save import save_whole
 from onnxscan.graph.opening import open_model
@@ -139,7 +139,7 @@ def test_a_written_model_that_does_not_load_is_not_published(tmp_path, monkeypat
             draft.write_text("?")
         return Distance(0)
 
-    monkeypatch.setattr(Bench, "distance_of", spoil_the_draft)
+    monkeypatch.setattr(ReferenceRuns, "distance_of", spoil_the_draft)
     result = onnxscan.precision(rms_norm(), write=tmp_path / "out.onnx")
     assert (result.written, list(tmp_path.iterdir())) == (None, [])
     assert "did not load" in result.notes[-1]

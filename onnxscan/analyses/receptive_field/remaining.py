@@ -29,8 +29,9 @@ def remaining_spans(edges: list[Edge], last: Tensor, key: Key, track: Track) -> 
             if paths is not None and key not in paths:
                 continue
             positions = wanted
-            for taps in reversed(paths[key]) if paths else ():
-                positions = thinned(taps.read_by(positions).reshape(track.period, -1))
+            if paths:
+                for taps in reversed(paths[key]):
+                    positions = thinned(taps.read_by(positions).reshape(track.period, -1))
             needed[source] = thinned(np.hstack([positions, needed[source]])) if source in needed else positions
     return spans | {tensor: _widest(positions) for tensor, positions in needed.items()}
 

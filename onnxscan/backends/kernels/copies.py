@@ -8,11 +8,15 @@ from onnxscan.graph.signature import Role
 def add_copies(fused: FusedGraph) -> None:
     """A tensor is copied once, however many kernels read it. The caller's inputs arrive where they are read."""
     devices = {kernel.device for kernel in fused.kernels}
-    for maker in list(fused.kernels) if len(devices) > 1 else ():
+    if len(devices) < 2:
+        return
+    for maker in list(fused.kernels):
         source = _source_of(maker, fused)
-        for tensor in maker.writes if source else ():
+        if not source:
+            continue
+        for tensor in maker.writes:
             readers = [each for each in fused.readers.get(tensor, ()) if _needs_a_copy(each, tensor, maker)]
-            if readers and source:
+            if readers:
                 on_the_cpu = source if maker.device is DeviceKind.CPU else readers[0]
                 copy = fused.add(COPY, [], on_the_cpu.lead, [tensor], [copy_of(tensor)])
                 copy.device = readers[0].device

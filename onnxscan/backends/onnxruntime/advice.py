@@ -174,9 +174,11 @@ class Adviser:
         """Such as "float32 in place of float64". Only a number can take another type."""
         usage, as_written = verdict.usage, Support(self._release, self._support.provider)
         schema = self._release.schema(usage.config.key, usage.opset)
-        for old in usage.types if schema else ():
+        if not schema:
+            return None
+        for old in usage.types:
             for new in _types_in_place_of(old):
-                other = usage.retyped([old], new, schema) if schema else usage
+                other = usage.retyped([old], new, schema)
                 if other != usage and _state_of(as_written.verdict(other, verdict.op), None, as_written) <= good_enough:
                     return f"{plain_name(new)} in place of {plain_name(old)}"
         return None

@@ -42,9 +42,12 @@ def misnaming(graph: Graph, victim: str) -> Refusal:
 
 
 def first_misnamed(graph: Graph) -> _Misnamed | None:
-    declared, sizes = graph.model.body.declared, dict[str, int]()
+    declared = graph.model.body.declared
     named = [tensor for op in graph.ops if op.origin is DATA for tensor in op.outputs if tensor.name in declared]
-    for tensor in (*graph.inputs, *(each for each in named if each not in graph.outputs)) if named else ():
+    if not named:
+        return None
+    sizes: dict[str, int] = {}
+    for tensor in (*graph.inputs, *(each for each in named if each not in graph.outputs)):
         for name, size in zip(declared_dims(declared[tensor.name]) or (), tensor.type.dims or (), strict=False):
             if isinstance(name, str) and size is not None and sizes.setdefault(name, size) != size and tensor.producer:
                 return _Misnamed(tensor.producer, tensor, name, size, sizes[name])

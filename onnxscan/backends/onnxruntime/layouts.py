@@ -39,11 +39,12 @@ class _Region:
         return bool(inputs) and all(tensor in self.made for tensor in inputs)
 
     def take_in(self, kernel: Kernel, converts_inputs: bool = True) -> None:
-        for tensor in self.fused.varying(kernel) if converts_inputs else ():
-            if tensor not in self.copies:
-                self.copies[tensor] = copy_of(tensor, self.reshaped(tensor.type))
-                self.fused.add(REORDER, [], kernel.lead, [tensor], [self.copies[tensor]])
-            self.fused.redirect(kernel, tensor, [self.copies[tensor]])
+        if converts_inputs:
+            for tensor in self.fused.varying(kernel):
+                if tensor not in self.copies:
+                    self.copies[tensor] = copy_of(tensor, self.reshaped(tensor.type))
+                    self.fused.add(REORDER, [], kernel.lead, [tensor], [self.copies[tensor]])
+                self.fused.redirect(kernel, tensor, [self.copies[tensor]])
         result = kernel.writes[0]
         kernel.writes[0] = self.copies[result] = copy_of(result, self.reshaped(result.type))
         kernel.layout = self.layout

@@ -19,7 +19,8 @@ def keeps_its_meaning(usage: Usage, op: Operation | None, schema: Schema, opset:
     if key == "GridSample" and op and len(op.inputs[0].type.dims or ()) > 4 and opset < 20:
         return False
     places = {each.name: each for each in schema.inputs}
-    for formal, given in zip(own.inputs if own else (), usage.inputs, strict=False):
+    own_inputs = own.inputs if own else []
+    for formal, given in zip(own_inputs, usage.inputs, strict=False):
         if formal.name in places and given not in (UNKNOWN, LEFT_OUT, *schema.allowed(places[formal.name])):
             return False
     if any(LATER_VALUES.get((key, *pair), 0) > opset for pair in _texts_of(usage)):

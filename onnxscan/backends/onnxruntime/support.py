@@ -136,9 +136,10 @@ def _breach_of(schema: Schema, usage: Usage) -> str | None:
     if len(usage.outputs) not in schema.output_counts:
         return f"with {len(usage.outputs)} outputs"
     names = [str(attribute.name) for attribute in usage.config.proto.attribute]
-    for name in names if usage.config.key not in _TAKE_ANY_ATTRIBUTE else ():
-        if name not in schema.attributes and not name.startswith("__"):
-            return f"with the attribute {name}"
+    if usage.config.key not in _TAKE_ANY_ATTRIBUTE:
+        for name in names:
+            if name not in schema.attributes and not name.startswith("__"):
+                return f"with the attribute {name}"
     for name, is_required in schema.attributes.items():
         if is_required and name not in names:
             return f"without the attribute {name}"

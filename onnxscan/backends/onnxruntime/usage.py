@@ -30,7 +30,9 @@ class Usage(NamedTuple):
     def arguments(self, schema: Schema) -> Iterator[tuple[Parameter, str]]:
         """Each input and output of a known type, with its parameter. The last parameter may repeat."""
         for parameters, types in ((schema.inputs, self.inputs), (schema.outputs, self.outputs)):
-            for place, name in enumerate(types if parameters else ()):
+            if not parameters:
+                continue
+            for place, name in enumerate(types):
                 if name not in (LEFT_OUT, UNKNOWN):
                     yield parameters[min(place, len(parameters) - 1)], name
 

@@ -27,7 +27,7 @@ class Demand(NamedTuple):
 
 class Budget:
     def __init__(self, prepared: PreparedModel, timeout: float | None, processes: int) -> None:
-        """So many `processes` may try a model at the same time. They plan with half of the free memory."""
+        """Share half of the free memory among the `processes` that may try a model at the same time."""
         self._prepared = prepared
         self._predictor = Predictor(PredictionOptions(ORDINARY_HOST, "float32"))
         self._demands: dict[Graph, Demand] = {}
@@ -42,11 +42,14 @@ class Budget:
         return demand.seconds <= _QUICK_SECONDS and demand.nbytes <= self._most.nbytes
 
     def against_a_run(self, graph: Graph) -> str | None:
-        """Why the graph is not to be run here."""
+        """Tell why the graph is not to be run here, if there is a reason."""
         return self._against(self._demand(graph))
 
     def against_a_session(self, maps_weights: bool = False) -> str | None:
-        """A session that `maps_weights` leaves those in a file of their own on the disk."""
+        """Tell why no session is to be started.
+
+        One that `maps_weights` leaves those in a file of their own on the disk.
+        """
         stored = [each for each in self._prepared.model.stored() if each.dtype in dtypes.BITS]
         nbytes = sum(each.nbytes for each in stored if not (maps_weights and _has_a_file_of_its_own(each)))
         return self._against(Demand(_COPIES_WHILE_LOADING * nbytes, nbytes / _LOADED_BYTES_PER_SECOND))

@@ -70,7 +70,7 @@ def has_no_cause_in_the_values(error: str) -> bool:
 
 
 def node_named_in(error: str, graph: Graph) -> Node | None:
-    """The innermost, where an If or a loop passes an error on."""
+    """Find the node that an error names: the innermost, where an If or a loop passes the error on."""
     nodes = [node for body in graph.model.body.walk() for node in body.nodes]
     for match in reversed(list(re.finditer(_NODE_NAMES, error))):
         name = "".join(match.groups(""))
@@ -83,7 +83,7 @@ def node_named_in(error: str, graph: Graph) -> Node | None:
 
 
 def _is_called(node: Node, name: str) -> bool:
-    """The runtime puts a prefix before the names inside a function, and may number them."""
+    """Whether the runtime calls a node so. It puts a prefix before names inside a function, and may number them."""
     own = node.label or str(next(filter(None, node.config.proto.output if node.calls else node.outputs), ""))
     if node.calls:
         return re.fullmatch(rf"_inlfunc_{re.escape(node.calls[-1][1])}_{re.escape(own)}(_token_\d+)?", name) is not None
@@ -95,7 +95,8 @@ def op_of(node: Node | None, graph: Graph) -> Operation | None:
 
 
 def explained(error: str, node: Node | None, graph: Graph) -> Refusal:
-    op, names = op_of(node, graph), (node.name,) if node else ()
+    op = op_of(node, graph)
+    names = (node.name,) if node else ()
     if _SHORT_BUFFER in error and node:
         return misnaming(graph, node.name)
     if op and (fault := fault_of(op)):
@@ -111,7 +112,7 @@ def explained(error: str, node: Node | None, graph: Graph) -> Refusal:
 
 
 def in_its_words(error: str) -> str:
-    """Without what leads up to the cause, and without the C++ condition where a sentence follows it."""
+    """Trim an error of what leads up to the cause, and of the C++ condition where a sentence follows it."""
     innermost = error.rpartition("Status Message: ")[2].rpartition(" failed:")[2]
     words = " ".join(re.sub(_FRAMES, "", tidy(innermost)).split())
     return words.rpartition(" was false. ")[2] or words

@@ -15,7 +15,7 @@ class TrialOutcome:
     refusal: Refusal | None = None
     """Why it does not load."""
     failures: list[Refusal] = field(default_factory=list)
-    """Of runs, where the model is to blame."""
+    """The failures of runs for which the model is to blame."""
     ran: list[dict[str, int]] = field(default_factory=list)
     """The sizes of each run that came to its end."""
     ran_as_asked: bool = False
@@ -27,7 +27,7 @@ class TrialOutcome:
     lacked_memory: bool = False
     lacked_time: bool = False
     has_weights: bool = True
-    """Otherwise zeros stood in for them."""
+    """False if zeros stood in for the weights."""
 
     def note_untried(self, message: str, fix: str | None = None) -> None:
         self.findings.append(Finding(code="not_run", message=message, fix=fix))

@@ -23,7 +23,7 @@ _GIVE_A_SAMPLE = "Give real inputs with --sample."
 
 
 class _Failure(NamedTuple):
-    """Of a run that failed with all the values that were tried."""
+    """A run that failed with all the values that were tried."""
 
     blame: Blame
     dims: Dims
@@ -32,10 +32,10 @@ class _Failure(NamedTuple):
 
 
 class Runs:
-    """Its methods raise RunError if an input cannot be fed, and NoAnswer if the child is stopped."""
+    """The runs of one trial. They raise RunError if an input cannot be fed, and NoAnswer if the child is stopped."""
 
     def __init__(self, case: Case, trial: TrialOutcome, budget: Budget, session: Session, setting: str) -> None:
-        """`setting` names the flags that were chosen for the case, as in " with cached=true"."""
+        """Prepare the runs. `setting` names the flags that were chosen for the case, as in " with cached=true"."""
         self._case, self._trial, self._budget, self._session, self._setting = case, trial, budget, session, setting
         self._space = Space(case.prepared.inference, case.sizes)
         self._graphs = {frozenset(self._space.dims.items()): case.graph}
@@ -54,7 +54,10 @@ class Runs:
             self._report_the_first(next((each for each in failures if each.dims == self._space.dims), failures[0]))
 
     def _first_sizes(self) -> list[Dims]:
-        """The cheapest first. Only sizes that we assumed are changed, unless the user's cannot be afforded."""
+        """List the sizes for a first run, the cheapest first.
+
+        Only sizes that we assumed are changed, unless the user's cannot be afforded.
+        """
         space, graph = self._space, self._case.graph
         ours = () if self._case.sample else self._case.sizes.assumed
         small = space.dims if self._budget.is_quick(graph) else shrunk(space, ours, self._budget.is_quick)
@@ -71,12 +74,16 @@ class Runs:
         return wanted
 
     def _run_again(self, first: Dims) -> None:
-        """A step or a minimum is no fault. Made-up values are cleared if such values work at the first sizes."""
+        """Run the model at a second set of sizes.
+
+        A step or a minimum is no fault. Made-up values are cleared if such values work at the first sizes.
+        """
         second = second_sizes(self._space, first)
         failure = self._failure_at(second) if second != first and self._can_afford(second) else None
         if failure is None:
             return
-        refusal, place = failure.blame.refusal, self._place(second)
+        refusal = failure.blame.refusal
+        place = self._place(second)
         if not failure.blame.is_certain and self._runs_at_twice(first, second):
             message = f"It does not take every size:{place}, {refusal.reason}."
             self._trial.note_untried(message, "Use multiples of the sizes that ran.")
@@ -89,7 +96,8 @@ class Runs:
     def _runs_at_twice(self, first: Dims, second: Dims) -> bool:
         twice = doubled(first, second)
         as_a_prompt = with_empty_caches(self._space, twice, twice)
-        for dims in [twice] if as_a_prompt == twice else [twice, as_a_prompt]:
+        candidates = [twice] if as_a_prompt == twice else [twice, as_a_prompt]
+        for dims in candidates:
             if (
                 dims != second
                 and self._space.trial(dims).fits
@@ -105,8 +113,10 @@ class Runs:
         return reason is None
 
     def _failure_at(self, dims: Dims, given: Mapping[str, Array] | None = None) -> _Failure | None:
-        """None if it runs with some values."""
-        graph, given = self._graph_at(dims), self._case.sizes.values if given is None else given
+        """Run the model at these sizes, and give its failure, or None if it runs with some values."""
+        graph = self._graph_at(dims)
+        if given is None:
+            given = self._case.sizes.values
         blame: Blame | None = None
         for feeds in fillings(graph, given):
             error = self._session.error_of(feeds)
@@ -125,8 +135,9 @@ class Runs:
         return _Failure(blame, dims, may_be_ours)
 
     def _report_some_data(self, blame: Blame, graph: Graph) -> None:
-        """An index that we made up says nothing of real ones."""
-        op, refusal = op_of(blame.node, graph), blame.refusal
+        """Report a node that fails on some values only. An index that we made up says nothing of real ones."""
+        op = op_of(blame.node, graph)
+        refusal = blame.refusal
         if op and not is_steered(op) and op not in needs_for_a_length(graph):
             message = f"It runs with some values. With others, {refusal.reason}."
             self._trial.findings.append(
@@ -134,7 +145,8 @@ class Runs:
             )
 
     def _report_the_first(self, failure: _Failure) -> None:
-        refusal, graph = failure.blame.refusal, self._graph_at(failure.dims)
+        refusal = failure.blame.refusal
+        graph = self._graph_at(failure.dims)
         seen = f"with all made-up values that were tried{self._place(failure.dims)}, {refusal.reason}"
         if not failure.may_be_ours:
             may_be_our_sizes = self._case.sizes.assumed and refusal.fix == EXPORT_AGAIN
@@ -158,5 +170,5 @@ class Runs:
         return self._graphs[key]
 
     def _place(self, dims: Dims) -> str:
-        """Such as " at batch 2 with cached=true". It is empty for a model without open sizes or flags."""
+        """Describe a run, as in " at batch 2 with cached=true". The text is empty without open sizes or flags."""
         return (f" at {at_sizes([dims])}" if dims else "") + self._setting

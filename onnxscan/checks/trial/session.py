@@ -39,18 +39,24 @@ class Blame(NamedTuple):
 
 
 class Session:
-    """Its methods raise NoAnswer if the child is stopped, or fails for a cause outside the model."""
+    """A model in a child.
+
+    Its methods raise NoAnswer if the child is stopped, or fails for a cause outside the model.
+    """
 
     def __init__(self, model: Model, runner: Runner, as_written: bool) -> None:
         self._model, self._runner, self._as_written = model, runner, as_written
         self._file = file_to_try(model, runner.folder)
 
     def error_of(self, feeds: Mapping[str, Array] | None) -> str | None:
-        """None if the run works or, without feeds, if the session starts."""
+        """Run the model or, without feeds, only start the session. Give the error, or None if that works."""
         return self._error_of(self._file, feeds, self._as_written)
 
     def blame(self, error: str, feeds: Mapping[str, Array] | None, graph: Graph) -> Blame:
-        """The optimiser merges and renames nodes, so the same is tried again on the graph as it is written."""
+        """Find the node that is to blame for an error.
+
+        The optimiser merges and renames nodes, so the same is tried again on the graph as it is written.
+        """
         plain_error = self._error_of(file_to_try(self._model, self._runner.folder, names_nodes=True), feeds, True)
         if plain_error is None and not has_no_cause_in_the_values(error):
             node = node_named_in(error, graph)
@@ -60,12 +66,13 @@ class Session:
         node = node_named_in(error, graph)
         if node is None and feeds is None and "during initialization" in error:
             node = self._first_that_fails_alone(error, graph)
-        refusal, op = explained(error, node, graph), op_of(node, graph)
+        refusal = explained(error, node, graph)
+        op = op_of(node, graph)
         is_of_the_node = refusal.is_damage or has_no_cause_in_the_values(error)
         return Blame(refusal, node, is_certain=is_of_the_node and not (op and is_steered(op)))
 
     def _first_that_fails_alone(self, error: str, graph: Graph) -> Node | None:
-        """A kernel that refuses its attributes does not say which node it was made for."""
+        """Load each node alone, since a kernel that refuses its attributes does not say which node it was made for."""
         plain = [op for op in graph.every_op if op.key != BIND and not op.node.stored and not op.node.bodies]
         distinct = {op.memo_key or op: op for op in plain}
         for number, op in enumerate(distinct.values()):
@@ -93,7 +100,7 @@ class Session:
 
 
 def _model_of_one(op: Operation, model: Model) -> onnx.ModelProto:
-    """Small constants are stored in it, and all else that the node reads is an input."""
+    """Make a model of one node. Small constants are stored in it, and all else that the node reads is an input."""
     node = helper.make_node(op.node.op_type, op.node.inputs, op.node.outputs, domain=op.node.domain)
     node.attribute.extend(op.node.config.proto.attribute)
     graph = helper.make_graph([node], "alone", [], [onnx.ValueInfoProto(name=name) for name in node.output if name])

@@ -25,10 +25,8 @@ _OR_THE_TABLES = "--no-run answers from the tables alone."
 
 
 def try_out(case: Case, device: Device, processes: int) -> TrialOutcome:
-    trial, budget = (
-        TrialOutcome(has_weights=has_all_weights(case.model)),
-        Budget(case.prepared, device.timeout, processes),
-    )
+    trial = TrialOutcome(has_weights=has_all_weights(case.model))
+    budget = Budget(case.prepared, device.timeout, processes)
     device = replace(device, timeout=device.timeout or _DEFAULT_TIMEOUT)
     with runner_on(device) as runner, runner.one_process(budget.hard_limit):
         try:
@@ -57,7 +55,8 @@ def _load_and_run(case: Case, trial: TrialOutcome, budget: Budget, runner: Runne
         return
     session = Session(case.model, runner, as_written=too_large is not None)
     if error := session.error_of(None):
-        trial.loads, trial.refusal = False, session.blame(error, None, case.graph).refusal
+        trial.refusal = session.blame(error, None, case.graph).refusal
+        trial.loads = False
         return
     trial.loads = True
     if too_large:

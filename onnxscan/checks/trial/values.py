@@ -15,11 +15,11 @@ from onnxscan.ops.entry import entry_of
 from onnxscan.runtime.feeds import feeds_for
 
 _TRIPS = 2
-"""Of a loop whose count is an input. The second is the first that reads what the body itself made."""
+"""The trips of a loop whose count is an input. The second is the first that reads what the body itself made."""
 
 
 def fillings(graph: Graph, given: Mapping[str, Array]) -> Iterator[dict[str, Array]]:
-    """The likeliest to be valid comes first. Raises RunError if an input cannot be fed."""
+    """Yield sets of feeds, the likeliest to be valid first. Raises RunError if an input cannot be fed."""
     loops = [tensor for tensor, op in deciding_inputs(graph).items() if op.key == "Loop"]
     given = {**{each.name: np.full(each.shape, _TRIPS) for each in loops if each.dtype in dtypes.INTEGERS}, **given}
     usual = feeds_for(graph, given)
@@ -32,7 +32,7 @@ def fillings(graph: Graph, given: Mapping[str, Array]) -> Iterator[dict[str, Arr
 
 
 def may_fail_by_values(op: Operation | None, graph: Graph) -> bool:
-    """For a failure whose node is not known, whether any op may."""
+    """Whether the values fed can make this op fail or, for a failure whose node is not known, any op."""
     if op is None:
         return any(is_steered(each) or _has_unknown_inputs(each) for each in graph.every_op)
     return is_steered(op) or _has_unknown_inputs(op) or op.repeat is None or op not in set(certain_ops(graph))

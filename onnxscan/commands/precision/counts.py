@@ -25,13 +25,17 @@ _LAYERS = Kind.CONVOLUTION, Kind.MATMUL, Kind.ATTENTION, Kind.RECURRENT, Kind.CO
 
 
 def growing_counts(case: Case, ranges: Ranges) -> Iterator[Precaution]:
-    """Those that leave the range at some size that the model takes. A running sum is harmed long before that."""
+    """Find the counts that leave the range at some size that the model takes.
+
+    A running sum is harmed long before that.
+    """
     graph = case.graph
     if not any(is_a_mean(op) or _counts(op) for op in graph.every_op):
         return
     most = _largest_counts(Space(case.prepared.inference, case.sizes))
     for op in [each for each in graph.every_op if each.node in most]:
-        now, count = _count_of(op) or 1, most[op.node]
+        now = _count_of(op) or 1
+        count = most[op.node]
         if is_a_sum(op):
             grows = count > now and (is_a_running_sum(op) or ranges.peak_of(op.node) * count / now > ranges.most)
         else:
@@ -49,7 +53,7 @@ def _counts(op: Operation) -> bool:
 
 
 def _sizes_read_by(op: Operation) -> list[Tensor]:
-    """As floats, such as the length that a sum is divided by."""
+    """List the sizes that an op reads as floats, such as the length that a sum is divided by."""
     floats = [
         tensor for tensor in op.given(Role.DATA) if tensor.origin is Origin.SHAPE and tensor.dtype in dtypes.FLOATS
     ]
@@ -57,7 +61,7 @@ def _sizes_read_by(op: Operation) -> list[Tensor]:
 
 
 def _count_of(op: Operation) -> float | None:
-    """The terms of its sum, or the size that it reads. None if the data decide."""
+    """Give the number of terms in an op's sum, or the size that it reads. It is None if the data decide."""
     if is_a_sum(op) or is_a_mean(op) or stores_its_sum(op):
         return terms_of_its_sum(op)
     with suppress(*NO_RESULT):
@@ -67,7 +71,10 @@ def _count_of(op: Operation) -> float | None:
 
 
 def _largest_counts(space: Space) -> dict[Node, float]:
-    """Infinite where a dimension without a maximum changes the count. A batch of 1 can choose another kernel."""
+    """Find the largest count of each node, which is infinite where a dimension without a maximum changes it.
+
+    A batch of 1 is also tried, since it can choose another kernel.
+    """
     model = space.inference.model
     batches = {open_axes(model, name).get(0) for name in model.inputs}
     valid = {name: valid_sizes(space.along([name]), size) for name, size in space.dims.items()}
@@ -91,8 +98,9 @@ def _counts_at(space: Space, dims: Mapping[str, int]) -> dict[Node, float | None
 
 
 def _until_scaled_down(first: Operation, graph: Graph) -> set[Node]:
-    """The nodes that a large result passes through."""
-    found, pending = {first.node}, [first]
+    """Find the nodes that a large result passes through."""
+    found = {first.node}
+    pending = [first]
     while pending:
         floats = [tensor for tensor in pending.pop().outputs if tensor.dtype in dtypes.FLOATS]
         readers = {op for tensor in floats for op in graph.readers.get(tensor, ()) if kind_of(op) not in _LAYERS}

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from onnxscan.commands.precision.bench import LEAST_NARROW_SHARE, Bench, as_figure
 from onnxscan.commands.precision.quantiser import STATIC, Quantised, Quantiser
+from onnxscan.commands.precision.reference_runs import LEAST_NARROW_SHARE, ReferenceRuns, as_figure
 from onnxscan.errors import UsageError
 from onnxscan.graph.model import Node
 from onnxscan.predict.latency import in_ms
@@ -18,9 +18,9 @@ _AS_FAST = 1.1
 
 
 class IntegerStudy:
-    def __init__(self, bench: Bench, tolerance: float, is_for_a_gpu: bool) -> None:
-        self._bench, self._tolerance = bench, tolerance
-        self.quantiser = Quantiser(bench, is_for_a_gpu)
+    def __init__(self, reference: ReferenceRuns, tolerance: float, is_for_a_gpu: bool) -> None:
+        self._reference, self._tolerance = reference, tolerance
+        self.quantiser = Quantiser(reference, is_for_a_gpu)
         if not self.quantiser.layers:
             raise UsageError(
                 "the model has no Conv, MatMul or Gemm with float32 weights, so there is nothing to quantise"
@@ -35,9 +35,13 @@ class IntegerStudy:
         self._notes: list[str] = []
 
     def judged(self, result: Precision) -> Precision:
-        """The forms come before the ranking, so that a time-out costs the least."""
-        quantiser, bench = self.quantiser, self._bench
-        bench.progress.advance(0, "Quantising")
+        """Fill in the verdict and the best form.
+
+        The forms are tried before the layers are ranked, so that a time-out costs the least.
+        """
+        quantiser = self.quantiser
+        reference = self._reference
+        reference.progress.advance(0, "Quantising")
         whole = {form: quantiser.tried(form, quantiser.layers) for form in quantiser.forms}
         working = [form for form, each in whole.items() if each.layers]
         ranking = self._ranking(working[0]) if working else {}
@@ -62,23 +66,23 @@ class IntegerStudy:
             error=as_figure(all_layers.distance),
             reason=all_layers.distance.reason,
             changed_best=all_layers.distance.changed_best,
-            causes=tuple(bench.cause(node, "rounding", node.inputs[0], None) for node in harmful),
+            causes=tuple(reference.cause(node, "rounding", node.inputs[0], None) for node in harmful),
             keep=tuple(node.name for node in keep),
             kept_error=chosen and chosen.distance.error,
             kept_changed_best=chosen and chosen.distance.changed_best,
-            narrow_macs_share=chosen and bench.macs_share(chosen.layers),
+            narrow_macs_share=chosen and reference.macs_share(chosen.layers),
             layers=tuple(LayerError(node=node.name, error=as_figure(x.distance)) for node, x in ranking.items()),
             quantisation=quantisation,
             notes=(*result.notes, *self._notes),
         )
 
     def _ranking(self, form: str) -> dict[Node, Quantised]:
-        """Each layer quantised alone, the worst first. When time is up, those that are left count as the worst."""
-        self._bench.progress.advance(0, "Quantising each layer")
+        """Quantise each layer alone, and put the worst first. When time is up, those left count as the worst."""
+        self._reference.progress.advance(0, "Quantising each layer")
         layers = self.quantiser.layers
         alone: dict[Node, Quantised] = {}
-        for node in sorted(layers, key=lambda node: -self._bench.macs_of([node])):
-            if self._bench.is_out_of_time:
+        for node in sorted(layers, key=lambda node: -self._reference.macs_of([node])):
+            if self._reference.is_out_of_time:
                 self._notes.append(
                     f"Only {len(alone):,} of {len(layers):,} layers were ranked in time. Raise --timeout."
                 )
@@ -87,7 +91,10 @@ class IntegerStudy:
         return dict(sorted(alone.items(), key=lambda pair: -pair[1].distance.error))
 
     def _most_layers(self, form: str, ranked: Sequence[Node]) -> Quantised | None:
-        """With as few of the worst layers left out as a bisection finds. None if no layer can be had."""
+        """Quantise with as few of the worst layers left out as a bisection finds.
+
+        The result is None if no layer can be had.
+        """
 
         def is_enough(left_out: int) -> bool:
             return self.quantiser.tried(form, ranked[left_out:]).distance.error <= self._tolerance
@@ -97,17 +104,18 @@ class IntegerStudy:
         return found if found and found.layers else None
 
     def _fastest(self, found: list[Quantised]) -> tuple[Quantised, Quantisation]:
-        bench, folder = self._bench, self._bench.runner.folder
-        found = [each for each in found if bench.macs_share(each.layers) >= LEAST_NARROW_SHARE] or found
+        reference = self._reference
+        folder = reference.runner.folder
+        found = [each for each in found if reference.macs_share(each.layers) >= LEAST_NARROW_SHARE] or found
         files = {each.form: folder / f"{each.form}.onnx" for each in found}
         found = [self.quantiser.written(each.form, each.layers, files[each.form]) for each in found]
         job: tasks.Race = {
             "models": list(map(str, [self.quantiser.in_float32, *files.values()])),
-            "feeds": bench.samples[0],
+            "feeds": reference.samples[0],
         }
-        in_float32, *seconds = bench.runner.run(tasks.RACE, job)
+        in_float32, *seconds = reference.runner.run(tasks.RACE, job)
         as_fast = [pair for pair in zip(found, seconds, strict=True) if pair[1] <= _AS_FAST * min(seconds)]
-        chosen, time = max(as_fast, key=lambda pair: (bench.macs_of(pair[0].layers), -pair[1]))
+        chosen, time = max(as_fast, key=lambda pair: (reference.macs_of(pair[0].layers), -pair[1]))
         self.to_write = files[chosen.form]
         if time >= in_float32:
             self._notes.append("On this CPU, int8 is no faster than float32 for this model. Its weights are smaller.")

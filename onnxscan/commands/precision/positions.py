@@ -17,7 +17,7 @@ _ALWAYS_SMALL = TensorProto.BOOL, TensorProto.INT8, TensorProto.UINT8
 
 
 def arithmetic_on_positions(graph: Graph) -> list[Precaution]:
-    """It is found from both its ends: from the positions onwards, and back from each sine."""
+    """Find the arithmetic on positions from both its ends: from the positions onwards, and back from each sine."""
     chains: dict[Operation, set[Node]] = {}
     for ops in (*_from_positions(graph), *_before_waves(graph)):
         nodes = {op.node for op in (*ops, *_behind(ops, lambda tensor: tensor.origin is not DATA)) if op.key != BIND}
@@ -27,8 +27,9 @@ def arithmetic_on_positions(graph: Graph) -> list[Precaution]:
 
 
 def _from_positions(graph: Graph) -> Iterable[list[Operation]]:
-    """Each chain ends at a sine, at a layer, or where it meets other data."""
-    positions, first_of = _whole_positions(graph), dict[str, Operation]()
+    """Follow the positions in chains of ops, each of which ends at a sine, at a layer, or at other data."""
+    positions = _whole_positions(graph)
+    first_of: dict[str, Operation] = {}
     chains: dict[Operation, list[Operation]] = {}
     for op in graph.every_op:
         floats = [tensor for tensor in op.contents_read if tensor.dtype in dtypes.FLOATS]
@@ -49,7 +50,7 @@ def _makes_float_positions(op: Operation, positions: Collection[str]) -> bool:
 
 
 def _whole_positions(graph: Graph) -> set[str]:
-    """The names of the tensors that count along an open length, or that the caller feeds as positions."""
+    """Name the tensors that count along an open length, or that the caller feeds as positions."""
     has_open_sizes = bool(dimension_names(graph.model)[0])
     found = {x.name for x in graph.inputs if re.search(_NAMED_A_POSITION, x.name) and _may_be_positions(x)}
     for op in [each for each in graph.every_op if each.origin is not CONSTANT and each.outputs]:
@@ -61,13 +62,14 @@ def _whole_positions(graph: Graph) -> set[str]:
 
 
 def _may_be_positions(tensor: Tensor) -> bool:
-    """Floats of more axes are rather embeddings of positions."""
+    """Whether its type suits positions. Floats of three axes or more are rather embeddings of positions."""
     return tensor.dtype not in _ALWAYS_SMALL and (tensor.dtype in dtypes.INTEGERS or len(tensor.type.dims or ()) < 3)
 
 
 def _before_waves(graph: Graph) -> Iterator[list[Operation]]:
-    """Angles that are made of integers, sizes, constants and single numbers, whatever those are called."""
-    has_open_sizes, order = bool(dimension_names(graph.model)[0]), {op: x for x, op in enumerate(graph.every_op)}
+    """Yield the ops behind each angle that is made of integers, sizes, constants and single numbers, by any name."""
+    has_open_sizes = bool(dimension_names(graph.model)[0])
+    order = {op: place for place, op in enumerate(graph.every_op)}
     activations = {tensor for tensor in graph.inputs if _is_a_signal(tensor)}
     for op in graph.every_op:
         if is_a_layer(op) or not activations.isdisjoint(op.contents_read):
@@ -78,13 +80,13 @@ def _before_waves(graph: Graph) -> Iterator[list[Operation]]:
 
 
 def _is_a_signal(tensor: Tensor) -> bool:
-    """Such as an image, and not a time for each sample."""
-    is_a_map = sum(size != 1 for size in (tensor.type.dims or ())[1:]) > 0
+    """Whether an input is a signal such as an image, and not one time for each sample."""
+    is_a_map = any(size != 1 for size in (tensor.type.dims or ())[1:])
     return is_a_map and (tensor.dtype in dtypes.FLOATS or tensor.dtype in _ALWAYS_SMALL)
 
 
 def _behind(ops: Iterable[Operation], is_followed: Callable[[Tensor], bool]) -> set[Operation]:
-    """Those that make the floats which the ops read, and so on."""
+    """Find the ops that make the floats which these ops read, and so on backwards."""
     found: set[Operation] = set()
     pending = list(ops)
     while pending:

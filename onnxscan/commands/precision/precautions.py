@@ -10,18 +10,18 @@ from onnxscan.infer.baked import leading_to
 
 class Precaution(NamedTuple):
     kind: str
-    """That of its cause."""
+    """The kind of the cause that is reported for it."""
     first: Operation
     nodes: frozenset[Node]
 
 
 def is_a_layer(op: Operation) -> bool:
-    """The outer product with a vector of rates is none."""
+    """Whether the op has a constant matrix of weights. An outer product with a vector of rates is no layer."""
     weights = [each for each in op.given(Role.WEIGHT) if each.origin is CONSTANT]
     return any(sum(size != 1 for size in each.type.dims or ()) > 1 for each in weights)
 
 
 def deciding_lengths(graph: Graph) -> list[Node]:
-    """All that comes before the shapes which the data decide, as a predicted duration does."""
+    """List all nodes that lead to a shape which the data decide, as a predicted duration does."""
     gaps = [op for op in graph.ops if any(note.code == "unknown_shape" for note in op.notes)]
     return [op.node for op in leading_to([tensor for op in gaps for tensor in op.inputs], graph)]

@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from onnxscan.case import Case, opened
-from onnxscan.commands.precision.bench import Bench
 from onnxscan.commands.precision.floats import FloatStudy
 from onnxscan.commands.precision.integers import IntegerStudy
+from onnxscan.commands.precision.reference_runs import ReferenceRuns
 from onnxscan.commands.precision.writing import Writer
 from onnxscan.commands.samples import inputs_for
 from onnxscan.edit.publish import files_written_for
@@ -73,29 +73,29 @@ def precision(
         _check_the_opset(prepared.model, name)
         request = Request(inputs, dims, values)
         cases = [Case(prepared, request, each) for each in samples] or [Case(prepared, request)]
-        bench = Bench(inputs_for(cases, seed), runner, seed, progress)
+        reference = ReferenceRuns(inputs_for(cases, seed), runner, seed, progress)
         result = Precision(
             model=prepared.model.name,
             dtype=name,
             tolerance=most,
             samples=len(samples),
-            assumed_dims=bench.graph.assumed_dims,
+            assumed_dims=reference.graph.assumed_dims,
             safe=False,
             error=None,
-            notes=tuple(_notes_on_the_inputs(bench)),
+            notes=tuple(_notes_on_the_inputs(reference)),
         )
-        if reason := bench.why_nothing_is_shown:
+        if reason := reference.why_nothing_is_shown:
             result = replace(result, reason=reason)
             fix = "Give a --sample on which the model finds something."
             return result.judged([Finding(code="not_compared", message=f"Nothing was compared: {reason}.", fix=fix)])
         if name == "int8":
-            integers = IntegerStudy(bench, most, is_for_a_gpu=bool(prediction and prediction.target.kind == "gpu"))
-            writer = Writer(integers.judged(result), bench, destination, prediction)
+            integers = IntegerStudy(reference, most, is_for_a_gpu=bool(prediction and prediction.target.kind == "gpu"))
+            writer = Writer(integers.judged(result), reference, destination, prediction)
             if destination or prediction:
                 writer.write_integers(integers)
         else:
-            floats = FloatStudy(bench, dtypes.CODES[name], most, narrow_io)
-            writer = Writer(floats.judged(result), bench, destination, prediction)
+            floats = FloatStudy(reference, dtypes.CODES[name], most, narrow_io)
+            writer = Writer(floats.judged(result), reference, destination, prediction)
             if destination or prediction:
                 writer.write_floats(floats)
         return _judged(writer.result, destination)
@@ -109,11 +109,11 @@ def _check_the_opset(model: Model, dtype: str) -> None:
         raise UsageError(f"{dtype} needs opset {_LOWEST_OPSETS[dtype]}, and the model has {opset}. Export it again")
 
 
-def _notes_on_the_inputs(bench: Bench) -> Iterator[str]:
-    case, feeds, _ = bench.inputs[0]
+def _notes_on_the_inputs(reference: ReferenceRuns) -> Iterator[str]:
+    case, feeds, _ = reference.inputs[0]
     if len(case.given) < len(feeds):
         yield "The inputs were seeded. Real data may behave differently, so give some with --sample."
-    if changes := [each.change for each in bench.inputs if each.change]:
+    if changes := [each.change for each in reference.inputs if each.change]:
         yield f"It was also run {', and '.join(changes)}."
     flags = {name for setting in flag_settings(case.graph, ()) for name in setting}
     yield from (note.message for note in seeded_notes(case.graph, {*case.given, *flags}, feeds))

@@ -10,7 +10,7 @@ from onnx import TensorProto
 
 from onnxscan.analyses.prepared import PreparedModel
 from onnxscan.case import Case
-from onnxscan.commands.precision.bench import Bench
+from onnxscan.commands.precision.reference_runs import ReferenceRuns
 from onnxscan.edit.editor import Editor
 from onnxscan.edit.passes.preparing import declare_outputs, expand_functions, freeze_weights, name_nodes, store_weights
 from onnxscan.edit.publish import save, weights_beside, writing_to
@@ -30,15 +30,18 @@ _OPSET_OF_CHANNEL_SCALES, _OPSET_OF_DYNAMIC = 13, 11
 class Quantised(NamedTuple):
     form: str
     layers: tuple[Node, ...]
-    """Those that really are in int8."""
+    """The layers that really are in int8."""
     distance: Distance
 
 
 class Quantiser:
-    def __init__(self, bench: Bench, is_for_a_gpu: bool) -> None:
-        self._bench, self._is_for_a_gpu, self._folder = bench, is_for_a_gpu, bench.runner.folder
-        graph = bench.graph
-        self.layers = [node for node, op in bench.ops.items() if _is_a_float_layer(op) and bench.macs_of([node])]
+    def __init__(self, reference: ReferenceRuns, is_for_a_gpu: bool) -> None:
+        self._reference, self._is_for_a_gpu = reference, is_for_a_gpu
+        self._folder = reference.runner.folder
+        graph = reference.graph
+        self.layers = [
+            node for node, op in reference.ops.items() if _is_a_float_layer(op) and reference.macs_of([node])
+        ]
         self.in_float32 = self._folder / "float32.onnx"
         passes = (
             expand_functions,
@@ -52,13 +55,18 @@ class Quantiser:
 
     @property
     def forms(self) -> list[str]:
-        """The likelier first. CUDA leaves the dynamic form to the CPU, and that form is slow in convolutions."""
-        bench = self._bench
-        matmuls = [node for node in self.layers if kind_of(bench.ops[node]) is Kind.MATMUL]
-        forms = [DYNAMIC, STATIC] if 2 * bench.macs_of(matmuls) > bench.macs_of(self.layers) else [STATIC, DYNAMIC]
-        if self._is_for_a_gpu or bench.graph.model.opsets[""] < _OPSET_OF_DYNAMIC:
+        """The forms to try, the likelier first.
+
+        CUDA leaves the dynamic form to the CPU, and that form is slow in convolutions.
+        """
+        reference = self._reference
+        matmuls = [node for node in self.layers if kind_of(reference.ops[node]) is Kind.MATMUL]
+        forms = (
+            [DYNAMIC, STATIC] if 2 * reference.macs_of(matmuls) > reference.macs_of(self.layers) else [STATIC, DYNAMIC]
+        )
+        if self._is_for_a_gpu or reference.graph.model.opsets[""] < _OPSET_OF_DYNAMIC:
             forms.remove(DYNAMIC)
-        if any(op.key == "If" and op.inputs[0].origin is DATA for op in bench.ops.values()):
+        if any(op.key == "If" and op.inputs[0].origin is DATA for op in reference.ops.values()):
             forms.remove(STATIC)  # Its ranges would clip the values that lead to the other branch.
         return forms
 
@@ -68,7 +76,10 @@ class Quantiser:
         return self._tried[form, frozenset(layers)]
 
     def written(self, form: str, layers: Sequence[Node], path: Path) -> Quantised:
-        """A form that the quantiser or the runtime fails on has an infinite error."""
+        """Quantise these layers into a file, and measure it.
+
+        A form that the quantiser or the runtime fails on has an infinite error.
+        """
         nodes = [*layers, *self._followers(layers)] if form == STATIC else layers
         weights_beside(path).unlink(missing_ok=True)
         job: tasks.Quantising = {
@@ -77,31 +88,39 @@ class Quantiser:
             "form": form,
             "nodes": [node.name for node in nodes],
             "operators": sorted({node.op_type for node in nodes}),
-            "samples": self._bench.samples,
-            "per_channel": form == DYNAMIC or self._bench.graph.model.opsets[""] >= _OPSET_OF_CHANNEL_SCALES,
+            "samples": self._reference.samples,
+            "per_channel": form == DYNAMIC or self._reference.graph.model.opsets[""] >= _OPSET_OF_CHANNEL_SCALES,
             "is_for_a_gpu": self._is_for_a_gpu,
             "is_large": weights_beside(self.in_float32).exists(),
         }
         try:
-            left = set(self._bench.runner.run(tasks.QUANTISE, job))
+            left = set(self._reference.runner.run(tasks.QUANTISE, job))
             return Quantised(form, tuple(node for node in layers if node.name not in left), self.distance_of(path))
         except RunError as error:
             return Quantised(form, (), Distance(inf, f"the {form} form fails ({error})"))
 
     def distance_of(self, path: Path) -> Distance:
-        """In a session with default options. Only a model with random operators runs as a copy, which has seeds."""
-        bench = self._bench
-        if bench.graph.ops_where(lambda node: entry_of(node).random):
-            case = Case(PreparedModel(open_model(path)), bench.case.request)
-            return bench.distance_of_outputs(
-                case.outputs(bench.runner, [x.feeds for x in bench.inputs], seed=bench.seed)
+        """Measure a file's error in a session with default options.
+
+        Only a model with random operators runs as a copy, which has seeds.
+        """
+        reference = self._reference
+        if reference.graph.ops_where(lambda node: entry_of(node).random):
+            case = Case(PreparedModel(open_model(path)), reference.case.request)
+            return reference.distance_of_outputs(
+                case.outputs(reference.runner, [x.feeds for x in reference.inputs], seed=reference.seed)
             )
-        job: tasks.SampleRuns = {"model": str(path), "samples": bench.samples, "prefix": "found", "as_written": False}
-        return bench.distance_of_outputs(bench.runner.run(tasks.RUN_SAMPLES, job))
+        job: tasks.SampleRuns = {
+            "model": str(path),
+            "samples": reference.samples,
+            "prefix": "found",
+            "as_written": False,
+        }
+        return reference.distance_of_outputs(reference.runner.run(tasks.RUN_SAMPLES, job))
 
     def _followers(self, layers: Sequence[Node]) -> Iterator[Node]:
-        """The nodes between convolutions that can work on their integers, which saves the way through floats."""
-        ops = self._bench.ops
+        """Yield the nodes between convolutions that can work on their integers, which saves the way through floats."""
+        ops = self._reference.ops
         in_integers = {ops[node].output for node in layers if kind_of(ops[node]) is Kind.CONVOLUTION}
         for node, op in ops.items():
             sources = [tensor for tensor in op.inputs if tensor.origin is DATA]

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from onnxscan.commands.precision.bench import Bench
-from onnxscan.commands.precision.slots import computes
-from onnxscan.edit.passes.slots import Narrow
+from onnxscan.commands.precision.convertible import computes
+from onnxscan.commands.precision.reference_runs import ReferenceRuns
+from onnxscan.edit.passes.narrow_operands import Narrow
 from onnxscan.edit.passes.statistics import Operand, magnitudes
 from onnxscan.edit.weights import largest, limits_of
 from onnxscan.graph.ir import BIND, DATA, Tensor
@@ -31,19 +31,21 @@ class Figures(NamedTuple):
 
 
 class Ranges:
-    def __init__(self, bench: Bench, narrow: Narrow, dtype: int) -> None:
-        self.bench, self._limits, self.most = bench, limits_of(dtype), largest(dtype)
+    def __init__(self, reference: ReferenceRuns, narrow: Narrow, dtype: int) -> None:
+        self.reference = reference
+        self._limits = limits_of(dtype)
+        self.most = largest(dtype)
         self._tiny = float(self._limits.smallest_normal) / 2**_LOST_BITS
         self.places = {
             node: [
-                *(Operand(node, False, each) for each in slots.inputs),
-                *(Operand(node, True, each) for each in slots.outputs),
+                *(Operand(node, False, each) for each in operands.inputs),
+                *(Operand(node, True, each) for each in operands.outputs),
             ]
-            for node, slots in narrow.items()
+            for node, operands in narrow.items()
         }
         places = [place for own in self.places.values() for place in own]
         computed = [place for place in places if not self._tensor(place).stored]
-        found = bench.figures_of(computed, partial(magnitudes, self._tiny, bench.graph.model.opsets[""]))
+        found = reference.figures_of(computed, partial(magnitudes, self._tiny, reference.graph.model.opsets[""]))
         self._figures = {place: Figures(*figures) for place, figures in found.items()}
         stored = {place: each for place in places if (each := self._tensor(place).stored)}
         of_stored = {each: self._stored_figures(each) for each in set(stored.values())}
@@ -51,13 +53,15 @@ class Ranges:
         self._on_the_way = {node: self._largest_on_the_way(node) for node in narrow}
 
     def never_run(self) -> list[Node]:
-        """Those in a branch that no sample took or a loop without a pass, and those that only such nodes read."""
-        bodies = list(self.bench.graph.model.body.walk())
+        """List the nodes in a branch that no sample took or a loop without a pass, and those that only they read."""
+        bodies = list(self.reference.graph.model.body.walk())
         computed = {node: [x for x in self.places[node] if not self._tensor(x).stored] for node in self.places}
         inside = [node for body in bodies[1:] for node in body.nodes if node in computed]
         found = {node for node in inside if not any(self._of(place).size for place in computed[node])}
+        if not found:
+            return []
         needed = {name for body in bodies for name in body.outputs}
-        for node in reversed(self.bench.ops) if found else ():
+        for node in reversed(self.reference.ops):
             if node not in found and needed.isdisjoint(node.outputs):
                 found.add(node)
             elif node not in found:
@@ -65,11 +69,11 @@ class Ranges:
         return [node for node in self.places if node in found]
 
     def peak_of(self, node: Node) -> float:
-        """Of its first result."""
+        """Give the largest magnitude in the node's first result."""
         return self._of(Operand(node, True, 0)).peak
 
     def overflows(self, margin: float = 1) -> dict[Node, set[Node]]:
-        """Each node at which values leave the range, with all nodes that then touch such values, itself included.
+        """Map each node at which values leave the range to all nodes that then touch such values, itself included.
 
         With a `margin`, values count that would leave it if they were so many times larger.
         """
@@ -91,23 +95,24 @@ class Ranges:
     def is_a_mask(self, origin: Node) -> bool:
         """Whether the large values are constants, or are fed as a mask. Those are mostly harmless."""
         tensors = [self._tensor(place) for place in self.places[origin] if self._of(place).peak > self.most]
-        fed = self.bench.graph.inputs
+        fed = self.reference.graph.inputs
         return any(x.origin is not DATA or (x in fed and "mask" in x.name.lower()) for x in tensors)
 
     def overflow_at(self, origin: Node, touching: Set[Node]) -> Cause:
-        """At the first node that computes with the values, since another only hands them on."""
-        node = next((each for each in self.places if each in touching and computes(self.bench.ops[each])), origin)
+        """Blame an overflow on the first node that computes with the values, since another only hands them on."""
+        node = next((each for each in self.places if each in touching and computes(self.reference.ops[each])), origin)
         place = next((place for place in self.places[node] if self._of(place).peak > self.most), None)
         if place:
             return self._cause("overflow", place)
-        return self.bench.cause(node, "overflow", node.inputs[0], self._on_the_way[node], self.most)
+        return self.reference.cause(node, "overflow", node.inputs[0], self._on_the_way[node], self.most)
 
     def touches_tiny_values(self, node: Node) -> bool:
         return any(self._of(place).tiny_share >= _UNDERFLOWING_SHARE for place in self.places[node])
 
     def other_causes(self, kept: Set[Node]) -> Iterator[Cause]:
-        """Each connected part of the kept nodes starts with its underflow, or else with its first rounding."""
-        parts, computing = self._connected(kept), {node for node in kept if computes(self.bench.ops[node])}
+        """Yield the cause at which each connected part of the kept nodes starts: an underflow, or else a rounding."""
+        parts = self._connected(kept)
+        computing = {node for node in kept if computes(self.reference.ops[node])}
         underflows = {node: place for node in computing if (place := self._first_underflow(node, kept, computing))}
         for node in [each for each in self.places if each in computing]:
             is_first = not self._follows(self._makers(node), kept, computing)
@@ -122,7 +127,10 @@ class Ranges:
         return any(maker in computing or self._follows(self._makers(maker), kept, computing) for maker in own)
 
     def headroom(self) -> Iterator[Headroom]:
-        """Of the results that are nearest to the limit, and within it. One that only passes another on is left out."""
+        """Yield the headroom of the results that are nearest to the limit, and within it.
+
+        One that only passes another on is left out.
+        """
         results = [place for own in self.places.values() for place in own if place.is_output]
         peaks = {place: max(self._of(place).peak, self._on_the_way[place.node]) for place in reversed(results)}
         by_peak = {peak: place for place, peak in peaks.items() if 0 < peak <= self.most}
@@ -133,14 +141,15 @@ class Ranges:
             )
 
     def _first_underflow(self, node: Node, kept: Set[Node], computing: Set[Node]) -> Operand | None:
-        """None if it has none, or only goes on with that of an earlier kept node."""
+        """Find a node's first operand that underflows, unless it only carries on an earlier kept node's underflow."""
         tiny = [place for place in self.places[node] if self._of(place).tiny_share >= _UNDERFLOWING_SHARE]
         makers = [self._maker(place) for place in tiny if not place.is_output]
         return tiny[0] if tiny and not self._follows(makers, kept, computing) else None
 
     def _largest_on_the_way(self, node: Node) -> float:
-        peak_in, peak_out = (self._of(Operand(node, is_output, 0)).peak for is_output in (False, True))
-        return largest_on_the_way(self.bench.ops[node], peak_in, peak_out) if peak_in else 0
+        peak_in = self._of(Operand(node, False, 0)).peak
+        peak_out = self.peak_of(node)
+        return largest_on_the_way(self.reference.ops[node], peak_in, peak_out) if peak_in else 0
 
     def _connected(self, nodes: Set[Node]) -> dict[Node, set[Node]]:
         parts = {node: {node} for node in nodes}
@@ -154,17 +163,17 @@ class Ranges:
         peak = self._of(place).peak
         step = float(self._limits.eps) * 2 ** float(np.floor(np.log2(peak))) if peak else None
         limits = {"overflow": self.most, "underflow": float(self._limits.smallest_normal), "rounding": step}
-        return self.bench.cause(place.node, kind, self._tensor(place).name, peak, limits[kind])
+        return self.reference.cause(place.node, kind, self._tensor(place).name, peak, limits[kind])
 
     def _of(self, place: Operand) -> Figures:
         return self._figures.get(place, Figures(0, 0, 0))
 
     def _tensor(self, place: Operand) -> Tensor:
-        op = self.bench.ops[place.node]
+        op = self.reference.ops[place.node]
         return (op.outputs if place.is_output else op.inputs)[place.number]
 
     def _maker(self, place: Operand) -> Node | None:
-        """Through the ends of subgraphs."""
+        """Find the node that makes an operand, looking through the inputs and outputs of subgraphs."""
         tensor = self._tensor(place)
         while tensor.same_as or (tensor.producer and tensor.producer.key == BIND):
             tensor = tensor.same_as or (tensor.producer.inputs[0] if tensor.producer else tensor)
@@ -174,10 +183,12 @@ class Ranges:
         return [maker for place in self.places[node] if not place.is_output and (maker := self._maker(place))]
 
     def _stored_figures(self, stored: Stored) -> Figures:
-        peak, tiny, not_zero = 0.0, 0, 0
+        peak = 0.0
+        tiny = not_zero = 0
         for chunk in stored.chunks():
             sizes = np.abs(chunk.astype(np.float32, copy=False))
             peak = max(peak, float(sizes.max(initial=0, where=np.isfinite(sizes))))
             zeros = sizes.size - int(np.count_nonzero(sizes))
-            tiny, not_zero = tiny + int(np.count_nonzero(sizes < self._tiny)) - zeros, not_zero + sizes.size - zeros
+            tiny += int(np.count_nonzero(sizes < self._tiny)) - zeros
+            not_zero += sizes.size - zeros
         return Figures(peak, tiny / max(not_zero, 1))

@@ -45,7 +45,8 @@ def reduced(
     may_go_on: Callable[[], bool],
 ) -> KeptGroups:
     """Let go of each group if that does no harm, and else of each half of it. What is kept is always enough."""
-    kept, waiting = start, deque(group for group in groups if group)
+    kept = start
+    waiting = deque(group for group in groups if group)
     while waiting and may_go_on():
         group = waiting.popleft()
         fewer = kept.parts.difference(group)

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from onnxscan.analyses.prepared import PreparedModel
 from onnxscan.case import Case
-from onnxscan.commands.precision.bench import LEAST_NARROW_SHARE, Bench, as_figure
 from onnxscan.commands.precision.floats import FloatStudy
 from onnxscan.commands.precision.integers import IntegerStudy
+from onnxscan.commands.precision.reference_runs import LEAST_NARROW_SHARE, ReferenceRuns, as_figure
 from onnxscan.edit.editor import Pass
 from onnxscan.edit.passes.narrowing import narrow_nodes
 from onnxscan.edit.passes.preparing import declare_outputs, expand_functions, freeze_weights
@@ -26,17 +26,17 @@ from onnxscan.runtime.distance import Distance
 
 
 class Writer:
-    """Its `result` gains the predictions, and the path or the reason that there is none."""
+    """Writes the file, and adds to `result` the predictions, and the path or the reason that there is none."""
 
     def __init__(
-        self, result: Precision, bench: Bench, destination: Path | None, target: PredictionOptions | None
+        self, result: Precision, reference: ReferenceRuns, destination: Path | None, target: PredictionOptions | None
     ) -> None:
-        self.result, self._bench, self._destination, self._target = result, bench, destination, target
+        self.result, self._reference, self._destination, self._target = result, reference, destination, target
 
     def write_floats(self, study: FloatStudy) -> None:
         if study.to_write is None:
             return
-        graph = self._bench.graph
+        graph = self._reference.graph
         passes: list[Pass] = [
             expand_functions,
             partial(freeze_weights, graph=graph),
@@ -60,10 +60,12 @@ class Writer:
             self.result = replace(self.result, written=str(self._destination))
 
     def _objection_to(self, measure: Callable[[Path, Case], Distance], draft: Path) -> str | None:
-        narrow = Case(PreparedModel(open_model(draft)), self._bench.case.request)
+        narrow = Case(PreparedModel(open_model(draft)), self._reference.case.request)
         if self._target:
             predictor = Predictor(self._target)
-            before, after = (predictor.predict(x.graph, x.evaluation.costs).whole for x in (self._bench.case, narrow))
+            before, after = (
+                predictor.predict(x.graph, x.evaluation.costs).whole for x in (self._reference.case, narrow)
+            )
             self.result = replace(self.result, predicted=before, narrow_predicted=after)
         if self._destination is None:
             return None
@@ -83,7 +85,7 @@ class Writer:
         )
 
     def _falls_to_the_cpu(self) -> bool:
-        """With more nodes than the float32 model does."""
+        """Whether the narrow model leaves more nodes to the CPU than the float32 model does."""
         before, after = (
             x.placement.cpu_nodes if x and x.placement else 0
             for x in (self.result.predicted, self.result.narrow_predicted)
@@ -91,8 +93,8 @@ class Writer:
         return after > before
 
     def _distance_as_on_a_gpu(self, draft: Path, narrow: Case) -> Distance:
-        bench = self._bench
-        distance = bench.distance_of(bench.runs.as_on_a_gpu(narrow.graph))
+        reference = self._reference
+        distance = reference.distance_of(reference.runs.as_on_a_gpu(narrow.graph))
         if self.result.dtype == "float16":  # The CPU provider has too few kernels for bfloat16.
-            bench.runner.run(tasks.START, tasks.ModelFile(model=str(draft)))
+            reference.runner.run(tasks.START, tasks.ModelFile(model=str(draft)))
         return distance

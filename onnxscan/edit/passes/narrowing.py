@@ -7,7 +7,7 @@ from functools import partial
 from onnx import TensorProto
 
 from onnxscan.edit.editor import Builder, Change, Editor, Scope, Step
-from onnxscan.edit.passes.slots import Ends, Narrow
+from onnxscan.edit.passes.narrow_operands import Ends, Narrow
 from onnxscan.edit.weights import Weight
 
 FLOAT = TensorProto.FLOAT

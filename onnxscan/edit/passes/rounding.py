@@ -9,8 +9,8 @@ from functools import partial
 from onnx import TensorProto
 
 from onnxscan.edit.editor import Builder, Change, Editor, Scope, Step
+from onnxscan.edit.passes.narrow_operands import Ends, Narrow
 from onnxscan.edit.passes.narrowing import change_only_the_output
-from onnxscan.edit.passes.slots import Ends, Narrow
 from onnxscan.edit.passes.stepwise import cell_by_steps, is_a_plain_cell, sum_by_steps
 from onnxscan.graph.ir import Graph, Operation
 from onnxscan.ops.entry import entry_of

@@ -27,9 +27,11 @@ LEAST_NARROW_SHARE = 0.1
 """Of the MACs. A file with fewer narrow ones is not worth having."""
 
 
-class Bench:
+class ReferenceRuns:
+    """The model's float32 results on each sample, against which its narrow variants are measured."""
+
     def __init__(self, inputs: Sequence[Inputs], runner: Runner, seed: int, progress: Progress) -> None:
-        """It runs the model in float32, and keeps those variants of the inputs that work. Raises RunError."""
+        """Run the model in float32, and keep those variants of the inputs that work. Raises RunError."""
         self.case, self.graph = inputs[0].case, inputs[0].case.graph
         self.runner, self.seed, self.progress = runner, seed, progress
         self.runs = EditedRuns(runner, seed)
@@ -61,7 +63,7 @@ class Bench:
 
     @cached_property
     def ops(self) -> dict[Node, Operation]:
-        """One for each node, in order."""
+        """One op for each node, in order."""
         return {op.node: op for op in self.graph.every_op if op.key != BIND}
 
     @property
@@ -76,7 +78,7 @@ class Bench:
         return self.runs.widened(self.graph)
 
     def figures_of(self, places: Iterable[Operand], measure: Measure) -> dict[Operand, list[float]]:
-        """In float32, the largest over the samples."""
+        """Measure these operands in float32, and give the largest of each figure over the samples."""
         editor = self.editor()
         output, positions = add_statistics(editor, places, measure)
         figures = np.fmax.reduce([np.load(paths[output]) for paths in self.runs.run(editor, self.samples, "found")])
@@ -84,14 +86,17 @@ class Bench:
         return {place: np.nan_to_num(figures[own]).clip(0).tolist() for place, own in positions.items()}
 
     def distance_of(self, editor: Editor) -> Distance:
-        """A model may also fail for its rounded values, as with an index that is computed from them."""
+        """Run an edited model and measure its error.
+
+        A model may also fail for its rounded values, as with an index that is computed from them.
+        """
         try:
             return self.distance_of_outputs(self.runs.run(editor, self.samples, "found"))
         except NodeFailed as failure:
             return Distance(math.inf, f"it no longer runs ({failure})")
 
     def distance_of_outputs(self, found: Sequence[Mapping[str, str]]) -> Distance:
-        """From the file of each output, for each sample."""
+        """Measure the worst error over the samples, each of which gives a file for each output."""
         self.progress.advance()
         return worst_of(map(distance_from, self._references, found))
 
@@ -104,7 +109,7 @@ class Bench:
 
     @cached_property
     def _macs(self) -> Counter[Node]:
-        """Those that the samples ran."""
+        """The MACs of each node that the samples ran."""
         macs: Counter[Node] = Counter()
         for inputs in self.inputs:
             works = self.case.prepared.evaluate(self._as_it_ran(inputs)).costs.of_nodes
