@@ -36,7 +36,7 @@ class Step:
         return self.node.name if self.node else str(self.proto.name)
 
     def reads(self) -> set[str]:
-        """With all that the nodes around it and inside it read."""
+        """Name the values that the node reads, with all that the nodes around it and inside it read."""
         own = {name for node in with_inner_nodes([*self.before, self.proto, *self.after]) for name in node.input}
         return own.union(*(scope.reads() for scope in self.bodies.values()))
 
@@ -45,7 +45,7 @@ class Scope:
     """The main graph, or a subgraph."""
 
     def __init__(self, proto: GraphProto, body: Body, outer: "Scope | None") -> None:
-        """It takes the nodes out of the proto."""
+        """Take the nodes out of the proto, and hold them as steps."""
         self.proto, self.body, self.outer = proto, body, outer
         self.defined = {*body.inputs, *body.initializers, *(name for node in body.nodes for name in node.outputs)}
         stored = body.initializers | {node.outputs[0]: node.stored for node in body.nodes if node.stored}
@@ -71,14 +71,14 @@ class Scope:
                 yield from inner.walk()
 
     def all_steps(self) -> Iterator[Step]:
-        """In order, each before the steps of its subgraphs."""
+        """Yield the steps in order, each before the steps of its subgraphs."""
         for step in self.steps:
             yield step
             for inner in step.bodies.values():
                 yield from inner.all_steps()
 
     def home_of(self, name: str) -> "Scope":
-        """The graph in which a value that is read here is made."""
+        """Find the graph in which a value that is read here is made."""
         return self if name in self.defined or self.outer is None else self.outer.home_of(name)
 
     def reads(self) -> set[str]:
@@ -90,7 +90,7 @@ class Scope:
         graph.node.extend(self.first)
         for step in self.steps:
             graph.node.extend([*step.before, step.proto])
-            for attribute in graph.node[-1].attribute if step.bodies else ():
+            for attribute in graph.node[-1].attribute:
                 if attribute.name in step.bodies:
                     step.bodies[attribute.name].write_nodes(attribute.g)
             graph.node.extend(step.after)
@@ -115,7 +115,7 @@ class Builder:
         return self._editor.new_name(self.host, label)
 
     def inner(self) -> "Builder":
-        """For the nodes of a new subgraph."""
+        """Make a builder for the nodes of a new subgraph."""
         return Builder(self._editor, self.host, [])
 
 
@@ -125,8 +125,9 @@ Change: TypeAlias = Callable[[Builder, str], str]
 
 class Editor:
     def __init__(self, model: Model, weights: Weights | None = None) -> None:
-        """Editors that share their `weights` can also share one file of them."""
-        self.model, self.weights = model, weights or Weights()
+        """Open a model for editing. Editors that share their `weights` can also share one file of them."""
+        self.model = model
+        self.weights = weights or Weights()
         self.proto = _whole_proto(model)
         for tensor in tensors_in(self.proto):
             if tensor.data_location == TensorProto.EXTERNAL:
@@ -145,11 +146,12 @@ class Editor:
         return self
 
     def steps(self) -> dict[Node, Step]:
-        """In order. The nodes of a local function have steps only once it is expanded."""
+        """Map each node to its step, in order. The nodes of a local function have steps only once it is expanded."""
         return {step.node: step for step in self.main.all_steps() if step.node}
 
     def new_name(self, host: str, label: str) -> str:
-        name, number = f"{host}/{label}", 0
+        name = f"{host}/{label}"
+        number = 0
         while name in self._taken:
             number += 1
             name = f"{host}/{label}_{number}"
@@ -158,18 +160,18 @@ class Editor:
         return name
 
     def with_real_names(self, message: str) -> str:
-        """A node or a value that was added is called by the name of the node that it serves."""
+        """Reword a message, so that each added node or value is called by the name of the node that it serves."""
         named = sorted((name for name in self._hosts if name in message), key=len, reverse=True)
-        return (
-            re.sub("|".join(map(re.escape, named)), lambda found: self._hosts[found[0]], message) if named else message
-        )
+        if not named:
+            return message
+        return re.sub("|".join(map(re.escape, named)), lambda found: self._hosts[found[0]], message)
 
     def host_of(self, name: str) -> str:
-        """The user's node that a node serves."""
+        """Name the user's node that a node serves."""
         return self._hosts.get(name, name)
 
     def note(self, code: str, description: str, *steps: Step) -> None:
-        """Records a change for the user. Equal ones share an entry."""
+        """Record a change for the user. Equal ones share an entry."""
         nodes = self._notes.setdefault((code, description), {})
         nodes.update(dict.fromkeys(self.host_of(step.name) for step in steps))
 
@@ -178,7 +180,10 @@ class Editor:
         return tuple(Repair(code, tuple(nodes), description) for (code, description), nodes in self._notes.items())
 
     def reopened(self) -> "Editor":
-        """An editor of the model as it is now, whose new nodes can get shapes. The weights stay in the user's files."""
+        """Open the model with its changes, so that its new nodes can get shapes.
+
+        The weights stay in the user's files.
+        """
         proto = self.to_proto()
         for tensor in tensors_in(proto):
             if weight := self.weights.behind(tensor):
@@ -188,7 +193,7 @@ class Editor:
         return editor
 
     def replace(self, step: Step, nodes: list[NodeProto], results: Sequence[str]) -> None:
-        """These nodes stand for the step's, and `results` for its outputs. The last of them takes its name."""
+        """Put these nodes in place of the step's, with `results` as its outputs. The last of them takes its name."""
         made = {name for node in nodes for name in node.output}
         for output, result in zip(step.proto.output, results, strict=False):
             if output and result in made:
@@ -208,14 +213,14 @@ class Editor:
         return step.scope.home_of(name).weights.get(name)
 
     def set_weight(self, scope: Scope, name: str, weight: Weight) -> None:
-        """It becomes an initializer, in place of any stored tensor of that name."""
+        """Store a weight as an initializer, in place of any stored tensor of that name."""
         self.remove_stored(scope, name)
         self.weights.refer(scope.proto.initializer.add(name=name), weight)
         scope.weights[name] = weight
         scope.defined.add(name)
 
     def replace_weight(self, scope: Scope, name: str, weight: Weight) -> None:
-        """For all its readers. It stays the initializer or the Constant that it is."""
+        """Replace a weight for all its readers. It stays the initializer or the Constant that it is."""
         tensors = [tensor for tensor in scope.proto.initializer if tensor.name == name]
         constants = [step.proto for step in scope.steps if list(step.proto.output) == [name]]
         for tensor in (*tensors, *(each.t for node in constants for each in node.attribute if each.HasField("t"))):
@@ -223,7 +228,7 @@ class Editor:
             self.weights.refer(tensor, weight)
 
     def change_weight(self, step: Step, place: int, weight: Weight) -> None:
-        """The node reads this in place of the stored tensor that it is made from."""
+        """Let one node read this weight in place of the stored tensor that it is made from."""
         name = step.proto.input[place]
         home = step.scope.home_of(name)
         if (home, name, weight) not in self._changed:
@@ -233,22 +238,29 @@ class Editor:
         step.proto.input[place] = self._changed[home, name, weight]
 
     def change_input(self, step: Step, place: int, kind: Hashable, change: Change) -> None:
-        """The nodes of a graph share a change of one `kind` to one value. Ask for them in order."""
+        """Let one node read a changed value.
+
+        The nodes of a graph share a change of one `kind` to one value. Ask for them in order.
+        """
         key = step.scope, step.proto.input[place], kind
         if key not in self._changed:
             self._changed[key] = change(Builder(self, step.name, step.before), step.proto.input[place])
         step.proto.input[place] = self._changed[key]
 
     def change_output(self, step: Step, place: int, change: Change) -> None:
-        """All that read the output get the changed value, which takes over its name."""
-        name, build = step.proto.output[place], Builder(self, step.name, step.after)
+        """Change an output for all its readers. The changed value takes over its name."""
+        name = step.proto.output[place]
+        build = Builder(self, step.name, step.after)
         step.proto.output[place] = build.new_name("output")
         changed = change(build, step.proto.output[place])
         last = step.after[-1].output
         last[list(last).index(changed)] = name
 
     def to_proto(self) -> ModelProto:
-        """Its weights are references. One that a pass has replaced for all its readers is left out."""
+        """Build the proto, whose weights are references.
+
+        One that a pass has replaced for all its readers is left out.
+        """
         reads = {home: home.reads() for home in {home for home, _ in self._replaced}}
         for home, name in self._replaced:
             if name not in reads[home]:
@@ -277,7 +289,7 @@ def _rename(nodes: list[NodeProto], old: str, new: str) -> None:
 
 
 def _whole_proto(model: Model) -> ModelProto:
-    """An opened file keeps no proto of its nodes."""
+    """Copy the model's proto, with its nodes read again, since an opened file keeps no proto of them."""
     proto = copy(model.proto)
     if model.path and model.body.nodes and not proto.graph.node:
         proto.graph.node.extend(load(model.path)[1])

@@ -2,7 +2,7 @@
 
 
 class CannotRewrite(Exception):
-    """The message is a clause that names the node and the cause."""
+    """A pass cannot make its change. The message is a clause that names the node and the cause."""
 
     def __init__(self, message: str, node: str | None = None) -> None:
         super().__init__(message)

@@ -23,17 +23,18 @@ def is_overridden(graph: Graph, tensor: Tensor) -> bool:
 
 
 class FlatModel:
-    """Its constructor raises WeightsUnavailable."""
+    """A plain copy of a model. Making one raises WeightsUnavailable if its weights cannot be read."""
 
     def __init__(self, graph: Graph, expose: Sequence[str] = ()) -> None:
-        """`expose` names tensors of the main graph that become further outputs.
+        """Copy the model. `expose` names tensors of the main graph that become further outputs.
 
         Each stored tensor stays where it was, since that decides how much memory the runtime takes.
         """
         model = graph.model
-        self.graph, self.weights = graph, Weights()
+        self.graph = graph
+        self.weights = Weights()
         self.nodes: dict[str, Node] = {}
-        """By the plain name that each has here."""
+        """The nodes, by the plain name that each has here."""
         self.written: dict[Node, NodeProto] = {}
         self._external: list[tuple[onnx.StringStringEntryProto, Path]] = []
         self.proto = onnx.ModelProto(ir_version=max(4, model.proto.ir_version))  # From 4 on, weights are no inputs.
@@ -96,8 +97,13 @@ class FlatModel:
             self._body(body, inner, body.inputs)
             # A search reads its cache's sizes from the declared shapes, and a Loop those of its count and condition.
             is_a_search = entry_of(node).kind is not Kind.CONTROL_FLOW
-            for end in (*inner.input, *inner.output) if is_a_search else inner.input[: 2 * (node.key == "Loop")]:
-                end.type.CopyFrom(body.declared[end.name])
+            with_shapes: list[onnx.ValueInfoProto] = []
+            if is_a_search:
+                with_shapes = [*inner.input, *inner.output]
+            elif node.key == "Loop":
+                with_shapes = inner.input[:2]
+            for value in with_shapes:
+                value.type.CopyFrom(body.declared[value.name])
 
     def _initializer(self, name: str, stored: Stored, graph: GraphProto) -> None:
         if isinstance(stored.proto, TensorProto):
@@ -135,8 +141,9 @@ class FlatModel:
 
 
 def declare_rank(output: onnx.ValueInfoProto, tensor: Tensor) -> None:
-    """onnx's checker wants a type and a shape for each output of a model."""
-    dims, declared = tensor.type.dims, output.type.WhichOneof("value")
+    """Declare an output's type and rank, since onnx's checker wants a type and a shape for each."""
+    dims = tensor.type.dims
+    declared = output.type.WhichOneof("value")
     if tensor.type.kind == "tensor" and dims is not None and tensor.dtype and declared in (None, "tensor_type"):
         dtype = output.type.tensor_type.elem_type or tensor.dtype
         output.type.CopyFrom(helper.make_tensor_type_proto(dtype, [None] * len(dims)))

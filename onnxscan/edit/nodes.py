@@ -19,7 +19,7 @@ TO_THE_END = (1 << 63) - 1
 
 class OpsetBuilder(Builder):
     def __init__(self, editor: Editor, step: Step, nodes: list[NodeProto], opset: int | None = None) -> None:
-        """By default they are written for the model's own opset."""
+        """Build nodes for this opset, or by default for the model's own."""
         super().__init__(editor, step.name, nodes)
         self.opset = opset or editor.model.opsets[""]
 
@@ -49,7 +49,7 @@ class OpsetBuilder(Builder):
         return self.element(self("Shape", value), axis)
 
     def sizes_of(self, value: str, fixed: Dims) -> list[Size]:
-        """Those that are not `fixed` are read in the run."""
+        """Give the sizes of a value. Those that are not `fixed` are read in the run."""
         shape = self("Shape", value) if None in fixed else ""
         return [self.element(shape, axis) if size is None else size for axis, size in enumerate(fixed)]
 
@@ -58,8 +58,10 @@ class OpsetBuilder(Builder):
         factors = [size for size in sizes if isinstance(size, str)]
         if not factors:
             return known
+        if known != 1:
+            factors.append(self.vector([known]))
         result = factors[0]
-        for factor in factors[1:] if known == 1 else [*factors[1:], self.vector([known])]:
+        for factor in factors[1:]:
             result = self("Mul", result, factor)
         return result
 
@@ -69,7 +71,7 @@ class OpsetBuilder(Builder):
         return size if divisor == 1 else self("Div", self.vector([size]), self.vector([divisor]))
 
     def counting_to(self, size: Size) -> str:
-        """0, 1 and so on, below the size. Range came with opset 11."""
+        """Build the vector 0, 1 and so on, below the size. Range came with opset 11."""
         if isinstance(size, int):
             return self.vector(range(size))
         if self.opset >= 11:

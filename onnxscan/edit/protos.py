@@ -7,7 +7,7 @@ from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper
 
 
 def nodes_in(proto: ModelProto) -> Iterator[NodeProto]:
-    """Those of the subgraphs and the local functions too."""
+    """Yield all nodes, also those of the subgraphs and the local functions."""
     outermost = [node for graph in _outermost_graphs(proto) for node in graph.node]
     return with_inner_nodes([*outermost, *(node for function in proto.functions for node in function.node)])
 
@@ -50,7 +50,7 @@ def set_attribute(node: NodeProto, name: str, value: object) -> None:
 
 
 def set_input(node: NodeProto, place: int, name: str) -> None:
-    """Optional inputs before it are left out, and none is left out at the end."""
+    """Set an input. Missing ones before it are written as left out, and left-out ones at the end are dropped."""
     node.input.extend([""] * (place + 1 - len(node.input)))
     node.input[place] = name
     while node.input and not node.input[-1]:

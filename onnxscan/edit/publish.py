@@ -22,7 +22,7 @@ def write_edited(
     prove: Callable[[Path], Objection | None],
     keeps_external: bool = False,
 ) -> Objection | None:
-    """`prove` is given a draft, and says what is wrong with it. That is returned, and nothing is then written.
+    """Write the edited model, unless `prove` finds something wrong with its draft. That is then returned.
 
     The draft lies in a folder beside the destination, from which it can be moved at once.
     """
@@ -41,8 +41,9 @@ def write_edited(
 
 
 def save(editor: Editor, path: Path, keeps_external: bool = False) -> None:
-    """In one file, if protobuf can hold it, unless the weights that were external are to stay so."""
-    proto, weight_file = editor.to_proto(), WeightFile(weights_beside(path))
+    """Save a model in one file if protobuf can hold it, unless the weights that were external are to stay so."""
+    proto = editor.to_proto()
+    weight_file = WeightFile(weights_beside(path))
     if keeps_external:
         keep_external(proto, editor.weights, weight_file)
     if size_with_weights(proto, editor.weights) < LARGEST_FILE:
@@ -61,7 +62,7 @@ def files_written_for(destination: Path | None) -> list[Path]:
 
 @contextmanager
 def writing_to(folder: Path) -> Iterator[None]:
-    """Raises UsageError if the disk takes no more, and RunError for what else can go wrong with a copy of a model."""
+    """Raise UsageError if the disk takes no more, and RunError for what else can go wrong with a copy of a model."""
     try:
         yield
     except WeightsUnavailable as reason:

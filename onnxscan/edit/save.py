@@ -46,7 +46,7 @@ def size_with_weights(proto: ModelProto, weights: Weights) -> int:
 
 
 def save_beside(proto: ModelProto, weights: Weights, path: Path, weight_file: WeightFile) -> None:
-    """With the weights in a file of the same folder. The proto is used up."""
+    """Save a model with its weights in a file of the same folder. The proto is used up."""
     for tensor, weight in _references(proto, weights):
         if weight.nbytes <= INLINE:
             _fill(tensor, weight)
@@ -56,14 +56,14 @@ def save_beside(proto: ModelProto, weights: Weights, path: Path, weight_file: We
 
 
 def keep_external(proto: ModelProto, weights: Weights, weight_file: WeightFile) -> None:
-    """The weights that the user's model has in files of their own go into this one."""
+    """Move the weights that the user's model has in files of their own into this file."""
     for tensor, weight in _references(proto, weights):
         if weight.is_external:
             weight_file.take(tensor, weight)
 
 
 def save_whole(proto: ModelProto, weights: Weights, path: Path) -> None:
-    """With the weights inside. Protobuf would want them all in memory, so their framing is written here.
+    """Save a model with its weights inside. Protobuf would want them all in memory, so they are framed here.
 
     The proto is used up.
     """
@@ -81,7 +81,7 @@ def save_whole(proto: ModelProto, weights: Weights, path: Path) -> None:
 
 
 def _framed(tensor: TensorProto, weight: Weight | None) -> tuple[int, Iterable[bytes]]:
-    """An initializer as a field of its graph: the length, and the bytes."""
+    """Encode an initializer as a field of its graph, and give the length and the bytes."""
     if weight is None:
         whole = wire.delimited(_INITIALIZER, tensor.SerializeToString())
         return len(whole), [whole]

@@ -15,7 +15,7 @@ from onnxscan.ops.entry import entry_of
 
 class Shapes:
     def __init__(self, inference: Inference, sizes: Sizes, lasting: Sizes) -> None:
-        """In the `lasting` sizes, all that can change is unknown."""
+        """Walk the model at `sizes`, and at the `lasting` sizes, in which all that can change is unknown."""
         self.graph = inference.graph_at(sizes)
         self._ops = {op.node: op for op in self.graph.every_op}
         general = inference.graph_at(lasting)
@@ -28,7 +28,7 @@ class Shapes:
                 self._general.update(zip(own.outputs, op.outputs, strict=False))
 
     def op_of(self, node: Node) -> Operation:
-        """Nothing is known of the tensors of a node that the walk for shapes does not reach."""
+        """Give the op of a node. Nothing is known of its tensors if the walk for shapes does not reach it."""
         if node not in self._ops:
             inputs, outputs = (
                 tuple(Tensor(name, TensorType(), DATA) if name else ABSENT for name in names)
@@ -39,19 +39,19 @@ class Shapes:
         return self._ops[node]
 
     def fixed_dims(self, tensor: Tensor) -> Dims:
-        """With None for each size that can change. Raises Unknown if the rank is not known."""
+        """Give the tensor's shape, with None for each size that can change. Raises Unknown if the rank is not known."""
         dims = self._general[tensor].type.dims if tensor in self._general else None
         return dims if dims is not None and len(dims) == len(tensor.dims) else (None,) * len(tensor.dims)
 
     def fixed_value(self, tensor: Tensor) -> Array | None:
-        """None if it can change."""
+        """Give the tensor's value, or None if it can change."""
         with suppress(*NO_RESULT):
             if tensor.stored or tensor in self._general:
                 return values.value(self._general.get(tensor, tensor))
         return None
 
     def fixed_sizes(self, vector: Tensor) -> list[int | None]:
-        """The elements of a shape, with None for each that can change. Raises Unknown if its length is not known."""
+        """Give the elements of a shape, with None for each that can change. Raises Unknown if its length is unknown."""
         with suppress(*NO_RESULT):
             if vector.stored or vector in self._general:
                 return values.sizes(self._general.get(vector, vector))

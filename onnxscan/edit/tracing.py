@@ -10,22 +10,26 @@ from onnxscan.ops.entry import entry_of
 
 
 def add_markers(flat: FlatModel) -> dict[str, tuple[Node, str]]:
-    """A node in each subgraph, which a profile shows once a pass. Each name has its owner and subgraph."""
+    """Add a node to each subgraph, which a profile shows once a pass. Map its name to the owner and the subgraph."""
     markers = {}
     for node, written in flat.written.items():
-        for attribute in written.attribute if node.key in ("If", "Loop", "Scan") else ():
+        if node.key not in ("If", "Loop", "Scan"):
+            continue
+        for attribute in written.attribute:
             if attribute.name in node.bodies:
-                name, body = f"{written.name}_{attribute.name}", node.bodies[attribute.name]
+                name = f"{written.name}_{attribute.name}"
+                body = node.bodies[attribute.name]
                 attribute.g.node.add(name=name, op_type="Shape", input=(body.inputs or node.inputs)[:1], output=[name])
                 markers[name] = node, attribute.name
     return markers
 
 
 def add_counters(flat: FlatModel, loops: Sequence[Node]) -> dict[str, Node]:
-    """For each Loop of the main graph, an output with an element for every pass."""
+    """Add an output to each Loop of the main graph, with an element for every pass."""
     counters = {}
     for node in loops:
-        written, body = flat.written[node], node.bodies["body"]
+        written = flat.written[node]
+        body = node.bodies["body"]
         if node.key == "Loop" and len(node.outputs) == len(body.outputs) - 1:
             inner = next(attribute.g for attribute in written.attribute if attribute.name == "body")
             one, all_passes = f"{written.name}_pass", f"{written.name}_passes"
@@ -38,7 +42,7 @@ def add_counters(flat: FlatModel, loops: Sequence[Node]) -> dict[str, Node]:
 
 
 def seed_random_nodes(written: Mapping[Node, NodeProto], seed: int = 0) -> None:
-    """By their order, so that two models that draw alike get the same numbers."""
+    """Seed the random nodes by their order, so that two models that draw alike get the same numbers."""
     for number, node in enumerate(each for each in written if entry_of(each).random):
         if "seed" not in node.attributes:
             written[node].attribute.append(helper.make_attribute("seed", float(1 + seed + number)))

@@ -29,8 +29,9 @@ def largest(dtype: int) -> float:
 
 
 def rounded(values: Array, dtype: int) -> Array:
-    """As converters store a weight: a finite value beyond the range becomes the largest one, and not infinity."""
-    wide, most = values.astype(np.float32, copy=False), np.float32(largest(dtype))
+    """Round a weight as converters do: a finite value beyond the range becomes the largest one, and not infinity."""
+    wide = values.astype(np.float32, copy=False)
+    most = np.float32(largest(dtype))
     return np.where(np.isinf(wide), wide, np.clip(wide, -most, most)).astype(NARROW_TYPES[dtype])
 
 
@@ -55,7 +56,7 @@ class Weight(NamedTuple):
         return dtypes.byte_count(self.dtype, self.stored.size)
 
     def blocks(self) -> Iterator[bytes]:
-        """Raises WeightsUnavailable."""
+        """Yield the bytes to write, a block at a time. Raises WeightsUnavailable if they cannot be read."""
         stored = self.stored
         if self.is_flushed:
             for chunk in stored.chunks():
@@ -73,7 +74,7 @@ class Weight(NamedTuple):
 
     @property
     def payload(self) -> Payload:
-        """For a tensor that holds its values itself. One that is unchanged keeps the field that the file has it in."""
+        """The values for a tensor that holds them itself. An unchanged one keeps the field that the file has it in."""
         is_unchanged = self == Weight(self.stored, self.stored.dtype)
         if is_unchanged and wire.EMBEDDED in self._records and (place := self._place):
             return Payload(int(self._records[wire.EMBEDDED]), place.length, _read(place))
@@ -85,8 +86,9 @@ class Weight(NamedTuple):
         return bool(self._records) and wire.EMBEDDED not in self._records
 
     def point_back(self, tensor: TensorProto) -> None:
-        """A reference to an unchanged weight becomes what the user's model has."""
-        name, written = tensor.name, self.stored.proto
+        """Turn a reference to an unchanged weight back into what the user's model has."""
+        name = tensor.name
+        written = self.stored.proto
         tensor.CopyFrom(written if isinstance(written, TensorProto) else numpy_helper.from_array(self.stored.read()))
         if tensor.name != name:
             tensor.name = name
@@ -108,7 +110,7 @@ def _read(place: Place) -> Iterator[bytes]:
 
 
 class Weights:
-    """The location of an external tensor names its entry here."""
+    """The weights that a model refers to. The location of an external tensor names its entry here."""
 
     def __init__(self) -> None:
         self._locations: dict[Weight, str] = {}
@@ -116,7 +118,7 @@ class Weights:
         self._in_files: dict[tuple[Files, bytes], Weight] = {}
 
     def as_in_the_file(self, tensor: TensorProto, files: Files) -> Weight:
-        """For a tensor whose values lie outside the parsed model. It is the same one whenever it is asked for."""
+        """Give the weight of a tensor whose values lie outside the parsed model. It is the same one on every call."""
         record = tensor.SerializeToString()
         if (files, record) not in self._in_files:
             stored = Stored(str(tensor.name), TensorProto.FromString(record), files)

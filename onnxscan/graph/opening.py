@@ -68,17 +68,19 @@ def _build(proto: onnx.ModelProto, nodes: Nodes, files: Files) -> Model:
     if proto.ir_version >= 3 and not proto.opset_import:  # Written after the graph, so a cut file loses it first.
         raise ModelError(f"{path or 'the ModelProto'} names no opset: it is truncated or damaged. Export it again")
     opsets = {"": 1} | _opsets([*(entry for f in proto.functions for entry in f.opset_import), *proto.opset_import])
-    builder = _Builder(files, {(f.domain, f.name, f.overload): f for f in proto.functions})
+    builder = _BodyBuilder(files, {(f.domain, f.name, f.overload): f for f in proto.functions})
     if builder.count(nodes, ()) > MAX_NODES:
         raise ModelError(f"the model has more than the limit of {MAX_NODES:,} nodes, with its functions expanded")
-    return Model(proto, path, builder.body(proto.graph, nodes, _Frame(opsets)), opsets, files)
+    return Model(proto, path, builder.body(proto.graph, nodes, _CallContext(opsets)), opsets, files)
 
 
 def function_body(function: FunctionProto, call: Node) -> list[Node]:
     """The nodes of an operator's own function, reading and writing the names of `call`."""
-    builder = _Builder(Files(None), {})
+    builder = _BodyBuilder(Files(None), {})
     return list(
-        builder.expand(function, call.config.proto, call.inputs, call.outputs, _Frame({"": 1, call.domain: call.opset}))
+        builder.expand(
+            function, call.config.proto, call.inputs, call.outputs, _CallContext({"": 1, call.domain: call.opset})
+        )
     )
 
 
@@ -87,7 +89,7 @@ def _opsets(entries: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class _Frame:
+class _CallContext:
     """What a node's meaning depends on inside a function call."""
 
     opsets: dict[str, int]
@@ -101,7 +103,7 @@ class _Frame:
     """The number of subgraphs around the node."""
 
 
-class _Builder:
+class _BodyBuilder:
     def __init__(self, files: Files, functions: dict[FunctionKey, FunctionProto]) -> None:
         self.files = files
         self.functions = functions
@@ -127,7 +129,7 @@ class _Builder:
             total += sum(self.count(a.g.node, callers) for a in node.attribute if a.type == AttributeProto.GRAPH)
         return total
 
-    def body(self, graph: GraphProto, protos: Nodes, frame: _Frame) -> Body:
+    def body(self, graph: GraphProto, protos: Nodes, frame: _CallContext) -> Body:
         if frame.depth > MAX_GRAPH_DEPTH:
             raise too_deep(self.files.model_path)
         rename = frame.rename
@@ -145,11 +147,11 @@ class _Builder:
         nodes, captures = in_order(written, {"", *inputs, *initializers}, outputs)
         return Body(inputs, outputs, nodes, initializers, declared, captures, nodes is not written)
 
-    def share(self, frame: _Frame, stored: Stored) -> Stored:
+    def share(self, frame: _CallContext, stored: Stored) -> Stored:
         """A tensor inside a function is stored once, however often the function is called."""
         return self.shared.setdefault((*frame.place, stored.name), stored) if frame.calls else stored
 
-    def nodes(self, protos: Iterable[NodeProto], frame: _Frame) -> Iterator[Node]:
+    def nodes(self, protos: Iterable[NodeProto], frame: _CallContext) -> Iterator[Node]:
         """This runs for every node. A protobuf list is read as a slice, which is much faster than iterating."""
         rename, calls = frame.rename, frame.calls
         configs = self.configs.setdefault(tuple(frame.opsets.items()), {})
@@ -175,7 +177,7 @@ class _Builder:
             bodies = self.bodies(proto, attributes, frame) if config.has_bodies else _NO_BODIES
             yield Node(name, config, inputs, outputs, label, tuple(proto.metadata_props[:]), calls, bodies, stored)
 
-    def bodies(self, proto: NodeProto, attributes: list[AttributeProto], frame: _Frame) -> Mapping[str, Body]:
+    def bodies(self, proto: NodeProto, attributes: list[AttributeProto], frame: _CallContext) -> Mapping[str, Body]:
         found = {}
         for attribute in attributes:
             if attribute.type == AttributeProto.GRAPH:
@@ -186,13 +188,18 @@ class _Builder:
         return found
 
     def expand(
-        self, function: FunctionProto, call: NodeProto, inputs: tuple[str, ...], outputs: tuple[str, ...], frame: _Frame
+        self,
+        function: FunctionProto,
+        call: NodeProto,
+        inputs: tuple[str, ...],
+        outputs: tuple[str, ...],
+        frame: _CallContext,
     ) -> Iterator[Node]:
         _check_depth(len(frame.calls))
         name = self.unique(frame.prefix + str(call.name or function.name))
         bound = dict.fromkeys(("", *function.input), "") | dict(zip(function.input, inputs, strict=False))
         bound |= {formal: actual for formal, actual in zip(function.output, outputs, strict=False) if actual}
-        inner = _Frame(
+        inner = _CallContext(
             opsets=frame.opsets | _opsets(function.opset_import),
             rename=lambda value: bound.get(value, f"{name}/{value}"),
             calls=(*frame.calls, (name.removeprefix(frame.prefix), str(function.name))),

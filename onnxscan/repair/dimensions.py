@@ -24,7 +24,7 @@ _KEEP_CHANNELS = "Pad", "BatchNormalization", "InstanceNormalization"
 
 
 def open_batch_of(model: Model) -> str | None:
-    """The dimension, if the file declares one for the batch."""
+    """Name the dimension of the batch, if the file declares one."""
     named = [name for each in model.inputs for name in open_axes(model, each).values() if BATCH in name.lower()]
     first = model.inputs[0] if model.inputs else None
     is_a_vector = first is None or len(declared_dims(model.body.declared[first]) or ()) < 2
@@ -35,8 +35,12 @@ def open_batch_of(model: Model) -> str | None:
 
 
 def batch_axes(graph: Graph) -> dict[str, int]:
-    """Of each input that has one. Any other input is the same for all samples. Raises CannotRewrite."""
-    model, name = graph.model, open_batch_of(graph.model)
+    """Find the batch's axis in each input that has one, or raise CannotRewrite.
+
+    Any other input is the same for all samples.
+    """
+    model = graph.model
+    name = open_batch_of(model)
     if name is not None:
         return dict(_declared_as_the_batch(model, name))
     shaped = [tensor for tensor in graph.inputs if tensor.type.known and tensor.type.kind == "tensor" and tensor.shape]
@@ -52,7 +56,7 @@ def batch_axes(graph: Graph) -> dict[str, int]:
 
 
 def _declared_as_the_batch(model: Model, name: str) -> Iterator[tuple[str, int]]:
-    """If it has no name, it is the first axis of each input that leaves that open."""
+    """Yield each input and axis of the batch. Without a name, it is the first axis wherever that is open."""
     for each in model.inputs:
         for axis, own in open_axes(model, each).items():
             if own == name or (name.endswith("[0]") and own == f"{each}[0]"):
@@ -60,16 +64,18 @@ def _declared_as_the_batch(model: Model, name: str) -> Iterator[tuple[str, int]]
 
 
 def _axis_in(tensor: Tensor, graph: Graph) -> int:
-    """The first, unless time or layers come before it, as in the input and the state of a recurrent cell."""
-    readers = graph.readers.get(tensor, [])
-    for op in [each for each in readers if kind_of(each) is Kind.RECURRENT]:
-        return lanes_of(op)[0].inputs.get(op.inputs.index(tensor), 0)
-    return int(len(tensor.shape) == 3 and tensor.shape[0] > 1 == tensor.shape[1] and not _has_channels(tensor, graph))
+    """Find the batch's axis: the first, unless time or layers come before it, as in a cell's input and state."""
+    cells = [op for op in graph.readers.get(tensor, []) if kind_of(op) is Kind.RECURRENT]
+    if cells:
+        return lanes_of(cells[0])[0].inputs.get(cells[0].inputs.index(tensor), 0)
+    may_have_time_first = len(tensor.shape) == 3 and tensor.shape[0] > 1 and tensor.shape[1] == 1
+    return 1 if may_have_time_first and not _has_channels(tensor, graph) else 0
 
 
 def _has_channels(tensor: Tensor, graph: Graph) -> bool:
     """Whether a convolution or a pool reads it, perhaps after a normalisation."""
-    seen, pending = {tensor}, [tensor]
+    seen = {tensor}
+    pending = [tensor]
     while pending:
         for op in graph.readers.get(pending.pop(), ()):
             if kind_of(op) in (Kind.CONVOLUTION, Kind.POOL):
@@ -81,7 +87,7 @@ def _has_channels(tensor: Tensor, graph: Graph) -> bool:
 
 
 def _is_a_setting(tensor: Tensor, graph: Graph) -> bool:
-    """Such as a flag, or a size to resize to."""
+    """Whether an input is a setting, such as a flag or a size to resize to."""
 
     def is_steered(op: Operation) -> bool:
         return bool(op.node.bodies) or tensor in op.given(Role.CONTROL)
@@ -90,7 +96,7 @@ def _is_a_setting(tensor: Tensor, graph: Graph) -> bool:
 
 
 def axes_named(graph: Graph, name: str) -> list[tuple[str, int]]:
-    """For a dimension that is not the batch. A fixed axis takes along the like axes of the other inputs."""
+    """Find the axes of a dimension other than the batch. A fixed axis takes along the like axes of other inputs."""
     model = graph.model
     declared = [(each, axis) for each in model.inputs for axis, own in open_axes(model, each).items() if own == name]
     if declared:
@@ -107,7 +113,7 @@ def axes_named(graph: Graph, name: str) -> list[tuple[str, int]]:
 
 
 def _is_alike(tensor: Tensor, first: Tensor) -> bool:
-    """A mask or a list of ids goes with the data, and a vector of features does not."""
+    """Whether an input goes with the first, as a mask or a list of ids does, and a vector of features does not."""
     return len(tensor.shape) == len(first.shape) or tensor.dtype not in dtypes.FLOATS or "mask" in tensor.name.lower()
 
 
@@ -119,4 +125,6 @@ def _axis_called(word: str, tensor: Tensor, graph: Graph) -> int | None:
         return None
     has_colours_last = shape[-1] <= _MOST_COLOURS < shape[1] and not _has_channels(tensor, graph)
     axis = len(shape) + _FROM_THE_END[word]
-    return axis - has_colours_last if axis >= 2 else None
+    if axis < 2:
+        return None
+    return axis - 1 if has_colours_last else axis

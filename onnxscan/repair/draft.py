@@ -25,12 +25,12 @@ from onnxscan.repair.dimensions import BATCH, axes_named, batch_axes, open_batch
 from onnxscan.sizing.space import Space
 
 _LARGEST_BAKED_BATCH = 16
-"""Beyond it, only the sizes that stand in the node that fails are tried."""
+"""Beyond this batch, only the sizes that stand in the node that fails are tried."""
 _IR_OF_FUNCTIONS, _IR_OF_OVERLOADS = 8, 10
 
 
 def as_exported(case: Case) -> Case:
-    """Without the sizes by which the user overrode fixed ones."""
+    """Give the case without the sizes by which the user overrode fixed ones."""
     if not case.sizes.overridden:
         return case
     dims = {name: case.sizes.symbols[name] for name in dimension_names(case.model)[0] if name in case.sizes.symbols}
@@ -39,7 +39,7 @@ def as_exported(case: Case) -> Case:
 
 
 class Draft:
-    """Its methods raise CannotRewrite, and then leave it as it was."""
+    """A model under repair. A method that raises CannotRewrite leaves it as it was."""
 
     def __init__(self, case: Case) -> None:
         self.case = as_exported(case)
@@ -62,10 +62,11 @@ class Draft:
         return Shapes(case.prepared.inference, case.sizes, _lasting(case))
 
     def _become(self, editor: Editor) -> None:
-        self.editor, self.case = editor, self._case_of(editor)
+        self.case = self._case_of(editor)
+        self.editor = editor
 
     def _case_of(self, editor: Editor) -> Case:
-        """At the sizes in use so far."""
+        """Make a case of the edited model, at the sizes in use so far."""
         known = {**self.case.sizes.symbols, **self.opened}
         dims = {name: known[name] for name in dimension_names(editor.model)[0] if name in known}
         return Case(PreparedModel(editor.model), self.case.request._replace(dims=dims))
@@ -75,7 +76,7 @@ class Draft:
             self._become(lowered(self.editor, self.shapes_of, opsets))
 
     def lowest_opset_from(self, start: int) -> int:
-        """The first that can be had, which at worst is its own."""
+        """Find the first opset from `start` on that can be had, which at worst is the model's own."""
         own = self.editor.model.opsets[""]
         for opset in range(start, own):
             with suppress(CannotRewrite):
@@ -87,7 +88,8 @@ class Draft:
         self._become(raised(self.editor, self.shapes_of, opset))
 
     def lower_ir_version(self, highest: int) -> None:
-        own, functions = self.editor.proto.ir_version, self.editor.proto.functions
+        own = self.editor.proto.ir_version
+        functions = self.editor.proto.functions
         if own <= highest:
             return
         needed = _IR_OF_OVERLOADS if any(function.overload for function in functions) else _IR_OF_FUNCTIONS
@@ -99,7 +101,8 @@ class Draft:
     def open_the_batch(self) -> None:
         editor = inline_functions(self.editor)
         case = self._case_of(editor)
-        space, declared = Space(case.prepared.inference, case.sizes), open_batch_of(editor.model)
+        space = Space(case.prepared.inference, case.sizes)
+        declared = open_batch_of(editor.model)
         axes = batch_axes(case.graph)
         names = [f"{name}[{axis}]" for name, axis in axes.items()] if declared and "[" in declared else [declared or ""]
         others = _beyond_one(space, names)
@@ -130,7 +133,7 @@ class Draft:
         self._become(editor.reopened())
 
     def open_held_sizes(self) -> None:
-        """The dimensions that the file declares open, and that take neither twice their size nor half of it."""
+        """Open the dimensions that the file declares open, and that take neither twice their size nor half of it."""
         space = Space(self.case.prepared.inference, self.case.sizes)
         sizes = {name: [2 * size or 1, *([size // 2] if size > 3 else [])] for name, size in space.dims.items()}
         held = [name for name, others in sizes.items() if not any(map(space.along([name]), others))]
@@ -139,22 +142,23 @@ class Draft:
 
 
 def ir_version_of(opset: int) -> int:
-    """The one that came with the opset, which is all that a consumer of that time knows."""
+    """Give the IR version that came with an opset, which is all that a consumer of that time knows."""
     return helper.find_min_ir_version_for([helper.make_opsetid("", opset)])
 
 
 def _lasting(case: Case, batch: Batch | None = None) -> Sizes:
-    """The sizes that the file fixes, and the batch as it was exported."""
+    """Give the sizes that the file fixes, and the batch as it was exported."""
     types = declared_sizes(case.model).types
-    for name, axis in batch.axes.items() if batch else ():
-        dims = list(types[name].dims or [None] * len(case.sizes.types[name].dims or ()))
-        dims[axis] = batch.size if batch else None
-        types[name] = types[name]._replace(dims=tuple(dims))
+    if batch:
+        for name, axis in batch.axes.items():
+            dims = list(types[name].dims or [None] * len(case.sizes.types[name].dims or ()))
+            dims[axis] = batch.size
+            types[name] = types[name]._replace(dims=tuple(dims))
     return replace(Sizes(), types=types)
 
 
 def _beyond_one(space: Space, batch: Sequence[str]) -> dict[str, int]:
-    """Sizes for the other dimensions. An axis of 1 could be taken for the batch's."""
+    """Choose sizes above 1 for the other dimensions where possible. An axis of 1 could be taken for the batch's."""
     dims = {name: size for name, size in space.dims.items() if name not in batch}
     for name in [each for each in dims if dims[each] < 2]:
         if space.trial({**dims, name: 3}).fits:
@@ -163,7 +167,7 @@ def _beyond_one(space: Space, batch: Sequence[str]) -> dict[str, int]:
 
 
 def _exported_batch(space: Space, names: Sequence[str], others: Mapping[str, int]) -> int:
-    """The smallest that the model takes."""
+    """Find the smallest batch that the model takes."""
     written = space.trial({**others, **dict.fromkeys(names, 1)}).constants
     sizes = sorted({*range(1, _LARGEST_BAKED_BATCH + 1), space.dims[names[0]], *written})
     return next(filter(space.along(names, others), sizes), 1)

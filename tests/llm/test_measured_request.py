@@ -21,7 +21,7 @@ def test_a_request_is_repeated_as_time_allows(seconds, timeout, runs):
 
 
 def test_the_warm_up_is_the_whole_request_and_is_not_timed(tmp_path, monkeypatch):
-    passes, decode = [], generate._Loop.decode
+    passes, decode = [], generate._GenerationLoop.decode
 
     def noting(loop, stage, at):
         passes.append((at.past, at.new))
@@ -30,7 +30,7 @@ def test_the_warm_up_is_the_whole_request_and_is_not_timed(tmp_path, monkeypatch
     def in_this_process(runner, task, job):
         return generate.generate(job, Context(runner.provider))
 
-    monkeypatch.setattr(generate._Loop, "decode", noting)
+    monkeypatch.setattr(generate._GenerationLoop, "decode", noting)
     monkeypatch.setattr("onnxscan.runtime.runner.Runner.run", in_this_process)
     folder = configure(genai_folder(tmp_path), {"search.chunk_size": 8})
     runs = onnxscan.llm(folder, 19, 3, measure=True, device="cpu").measured.runs

@@ -50,10 +50,10 @@ def fields_of_tensors(graph: Graph) -> list[dict[Tensor, ReceptiveField]]:
     return [view.fields for view in _views(graph)]
 
 
-def _views(graph: Graph) -> list["_View"]:
+def _views(graph: Graph) -> list["_InputFields"]:
     found, followed = propagate(graph), graph.inputs[:MOST_INPUTS]
     spatial = _spatial_keys(followed, found)
-    return [_View(graph, found, tensor, keys) for tensor, keys in zip(followed, spatial, strict=True) if keys]
+    return [_InputFields(graph, found, tensor, keys) for tensor, keys in zip(followed, spatial, strict=True) if keys]
 
 
 def _spatial_keys(inputs: list[Tensor], found: Propagation) -> Iterator[list[Key]]:
@@ -83,7 +83,7 @@ def _without_windows(found: Propagation) -> tuple[dict[int, list[Key]], set[Key]
     return joining, lost
 
 
-class _View:
+class _InputFields:
     """The fields with respect to one input."""
 
     def __init__(self, graph: Graph, found: Propagation, source: Tensor, keys: list[Key]) -> None:

@@ -25,7 +25,7 @@ _GLOBAL_POOLS = ("GlobalAveragePool", "GlobalMaxPool")
 Reshaper: TypeAlias = Callable[[TensorType], TensorType]
 
 
-class _Region:
+class _LayoutRegion:
     """The kernels that work in another layout, and each tensor that has a copy in it."""
 
     def __init__(self, fused: FusedGraph, layout: Layout, reshaped: Reshaper) -> None:
@@ -63,7 +63,7 @@ def _is_feature_map(kernel: Kernel) -> bool:
 
 def use_channels_last(fused: FusedGraph) -> None:
     """For quantised convolutions, and the quantised kernels between them."""
-    region = _Region(fused, Layout.CHANNELS_LAST, lambda tensor_type: tensor_type)
+    region = _LayoutRegion(fused, Layout.CHANNELS_LAST, lambda tensor_type: tensor_type)
     for kernel in filter(_is_feature_map, fused.in_order_of_ops()):
         is_quantised = kernel.on_integers or "QLinear" in kernel.name
         follows = not kernel.is_heavy and not kernel.is_view and region.holds_all_inputs(kernel)
@@ -79,7 +79,7 @@ def use_blocked_layout(fused: FusedGraph, block: int) -> None:
         batch, channels, *space = tensor_type.dims or (1, 1)
         return tensor_type._replace(dims=(batch, -(-(channels or 0) // block) * block, *space))
 
-    region = _Region(fused, Layout.BLOCKED, padded)
+    region = _LayoutRegion(fused, Layout.BLOCKED, padded)
     for kernel in filter(_is_feature_map, fused.in_order_of_ops()):
         if kernel not in fused.kernels or kernel.writes[0].dtype not in _BLOCKED_TYPES or kernel.lead.failed:
             continue
@@ -100,7 +100,7 @@ def block_convolutions(fused: FusedGraph, block: int) -> None:
             kernel.layout = Layout.BLOCKED
 
 
-def _go_on_in_blocks(region: _Region, kernel: Kernel) -> None:
+def _go_on_in_blocks(region: _LayoutRegion, kernel: Kernel) -> None:
     """It becomes part of a convolution before it, where one can take it in."""
     fused, result = region.fused, kernel.writes[0]
     inputs = fused.varying(kernel)

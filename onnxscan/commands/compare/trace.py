@@ -18,7 +18,7 @@ _COMPARABLE = {code for code, name in dtypes.NAMES.items() if name in np.sctypeD
 _COMPARABLE -= {code for code in _COMPARABLE if np.dtype(dtypes.NAMES[code]).type.__module__ != "numpy"}
 
 
-class _Run:
+class _SavedTensors:
     """Every tensor of a side's main graph that depends on the data, kept on disk."""
 
     def __init__(self, side: OnnxSide) -> None:
@@ -63,7 +63,7 @@ def trace(a: OnnxSide, b: OnnxSide, outputs: dict[str, str], tolerance: Toleranc
     Graphs also differ harmlessly, as where one has BatchNorm folded in. So the search goes back from the outputs,
     and stops at each tensor that the other graph has too.
     """
-    ours, theirs = _Run(a), _Run(b)
+    ours, theirs = _SavedTensors(a), _SavedTensors(b)
     named = {x: x for x, tensor in ours.tensors.items() if x in theirs.tensors and _alike(tensor, theirs.tensors[x])}
     pairs = _aligned(ours, theirs, named) | named
     pairs |= {x: y for x, y in outputs.items() if x in ours.tensors and y in theirs.tensors}
@@ -120,7 +120,7 @@ def _alike(a: Tensor, b: Tensor) -> bool:
     return (a.dtype in dtypes.FLOATS) == (b.dtype in dtypes.FLOATS)
 
 
-def _aligned(ours: _Run, theirs: _Run, named: dict[str, str]) -> dict[str, str]:
+def _aligned(ours: _SavedTensors, theirs: _SavedTensors, named: dict[str, str]) -> dict[str, str]:
     """Pair the tensors that share no name by lining up the two sequences of operators and shapes."""
     names = [[name for name in run.tensors if name not in named] for run in (ours, theirs)]
     left, right = (

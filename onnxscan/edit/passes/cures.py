@@ -20,8 +20,9 @@ _CONVOLUTIONS = *_FLOAT_CONVOLUTIONS, "ConvInteger", "QLinearConv", "ConvTranspo
 
 
 def _windows(op: Operation, space: Dims | None = None) -> list[Window]:
-    """By `auto_pad` if the node has that."""
-    space, kernel = space or op.inputs[0].shape[2:], op.given(Role.WEIGHT)[0].shape[2:]
+    """Give the windows of a convolution, padded by `auto_pad` if the node has that."""
+    space = space or op.inputs[0].shape[2:]
+    kernel = op.given(Role.WEIGHT)[0].shape[2:]
     if op.key == "ConvTranspose":
         return transposed_windows(space, kernel, op.attributes)
     return sliding_windows(space, kernel, op.attributes, pool=False)
@@ -59,7 +60,8 @@ def write_pads_out(editor: Editor, shapes: Shapes) -> None:
         op = shapes.op_of(node)
         if not has_padding_to_write_out(op):
             continue
-        windows, fixed = _windows(op), shapes.fixed_dims(op.inputs[0])[2:]
+        windows = _windows(op)
+        fixed = shapes.fixed_dims(op.inputs[0])[2:]
         depends_on_the_size = any(size is None and x.stride > 1 for size, x in zip(fixed, windows, strict=True))
         if not depends_on_the_size or op.key == "ConvTranspose" or _auto_pad(op) == "VALID":
             drop_attributes(step.proto, "auto_pad")
@@ -74,7 +76,8 @@ def write_pads_out(editor: Editor, shapes: Shapes) -> None:
 
 
 def _pad_in_the_run(editor: Editor, step: Step, op: Operation, windows: list[Window]) -> None:
-    build, x = OpsetBuilder(editor, step, step.before), step.proto.input[0]
+    build = OpsetBuilder(editor, step, step.before)
+    x = step.proto.input[0]
     last_places = build("Sub", build.slice(build("Shape", x), [2], [TO_THE_END], [0]), build.number(1))
     beyond_the_last_start = build("Mod", last_places, build.vector([window.stride for window in windows]))
     total = build("Sub", build.vector([window.span - 1 for window in windows]), beyond_the_last_start)
@@ -88,7 +91,7 @@ def _pad_in_the_run(editor: Editor, step: Step, op: Operation, windows: list[Win
 
 
 def has_a_slope_for_each_channel(op: Operation) -> bool:
-    """As MXNet writes it. ONNX holds such a slope against the last axis."""
+    """Whether a PRelu has a slope for each channel, as MXNet writes it. ONNX holds it against the last axis."""
     with suppress(*NO_RESULT):
         x = op.inputs[0].shape
         return op.key == "PRelu" and len(x) > 2 and op.inputs[1].shape == x[1:2] != (1,)
@@ -96,7 +99,10 @@ def has_a_slope_for_each_channel(op: Operation) -> bool:
 
 
 def with_mxnet_slopes(graph: Graph) -> list[Operation]:
-    """Those that fail, and with them those of the same rank that run only since their map is as wide as it is deep."""
+    """List the PRelus with MXNet's slopes: those that fail, and those of the same rank that run by chance.
+
+    The latter run only since their map is as wide as it is deep.
+    """
     ops = [op for op in graph.every_op if has_a_slope_for_each_channel(op)]
     ranks = {len(op.inputs[0].shape) for op in ops if op.inputs[0].shape[-1] != op.inputs[1].size}
     return [op for op in ops if len(op.inputs[0].shape) in ranks]
@@ -112,7 +118,7 @@ def align_slopes(editor: Editor, shapes: Shapes) -> None:
 
 
 def has_uneven_pads(op: Operation) -> bool:
-    """Of a ConvTranspose, whose pads then do not depend on the size."""
+    """Whether this is a ConvTranspose with uneven pads that do not depend on the size."""
     with suppress(*NO_RESULT):
         if op.key == "ConvTranspose" and "output_shape" not in op.attributes:
             return _auto_pad(op).startswith("SAME") or any(x.before != x.after for x in _windows(op))
@@ -133,12 +139,13 @@ def _even_out(editor: Editor, step: Step, windows: list[Window]) -> None:
     starts = [window.before - pad for window, pad in zip(windows, even, strict=True)]
     ends = [pad - window.after or TO_THE_END for window, pad in zip(windows, even, strict=True)]
     if _pads_of(windows) != 2 * even:
-        build, space = OpsetBuilder(editor, step, step.after), range(2, 2 + len(windows))
+        build = OpsetBuilder(editor, step, step.after)
+        space = range(2, 2 + len(windows))
         editor.change_output(step, 0, lambda _, value: build.slice(value, starts, ends, space))
 
 
 def flush_denormals(editor: Editor, names: Collection[str]) -> None:
-    """It must be the last pass, since only the saved file has the zeros."""
+    """Turn denormal weights into zeros. This must be the last pass, since only the saved file has the zeros."""
     for scope in editor.main.walk():
         for name, weight in scope.weights.items():
             if name in names and weight.dtype in (TensorProto.FLOAT, TensorProto.DOUBLE):

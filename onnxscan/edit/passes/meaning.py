@@ -12,7 +12,7 @@ from onnxscan.graph.ir import DATA, Graph, Operation
 
 
 def as_it_was_meant(editor: Editor, graph: Graph, has_mxnet_slopes: bool) -> None:
-    """What onnxruntime refuses, said in a way that it takes, and that is slower."""
+    """Write what onnxruntime refuses in a slower way that it takes."""
     ops = {op.node: op for op in graph.every_op}
     sloped = {op.node for op in with_mxnet_slopes(graph)} if has_mxnet_slopes else set()
     for node, step in editor.steps().items():
@@ -30,8 +30,10 @@ def as_it_was_meant(editor: Editor, graph: Graph, has_mxnet_slopes: bool) -> Non
 
 
 def _spread_the_kernel(editor: Editor, step: Step, op: Operation) -> None:
-    """A dilated kernel is a larger one with zeros between its taps."""
-    build, weight, spans = OpsetBuilder(editor, step, step.before), op.inputs[1], []
+    """Write a dilated kernel as a larger one with zeros between its taps."""
+    build = OpsetBuilder(editor, step, step.before)
+    weight = op.inputs[1]
+    spans = []
     for axis, (taps, dilation) in enumerate(zip(weight.shape[2:], op.attributes.integers("dilations"), strict=True), 2):
         places = np.arange((taps - 1) * dilation + 1)
         is_a_tap = (places % dilation == 0).reshape(-1, *[1] * (len(weight.shape) - axis - 1))
@@ -49,7 +51,7 @@ def _with_the_channels_last(editor: Editor, step: Step, rank: int) -> None:
 
 
 def force_branches(editor: Editor, graph: Graph, conditions: Sequence[bool]) -> None:
-    """Each If that the data decide takes the branch that is given for its depth."""
+    """Make each If that the data decide take the branch that is given for its depth."""
     decided = {op.node for op in graph.every_op if op.key == "If" and op.inputs[0].origin is DATA}
     for node, step in editor.steps().items():
         if node in decided and depth_of(step.scope) < len(conditions):

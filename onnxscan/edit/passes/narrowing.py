@@ -15,18 +15,19 @@ _TAKE_ANY_TYPE = "Shape", "Size"
 
 
 def narrow_nodes(editor: Editor, narrow: Narrow, ends: Ends) -> None:
-    """A value is cast only where its reader wants another type."""
+    """Give these nodes their narrow types. A value is cast only where its reader wants another type."""
     steps, main = editor.steps(), editor.main
     types = {(main, name): ends[name] for name in editor.model.inputs if name in ends}
-    for node, slots in narrow.items():
-        types |= {(steps[node].scope, node.outputs[place]): dtype for place, dtype in slots.outputs.items()}
-        if node.key == "Cast" and slots.outputs:
-            next(each for each in steps[node].proto.attribute if each.name == "to").i = slots.outputs[0]
+    for node, operands in narrow.items():
+        types |= {(steps[node].scope, node.outputs[place]): dtype for place, dtype in operands.outputs.items()}
+        if node.key == "Cast" and operands.outputs:
+            next(each for each in steps[node].proto.attribute if each.name == "to").i = operands.outputs[0]
     wanted = {step: narrow[node].inputs if node in narrow else {} for node, step in steps.items()}
     types |= _narrow_in_place(editor, wanted, ends)
     for node, step in steps.items():
         for place, name in enumerate(node.inputs):
-            found, dtype = types.get((step.scope.home_of(name), name), FLOAT), wanted[step].get(place, FLOAT)
+            found = types.get((step.scope.home_of(name), name), FLOAT)
+            dtype = wanted[step].get(place, FLOAT)
             if not name or found == dtype or node.key in _TAKE_ANY_TYPE or (node.key == "Cast" and found != FLOAT):
                 continue
             if weight := editor.weight_of(step, place):
@@ -38,7 +39,7 @@ def narrow_nodes(editor: Editor, narrow: Narrow, ends: Ends) -> None:
 
 
 def _narrow_in_place(editor: Editor, wanted: dict[Step, Mapping[int, int]], ends: Ends) -> dict[tuple[Scope, str], int]:
-    """A weight that all its readers want in one narrow type keeps its name."""
+    """Narrow each weight that all its readers want in one narrow type, under its own name."""
     asked: dict[tuple[Scope, str], set[int]] = defaultdict(set)
     for step, own in wanted.items():
         for place, name in enumerate(step.proto.input):
@@ -59,10 +60,11 @@ def _in_type(weight: Weight, dtype: int) -> Weight:
 
 
 def _declare(editor: Editor, scope: Scope, types: dict[str, int], ends: Ends) -> None:
-    """The results of a subgraph stay in float32."""
+    """Declare the narrow types of a graph's values. The results of a subgraph stay in float32."""
     outer_ends = ends if scope is editor.main else {}
     for value in scope.proto.output:
-        found, dtype = types.pop(value.name, FLOAT), outer_ends.get(value.name, FLOAT)
+        found = types.pop(value.name, FLOAT)
+        dtype = outer_ends.get(value.name, FLOAT)
         if found != dtype and scope is editor.main:
             change_only_the_output(editor, value.name, partial(_cast, dtype))
         elif found != dtype:
@@ -78,7 +80,7 @@ def _cast(dtype: int, build: Builder, value: str) -> str:
 
 
 def change_only_the_output(editor: Editor, name: str, change: Change) -> None:
-    """Of the model. The nodes that read it go on reading it as it was."""
+    """Change an output of the model. The nodes that read it go on reading it as it was."""
     main = editor.main
     nodes = [node for step in main.all_steps() for node in (*step.before, step.proto, *step.after)]
     maker = next((node for node in nodes if name in node.output), None)

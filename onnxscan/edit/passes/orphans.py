@@ -7,7 +7,7 @@ from onnxscan.edit.protos import remove_from, with_inner_nodes
 
 
 def drop_orphans(editor: Editor) -> None:
-    """What the user's model did not read either stays."""
+    """Drop the nodes and weights that have lost their readers. What the user's model did not read either stays."""
     for scope in reversed(list(editor.main.walk())):
         was_read = {*scope.body.outputs, *(name for node in scope.body.nodes for name in node.reads)}
         dropped = _drop_steps(scope, was_read)
@@ -27,7 +27,7 @@ def _undeclare(scope: Scope, names: set[str]) -> None:
 
 
 def _drop_steps(scope: Scope, was_read: set[str]) -> set[str]:
-    """Gives the names that are gone."""
+    """Drop the steps that have lost their readers, and give the names that are gone."""
     reads = Counter(value.name for value in scope.proto.output)
     reads.update(name for node in (*scope.first, *scope.last) for name in node.input)
     kept: list[Step] = []
@@ -45,8 +45,9 @@ def _drop_steps(scope: Scope, was_read: set[str]) -> set[str]:
 
 
 def _drop_unread_helpers(step: Step, later_reads: Counter[str]) -> None:
-    """A pass may have worked out a size that it then did not need."""
-    helpers, step.before = step.before, []
+    """Drop the unread nodes before a step. A pass may have worked out a size that it then did not need."""
+    helpers = step.before
+    step.before = []
     needed = step.reads()
     for node in reversed(helpers):
         if any(name in needed or later_reads[name] for name in node.output):

@@ -12,7 +12,7 @@ from onnxscan.graph.model import Body, Node
 
 
 def expand_functions(editor: Editor) -> None:
-    """Each call of a local function gives way to its nodes, and each graph is put in order."""
+    """Replace each call of a local function by its nodes, and put each graph in order."""
     _expand(editor, editor.main)
     if editor.proto.functions:
         del editor.proto.functions[:]
@@ -22,7 +22,7 @@ def expand_functions(editor: Editor) -> None:
 
 
 def inline_functions(editor: Editor) -> Editor:
-    """A new editor, in which every node of the user's has a step."""
+    """Give a new editor, in which every node of the user's has a step."""
     editor = editor.reopened()
     if not editor.proto.functions:
         return editor
@@ -39,13 +39,14 @@ def _expand(editor: Editor, scope: Scope) -> None:
         editor.set_weight(scope, node.outputs[0], scope.weights[node.outputs[0]])
     for step in scope.steps:
         for inner in step.bodies.values():
-            for name in inner.body.initializers if step.node in expanded else ():
-                editor.set_weight(inner, name, inner.weights[name])
+            if step.node in expanded:
+                for name in inner.body.initializers:
+                    editor.set_weight(inner, name, inner.weights[name])
             _expand(editor, inner)
 
 
 def _proto_of(node: Node) -> NodeProto:
-    """Its subgraphs have only their inputs and outputs."""
+    """Write a node as a proto, whose subgraphs have only their inputs and outputs."""
     proto = helper.make_node(node.op_type, node.inputs, node.outputs, node.name, domain=node.domain or None)
     proto.metadata_props.extend(node.metadata)
     proto.attribute.extend(each for each in node.config.proto.attribute if each.name not in node.bodies)
@@ -62,8 +63,9 @@ def _ends_of(body: Body, name: str) -> GraphProto:
 
 
 def freeze_weights(editor: Editor, graph: Graph) -> None:
-    """Old exporters list the weights as inputs too, which would tie each to its type. Only the graph's inputs stay."""
-    main, fed = editor.main, {tensor.name for tensor in graph.inputs}
+    """Keep only the inputs that are fed. Old exporters list the weights too, which would tie each to its type."""
+    main = editor.main
+    fed = {tensor.name for tensor in graph.inputs}
     inputs = [value for value in main.proto.input if value.name in fed]
     if len(inputs) < len(main.proto.input):
         del main.proto.input[:]
@@ -74,13 +76,13 @@ def freeze_weights(editor: Editor, graph: Graph) -> None:
 
 
 def name_nodes(editor: Editor) -> None:
-    """Each gets the name that reports give it."""
+    """Give each node the name that reports give it."""
     for node, step in editor.steps().items():
         step.proto.name = node.name
 
 
 def forget_shapes(editor: Editor, graph: Graph) -> None:
-    """For a copy that is to run at the sizes of the graph, whatever the file declares."""
+    """Drop declared shapes, so that a copy runs at the sizes of the graph, whatever the file declares."""
     for scope in editor.main.walk():
         del scope.proto.value_info[:]
     overridden = {tensor.name for tensor in graph.inputs if is_overridden(graph, tensor)}
@@ -90,14 +92,14 @@ def forget_shapes(editor: Editor, graph: Graph) -> None:
 
 
 def declare_outputs(editor: Editor, graph: Graph) -> None:
-    """onnx's checker wants a type and a shape for each. A shape that the file declares stays."""
+    """Give each output the type and the shape that onnx's checker wants. A shape that the file declares stays."""
     for value, tensor in zip(editor.main.proto.output, graph.outputs, strict=True):
         if not value.type.tensor_type.HasField("shape"):
             declare_rank(value, tensor)
 
 
 def expose(editor: Editor, names: Sequence[str]) -> None:
-    """These tensors of the main graph become further outputs."""
+    """Make these tensors of the main graph further outputs."""
     editor.main.proto.output.extend(ValueInfoProto(name=x) for x in names if x not in editor.model.body.outputs)
 
 
@@ -106,7 +108,7 @@ def seed_random(editor: Editor, seed: int) -> None:
 
 
 def store_weights(editor: Editor) -> None:
-    """The large Constants become initializers, which alone onnxruntime's quantiser takes for weights."""
+    """Turn the large Constants into initializers, which alone onnxruntime's quantiser takes for weights."""
     for scope in editor.main.walk():
         for name, weight in list(scope.weights.items()):
             if weight.stored.in_node and len(weight.stored.shape) > 1 and weight.dtype == TensorProto.FLOAT:

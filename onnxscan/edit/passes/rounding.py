@@ -22,26 +22,29 @@ def round_as_on_a_gpu(editor: Editor, graph: Graph, narrow: Narrow, ends: Ends) 
 
     Other sums stay in float32, as they do in a GPU's matmuls, convolutions and fused norms.
     """
-    steps, ops = editor.steps(), {op.node: op for op in graph.every_op}
+    steps = editor.steps()
+    ops = {op.node: op for op in graph.every_op}
     rounded = {
         (steps[node].scope, node.outputs[place]): dtype
-        for node, slots in narrow.items()
-        for place, dtype in slots.outputs.items()
+        for node, operands in narrow.items()
+        for place, dtype in operands.outputs.items()
     }
     fed = {name: ends[name] for name in graph.model.inputs if name in ends}
     for node, step in steps.items():
         wanted = {place: fed[name] for place, name in enumerate(node.inputs) if name in fed}
-        for place, dtype in (wanted | dict(narrow[node].inputs) if node in narrow else wanted).items():
+        if node in narrow:
+            wanted.update(narrow[node].inputs)
+        for place, dtype in wanted.items():
             _round_input(editor, step, place, dtype, rounded)
-    for node, slots in narrow.items():
+    for node, operands in narrow.items():
         step, op = steps[node], ops[node]
-        if slots.outputs and is_a_plain_cell(op):
-            cell_by_steps(editor, step, op, partial(there_and_back, slots.outputs[min(slots.outputs)]))
+        if operands.outputs and is_a_plain_cell(op):
+            cell_by_steps(editor, step, op, partial(there_and_back, operands.outputs[min(operands.outputs)]))
             continue
-        for place, dtype in slots.outputs.items():
+        for place, dtype in operands.outputs.items():
             if node.key == "ReduceSumSquare":
                 editor.change_input(step, 0, "squares", partial(_with_rounded_squares, dtype))
-            if not (entry_of(node).moves and slots.inputs.get(0) == dtype):
+            if not (entry_of(node).moves and operands.inputs.get(0) == dtype):
                 editor.change_output(step, place, _rounding_of(step, op, dtype))
     for name in [each for each in graph.model.body.outputs if each in ends]:
         if rounded.get((editor.main, name)) != ends[name]:
@@ -58,7 +61,7 @@ def _round_input(editor: Editor, step: Step, place: int, dtype: int, rounded: di
 
 
 def there_and_back(dtype: int, build: Builder, value: str) -> str:
-    """The way back goes through float64, since onnxruntime removes a cast that the next one undoes."""
+    """Round a value by casts. The way back is through float64, as onnxruntime removes a cast that the next undoes."""
     for step in (dtype, TensorProto.DOUBLE, TensorProto.FLOAT):
         value = build("Cast", value, to=step)
     return value
@@ -76,7 +79,7 @@ def _rounding_of(step: Step, op: Operation, dtype: int) -> Change:
 
 
 def _mean_of_a_stored_sum(terms: str, rounding: Change, build: Builder, mean: str) -> str:
-    """The count is stored too, so from 65,520 terms on the mean is 0 or NaN."""
+    """Round the sum and the count of a mean. The count is stored too, so from 65,520 terms on it gives 0 or NaN."""
     all_terms, means = (build("Cast", build("Size", each), to=TensorProto.FLOAT) for each in (terms, mean))
     count = build("Div", all_terms, means)
     return rounding(build, build("Div", rounding(build, build("Mul", mean, count)), rounding(build, count)))

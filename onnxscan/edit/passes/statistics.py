@@ -29,11 +29,12 @@ class Operand(NamedTuple):
 
 
 def add_statistics(editor: Editor, places: Iterable[Operand], measure: Measure) -> tuple[str, dict[Operand, list[int]]]:
-    """Adds an output, a vector. Gives its name, and where the figures of each place are in it.
+    """Add a vector of statistics as an output. Give its name, and where the figures of each place are in it.
 
     The figures of a branch that is not taken are 0.
     """
-    steps, scalars = editor.steps(), defaultdict[Scope, list[str]](list)
+    steps = editor.steps()
+    scalars: _Scalars = defaultdict(list)
     measured: dict[tuple[str, Scope], Sequence[str]] = {}
     of_places = {}
     for place in places:
@@ -50,7 +51,7 @@ def add_statistics(editor: Editor, places: Iterable[Operand], measure: Measure) 
 
 
 def magnitudes(smallest: float, opset: int, build: Builder, value: str) -> list[str]:
-    """The largest finite magnitude, the share of the values other than 0 that are below `smallest`, and the size."""
+    """Build the largest finite magnitude, the share of non-zero values that are below `smallest`, and the size."""
 
     def share_below(limit: float, sizes: str) -> str:
         return build("Cast", build("Less", sizes, build.constant(limit)), to=TensorProto.FLOAT)
@@ -72,13 +73,14 @@ def _declared(vector: str, length: int) -> ValueInfoProto:
 
 
 def _gathered(editor: Editor, scope: Scope, scalars: _Scalars) -> _Vector:
-    """The scalars of the graph and its subgraphs. It starts with a 0, so that it is never empty."""
+    """Join the scalars of a graph and its subgraphs in a vector. It starts with a 0, so that it is never empty."""
     build = Builder(editor, "statistics", scope.last)
     one = build.constant([1], np.int64)
     order: list[str | None] = [None, *scalars[scope]]
     parts = [build.constant([0]), *(build("Reshape", scalar, one) for scalar in scalars[scope])]
     for step in [each for each in scope.steps if each.node and each.node.key in ("If", "Loop", "Scan")]:
-        part, inner_order = (_from_passes if "body" in step.bodies else _from_branches)(editor, step, scalars, build)
+        gather = _from_passes if "body" in step.bodies else _from_branches
+        part, inner_order = gather(editor, step, scalars, build)
         parts.append(part)
         order += inner_order
     return build("Concat", *parts, axis=0), order
@@ -90,7 +92,7 @@ def _further_output(step: Step, build: Builder) -> str:
 
 
 def _from_branches(editor: Editor, step: Step, scalars: _Scalars, build: Builder) -> _Vector:
-    """Each branch gives zeros for the other's."""
+    """Bring the scalars out of an If. Each branch gives zeros for the other's."""
     branches = step.bodies["then_branch"], step.bodies["else_branch"]
     vectors = [_gathered(editor, branch, scalars) for branch in branches]
     order = [scalar for _, own in vectors for scalar in own]
@@ -102,7 +104,7 @@ def _from_branches(editor: Editor, step: Step, scalars: _Scalars, build: Builder
 
 
 def _from_passes(editor: Editor, step: Step, scalars: _Scalars, build: Builder) -> _Vector:
-    """The vectors of all passes are stacked, with a row of zeros in case there is none."""
+    """Bring the largest scalars out of a loop. Its passes are stacked, with a row of zeros in case there is none."""
     body = step.bodies["body"]
     vector, order = _gathered(editor, body, scalars)
     body.proto.output.append(_declared(vector, len(order)))

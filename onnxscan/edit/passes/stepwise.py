@@ -20,12 +20,13 @@ class _Along(NamedTuple):
     axis: int
     is_backwards: bool
     rank: int
-    """That of each value in one step, which onnxruntime must be told."""
+    """The rank of each value in one step, which onnxruntime must be told."""
 
 
 def sum_by_steps(op: Operation, terms: str, rounding: Change, build: Builder, value: str) -> str:
-    """So a sum of ones in float16 stops at 2,048."""
-    axis, dims = values.scalar(op.inputs[1]), op.inputs[0].type.dims
+    """Build a running sum that is rounded after every step, so that a sum of ones in float16 stops at 2,048."""
+    axis = values.scalar(op.inputs[1])
+    dims = op.inputs[0].type.dims
     if axis is None or dims is None:
         return rounding(build, value)
     step = build.inner()
@@ -42,7 +43,7 @@ def sum_by_steps(op: Operation, terms: str, rounding: Change, build: Builder, va
 def _scan(
     build: Builder, step: Builder, state: dict[str, str], scanned: dict[str, str], results: list[str], along: _Along
 ) -> list[str]:
-    """`state` and `scanned` map the step's inputs to the Scan's. The last of the `results` is stacked."""
+    """Build a Scan. `state` and `scanned` map the step's inputs to its own. The last of the `results` is stacked."""
     axis, back, rank = along
     inputs, outputs = (
         [helper.make_tensor_value_info(name, TensorProto.FLOAT, [None] * rank) for name in names]
@@ -64,15 +65,16 @@ def _scan(
 
 
 def is_a_plain_cell(op: Operation) -> bool:
-    """CUDA leaves the others to the CPU, which computes them in float32."""
+    """Whether this is a recurrent cell that CUDA runs. It leaves others to the CPU, which computes in float32."""
     if op.key not in _CELLS or op.node.opset < _OPSET_OF_RANGE or not op.input("W").type.known:
         return False
     return not any(op.attributes.get(name) for name in ("layout", "clip", "activation_alpha", "activation_beta"))
 
 
 def cell_by_steps(editor: Editor, cell: Step, op: Operation, rounding: Change) -> None:
-    """cuDNN keeps the state in 16 bits, so a slow change of it is lost."""
-    build, direction = Builder(editor, cell.name, cell.after), op.attributes.text("direction", "forward")
+    """Round a cell's state after every step. cuDNN keeps it in 16 bits, so a slow change of it is lost."""
+    build = Builder(editor, cell.name, cell.after)
+    direction = op.attributes.text("direction", "forward")
     backwards = {"forward": [False], "reverse": [True]}.get(direction, [False, True])
     parts = [_one_direction(build, cell, op, rounding, number, back) for number, back in enumerate(backwards)]
     for place in [place for place, name in enumerate(cell.proto.output) if name]:
@@ -85,11 +87,12 @@ def _handing_on(value: str, build: Builder, _: str) -> str:
 
 
 def _one_direction(build: Builder, cell: Step, op: Operation, rounding: Change, number: int, back: bool) -> list[str]:
-    """The outputs in the cell's order: all steps, and then each final state."""
+    """Build one direction, and give its outputs in the cell's order: all steps, and then each final state."""
     given = dict(zip([each.name for each in op.signature.inputs], cell.proto.input, strict=False))
     which = build.constant([number], np.int64)
     own = {name: build("Gather", value, which) for name, value in given.items() if value and name not in _OF_ALL}
-    step, shape = build.inner(), build("Shape", given["X"])
+    step = build.inner()
+    shape = build("Shape", given["X"])
     initial = ["initial_h", "initial_c"] if op.key == "LSTM" else ["initial_h"]
     starts = [own.get(name) or _zeros(build, shape, op) for name in initial]
     state = {step.new_name("state"): start for start in starts}
@@ -101,7 +104,8 @@ def _one_direction(build: Builder, cell: Step, op: Operation, rounding: Change, 
     result = step("Identity", news[0])
     if given.get("sequence_lens"):
         scanned[is_inside] = _steps_inside(build, shape, given["sequence_lens"])
-        flags, result = step("Cast", is_inside, to=TensorProto.BOOL), step("Mul", result, is_inside)
+        flags = step("Cast", is_inside, to=TensorProto.BOOL)
+        result = step("Mul", result, is_inside)
         news = [step("Where", flags, new, old) for new, old in zip(news, state, strict=True)]
     *finals, all_steps = _scan(build, step, state, scanned, [*news, result], _Along(0, back, rank=3))
     return [all_steps, *finals]
@@ -124,7 +128,7 @@ def _zeros(build: Builder, shape: str, op: Operation) -> str:
 
 
 def _steps_inside(build: Builder, shape: str, lengths: str) -> str:
-    """For each step and sample, 1 if the sample is that long, and else 0."""
+    """Build a mask that holds, for each step and sample, 1 if the sample is that long, and else 0."""
     zero, one = build.constant(0, np.int64), build.constant(1, np.int64)
     steps = build(
         "Reshape", build("Range", zero, build("Gather", shape, zero), one), build.constant([-1, 1, 1, 1], np.int64)

@@ -18,7 +18,7 @@ _MOST_SECONDS = 60.0
 """A request is not repeated beyond this time, even if that leaves fewer runs than the fewest."""
 
 
-class _Stage:
+class _StageSession:
     def __init__(self, provider: Provider, described: StageJob, logits: str = "logits") -> None:
         chosen = session.options()
         chosen.enable_mem_pattern = False  # Real requests seldom repeat a shape, as these do.
@@ -28,10 +28,10 @@ class _Stage:
         self.result = logits if logits in self.outputs else self.outputs[0]
 
 
-class _Loop:
+class _GenerationLoop:
     """One request. The caches stay on the device, and the logits come to the CPU."""
 
-    def __init__(self, provider: Provider, job: GenerationJob, later: _Stage, start: Position) -> None:
+    def __init__(self, provider: Provider, job: GenerationJob, later: _StageSession, start: Position) -> None:
         self.device = provider.device
         self.random, self.vocabulary = np.random.default_rng(0), job["vocabulary"]
         self.prompt = job["prompt"]
@@ -46,12 +46,12 @@ class _Loop:
     def _zeros(self, port: Port, at: Position) -> Any:
         return ort.OrtValue.ortvalue_from_numpy(np.zeros(port.shape_at(at), port.dtype), *self.device)
 
-    def encode(self, stage: _Stage, at: Position) -> None:
+    def encode(self, stage: _StageSession, at: Position) -> None:
         outputs = self._run(stage, at)
         self.encoded = outputs[stage.result]
         self._renew(outputs, at)
 
-    def decode(self, stage: _Stage, at: Position) -> None:
+    def decode(self, stage: _StageSession, at: Position) -> None:
         outputs = self._run(stage, at)
         logits = outputs[stage.result].numpy()
         self.tokens = logits.reshape(at.batch, -1, logits.shape[-1])[:, -1].argmax(-1)
@@ -68,7 +68,7 @@ class _Loop:
             ):
                 self.caches[port.name] = outputs[name]
 
-    def _run(self, stage: _Stage, at: Position) -> dict[str, Any]:
+    def _run(self, stage: _StageSession, at: Position) -> dict[str, Any]:
         binding = stage.running.io_binding()
         for port in stage.ports:
             if port.cache_kind or (port.content == Content.ENCODED and self.encoded is not None):
@@ -100,14 +100,14 @@ class _Loop:
 def generate(job: GenerationJob, context: Context) -> Generated:
     provider = context.provider
     meter = meter_for(provider)
-    encoder = _Stage(provider, job["encoder"]) if job["encoder"] else None
-    first = _Stage(provider, job["first"], job["logits"])
-    later = first if job["later"] == job["first"] else _Stage(provider, job["later"], job["logits"])
-    companions = [_Stage(provider, each) for each in job["companions"]]
+    encoder = _StageSession(provider, job["encoder"]) if job["encoder"] else None
+    first = _StageSession(provider, job["first"], job["logits"])
+    later = first if job["later"] == job["first"] else _StageSession(provider, job["later"], job["logits"])
+    companions = [_StageSession(provider, each) for each in job["companions"]]
     start, prompt = Position(*job["prefill"]), job["prompt"]
 
     def request() -> tuple[float, float]:
-        loop = _Loop(provider, job, later, start)
+        loop = _GenerationLoop(provider, job, later, start)
         began = time.perf_counter()
         if encoder:
             loop.encode(encoder, start)

@@ -15,7 +15,7 @@ from onnxscan.graph.weights import Array
 from onnxscan.ops import values
 
 PROBES = 1, 2, 3, 10_007
-"""The batch sizes at which it is worked out."""
+"""The batch sizes at which the arithmetic is worked out."""
 _LONGEST_SHAPE = 64
 
 
@@ -30,11 +30,11 @@ class ShapeArithmetic:
         return tensor in self._following
 
     def at_the_probes(self, tensor: Tensor) -> list[Array]:
-        """Raises Unknown."""
+        """Give the tensor's value at each probe. Raises Unknown if it is not known."""
         return self._following.get(tensor) or [values.value(tensor)] * len(PROBES)
 
     def measure(self, op: Operation) -> None:
-        """For a Shape or a Size of a tensor with samples."""
+        """Record what a Shape or a Size of a tensor with samples gives at each probe."""
         shapes = [self._layout.shape_at(op.inputs[0], count) for count in PROBES]
         self._record(op.output, [np.array(np.prod(x) if op.key == "Size" else x[_axes_of(op)]) for x in shapes])
 
@@ -59,7 +59,7 @@ class ShapeArithmetic:
             self._following[tensor] = found
 
     def as_exported(self, step: Step, tensor: Tensor) -> str:
-        """The name of what the tensor is at the exported batch, for this node to read."""
+        """Name a value that holds what the tensor is at the exported batch, for this node to read."""
         if not self.follows_the_batch(tensor):
             return tensor.name
         if (step.scope, tensor) not in self._exported:
@@ -67,14 +67,16 @@ class ShapeArithmetic:
         return self._exported[step.scope, tensor]
 
     def _rebuilt(self, step: Step, tensor: Tensor) -> str:
-        layout, op = self._layout, tensor.producer
+        layout = self._layout
+        op = tensor.producer
         build = OpsetBuilder(layout.editor, step, step.before)
         if (fixed := layout.shapes.fixed_value(tensor)) is not None:
             return build.constant(fixed, fixed.dtype.type)
         if op is None or op.node.bodies:
             raise CannotRewrite(f"the size {tensor.name} comes out of a branch, and depends on the batch", step.name)
-        if op.inputs[0] in layout.seats:
-            sizes, axis = layout.sizes_of_one(build, op.inputs[0]), layout.seats[op.inputs[0]].axis
+        if op.inputs[0] in layout.sample_axes:
+            sizes = layout.sizes_of_one(build, op.inputs[0])
+            axis = layout.sample_axes[op.inputs[0]].axis
             sizes[axis] = build.product(sizes[axis], layout.batch.size)
             if op.key == "Size":
                 return build.reshape(build.vector([build.product(*sizes)]), [])
@@ -90,7 +92,7 @@ def _axes_of(shape: Operation) -> slice:
 
 
 def reshaped(target: Array, before: Shape, allows_zero: bool) -> Shape | None:
-    """What a Reshape makes of this target. None if it fails."""
+    """Give the shape that a Reshape makes of this target, or None if it fails."""
     sizes = [int(size) for size in target]
     if not allows_zero:
         sizes = [before[axis] if size == 0 and axis < len(before) else size for axis, size in enumerate(sizes)]

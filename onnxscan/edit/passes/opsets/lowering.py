@@ -29,7 +29,10 @@ _SHORT_INTEGERS = TensorProto.BOOL, TensorProto.INT8, TensorProto.UINT8, TensorP
 
 
 def lowered(editor: Editor, shapes_of: Callable[[Editor], Shapes], opsets: Mapping[str, int]) -> Editor:
-    """With no domain above its entry in `opsets`. Raises CannotRewrite, and leaves the given editor as it is."""
+    """Rewrite the model so that no domain is above its entry in `opsets`.
+
+    Raises CannotRewrite, and leaves the given editor as it is.
+    """
     opsets = {domain: opset for domain, opset in opsets.items() if editor.model.opsets.get(domain, 0) > opset}
     editor = editor.reopened()
     in_functions = with_inner_nodes(node for function in editor.proto.functions for node in function.node)
@@ -66,7 +69,7 @@ def _changed_ops(editor: Editor, shapes: Shapes, opsets: Mapping[str, int]) -> I
 
 
 def _write_out_what_is_lacking(editor: Editor, shapes: Shapes, opsets: Mapping[str, int]) -> bool:
-    """Whether there was any. What stands for it may be lacking in turn."""
+    """Write out the operators that the opsets lack, and tell if there were any. Their parts may lack in turn."""
     has_written = False
     for step, op in _changed_ops(editor, shapes, opsets):
         opset = opsets[op.node.domain]
@@ -123,7 +126,7 @@ def _fit_to_the_schema(node: Lowered) -> None:
 
 
 def _beyond(proto: NodeProto, op: Operation, older: defs.OpSchema) -> str | None:
-    """An attribute or an input that the older version lacks. An attribute with its default value says nothing."""
+    """Name an attribute or an input that the older version lacks. An attribute at its default does not count."""
     own = schema_in_force(op.node.op_type, op.node.domain, op.node.opset)
     assert own is not None
     for attribute in [each for each in proto.attribute if each.name not in older.attributes]:
@@ -149,15 +152,19 @@ def _refused_types(proto: NodeProto, op: Operation, older: defs.OpSchema) -> lis
 
 
 def _type_text(tensor: Tensor) -> str | None:
-    """As a schema writes it."""
+    """Write the tensor's type as a schema does."""
     element = f"tensor({TensorProto.DataType.Name(tensor.dtype).lower()})"
     is_optional = tensor.producer is not None and tensor.producer.key == "Optional"
     return None if is_optional else {"tensor": element, "sequence": f"seq({element})"}.get(tensor.type.kind)
 
 
 def _compute_in_int32(node: Lowered) -> None:
-    """Short integers wrap around alike. The largest of no booleans is false, as is any integer below 1."""
-    proto, dtype = node.step.proto, node.op.output.dtype
+    """Compute in int32 and convert the result back.
+
+    Short integers wrap around alike. The largest of no booleans is false, as is any integer below 1.
+    """
+    proto = node.step.proto
+    dtype = node.op.output.dtype
     for place in range(1 if node.op.key.startswith("Reduce") else 2):
         proto.input[place] = node.build("Cast", proto.input[place], to=TensorProto.INT32)
     zero = node.build.number(0, TensorProto.INT32)

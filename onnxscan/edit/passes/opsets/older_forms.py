@@ -16,7 +16,7 @@ from onnxscan.ops.shapes import axes_in, axis_in
 
 
 class NoOlderForm(Exception):
-    """The message says what the node has, as in "axes that are computed"."""
+    """A node cannot be written in the older opset. The message says what it has, as in "axes that are computed"."""
 
 
 class Lowered(NamedTuple):
@@ -37,7 +37,7 @@ class Lowered(NamedTuple):
         return str(self.step.proto.input[place]) if place < len(self.step.proto.input) else ""
 
     def take_integers(self, place: int, what: str) -> list[int]:
-        """Removes the input, and gives its values."""
+        """Remove the input, and give its values."""
         if not self.input(place):
             set_input(self.step.proto, place, "")
             return []
@@ -54,7 +54,8 @@ class Lowered(NamedTuple):
 
 
 def _reduction(node: Lowered) -> None:
-    axes, op = node.take_integers(1, "axes"), node.op
+    op = node.op
+    axes = node.take_integers(1, "axes")
     drop_attributes(node.step.proto, "noop_with_empty_axes")
     if axes:
         set_attribute(node.step.proto, "axes", axes)
@@ -73,11 +74,12 @@ def _axes_as_an_attribute(node: Lowered) -> None:
 
 
 def _split_without_a_count(node: Lowered) -> None:
-    """From opset 18 on, the last part may be shorter."""
+    """Write out the lengths of unequal parts, since only from opset 18 on may the last part be shorter."""
     drop_attributes(node.step.proto, "num_outputs")
     if node.input(1):
         return
-    build, count = node.build, len(node.op.outputs)
+    build = node.build
+    count = len(node.op.outputs)
     axis = axis_in(node.op.attributes.integer("axis", 0), node.rank)
     length = node.shapes.fixed_dims(node.op.inputs[0])[axis]
     if length is not None and length % count == 0:
@@ -103,11 +105,12 @@ def _split_by_an_attribute(node: Lowered) -> None:
 
 
 def _reshape(node: Lowered) -> None:
-    """Without allowzero, a 0 copies the input's size. A -1 in its place comes to 0 too."""
+    """Drop allowzero. Without it a 0 copies the input's size, so -1 takes its place, which comes to 0 too."""
     drop_attributes(node.step.proto, "allowzero")
     if not node.op.attributes.flag("allowzero"):
         return
-    build, sizes = node.build, node.shapes.fixed_sizes(node.op.inputs[1])
+    build = node.build
+    sizes = node.shapes.fixed_sizes(node.op.inputs[1])
     if sizes.count(0) > 1:
         raise NoOlderForm("allowzero and several sizes of 0")
     if -1 not in sizes and (None in sizes or 0 in sizes):
@@ -124,7 +127,7 @@ def _shape(node: Lowered) -> None:
 
 
 def _for_all_axes(node: Lowered, given: str, axes: Sequence[int], others: str, halves: int = 1) -> str:
-    """A vector for some axes, filled up from one that has an element for every axis."""
+    """Fill up a vector for some axes from one that has an element for every axis."""
     count = halves * len(axes)
     places = [
         half * len(axes) + axes.index(axis) if axis in axes else count + half * node.rank + axis
@@ -145,7 +148,9 @@ def _pad_without_wrapping(node: Lowered) -> None:
     if node.op.attributes.text("mode", "constant") != "wrap":
         return
     axes = axes_in(node.take_integers(3, "axes") or range(node.rank), node.rank)
-    build, value, pads = node.build, node.input(0), node.take_integers(1, "pads")
+    build = node.build
+    value = node.input(0)
+    pads = node.take_integers(1, "pads")
     if min(pads) < 0:
         raise NoOlderForm("negative pads in the mode wrap")
     for axis, before, after in zip(axes, pads, pads[len(axes) :], strict=False):
@@ -161,7 +166,9 @@ def _resize_of_all_axes(node: Lowered) -> None:
     axes = axes_in(op.attributes.integers("axes"), node.rank)
     drop_attributes(proto, "axes")
     given = [place for place in range(1, len(op.inputs)) if node.input(place) and op.inputs[place].size]
-    for place in given if axes else ():
+    if not axes:
+        return
+    for place in given:
         if place == 1:
             whole = helper.make_tensor("", op.inputs[1].dtype, [2 * node.rank], [0] * node.rank + [1] * node.rank)
             proto.input[1] = _for_all_axes(node, node.input(1), axes, build("Constant", value=whole), halves=2)
@@ -194,8 +201,9 @@ def _fourier_transform(node: Lowered) -> None:
 
 
 def _along_one_axis(node: Lowered) -> None:
-    """Before opset 13, Softmax and its kin run over all axes from theirs on."""
-    axis, last = axis_in(node.op.attributes.integer("axis", -1), node.rank), node.rank - 1
+    """Move the axis to the end, since before opset 13 Softmax and its kin run over all axes from theirs on."""
+    axis = axis_in(node.op.attributes.integer("axis", -1), node.rank)
+    last = node.rank - 1
     set_attribute(node.step.proto, "axis", last)
     if axis != last:
         order = [{axis: last, last: axis}.get(each, each) for each in range(node.rank)]
@@ -231,7 +239,7 @@ def _quantiser_of_one_scale(node: Lowered) -> None:
 
 
 def _typed_by_its_inputs(node: Lowered) -> None:
-    """A quantiser's output has the type of its zero point, and a dequantiser's that of its scale."""
+    """Drop output_dtype. A quantiser's output then has its zero point's type, and a dequantiser's its scale's."""
     op = node.op
     if op.key == "QuantizeLinear" and op.attributes.get("output_dtype") and not node.input(2):
         dtype = helper.tensor_dtype_to_np_dtype(op.output.dtype)
@@ -252,7 +260,7 @@ def _remainder_of_integers(node: Lowered) -> None:
 
 
 def _without(name: str) -> Callable[[Lowered], None]:
-    """For an attribute that matters only to types which the older opset lacks."""
+    """Make a rule that drops an attribute which matters only to types that the older opset lacks."""
     return lambda node: drop_attributes(node.step.proto, name)
 
 
@@ -288,4 +296,4 @@ OLDER_FORMS: dict[tuple[str, int], Callable[[Lowered], None]] = {
     ("Squeeze", 13): _axes_as_an_attribute,
     ("Unsqueeze", 13): _axes_as_an_attribute,
 }
-"""By the operator and the opset that brought the change. Any other version only added types or attributes."""
+"""The rules, by the operator and the opset that changed it. Any other version only added types or attributes."""

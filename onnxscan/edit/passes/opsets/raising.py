@@ -17,7 +17,10 @@ from onnxscan.ops.onnx_shapes import schema_in_force
 
 
 def raised(editor: Editor, shapes_of: Callable[[Editor], Shapes], opset: int) -> Editor:
-    """onnx's converter is right on the way up. It gets one node at a time, since it drops names and loads weights."""
+    """Raise the opset with onnx's converter, which is right on the way up.
+
+    It gets one node at a time, since it drops names and loads weights.
+    """
     editor = inline_functions(editor)
     shapes = shapes_of(editor)
     for node, step in editor.steps().items():

@@ -15,7 +15,10 @@ from onnxscan.ops.shapes import axis_in
 
 
 def write_out(editor: Editor, step: Step, op: Operation) -> bool:
-    """False if there is no way. Raises what NO_RESULT lists if too little is known of the op's inputs."""
+    """Replace a node by other operators, and tell whether there was a way.
+
+    Raises what NO_RESULT lists if too little is known of the op's inputs.
+    """
     build = OpsetBuilder(editor, step, [])
     if op.key in _FORMULAS:
         results = _FORMULAS[op.key](build, op, *step.proto.input)
@@ -30,7 +33,7 @@ def write_out(editor: Editor, step: Step, op: Operation) -> bool:
 
 
 def _copies(nodes: Iterable[Node], names: dict[str, str], build: OpsetBuilder) -> list[NodeProto]:
-    """`names` gains a new one for each value that they make."""
+    """Copy nodes. `names` gains a new name for each value that they make."""
     copies = []
     for node in nodes:
         attributes: dict[str, Any] = {name: _copy_of(body, names, build) for name, body in node.bodies.items()}
@@ -57,13 +60,18 @@ def _copy_of(body: Body, names: dict[str, str], build: OpsetBuilder) -> GraphPro
 
 
 def _stash_type(op: Operation) -> int:
-    """Statistics of narrow floats are taken in float32."""
+    """Give the type that statistics are taken in, which is float32 for narrow floats."""
     return TensorProto.FLOAT if op.inputs[0].dtype in NARROW_TYPES else op.inputs[0].dtype
 
 
 def _layer_norm(build: OpsetBuilder, op: Operation, x: str, scale: str, bias: str = "") -> list[str]:
-    """In the form that runtimes fuse again. ONNX's own body loses the variance of values with a large mean."""
-    dtype, stash, axis = op.inputs[0].dtype, _stash_type(op), op.attributes.integer("axis", -1)
+    """Write a layer norm in the form that runtimes fuse again.
+
+    ONNX's own body loses the variance of values with a large mean.
+    """
+    dtype = op.inputs[0].dtype
+    stash = _stash_type(op)
+    axis = op.attributes.integer("axis", -1)
     axes = list(range(axis if axis < 0 else axis - len(op.inputs[0].dims), 0))
     wide = build.cast(x, dtype, stash)
     mean = build.mean(wide, axes)
@@ -78,8 +86,13 @@ def _layer_norm(build: OpsetBuilder, op: Operation, x: str, scale: str, bias: st
 
 
 def _group_norm(build: OpsetBuilder, op: Operation, x: str, scale: str, bias: str) -> list[str]:
-    """As an instance norm of the groups. Before opset 21, the scale and the bias have a value for each group."""
-    dtype, stash, groups = op.inputs[0].dtype, _stash_type(op), op.attributes.integer("num_groups")
+    """Write a group norm as an instance norm of the groups.
+
+    Before opset 21, the scale and the bias have a value for each group.
+    """
+    dtype = op.inputs[0].dtype
+    stash = _stash_type(op)
+    groups = op.attributes.integer("num_groups")
     ones, zeros = (
         build("Constant", value=helper.make_tensor("", stash, [groups], [value] * groups)) for value in (1, 0)
     )
@@ -95,8 +108,12 @@ def _group_norm(build: OpsetBuilder, op: Operation, x: str, scale: str, bias: st
 
 
 def _triangle(build: OpsetBuilder, op: Operation, x: str, diagonal: str = "") -> list[str]:
-    """It selects, since a product would turn an infinity into NaN. onnxruntime's Where takes few types."""
-    rank, dtype = len(op.inputs[0].dims), op.inputs[0].dtype
+    """Write a Trilu as a selection, since a product would turn an infinity into NaN.
+
+    onnxruntime's Where takes few types.
+    """
+    rank = len(op.inputs[0].dims)
+    dtype = op.inputs[0].dtype
     rows, columns = (build.counting_to(build.size_of(x, axis_in(axis, rank))) for axis in (-2, -1))
     offsets = build("Sub", columns, build.unsqueeze(rows, [1]))
     comparison = "Less" if op.attributes.flag("upper", True) else "Greater"
@@ -111,4 +128,4 @@ _FORMULAS: dict[str, Callable[..., list[str]]] = {
     "GroupNormalization": _group_norm,
     "Trilu": _triangle,
 }
-"""For operators whose function body is absent or poor."""
+"""Our own formulas, for operators whose function body is absent or poor."""

@@ -18,7 +18,7 @@ _LAYERS = Kind.CONVOLUTION, Kind.POOL, Kind.MATMUL
 
 
 class Axis(NamedTuple):
-    """Of a tensor at the second size."""
+    """An axis of a tensor at the second size."""
 
     tensor: Tensor
     number: int
@@ -43,7 +43,7 @@ class Follower:
     """A corrector for the walk. Each opened axis must have grown by a factor of its own, which tells them apart."""
 
     def __init__(self, traced: Graph, opened: Collection[tuple[str, int]], held: Node | None = None) -> None:
-        """`opened` has each input and axis. No guess is made for the node that is `held`."""
+        """Follow the axes in `opened`, each an input and an axis. No guess is made for the node that is `held`."""
         self._traced, self._opened, self._held = traced, opened, held
         self._ops: list[Operation] = []
         self._merged: dict[tuple[int, int], list[tuple[int, Axis]]] = {}
@@ -63,7 +63,8 @@ class Follower:
         return None
 
     def _reshape(self, traced: Operation, op: Operation) -> list[Formula] | None:
-        before, after, source = traced.inputs[0].shape, traced.output.shape, op.inputs[0]
+        before, after = traced.inputs[0].shape, traced.output.shape
+        source = op.inputs[0]
         formulas = [Formula((), size) for size in after]
         for sources, targets in _matching_runs(before, after):
             axes = [Axis(source, number) for number in sources]
@@ -82,14 +83,18 @@ class Follower:
         return formulas
 
     def _remember(self, sizes: tuple[int, int], parts: list[tuple[int, Axis]]) -> None:
-        """After the same axes were merged in two orders, it cannot be told which one a split restores."""
+        """Remember which axes were merged.
+
+        After two merges in different orders, it cannot be told which a split restores.
+        """
         if len(parts) > 1:
             earlier = self._merged.setdefault(sizes, parts)
             if [axis.size for _, axis in earlier] != [axis.size for _, axis in parts]:
                 self._merged[sizes] = []
 
     def _expand(self, traced: Operation, op: Operation) -> list[Formula] | None:
-        after, source = traced.output.shape, op.inputs[0]
+        after = traced.output.shape
+        source = op.inputs[0]
         if op.inputs[1].origin is not CONSTANT:
             return None
         formulas = []
@@ -109,8 +114,9 @@ class Follower:
         return [self._resized(traced, op, number) for number in range(len(traced.output.shape))]
 
     def _resized(self, traced: Operation, op: Operation, number: int) -> Formula:
-        """To the size of a map that it is joined with, to that of the input, or by a whole factor."""
-        old, new, axis = traced.inputs[0].shape[number], traced.output.shape[number], Axis(op.inputs[0], number)
+        """Tell what a Resize scales an axis to: a map that it is joined with, the input's size, or a whole multiple."""
+        old, new = traced.inputs[0].shape[number], traced.output.shape[number]
+        axis = Axis(op.inputs[0], number)
         if partner := self._as_its_partner(traced, number):
             return partner
         if axis.size == old:
@@ -124,17 +130,20 @@ class Follower:
         return Formula((axis,), new // old) if new % old == 0 else Formula((), new)
 
     def _as_its_partner(self, traced: Operation, number: int) -> Formula | None:
-        """The size of an earlier tensor that the result is added or joined to, if that has changed."""
-        shape, made = traced.output.shape, self._by_name()
+        """Take the size of an earlier tensor that the result is added or joined to, if that has changed."""
+        shape = traced.output.shape
+        made = self._by_name()
         for reader in self._traced.readers.get(traced.output, ()):
+            if reader.key not in _JOINING:
+                continue
             others = [x for x in reader.inputs if x is not traced.output and x.origin is DATA and x.name in made]
-            for other in others if reader.key in _JOINING else ():
+            for other in others:
                 if len(other.shape) == len(shape) and made[other.name].shape[number] != other.shape[number]:
                     return Formula((Axis(made[other.name], number),)) if other.shape[number] == shape[number] else None
         return None
 
     def _guess(self, traced: Operation, op: Operation, number: int) -> Formula:
-        """An opened axis that had this size. One with the same number comes first."""
+        """Guess that an axis follows an opened one that had its size. One with the same number comes first."""
         size = traced.output.shape[number]
         equal = sorted(self._opened_axes(size), key=lambda axis: axis.number != number)
         if not equal or op.node is self._held:
@@ -143,18 +152,20 @@ class Follower:
         return Formula((equal[0],))
 
     def _opened_axes(self, traced_size: int) -> list[Axis]:
-        traced, made = {tensor.name: tensor for tensor in self._traced.inputs}, self._by_name()
+        traced = {tensor.name: tensor for tensor in self._traced.inputs}
+        made = self._by_name()
         fitting = [(name, axis) for name, axis in self._opened if traced[name].shape[axis] == traced_size]
         return [Axis(made[name], axis) for name, axis in fitting if name in made]
 
     def _by_name(self) -> dict[str, Tensor]:
-        """All that the walk has come past."""
+        """Give all tensors that the walk has come past, by name."""
         return {x.name: x for op in self._ops for x in (*op.inputs, *op.outputs) if x.type.known}
 
 
 def _matching_runs(before: tuple[int, ...], after: tuple[int, ...]) -> Iterator[tuple[list[int], list[int]]]:
-    """The shortest runs of axes that hold the same elements in both shapes. Axes of size 1 belong to none."""
-    sources, targets = ([number for number, size in enumerate(shape) if size != 1] for shape in (before, after))
+    """Yield the shortest runs of axes that hold the same elements in both shapes. Axes of size 1 belong to none."""
+    sources = [number for number, size in enumerate(before) if size != 1]
+    targets = [number for number, size in enumerate(after) if size != 1]
     while sources and targets:
         left, right = [sources.pop(0)], [targets.pop(0)]
         while (held := prod(before[each] for each in left)) != (wanted := prod(after[each] for each in right)):

@@ -22,7 +22,7 @@ from onnxscan.ops.shapes import axis_in
 def open_sizes(
     editor: Editor, inference: Inference, traced: Sizes, second: Sizes, names: Mapping[tuple[str, int], str]
 ) -> None:
-    """`names` has the dimension for each input and axis that is to be open. Raises CannotRewrite."""
+    """Open each input's axis in `names` under the dimension that it gives, or raise CannotRewrite."""
     graph = inference.graph_at(traced)
     follower = Follower(graph, names)
     moved, corrected = inference.corrected_at(second, follower)
@@ -52,7 +52,7 @@ def _why_it_is_held(misfit: Operation) -> str:
 
 
 def _holds_silently(traced: Operation, op: Operation) -> str | None:
-    """It runs at another size, and no longer means the same."""
+    """Tell why an op that runs at another size would mean something else there, if it would."""
     with suppress(*NO_RESULT):
         before, now = traced.inputs[0].shape, op.inputs[0].shape
         changed = [axis for axis, size in enumerate(before) if size != now[axis]]
@@ -75,8 +75,9 @@ def _picks_late(gather: Operation, length: int) -> bool:
 
 
 def _rewrite(editor: Editor, step: Step, op: Operation, formulas: list[Formula]) -> None:
-    """Sizes that the node already computes stay computed."""
-    build, place = OpsetBuilder(editor, step, step.before), 3 if op.key == "Resize" else 1
+    """Give a node a target that follows the formulas. Sizes that it already computes stay computed."""
+    build = OpsetBuilder(editor, step, step.before)
+    place = 3 if op.key == "Resize" else 1
     sizes: list[Size] = []
     for number, formula in enumerate(formulas):
         if formula.axes:
@@ -90,7 +91,7 @@ def _rewrite(editor: Editor, step: Step, op: Operation, formulas: list[Formula])
 
 
 def _as_written(op: Operation, number: int, size: int) -> int:
-    """A 0 or a -1 of a Reshape, and a 1 of an Expand, may stand for another open dimension."""
+    """Give a size as the target has it. A Reshape's 0 or -1, or an Expand's 1, may be another open dimension."""
     if op.key == "Resize":
         return size
     written = values.integers(op.inputs[1])
@@ -99,7 +100,7 @@ def _as_written(op: Operation, number: int, size: int) -> int:
 
 
 def _declare(editor: Editor, traced: Graph, moved: Graph, names: Mapping[tuple[str, int], str]) -> None:
-    """The inputs get the names. Any other axis that changes with them is left without a size."""
+    """Declare the names on the inputs. Any other axis that changes with them is left without a size."""
     sizes = {x.name: x.type.dims for op in traced.every_op for x in (*op.inputs, *op.outputs)}
     others = {x.name: x.type.dims for op in moved.every_op for x in (*op.inputs, *op.outputs)}
     for scope in editor.main.walk():
