@@ -24,7 +24,7 @@ _NO_CODE = (
 
 
 def missing_for_cuda(result: Mapping[str, Any], log: str) -> str | None:
-    """What keeps CUDA from working, if that is why the job failed. A missing library is named only in the log."""
+    """Tell what keeps CUDA from working, if that is why the job failed. Only the log names a missing library."""
     said = f"{result.get('error', '')}\n{log}"
     if "no_cuda" not in result and "Failed to create CUDAExecutionProvider" in log:
         result = {"no_cuda": "onnxruntime could not start its CUDA provider"}
@@ -89,7 +89,7 @@ def cause_of_death(code: int, log: str) -> str:
 
 
 def tidy(said: str) -> str:
-    """Without colours, source paths, C++ signatures, stack traces and cuDNN's dump of its graph."""
+    """Strip a message of colours, source paths, C++ signatures, stack traces and cuDNN's dump of its graph."""
     said = re.sub(r"(?s)with the cudnn frontend json:.*| ; GPU=\d+ ; hostname=.*? ; line=\d+", "", said)
     said = re.sub(r"\x1b\[[0-9;]*m|^\w+: (?=\[ONNX)|\[ONNXRuntimeError\] : \d+ : \w+ : ", "", said)
     said = re.sub(r"\S*/\S+\.(cc|h):\d+ [^(]*\((?:[^()]|\([^()]*\))*\)( const)?( \[with [^\]]*\])?", "", said)

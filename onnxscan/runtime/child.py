@@ -52,7 +52,7 @@ class NoCuda(NoAnswer):
 
 
 class TimedOut(NoAnswer):
-    """The process has been stopped."""
+    """The task ran out of time, and the process has been stopped."""
 
 
 class Crashed(NoAnswer):
@@ -60,7 +60,7 @@ class Crashed(NoAnswer):
 
 
 class OutOfMemory(NoAnswer):
-    """The process has been stopped, by us or by the system."""
+    """The process took too much memory, and has been stopped by us or by the system."""
 
 
 class Child:
@@ -71,7 +71,10 @@ class Child:
         environment: Mapping[str, str] | None = None,
         most_bytes: int | None = None,
     ) -> None:
-        """Its tasks write their files beside the `log`. It is stopped if it takes more memory than `most_bytes`."""
+        """Prepare a child whose tasks write their files beside the `log`.
+
+        It is stopped if it takes more memory than `most_bytes`.
+        """
         self._log, self._python, self._most_bytes = log, python, most_bytes
         self._environment = own_environment() if environment is None else environment
         self._process: subprocess.Popen[bytes] | None = None
@@ -89,7 +92,7 @@ class Child:
         return result
 
     def send(self, task: Task[Job, Any], job: Job, provider: Provider = _ON_THE_CPU) -> None:
-        """Returns at once, so that several children can work at the same time."""
+        """Send a task and return at once, so that several children can work at the same time."""
         process = self._process or self._start()
         self._provider = provider.kind
         request = {
@@ -105,13 +108,14 @@ class Child:
             process.stdin.flush()
 
     def receive(self, timeout: float | None) -> Any:
-        """The value of the task that was sent. Raises NoAnswer."""
+        """Wait for the value of the task that was sent. Raises NoAnswer if there is none."""
         assert self._process is not None
         reply = self._next_reply(timeout)
         if reply is None:
             code = self._process.wait()
             self.close()
-            raise (OutOfMemory if code == KILLED else Crashed)(cause_of_death(code, self._said()))
+            death = OutOfMemory if code == KILLED else Crashed
+            raise death(cause_of_death(code, self._said()))
         if "value" in reply:
             return reply["value"]
         if self._provider is CUDA and (missing := missing_for_cuda(reply, self._said())):
@@ -119,7 +123,7 @@ class Child:
         raise TaskFailed(reply["error"], reply["kind"])
 
     def _next_reply(self, timeout: float | None) -> dict[str, Any] | None:
-        """None if the process has died."""
+        """Wait for the next reply, which is None if the process has died."""
         deadline = time.monotonic() + (timeout or math.inf)
         while (left := deadline - time.monotonic()) > 0:
             with suppress(queue.Empty):
@@ -148,7 +152,8 @@ class Child:
                 self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=log, env=self._environment)
         except OSError as error:
             raise NoAnswer(f"{self._python[0]} cannot be started: {error.strerror}") from None
-        self._replies, self._pid = queue.SimpleQueue(), None
+        self._replies = queue.SimpleQueue()
+        self._pid = None
         threading.Thread(target=self._listen, args=(self._process.stdout, self._replies), daemon=True).start()
         return self._process
 
@@ -166,6 +171,6 @@ class Child:
 
 
 def own_environment() -> dict[str, str]:
-    """For a child of this interpreter: it finds the same packages, also from a notebook that changed sys.path."""
+    """Give an environment in which a child finds our packages, also from a notebook that changed sys.path."""
     folders = os.pathsep.join(os.path.abspath(folder) for folder in sys.path if folder)
     return {**os.environ, "ORT_DISABLE_TELEMETRY": "1", "PYTHONPATH": folders}

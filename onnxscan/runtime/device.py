@@ -17,7 +17,7 @@ class Device:
     timeout: float | None = None
     """Seconds for each child process."""
     threads: int | None = None
-    """On the CPU. The runtime's default is one for each core."""
+    """The threads on the CPU. The runtime's default is one for each core."""
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"auto|cpu|cuda(:[0-9]{1,4})?", str(self.name).lower()):
@@ -43,7 +43,7 @@ class Device:
 
     @property
     def provider(self) -> Provider:
-        """The one to try first."""
+        """The provider to try first."""
         options = {
             key: str(int(value) if isinstance(value, bool) else value) for key, value in self.provider_options.items()
         }
@@ -55,5 +55,5 @@ class Device:
 
 
 def device_like(kind: str, timeout: float | None, threads: int | None) -> Device:
-    """This machine's device of a target's kind."""
+    """Give this machine's device of a target's kind."""
     return Device({"gpu": "cuda", "cpu": "cpu"}[kind], timeout=timeout, threads=threads)

@@ -14,10 +14,10 @@ from onnxscan.runtime.parts import OutputPart, is_a_distribution, parts_of
 
 _LARGEST_IN_FLOAT16 = 65504
 _LEAST_OFFSET = 20
-"""In multiples of the spread around it."""
+"""The least offset of logits that counts as one, in multiples of the spread around it."""
 _BACKGROUND_SHARE, _FEWEST_PLACES = 0.9, 100
 _NO_SCORES = r"hidden|embed|feature|present|past|state|cache|audio|wave"
-"""In the name of an output that has no best class."""
+"""Words in the name of an output that has no best class."""
 
 
 class Distance(NamedTuple):
@@ -40,13 +40,17 @@ class Reference:
     """An output that is taken to be right."""
 
     def __init__(self, name: str, values: Array, is_narrow: bool = True, least_scale: float = 0) -> None:
-        """Where 16 bits are in play, small probabilities count as 0. No part is judged below the `least_scale`."""
+        """Hold an output.
+
+        Where 16 bits are in play, small probabilities count as 0. No part is judged below the `least_scale`.
+        """
         self.name, self.values = name, values
-        self._least_probability, self._least_scale = 1e-6 if is_narrow else 1e-30, least_scale
+        self._least_probability = 1e-6 if is_narrow else 1e-30
+        self._least_scale = least_scale
 
     @cached_property
     def why_no_evidence(self) -> str | None:
-        """Two such outputs are equal whatever the models compute."""
+        """Why this output proves nothing, if two such outputs would be equal whatever the models compute."""
         if self.values.size == 0:
             return f"the output {self.name} is empty"
         if self.values.dtype.kind != "f":
@@ -57,11 +61,11 @@ class Reference:
 
     @cached_property
     def is_only_padding(self) -> bool:
-        """As from a detector that fills its output up with 0 or -1, and has found nothing."""
+        """Whether all is 0 or all is -1, as from a detector that fills its output up so, and has found nothing."""
         return self.values.dtype.kind in "biuf" and any((self.values == filler).all() for filler in (0, -1))
 
     def distance_of(self, found: Array) -> Distance:
-        """For floats the L2 distance as a share of the norm, in the worst part. For others the share that differs."""
+        """Measure floats by their worst part's L2 distance over its norm, and others by the share that differs."""
         expected = self.values
         if found.shape != expected.shape:
             mismatch = f"the output {self.name} is {show(found.shape)} in place of {show(expected.shape)}"
@@ -78,7 +82,7 @@ class Reference:
             return Distance(max([hidden, *self._errors(found)]), changed_best=changed)
 
     def _why_not_finite(self, found: Array) -> str | None:
-        """A mask of minus infinity may become the lowest float16."""
+        """Tell how NaN or infinity rules out a comparison. A mask of minus infinity may become the lowest float16."""
         expected = self.values
         if np.isnan(expected).any():
             return f"the output {self.name} that is taken to be right holds NaN"
@@ -102,7 +106,10 @@ class Reference:
             yield float(np.linalg.norm(other - right)) / max(float(np.linalg.norm(right)), 1)
 
     def _error_behind_an_offset(self, found: Array) -> float:
-        """What all logits of a place share means nothing. 0 unless that is most of them."""
+        """Measure the error without the offset that a place's logits share, which means nothing.
+
+        The result is 0 unless that offset is most of their size.
+        """
         axis = _class_axis(found)
         right, other = (each - each.mean(axis, np.float64, keepdims=True) for each in (self.values, found))
         spread = float(np.linalg.norm(right))
@@ -131,7 +138,7 @@ def _class_axis(output: Array) -> int:
 
 
 def _share_that_differs(found: Array, expected: Array) -> float:
-    """Where nearly all is one value, as the background of a mask is, that does not count among the places."""
+    """Give the share of places that differ. A value that fills nearly all, as a mask's background, is left out."""
     differs = found != expected
     if expected.dtype.kind in "biu" and differs.any():
         background = np.count_nonzero(expected == np.median(expected.astype(np.float64)))
@@ -142,12 +149,12 @@ def _share_that_differs(found: Array, expected: Array) -> float:
 
 
 def references_in(files: Mapping[str, str], is_narrow: bool = True) -> dict[str, Reference]:
-    """From the file of each output."""
+    """Load a reference from the file of each output."""
     return {name: Reference(name, np.load(path), is_narrow) for name, path in files.items()}
 
 
 def distance_from(references: Mapping[str, Reference], files: Mapping[str, str]) -> Distance:
-    """That of the worst output."""
+    """Measure the distance of the worst output."""
     return worst_of(
         each.distance_of(np.load(files[name])) if name in files else Distance(np.inf, f"the output {name} is missing")
         for name, each in references.items()
@@ -155,7 +162,7 @@ def distance_from(references: Mapping[str, Reference], files: Mapping[str, str])
 
 
 def why_nothing_is_shown(runs: Iterable[Mapping[str, Reference]], graph: Graph) -> str | None:
-    """Why agreeing with these outputs of a model would prove nothing. One that is always empty does not count."""
+    """Tell why agreeing with these outputs of a model would prove nothing. One that is always empty does not count."""
     always_empty = {
         name
         for name, tensor in zip(graph.model.body.outputs, graph.outputs, strict=True)

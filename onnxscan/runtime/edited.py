@@ -21,21 +21,22 @@ from onnxscan.runtime.runner import Runner
 
 
 class EditedRuns:
-    """With one file for the weights of all copies."""
+    """Runs edited copies of a model, with one file for the weights of all of them."""
 
     def __init__(self, runner: Runner, seed: int) -> None:
         self._runner, self._seed = runner, seed
-        self._weights, self._weight_file = Weights(), WeightFile(runner.folder / "edited.data")
+        self._weights = Weights()
+        self._weight_file = WeightFile(runner.folder / "edited.data")
         self._saved = 0
 
     def saved(self, feeds: Mapping[str, Array]) -> dict[str, str]:
-        """The files of a sample for such a copy."""
+        """Save a sample for a copy in float32, and give its files."""
         self._saved += 1
         wide = {name: array.astype(np.float32) if array.dtype == np.float16 else array for name, array in feeds.items()}
         return save_feeds(wide, self._runner.folder, f"sample{self._saved}_")
 
     def widened(self, graph: Graph) -> Editor:
-        """A copy in float32 that runs at the sizes of the graph, and draws the same random numbers each time."""
+        """Make a copy in float32 that runs at the sizes of the graph, and draws the same random numbers each time."""
         return Editor(graph.model, self._weights).apply(
             expand_functions,
             name_nodes,
@@ -46,13 +47,13 @@ class EditedRuns:
         )
 
     def as_on_a_gpu(self, graph: Graph) -> Editor:
-        """The same, with all rounded that is narrow in the file."""
+        """Make a widened copy in which all is rounded that is narrow in the file."""
         editor = self.widened(graph)
         round_as_on_a_gpu(editor, graph, narrow_in_the_file(graph), ends_in_the_file(graph))
         return editor
 
     def run(self, editor: Editor, samples: Sequence[dict[str, str]], prefix: str) -> list[dict[str, str]]:
-        """For each sample, the file of each output. The next run with this prefix writes over them."""
+        """Run each sample, and give the file of each output. The next run with this prefix writes over them."""
         path = self._runner.folder / "edited.onnx"
         with writing_to(path.parent):
             save_beside(editor.to_proto(), self._weights, path, self._weight_file)

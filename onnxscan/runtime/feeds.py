@@ -20,7 +20,7 @@ from onnxscan.ops.entry import entry_of
 def feeds_for(
     graph: Graph, given: Mapping[str, Array], seed: int = 0, signed: bool = False, widens: bool = False
 ) -> dict[str, Array]:
-    """Seeded floats lie in [0, 1), like pixels, or with `signed` are standard normal.
+    """Make a value for every input. Seeded floats lie in [0, 1), like pixels, or with `signed` are standard normal.
 
     For a model that is run in float32, it `widens` bfloat16, which numpy lacks.
     """
@@ -45,7 +45,7 @@ def feeds_for(
 
 
 def padded(feeds: Mapping[str, Array], given: Mapping[str, Array]) -> dict[str, Array] | None:
-    """With the last quarter of each seeded mask switched off, as after a shorter text. None if there is none."""
+    """Switch off the last quarter of each seeded mask, as after a shorter text. Without a mask, give None."""
     masks = {}
     for name, array in feeds.items():
         if name not in given and "mask" in name.lower() and array.ndim and array.shape[-1] > 1:
@@ -67,7 +67,7 @@ def flags_in_words(flags: Mapping[str, bool]) -> str:
 
 
 def seeded_notes(graph: Graph, given: Collection[str], feeds: Mapping[str, Array]) -> list[Finding]:
-    """A seeded value that decides what the model does is a choice that the user must know of."""
+    """Note each seeded value that decides what the model does, since the user must know of that choice."""
     return [
         Finding(
             code="seeded_value",
@@ -117,7 +117,7 @@ def _seeded(tensor: Tensor, graph: Graph, random: np.random.Generator, signed: b
 
 
 def _final_readers(tensor: Tensor, graph: Graph) -> Iterator[tuple[Operation, int]]:
-    """The ops that use the tensor's values, once they are reshaped or cut, each with the number of that input."""
+    """Yield the ops that use the tensor's values, once reshaped or cut, each with the number of that input."""
     pending = [tensor]
     while pending:
         moved = pending.pop()
@@ -129,7 +129,7 @@ def _final_readers(tensor: Tensor, graph: Graph) -> Iterator[tuple[Operation, in
 
 
 def _demanded(tensor: Tensor, graph: Graph) -> int | None:
-    """The value that an op needs there, such as the length of its cache."""
+    """Find the value that an op needs in this input, such as the length of its cache."""
     for op, index in _final_readers(tensor, graph):
         if rule := entry_of(op.node).seed:
             with suppress(*NO_RESULT):
@@ -139,7 +139,7 @@ def _demanded(tensor: Tensor, graph: Graph) -> int | None:
 
 
 def _rows_indexed(tensor: Tensor, graph: Graph) -> int | None:
-    """The rows of the smallest table that the tensor's values index."""
+    """Count the rows of the smallest table that the tensor's values index."""
     limits = []
     for op, index in _final_readers(tensor, graph):
         if rule := entry_of(op.node).rows_indexed:
@@ -149,5 +149,5 @@ def _rows_indexed(tensor: Tensor, graph: Graph) -> int | None:
 
 
 def _sequence_length(graph: Graph) -> int:
-    """What an input of lengths should hold: the full length of the first batch of sequences."""
+    """Give what an input of lengths should hold: the full length of the first batch of sequences."""
     return next((tensor.shape[1] for tensor in graph.inputs if tensor.type.known and len(tensor.shape) > 1), 1)

@@ -9,7 +9,7 @@ _CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.l
 
 
 def free_memory() -> int:
-    """In a container, psutil sees the host's."""
+    """Give the free bytes, within a container's limit. In a container, psutil sees the host's memory."""
     limits = [int(psutil.virtual_memory().available)]
     for path in _CONTAINER_LIMITS:
         with suppress(OSError, ValueError):  # There is no such file, or it says "max".
@@ -18,7 +18,10 @@ def free_memory() -> int:
 
 
 def own_memory(pid: int) -> int:
-    """Without the files that the process has mapped, where the system tells them apart. 0 once it has ended."""
+    """Give the memory of a process, or 0 once it has ended.
+
+    The files that it has mapped are left out, where the system tells them apart.
+    """
     with suppress(psutil.Error):
         memory = psutil.Process(pid).memory_info()
         return int(memory.rss - getattr(memory, "shared", 0))

@@ -24,7 +24,7 @@ def fallback_notes(runner: Runner) -> list[Finding]:
 
 
 def measure_totals(graph: Graph, feeds: Mapping[str, Array], runner: Runner) -> Measured:
-    """Raises RunError."""
+    """Measure the peak memory and the latency of a model. Raises RunError if it does not run."""
     with Progress("Measuring memory and latency", 1):
         file = file_to_run(graph, runner.folder / "measured.onnx")
         job: Run = {**file, "feeds": save_feeds(feeds, runner.folder)}

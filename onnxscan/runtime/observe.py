@@ -26,7 +26,10 @@ _MOST_IN_LOOPS = 150_000
 
 
 def observe(graph: Graph, feeds: Mapping[str, Array], runner: Runner) -> Observed:
-    """The profiler gives the shapes, inside subgraphs too, without keeping every tensor alive as an output would."""
+    """Run the model under the profiler.
+
+    That gives the shapes, inside subgraphs too, without keeping every tensor alive as an output would.
+    """
     paths = save_feeds(feeds, runner.folder)
     main = set(graph.model.body.nodes)
     loops = [op.node for op in graph.ops if op.node in main and "body" in op.node.bodies]
@@ -50,7 +53,7 @@ def observe(graph: Graph, feeds: Mapping[str, Array], runner: Runner) -> Observe
 
 
 def _count_passes(graph: Graph, loops: list[Node], paths: dict[str, str], runner: Runner) -> dict[Node, int]:
-    """In a run without the profiler, which a long loop would fill with gigabytes."""
+    """Count the passes of each loop in a run without the profiler, which a long loop would fill with gigabytes."""
     flat = flattened(graph)
     counters = add_counters(flat, loops)
     job: tasks.CountingRun = {

@@ -20,7 +20,10 @@ def run_for_outputs(
     rounds: bool,
     seed: int,
 ) -> list[dict[str, str]]:
-    """A graph with exposed tensors is run as it is written. The next such run writes over the files."""
+    """Run each sample, and give the file of each output.
+
+    A graph with exposed tensors is run as it is written. The next such run writes over the files.
+    """
     prefix = "all" if expose else "out"
     if rounds:
         runs = EditedRuns(runner, seed)

@@ -16,7 +16,7 @@ _SAME_SIZE = 0.01
 _ENOUGH_VALUES, _LEAST_COORDINATE = 8, 10
 _NEAR_ZERO = 0.1
 _RECORD_WIDTHS = range(3, 9)
-"""Such as x, y and a score for each keypoint."""
+"""The widths of records in a row, such as x, y and a score for each keypoint."""
 
 
 class OutputPart(NamedTuple):
@@ -34,7 +34,10 @@ class OutputPart(NamedTuple):
 
 
 def parts_of(output: Array) -> list[OutputPart]:
-    """The first is the whole. They may overlap, and leave out what is not finite."""
+    """Split an output into parts, of which the first is the whole.
+
+    They may overlap, and leave out what is not finite.
+    """
     is_finite = np.isfinite(output)
     sizes = np.abs(np.where(is_finite, output, 0), dtype=np.float64)
     is_plain = is_finite & ~masked_in(output)
@@ -48,7 +51,7 @@ def parts_of(output: Array) -> list[OutputPart]:
 
 
 def _scores_beside_coordinates(output: Array) -> Iterator[Array]:
-    """Flags for values from 0 to 1 that fill neighbouring columns, or that come again at a fixed distance in a row."""
+    """Flag the values from 0 to 1 that fill neighbouring columns, or come again at a fixed distance in a row."""
     if output.ndim == 0 or not output.max(initial=0) >= _GAP:
         return
     tables = [(output, axis) for axis in range(output.ndim)]
@@ -62,7 +65,7 @@ def _scores_beside_coordinates(output: Array) -> Iterator[Array]:
 
 
 def masked_in(output: Array) -> Array:
-    """Flags the finite values that are of one sign or one size, and far above all others, wherever they stand."""
+    """Flag the finite values that are of one sign or one size, and far above all others, wherever they stand."""
     sizes = np.abs(np.where(np.isfinite(output), output, 0), dtype=np.float64)
     is_masked = np.zeros(output.shape, bool)
     while (largest := sizes.max(initial=0, where=~is_masked)) >= _LEAST_MASK:
@@ -78,7 +81,10 @@ def masked_in(output: Array) -> Array:
 
 
 def _parts_along(axis: int, sizes: Array, is_plain: Array) -> Iterator[OutputPart]:
-    """A few values say little of a scale, so then only a run of small ones beside coordinates counts, and no zeros."""
+    """Yield the groups of places along an axis that lie on a smaller scale than others.
+
+    A few values say little of a scale, so then only a run of small ones beside coordinates counts, and no zeros.
+    """
     others = tuple(each for each in range(sizes.ndim) if each != axis)
     counts = is_plain.sum(others)
     scales = np.sqrt(np.square(sizes).sum(others) / np.maximum(counts, 1))
@@ -94,13 +100,13 @@ def _parts_along(axis: int, sizes: Array, is_plain: Array) -> Iterator[OutputPar
 
 
 def _part(axis: int | None, members: Array, sizes: Array, scale: float) -> OutputPart:
-    """The nearer a part is to zero, the more it is judged on the `scale` of the rest, and not on its own noise."""
+    """Make a part. The nearer it is to zero, the more it is judged on the rest's `scale`, not on its own noise."""
     nearness = max(0.0, 1 - float(sizes.max(initial=0)) / (_NEAR_ZERO * scale))
     return OutputPart(axis, members, sizes.size, max(float(np.linalg.norm(sizes)), nearness * scale * sizes.size**0.5))
 
 
 def is_a_distribution(output: Array) -> bool:
-    """As the output of a softmax is, along some axis."""
+    """Whether the values are probabilities that sum to 1 along some axis, as the output of a softmax does."""
     if output.ndim == 0 or not (output >= 0).all():
         return False
     axes = [axis for axis, length in enumerate(output.shape) if length > 1]

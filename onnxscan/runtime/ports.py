@@ -50,7 +50,7 @@ class CacheKind(StrEnum):
     SHARED = auto()
     """One buffer is both the past and the present."""
     SLIDING = auto()
-    """The same, for the latest tokens only."""
+    """One buffer is both the past and the present, and holds the latest tokens only."""
     PAGED = auto()
     RING = auto()
     """A few pages for the latest tokens, which are written over in turn."""
@@ -93,8 +93,9 @@ class Port(NamedTuple):
         return tuple(axis if isinstance(axis, int) else sizes[axis] for axis in self.axes)
 
     def value_at(self, at: Position) -> NDArray[Any]:
-        """For an input that follows from the position alone."""
-        shape, total = self.shape_at(at), at.past + at.new
+        """Give the value of an input that follows from the position alone."""
+        shape = self.shape_at(at)
+        total = at.past + at.new
         values: Any
         match self.content:
             case Content.POSITIONS:

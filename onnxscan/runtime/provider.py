@@ -11,7 +11,7 @@ class ProviderKind(NamedTuple):
     """One of onnxruntime's execution providers. Its kernels, limits, meter and settings are looked up by this."""
 
     key: str
-    """As --device, the tables of kernels and onnxruntime's bindings write it."""
+    """Its name, as --device, the tables of kernels and onnxruntime's bindings write it."""
     title: str
     exact_options: tuple[tuple[str, str], ...] = ()
     """With these it computes in the model's own types."""
@@ -31,7 +31,7 @@ class Provider(NamedTuple):
     gpu: int | None = None
     """None for the CPU."""
     options: Mapping[str, str] = {}
-    """Those of the CUDA provider."""
+    """The options of the CUDA provider."""
     threads: int | None = None
 
     @property
@@ -40,23 +40,23 @@ class Provider(NamedTuple):
 
     @property
     def label(self) -> str:
-        """As --device takes it."""
+        """The device's name, as --device takes it."""
         return self.kind.key if self.gpu is None else f"{self.kind.key}:{self.gpu}"
 
     @property
     def device(self) -> tuple[str, int]:
-        """As onnxruntime's values and bindings take it."""
+        """The device, as onnxruntime's values and bindings take it."""
         return self.kind.key, self.gpu or 0
 
     def with_options(self, further: Mapping[str, str]) -> Provider:
         return self._replace(options={**self.options, **further})
 
     def exact(self) -> Provider:
-        """For float32 alone. In a narrower type these options would choose other kernels than people run."""
+        """Add the options for exact float32. In a narrower type they would choose other kernels than people run."""
         return self.with_options(dict(self.kind.exact_options))
 
     def for_a_session(self, only_device: bool = False) -> list[Any]:
-        """With `only_device`, the CPU does not take what the GPU leaves."""
+        """List the providers for a session. With `only_device`, the CPU does not take what the GPU leaves."""
         if self.kind is CPU:
             return [CPU.name]
         own = self.kind.name, {**self.options, "device_id": str(self.gpu)}
@@ -68,4 +68,4 @@ class Context(NamedTuple):
 
     provider: Provider = Provider()
     folder: Path = Path()
-    """For the files that it writes."""
+    """The folder for the files that it writes."""

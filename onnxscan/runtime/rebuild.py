@@ -28,7 +28,7 @@ def save_feeds(feeds: Mapping[str, Array], folder: Path, prefix: str = "feed") -
 
 
 def as_it_is(graph: Graph) -> ModelFile | None:
-    """The user's own file, if onnxruntime can read it alone and takes the sizes in use."""
+    """Give the user's own file, if onnxruntime can read it alone and takes the sizes in use."""
     model = graph.model
     if model.path is None or not is_binary(model.path) or model.why_weights_are_missing:
         return None
@@ -42,7 +42,7 @@ def as_it_is(graph: Graph) -> ModelFile | None:
 
 @contextmanager
 def with_real_names(copy: FlatModel | Editor) -> Iterator[None]:
-    """onnxruntime's errors name the nodes of the working copy."""
+    """Put the user's names into onnxruntime's errors, which name the nodes of the working copy."""
     try:
         yield
     except RunError as error:
@@ -57,12 +57,12 @@ def flattened(graph: Graph, expose: tuple[str, ...] = (), seed: int = 0) -> Flat
 
 
 def working_copy(flat: FlatModel, path: Path) -> ModelFile:
-    """The flat model is used up."""
+    """Save a flat model, which is used up by that."""
     with writing_to(path.parent):
         save_whole(flat.proto, flat.weights, path)
     return {"model": str(path), "weight_folder": flat.weight_folder}
 
 
 def file_to_run(graph: Graph, path: Path) -> ModelFile:
-    """The user's own if that will do, and else a working copy at this path."""
+    """Give the user's own file if that will do, and else a working copy at this path."""
     return as_it_is(graph) or working_copy(flattened(graph), path)

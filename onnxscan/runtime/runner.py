@@ -27,7 +27,7 @@ class Runner:
 
     @contextmanager
     def one_process(self, most_bytes: int | None = None) -> Iterator[None]:
-        """The jobs inside the block share a process, which may take so much memory."""
+        """Let the jobs inside the block share a process, which may take so much memory."""
         with closing(Child(self.folder / "log.txt", most_bytes=most_bytes)) as self._kept:
             try:
                 yield
@@ -35,7 +35,7 @@ class Runner:
                 self._kept = None
 
     def run(self, task: Task[Job, Result], job: Job, environment: Mapping[str, str] | None = None) -> Result:
-        """Raises DeviceError if CUDA was demanded and is unusable, and RunError for any other failure."""
+        """Run a task. Raises DeviceError if CUDA was demanded and is unusable, and RunError for any other failure."""
         try:
             return self.ask(task, job, environment)
         except TimedOut:
@@ -54,14 +54,15 @@ class Runner:
             raise RunError(str(death)) from None
 
     def ask(self, task: Task[Job, Result], job: Job, environment: Mapping[str, str] | None = None) -> Result:
-        """The same, for a caller that tells the failures apart: in place of RunError it raises the child's NoAnswer."""
+        """Run a task for a caller that tells failures apart: in place of RunError, raise the child's NoAnswer."""
         may_fall_back, self.may_fall_back = self.may_fall_back, False
         try:
             return self._attempt(task, job, environment or {})
         except NoCuda as missing:
             if not may_fall_back:
                 raise DeviceError(f"{self.provider.label} cannot be used: {missing}, or use the CPU") from None
-            self.provider, self.why_not_cuda = self.provider._replace(gpu=None), str(missing).partition(". ")[0]
+            self.provider = self.provider._replace(gpu=None)
+            self.why_not_cuda = str(missing).partition(". ")[0]
             return self.ask(task, job, environment)
 
     def _attempt(self, task: Task[Job, Result], job: Job, environment: Mapping[str, str]) -> Result:

@@ -32,18 +32,18 @@ def read_arrays(sample: Sample) -> dict[str, Array]:
         raise UsageError(f"cannot read {sample}: {error.strerror or error}") from None
     except Exception:  # numpy lets through whatever zipfile, zlib and its own parser raise on a damaged file.
         raise UsageError(f"{sample} is not an .npz file that can be read. {_HOW_TO_SAVE}") from None
-    for name in [name for name, array in arrays.items() if not isinstance(array, np.ndarray)]:
-        raise UsageError(f"{sample} holds {name}, which is no array. {_HOW_TO_SAVE}")
+    if others := [name for name, array in arrays.items() if not isinstance(array, np.ndarray)]:
+        raise UsageError(f"{sample} holds {others[0]}, which is no array. {_HOW_TO_SAVE}")
     return arrays
 
 
 def _as_array(value: Any) -> Array:
-    """A PyTorch tensor may require a gradient, or lie on a GPU."""
+    """Convert a value to numpy, also a PyTorch tensor that requires a gradient or lies on a GPU."""
     return np.asarray(value.detach().cpu() if hasattr(value, "requires_grad") else value)
 
 
 def match_inputs(model: Model, arrays: Mapping[str, Array]) -> dict[str, Array]:
-    """By name, for all inputs or some. By position if the sample names none and holds just as many."""
+    """Match arrays to all inputs or some by name, or by position if the sample names none and holds just as many."""
     names = model.inputs
     named = {name: arrays[name] for name in names if name in arrays}
     strangers = [name for name in arrays if name not in names and name not in model.body.outputs]
@@ -61,7 +61,7 @@ def shapes_for(
     inputs: InputShapes | None,
     values: InputValues | None,
 ) -> dict[str, Shape]:
-    """The arrays of a sample set the shapes of their inputs."""
+    """Give the user's shapes, with those that the arrays of a sample set for their inputs."""
     shapes = given_shapes(model, inputs)
     for name, array in given.items():
         if shapes.setdefault(name, array.shape) != array.shape:

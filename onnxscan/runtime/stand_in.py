@@ -20,11 +20,12 @@ _PAGE = 4096
 
 
 def file_to_try(model: Model, folder: Path, names_nodes: bool = False) -> ModelFile:
-    """Absent weights stand as zeros. If it `names_nodes`, one without a name takes that of its output.
+    """Give the file for a trial, with zeros for absent weights.
 
-    Raises RunError.
+    If it `names_nodes`, a node without a name takes that of its output. Raises RunError.
     """
-    path, lacks_weights = model.path, not has_all_weights(model)
+    path = model.path
+    lacks_weights = not has_all_weights(model)
     lacks_names = names_nodes and any(not node.label for body in model.body.walk() for node in body.nodes)
     if path and is_binary(path) and not lacks_weights and not lacks_names:
         is_utf8 = not re.search("[\ud800-\udfff]", str(path.absolute()))  # onnxruntime opens no other name.
@@ -32,8 +33,9 @@ def file_to_try(model: Model, folder: Path, names_nodes: bool = False) -> ModelF
     copy = folder / ("named.onnx" if names_nodes else "model.onnx")
     with writing_to(folder):
         proto = _whole_proto(model)
-        for node in nodes_in(proto) if lacks_names else ():
-            node.name = node.name or next(filter(None, node.output), "")
+        if lacks_names:
+            for node in nodes_in(proto):
+                node.name = node.name or next(filter(None, node.output), "")
         if lacks_weights:
             _point_at_zeros(proto, model, copy.with_suffix(".zeros"))
         copy.write_bytes(proto.SerializeToString())
@@ -61,11 +63,13 @@ def _whole_proto(model: Model) -> ModelProto:
 
 
 def _point_at_zeros(proto: ModelProto, model: Model, zeros: Path) -> None:
-    """The file is sparse, so it takes no room. A small tensor may hold a shape, and keeps its values if it has any."""
+    """Point the absent weights at a file of zeros, which is sparse and so takes no room.
+
+    A small tensor may hold a shape, and keeps its values if it has any.
+    """
     end = 0
-    for tensor in [
-        each for each in tensors_in(proto) if each.data_location == TensorProto.EXTERNAL or _is_cut_short(each)
-    ]:
+    absent = [each for each in tensors_in(proto) if each.data_location == TensorProto.EXTERNAL or _is_cut_short(each)]
+    for tensor in absent:
         length = _length(tensor)
         if length <= INLINE:
             _take_inside(tensor, model, length)

@@ -53,7 +53,7 @@ class ArenaUse(TypedDict):
     in_use: int | None
     activations: int | None
     peak: int | None
-    """Of the whole process."""
+    """The peak of the whole process."""
 
 
 class RepeatedRun(Run):
@@ -61,7 +61,7 @@ class RepeatedRun(Run):
 
 
 NodeEvent = dict[str, Any]
-"""From onnxruntime's profiler, whose keys differ between releases."""
+"""An event from onnxruntime's profiler, whose keys differ between releases."""
 
 
 class NodeProfile(TypedDict):
@@ -72,7 +72,7 @@ class NodeProfile(TypedDict):
 class SampleRuns(ModelFile):
     samples: list[dict[str, str]]
     prefix: str
-    """Of the files that the outputs are saved in."""
+    """How the names of the files start that the outputs are saved in."""
     as_written: bool
     """Whether no node may be fused or folded."""
 
@@ -115,7 +115,7 @@ class TuningRun(Run):
     like: dict[str, str]
     """The file of each output with the default settings."""
     is_random: bool
-    """Only the first run of a session then draws the same numbers each time."""
+    """Whether the model draws random numbers. Only the first run of a session then draws the same ones each time."""
 
 
 class Tuned(Timed):
@@ -135,7 +135,7 @@ class Machine(TypedDict):
     name: str
     memory: int | None
     taken: int
-    """Of a GPU's memory, by the driver and by other programs."""
+    """How much of a GPU's memory the driver and other programs take."""
     runtime: str
 
 

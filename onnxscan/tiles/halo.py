@@ -18,12 +18,13 @@ from onnxscan.tiles.options import TileOptions
 from onnxscan.tiles.pieces import rounded_up
 
 _Fields: TypeAlias = Mapping[Tensor, ReceptiveField]
-"""With respect to one input."""
+"""The receptive field of each tensor, with respect to one input."""
 
 
 def tiling_of(graph: Graph, field: ReceptiveField, asked: TileOptions) -> Tiling:
-    """`field` is that of the first output. Without a size for the tile, the volume is one."""
-    ops, extent = leading_to(list(graph.outputs), graph), _extent(field)
+    """Plan the tiles. `field` is that of the first output. Without a size for the tile, the volume is one tile."""
+    ops = leading_to(list(graph.outputs), graph)
+    extent = _extent(field)
     views = fields_of_tensors(graph)
     maps = [(x, each) for fields in views for x, each in fields.items() if _extent(each) == extent]
     # Every stride on the way must find the tile at the phase that it has in the whole input.
@@ -48,12 +49,12 @@ def tiling_of(graph: Graph, field: ReceptiveField, asked: TileOptions) -> Tiling
 
 
 def _extent(field: ReceptiveField) -> tuple[int, ...]:
-    """That of its input. It is empty unless the field is of a map with all the spatial axes."""
+    """Give the extent of a field's input. It is empty unless the field is of a map with all the spatial axes."""
     return tuple(axis.input_length for axis in field._phases)
 
 
 def _lost_at_the_border(crop: Operation, fields: _Fields, graph: Graph) -> Iterator[int]:
-    """A crop also cuts each tile, which no field shows. Along each axis, in positions of the input.
+    """Yield what a crop cuts off each tile, which no field shows: along each axis, in positions of the input.
 
     Nothing is lost where it trims what a convolution added, or fits a map to a smaller one that it is joined with.
     """
@@ -89,18 +90,21 @@ def _keeps_in_step(op: Operation, fields: _Fields, graph: Graph) -> bool:
 
 
 def _covered(phases: Phases) -> float:
-    """The length of a map, in positions of the input."""
+    """Give the length of a map, in positions of the input."""
     return phases.length * abs(phases.advance) / len(phases.intervals)
 
 
 def _reach(phases: Phases) -> int:
-    """How far the fields go beyond a tile. That starts and ends with a period, so the phases inside are further in."""
+    """Tell how far the fields go beyond a tile.
+
+    That starts and ends with a period, so the phases inside are further in.
+    """
     beyond = [max(-first, last + 1 - phases.advance) for first, last in filter(None, phases.intervals)]
     return max([0, *beyond])
 
 
 def _reasons(graph: Graph, ops: list[Operation], views: Sequence[_Fields], field: ReceptiveField) -> Iterator[str]:
-    """Why the tiles are not known to be exact, the most telling first."""
+    """Yield why the tiles are not known to be exact, the most telling first."""
     for fields in views:
         for op in [each for each in ops if each.output in fields and fields[each.output].global_]:
             yield f"{op} mixes all positions, and sees only those of the tile"
@@ -125,7 +129,7 @@ def _reasons(graph: Graph, ops: list[Operation], views: Sequence[_Fields], field
 
 
 def _irregular(ops: list[Operation], fields: _Fields) -> Iterator[str]:
-    """As after align_corners, a flip or a roll: the pattern of what is read does not repeat within the input."""
+    """Report each op whose pattern of reads does not repeat in the input, as after align_corners, a flip or a roll."""
     for op in [each for each in ops if each.output in fields]:
         for axis in fields[op.output]._phases:
             if axis.advance < 0 or (len(axis.intervals) > 1 and 2 * axis.advance > axis.input_length):

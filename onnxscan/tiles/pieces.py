@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 
 class Span(NamedTuple):
-    """Of one tile along one axis."""
+    """Where one tile lies along one axis."""
 
     kept: range
     given: range
-    """With the halo, cut off at the borders."""
+    """The positions that the model is given: with the halo, cut off at the borders."""
 
 
 def rounded_up(sizes: Sequence[int], multiples: Sequence[int]) -> tuple[int, ...]:
@@ -20,22 +20,23 @@ def rounded_up(sizes: Sequence[int], multiples: Sequence[int]) -> tuple[int, ...
 
 
 def spans(length: int, tile: int, halo: int) -> Iterator[Span]:
-    """The last may be shorter."""
+    """Yield the span of each tile along one axis. The last may be shorter."""
     for start in range(0, length, tile):
         stop = min(start + tile, length)
         yield Span(range(start, stop), range(max(0, start - halo), min(length, stop + halo)))
 
 
 def given_lengths(length: int, tile: int, halo: int) -> Counter[int]:
-    """Each length that the model is given along one axis, with the number of tiles that have it."""
-    count, near_a_border = -(-length // tile), -(-halo // tile) + 1
+    """Count the tiles by the length that the model is given along one axis."""
+    count = -(-length // tile)
+    near_a_border = -(-halo // tile) + 1
     outer = {*range(min(near_a_border, count)), *range(max(0, count - near_a_border), count)}
     lengths = Counter(min(length, (number + 1) * tile + halo) - max(0, number * tile - halo) for number in outer)
     return lengths + Counter({tile + 2 * halo: count - len(outer)})
 
 
 def input_extents(volume: Sequence[int], tile: Sequence[int], halo: Sequence[int]) -> dict[tuple[int, ...], int]:
-    """Each extent that the model is given, with the number of tiles that have it. The first is the largest."""
+    """Count the tiles by the extent that the model is given. The first extent is the largest."""
     axes = [given_lengths(*axis) for axis in zip(volume, tile, halo, strict=True)]
     extents = product(*(sorted(lengths, reverse=True) for lengths in axes))
     return {extent: prod(axis[length] for axis, length in zip(axes, extent, strict=True)) for extent in extents}

@@ -19,14 +19,15 @@ if TYPE_CHECKING:
     from onnxscan.predict.predictor import Predictor
 
 Lengths = tuple[int, ...]
-"""One for each spatial axis."""
+"""A length for each spatial axis."""
 
 
 class TiledModel:
     """A model at any extent of its spatial input. All else stays at these sizes."""
 
     def __init__(self, prepared: PreparedModel, sizes: Sizes, field: ReceptiveField) -> None:
-        self.prepared, self.field, self._values = prepared, field, sizes.values
+        self.prepared, self.field = prepared, field
+        self._values = sizes.values
         self.axes = [phases.input_axis for phases in field._phases]
         self._shapes = {
             name: tuple(size or 0 for size in each.dims) for name, each in sizes.types.items() if each.dims is not None
@@ -40,7 +41,8 @@ class TiledModel:
         """A further input of the same extent, such as a mask, changes with it."""
 
     def case_at(self, extent: Lengths) -> Case:
-        shapes, lengths = dict(self._shapes), dict(zip(self.axes, extent, strict=True))
+        shapes = dict(self._shapes)
+        lengths = dict(zip(self.axes, extent, strict=True))
         for name in self.spatial_inputs:
             shapes[name] = tuple(lengths.get(axis, size) for axis, size in enumerate(shapes[name]))
         try:
@@ -60,12 +62,13 @@ class TiledModel:
         return (Finding(code="fixed_size", message=message),)
 
     def priced(self, tiling: Tiling, volume: Lengths, predictor: "Predictor | None") -> Tiling:
-        """The plan with the number of its tiles, their FLOPs against those of one pass, and their predicted time."""
+        """Add to the plan the number of its tiles, their FLOPs against those of one pass, and their predicted time."""
         padded = rounded_up(volume, tiling.align)
         tiling = replace(tiling, tile=tuple(map(min, tiling.tile, padded)))
         extents = input_extents(padded, tiling.tile, tiling.halo)
         one_pass = self.case_at(padded).evaluation.costs
-        flops, seconds, shortest, longest = 0, 0.0, 0.0, 0.0
+        flops = 0
+        seconds = shortest = longest = 0.0
         for extent, count in extents.items():
             tile = self.case_at(extent)
             costs = tile.evaluation.costs
@@ -73,7 +76,8 @@ class TiledModel:
             if predictor and (timing := predictor.timing_of(tile.graph, costs)):
                 low, high = predictor.range_ms(timing.seconds, timing.shares, timing.floor, complete=True)
                 seconds += count * timing.seconds
-                shortest, longest = shortest + count * low, longest + count * (high or 0)
+                shortest += count * low
+                longest += count * (high or 0)
         is_timed = seconds and one_pass.complete
         return replace(
             tiling,

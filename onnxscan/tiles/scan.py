@@ -29,14 +29,15 @@ UNKNOWN = "The halo of a tile is unknown, since the receptive field is not known
 
 
 def in_tiles(case: Case, options: Options, asked: TileOptions) -> ScanResult:
-    """With a volume and no sample, the report is that of the largest tile."""
+    """Scan a model and plan its tiles. With a volume and no sample, the report is that of the largest tile."""
     is_of_a_tile = asked.volume is not None and not case.sample
     scanned = analyse(case, Options(("receptive_field",)) if is_of_a_tile else options)
     found = planned(case, scanned, asked)
     if found is None:
         scanned = analyse(case, options) if is_of_a_tile else scanned
         return scanned._replace(report=_with_a_note(scanned.report, UNKNOWN))
-    (model, tiling), predictor = found, _predictor(options)
+    model, tiling = found
+    predictor = _predictor(options)
     if volume := asked.for_axes(len(model.axes)).volume:
         tiling = model.priced(tiling, volume, predictor)
     if is_of_a_tile and tiling.largest_input:
@@ -63,8 +64,9 @@ def _predictor(options: Options) -> "Predictor | None":
 
 
 def planned(case: Case, scanned: ScanResult, asked: TileOptions) -> tuple[TiledModel, Tiling] | None:
-    """From a report with receptive fields. None if they are not known well enough."""
-    field, graph = scanned.report.receptive_field, scanned.evaluation.graph
+    """Plan the tiles from a report with receptive fields, or give None if those are not known well enough."""
+    field = scanned.report.receptive_field
+    graph = scanned.evaluation.graph
     if not (field and field._phases):
         return None
     tiling = tiling_of(graph, field, asked.for_axes(len(field._phases)))
@@ -76,7 +78,7 @@ def _with_a_note(report: Report, message: str) -> Report:
 
 
 def _with_the_tiles_memory(report: Report, model: TiledModel, extent: Lengths, predictor: "Predictor") -> Report:
-    """The counts and the time stay those of the report's input."""
+    """Put a tile's predicted memory into the report. The counts and the time stay those of the report's input."""
     assert report.predicted is not None
     if extent == tuple(axis.input_length for axis in model.field._phases):
         return report
@@ -104,7 +106,8 @@ def _with_seams(report: Report, model: TiledModel, given: Mapping[str, Array], d
 
     assert report.tiling is not None
     try:
-        tiling = replace(report.tiling, seams=(seams := measured_seams(model, report.tiling, given, device)))
+        seams = measured_seams(model, report.tiling, given, device)
+        tiling = replace(report.tiling, seams=seams)
     except (RunError, UsageError) as error:
         return _with_a_note(report, f"The error of the tiles could not be measured: {error}.")
     if tiling.exact and (seams.error is None or seams.error > _NOISE):
@@ -113,8 +116,9 @@ def _with_seams(report: Report, model: TiledModel, given: Mapping[str, Array], d
 
 
 def _window(request: Request, model: TiledModel, tiling: Tiling) -> Lengths:
-    """A tile with its halo, within any size that the user gave the input."""
-    names, lengths = open_axes(model.prepared.model, model.field.input), []
+    """Give the extent of a tile with its halo, within any size that the user gave the input."""
+    names = open_axes(model.prepared.model, model.field.input)
+    lengths = []
     for tile, halo, axis in zip(tiling.tile, tiling.halo, model.field._phases, strict=True):
         is_given = request.inputs or names.get(axis.input_axis) in (request.dims or {})
         lengths.append(min(tile + 2 * halo, axis.input_length) if is_given else tile + 2 * halo)

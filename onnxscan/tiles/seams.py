@@ -21,7 +21,7 @@ _MOST_POSITIONS = 1 << 20
 
 
 def measured_seams(model: TiledModel, tiling: Tiling, given: Mapping[str, Array], device: Device) -> Seams:
-    """On a corner of the sample if there is one. Raises RunError."""
+    """Measure the error of a run in tiles, on a corner of the sample if there is one. Raises RunError."""
     name = model.field.input
     limits = tuple(given[name].shape[axis] for axis in model.axes) if name in given else tiling.padded_volume
     volume, tile = _small(tiling, limits)
@@ -54,7 +54,10 @@ def measured_seams(model: TiledModel, tiling: Tiling, given: Mapping[str, Array]
 
 
 def _small(tiling: Tiling, limits: Lengths | None) -> tuple[Lengths, Lengths]:
-    """A volume and a tile. The volume ends a step after the first tile's halo, or else after the second tile."""
+    """Choose a small volume and a tile.
+
+    The volume ends a step after the first tile's halo, or else after the second tile.
+    """
     tile = tiling.tile
     while True:
         axes = zip(tile, tiling.halo, tiling.align, limits or [1 << 62] * len(tile), strict=True)
@@ -66,14 +69,15 @@ def _small(tiling: Tiling, limits: Lengths | None) -> tuple[Lengths, Lengths]:
 
 
 def _outputs(model: TiledModel, extent: Lengths, samples: list[dict[str, Array]], runner: Runner) -> list[Array]:
-    """The first output for each sample."""
+    """Run each sample, and give its first output."""
     return [np.load(next(iter(paths.values()))) for paths in model.case_at(extent).outputs(runner, samples)]
 
 
 def _scales(model: TiledModel, whole: Array, volume: Lengths) -> tuple[list[int], list[float]]:
-    """The spatial axes of the output, and its positions along each for one of the input."""
+    """Give the spatial axes of the output, and its positions along each for one of the input."""
     phases = model.field._phases
-    axes, scales = [axis.axis for axis in phases], [len(axis.intervals) / axis.advance for axis in phases]
+    axes = [axis.axis for axis in phases]
+    scales = [len(axis.intervals) / axis.advance for axis in phases]
     if max(axes) >= whole.ndim or any(whole.shape[a] != n * s for a, n, s in zip(axes, volume, scales, strict=True)):
         raise RunError("the first output does not cover the input, so its pieces cannot be joined")
     return axes, scales

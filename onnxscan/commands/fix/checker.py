@@ -18,7 +18,10 @@ def complaint_about(path: Path, runner: Runner) -> str | None:
 
 
 def was_there_before(complaint: str, earlier: Sequence[Model], runner: Runner) -> bool:
-    """The checker stops at its first complaint, so it is asked of the original at several stages of the repair."""
+    """Whether the checker has the same complaint about the original.
+
+    It stops at its first complaint, so it is asked at several stages of the repair.
+    """
     path = runner.folder / "checked.onnx"
     for model in dict.fromkeys(earlier):
         weights_beside(path).unlink(missing_ok=True)

@@ -62,7 +62,8 @@ def fix(
     take any size, such as "batch". `write` saves the result, if it is proven and passes `check`. Findings with the
     codes in `ignore` are left as they are, and do not keep it from being written.
     """
-    gate, destination = _gate_for(ignore), _destination_for(write)
+    gate = _gate_for(ignore)
+    destination = _destination_for(write)
     goal = Goal(release_named(runtime), prediction_options(target), _opset(opset), _names_in(open), gate.ignore)
     samples = [sample] if isinstance(sample, str | os.PathLike | Mapping) else list(sample or ())
     device = Device("cpu", timeout=timeout, threads=threads)
@@ -125,7 +126,7 @@ def _names_in(given: str | Sequence[str] | None) -> list[str]:
 
 @dataclass
 class _Judge:
-    """Its `result` gains the findings and the figures of the proof."""
+    """Checks and proves the repaired file, and adds the findings and the figures of the proof to `result`."""
 
     result: Fix
     repairs: Repairs
@@ -152,21 +153,25 @@ class _Judge:
         return next(iter(self.result.failures), None)
 
     def _case_of(self, path: Path) -> Case:
-        """At the user's sizes. An opened dimension has the size of the export."""
-        prepared, first = PreparedModel(open_model(path)), self.cases[0]
+        """Open the repaired file at the user's sizes. An opened dimension has the size of the export."""
+        prepared = PreparedModel(open_model(path))
+        first = self.cases[0]
         accepted = dimension_names(prepared.model)[1]
         opened_now = {} if first.request.inputs else self.repairs.draft.opened
         dims = {name: size for name, size in {**opened_now, **(first.request.dims or {})}.items() if name in accepted}
         return Case(prepared, first.request._replace(dims=dims), first.sample or None)
 
     def _proof(self, repaired: Case, path: Path) -> Iterator[Finding]:
-        original, draft, result = self.cases[0], self.repairs.draft, self.result
+        original = self.cases[0]
+        draft = self.repairs.draft
+        result = self.result
         if complaint := complaint_about(path, self.runner):
             if not was_there_before(complaint, [original.model, self.repairs.after_the_nodes], self.runner):
                 yield Finding(code="not_fixed", message=f"onnx's checker refuses the result: {complaint}")
                 return
             result = replace(result, notes=(f"onnx's checker refuses it, as it does the original: {complaint}",))
-        sides, codes = Sides(self.runner), {change.code for change in result.changes}
+        sides = Sides(self.runner)
+        codes = {change.code for change in result.changes}
         fails = any(x.code == "does_not_run" and x.cure in ("padding", "declarations") for x in self.repairs.found)
         references = sides.references(as_exported(original), fails or "slope" in codes, "slope" in codes)
         proof = Proof(sides, references, sides.repaired(repaired.graph), draft.batch)

@@ -18,7 +18,7 @@ _MOST_BYTES = 1 << 29
 def where_they_part(
     sides: Sides, reference: Side, repaired: Side, trial: ProofRun, tolerance: float
 ) -> Operation | None:
-    """Among the tensors of the main graph that both have. None if that cannot be told."""
+    """Find the first op whose output differs, among the main graph's tensors that both have, or None if unknown."""
     makers = _common_tensors(reference, repaired)
     if reference.task is not tasks.RUN_SAMPLES or not makers:
         return None
@@ -37,11 +37,12 @@ def where_they_part(
 
 
 def _common_tensors(reference: Side, repaired: Side) -> dict[str, Operation]:
-    """In order, with the original's op. Of a large model only some are taken, at even steps."""
-    own, kept = (
-        set(reference.graph.model.body.nodes),
-        {x for node in repaired.graph.model.body.nodes for x in node.outputs},
-    )
+    """Map the tensors that both have to the original's op, in order.
+
+    Of a large model only some are taken, at even steps.
+    """
+    own = set(reference.graph.model.body.nodes)
+    kept = {x for node in repaired.graph.model.body.nodes for x in node.outputs}
     tensors = [
         (tensor, op)
         for op in reference.graph.ops
@@ -54,8 +55,9 @@ def _common_tensors(reference: Side, repaired: Side) -> dict[str, Operation]:
 
 
 def _differs(found: np.ndarray, runs: list[np.ndarray], tolerance: float) -> bool:
-    """The samples of a batch may lie on any axis, so there the values are compared in the order of their sizes."""
+    """Whether a tensor differs. A batch's samples may lie on any axis, so its values are compared after sorting."""
     expected = runs[0]
     if found.shape != expected.shape:
-        found, expected = np.sort(found, axis=None), np.sort(np.concatenate([run.ravel() for run in runs]))
+        found = np.sort(found, axis=None)
+        expected = np.sort(np.concatenate([run.ravel() for run in runs]))
     return Reference("", expected).distance_of(found).error > tolerance

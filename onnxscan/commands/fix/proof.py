@@ -26,8 +26,10 @@ _IN_FLOAT32, _IN_NARROW_TYPES = 1e-4, 1e-2
 _LEAST_SCALE = 1e-30
 """Denormal weights give outputs that are as good as zeros."""
 _DEEPEST_FORCED = 3
-_CLEARLY_DIFFERENT, _ROUNDING = 10, 1e-6
+_CLEARLY_DIFFERENT = 10
+_ROUNDING = 1e-6
 _GIVE_A_SAMPLE = "Give real inputs with --sample."
+_BRANCH_NOT_FORCED = "A branch was compared only if the inputs led there, as it takes no others."
 
 
 class NotProven(Exception):
@@ -36,7 +38,10 @@ class NotProven(Exception):
 
 
 def tolerance_for(graph: Graph) -> float:
-    """Another order of the same sums gives other roundings, and a quantiser turns some of those into whole steps."""
+    """Give the error that a proof allows, which is larger with narrow types or quantisers.
+
+    Another order of the same sums gives other roundings, and a quantiser turns some of those into whole steps.
+    """
     narrow = TensorProto.FLOAT16, TensorProto.BFLOAT16
     is_narrow = any(kind_of(op) is Kind.QUANTISER or any(x.dtype in narrow for x in op.outputs) for op in graph.ops)
     return _IN_NARROW_TYPES if is_narrow else _IN_FLOAT32
@@ -53,7 +58,7 @@ class Proof:
         self._expected: list[dict[str, Reference]] = []
 
     def carry_out(self, cases: Sequence[Case], seed: int, changed: set[str]) -> None:
-        """`changed` has the nodes that were rewritten. Raises NotProven, and RunTimedOut."""
+        """Compare the two models. `changed` has the nodes that were rewritten. Raises NotProven, and RunTimedOut."""
         tried = []
         for case, is_needed in cases_at_two_sizes(cases, self._batch):
             if reason := why_too_large(case, self._batch):
@@ -67,7 +72,7 @@ class Proof:
         self._force_branches(tried[0], changed)
 
     def _compare_at(self, case: Case, is_needed: bool, seed: int) -> list[ProofRun]:
-        """Seeded floats have both signs, unless the original cannot take that."""
+        """Compare the models at one size. Seeded floats have both signs, unless the original cannot take that."""
         for signed in (True, False):
             if self._batch:
                 trials = list(batch_trials(case, is_needed, seed, signed, self._batch))
@@ -91,7 +96,7 @@ class Proof:
         return [trial for trial, _ in usable]
 
     def _run_the_original(self, trials: Sequence[ProofRun]) -> list[list[Outputs] | str]:
-        """For each trial the outputs of its runs, or why there are none. Trials of a batch share their runs."""
+        """Give, for each trial, the outputs of its runs or why there are none. Trials of a batch share their runs."""
         distinct = {id(feeds): feeds for trial in trials for feeds in trial.original_feeds}
         try:
             results = dict(zip(distinct, self._sides.outputs(self.reference, list(distinct.values())), strict=True))
@@ -129,12 +134,13 @@ class Proof:
     def _distance(self, name: str, trial: ProofRun, runs: list[Outputs], found: Outputs, axis: int | None) -> Distance:
         if name not in found:
             return Distance(np.inf, f"the output {name} is missing")
-        values, expected = np.load(found[name]), self._expected_parts(name, trial, runs, axis)
+        values = np.load(found[name])
+        expected = self._expected_parts(name, trial, runs, axis)
         parts = [values] * len(expected) if axis is None else np.array_split(values, len(expected), axis)
         return worst_of(_reference(name, right).distance_of(part) for right, part in zip(expected, parts, strict=True))
 
     def _expected_parts(self, name: str, trial: ProofRun, runs: list[Outputs], axis: int | None) -> list[Array]:
-        """One for each sample. An output without a batch must be the same for all."""
+        """List the original's output for each sample. An output without a batch must be the same for all."""
         wholes = [np.load(run[name]) for run in runs]
         if axis is None or self._batch is None or axis >= wholes[0].ndim:
             return wholes
@@ -161,7 +167,7 @@ class Proof:
         return Finding(code="outputs_differ", message=f"{message} They part at {op}.", nodes=(op.node.name,))
 
     def _force_branches(self, trial: ProofRun, changed: set[str]) -> None:
-        """The inputs may never lead into a branch that was rewritten, so both models are sent into each."""
+        """Send both models into each branch, since the inputs may never lead into one that was rewritten."""
         graph = self.reference.graph
         depth = min(_depth_of_changes(graph.model.body, changed), _DEEPEST_FORCED)
         if depth <= 0 or not any(op.key == "If" and op.inputs[0].origin is DATA for op in graph.every_op):
@@ -179,21 +185,19 @@ class Proof:
                 runs = []
             if runs and not _holds_nan(runs):
                 self._judge(reference, repaired, [(trial, runs)])
-            elif (
-                note := "A branch was compared only if the inputs led there, as it takes no others."
-            ) not in self.notes:
-                self.notes.append(note)
+            elif _BRANCH_NOT_FORCED not in self.notes:
+                self.notes.append(_BRANCH_NOT_FORCED)
 
 
 def _depth_of_changes(body: Body, changed: set[str]) -> int:
-    """Of the deepest subgraph with a changed node. It is 0 for the main graph, and negative if there is none."""
+    """Give the depth of the deepest graph with a changed node: 0 for the main graph, and negative for none."""
     inner = [_depth_of_changes(each, changed) for node in body.nodes for each in node.bodies.values()]
     own = 0 if any(node.name in changed for node in body.nodes) else -1
     return max([own, *(depth + 1 for depth in inner if depth >= 0)])
 
 
 def _batch_axes(results: Sequence[Outputs]) -> dict[str, int]:
-    """Of each output that has one, from the repaired model's runs at two batch sizes."""
+    """Find the batch's axis in each output that has one, from the repaired model's runs at two batch sizes."""
     shapes = {name: [np.load(run[name], mmap_mode="r").shape for run in results] for name in results[0]}
     pairs = {name: enumerate(zip(own[0], own[-1], strict=False)) for name, own in shapes.items()}
     return {name: axis for name, axes in pairs.items() for axis, (one, other) in axes if one != other}

@@ -34,7 +34,7 @@ class Goal(NamedTuple):
     prediction: PredictionOptions | None
     opset: int | None
     dimensions: Sequence[str]
-    """To open."""
+    """The dimensions to open."""
     ignored: frozenset[str]
     """The codes of the findings to leave as they are."""
 
@@ -44,16 +44,18 @@ class Goal(NamedTuple):
 
 class Repairs:
     def __init__(self, case: Case, goal: Goal, device: Device) -> None:
-        self.draft, self._goal = Draft(case), goal
+        self.draft = Draft(case)
+        self._goal = goal
         self.found = self._findings(goal.context_of(case, device))
-        """In the original."""
-        self._findings_now, self._applied = self.found, set[str]()
+        """The findings in the original."""
+        self._findings_now = self.found
+        self._applied: set[str] = set()
         self._denormal_weights: set[str] = set()
         self.after_the_nodes = case.model
         """The model before its sizes and versions were changed."""
 
     def make(self) -> None:
-        """Raises CannotRewrite."""
+        """Make every repair that is due, or raise CannotRewrite."""
         draft = self.draft
         while cure := next((name for name in _FOR_NODES if self._is_due(name)), None):
             draft.apply(_FOR_NODES[cure], needs_every_node=self._is_in_a_function(cure))
@@ -68,7 +70,7 @@ class Repairs:
         self._change_versions()
 
     def last_passes(self) -> list[Pass]:
-        """They change the values of weights, which only the saved file holds."""
+        """List the passes that change the values of weights, which only the saved file holds."""
         return [partial(cures.flush_denormals, names=self._denormal_weights)] if self._denormal_weights else []
 
     def _find_denormal_weights(self, editor: Editor, shapes: Shapes) -> None:
@@ -82,7 +84,7 @@ class Repairs:
         return [finding for finding in findings_in(context) if finding.code not in self._goal.ignored]
 
     def _look_again(self) -> None:
-        """One fault may hide another."""
+        """Check the draft again, since one fault may hide another."""
         self._findings_now = [*self.found, *self._findings(self._goal.context_of(self.draft.case))]
 
     def _is_due(self, cure: str) -> bool:
@@ -107,9 +109,10 @@ class Repairs:
             draft.open_held_sizes()
 
     def _change_versions(self) -> None:
-        """No further than the release needs."""
+        """Change the opsets and the IR version, no further than the release needs."""
         draft, goal = self.draft, self._goal
-        context, own = goal.context_of(draft.case), draft.editor.model.opsets[""]
+        context = goal.context_of(draft.case)
+        own = draft.editor.model.opsets[""]
         advised = context.onnxruntime.adviser(context.graph).opset if self._is_due("opset") else None
         wanted = min(advised or own, goal.opset or goal.release.opsets[""], goal.release.opsets[""])
         if wanted > own:

@@ -23,7 +23,7 @@ from onnxscan.runtime.runner import Runner
 
 Feeds = Mapping[str, Array]
 Outputs = dict[str, str]
-"""The file of each."""
+"""The file of each output."""
 
 _EVALUATE = tasks.Task[tasks.SampleRuns, list[Outputs]]("onnxscan.commands.fix.worker", "evaluate")
 
@@ -37,23 +37,25 @@ class Side(NamedTuple):
 
 
 class Sides:
-    """Makes and runs them. Its methods raise RunError."""
+    """Makes and runs the two models of a proof. Its methods raise RunError."""
 
     def __init__(self, runner: Runner) -> None:
-        self._runner, self._numbers = runner, count()
+        self._runner = runner
+        self._numbers = count()
 
     def outputs(self, side: Side, samples: Sequence[Feeds]) -> list[Outputs]:
-        prefix, folder = f"run{next(self._numbers)}_", self._runner.folder
+        prefix = f"run{next(self._numbers)}_"
+        folder = self._runner.folder
         saved = [save_feeds(feeds, folder, f"{prefix}in{number}_") for number, feeds in enumerate(samples)]
         job: tasks.SampleRuns = {**side.file, "samples": saved, "prefix": prefix, "as_written": side.as_written}
         return self._runner.run(side.task, job)
 
     def repaired(self, graph: Graph) -> Side:
-        """The file itself, with the optimisations that a user's session has."""
+        """Give the repaired file itself, to be run with the optimisations that a user's session has."""
         return Side(graph, self._seeded(graph) or {"model": str(graph.model.path)})
 
     def references(self, original: Case, is_broken: bool, has_mxnet_slopes: bool) -> Iterator[Side]:
-        """Each is for a model with which the one before it does not load."""
+        """Yield what the repaired file can be held against. Each is the fallback if the one before does not load."""
         graph = original.graph
         if not is_broken:
             yield Side(graph, self._seeded(graph) or file_to_run(graph, self._new_path()))
@@ -64,7 +66,8 @@ class Sides:
         yield Side(case.graph, meant.file, "definition", _EVALUATE)
 
     def edited(self, side: Side, *passes: Pass) -> Side:
-        path, graph = self._new_path(), side.graph
+        path = self._new_path()
+        graph = side.graph
         plain = expand_functions, name_nodes, partial(forget_shapes, graph=graph), partial(seed_random, seed=0)
         with writing_to(path.parent):
             save(Editor(graph.model).apply(*plain, *passes), path, keeps_external=True)
@@ -74,7 +77,7 @@ class Sides:
         return side._replace(file=working_copy(flattened(side.graph, tuple(names)), self._new_path()), as_written=True)
 
     def _seeded(self, graph: Graph) -> tasks.ModelFile | None:
-        """A copy, if the model has random operators. Both sides then draw the same numbers."""
+        """Make a seeded copy if the model has random operators, so that both sides draw the same numbers."""
         is_random = any(entry_of(op.node).random for op in graph.every_op)
         return working_copy(flattened(graph), self._new_path()) if is_random else None
 

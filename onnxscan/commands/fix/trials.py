@@ -24,7 +24,7 @@ from onnxscan.sizing.others import quartered, second_sizes, shrunk
 from onnxscan.sizing.space import Space
 
 _LOUDNESS = 1, 0.75, 0.05
-"""Of the seeded samples. A quiet one shows whether its neighbours set a scale for it."""
+"""The scale of each seeded sample. A quiet one shows whether its neighbours set a scale for it."""
 _LEAST_SAMPLES = len(_LOUDNESS)
 _COPIES_OF_AN_OUTPUT = 10
 
@@ -38,14 +38,16 @@ class ProofRun(NamedTuple):
     picks: Sequence[tuple[int, int]] = ()
     """For each sample of a batch, the run of the original that has it, and its place there."""
     is_needed: bool = True
-    """Otherwise it is a variant of ours, which is dropped if the original does not run on it."""
+    """False for a variant of ours, which is dropped if the original does not run on it."""
 
 
 def cases_at_two_sizes(cases: Sequence[Case], batch: Batch | None) -> list[tuple[Case, bool]]:
-    """The user's samples or a quick size, and then another size of each dimension that takes one."""
+    """List the user's samples or a quick size, and then another size of each dimension that takes one."""
     first = as_exported(cases[0])
-    space, held = Space(first.prepared.inference, first.sizes), _batch_dims(first, batch)
-    dims, ours = {**space.dims, **held}, [name for name in first.sizes.assumed if name not in held]
+    space = Space(first.prepared.inference, first.sizes)
+    held = _batch_dims(first, batch)
+    dims = {**space.dims, **held}
+    ours = [name for name in first.sizes.assumed if name not in held]
     if held and not cases[0].sample:
         first = _at(first, dims)
         space = Space(first.prepared.inference, first.sizes)
@@ -61,11 +63,12 @@ def cases_at_two_sizes(cases: Sequence[Case], batch: Batch | None) -> list[tuple
 
 
 def why_too_large(case: Case, batch: Batch | None) -> str | None:
-    """For this machine. The measure of distance holds each output several times, in float64."""
-    totals, outputs = (
-        case.evaluation.totals,
-        sum(x.nbytes for x in case.graph.outputs if x.type.kind == "tensor" and x.type.known and x.dtype in BITS),
-    )
+    """Tell why a comparison is too large for this machine, if it is.
+
+    The measure of distance holds each output several times, in float64.
+    """
+    totals = case.evaluation.totals
+    outputs = sum(x.nbytes for x in case.graph.outputs if x.type.kind == "tensor" and x.type.known and x.dtype in BITS)
     for_a_run = totals.peak_activation_bytes + _COPIES_OF_AN_OUTPUT * outputs
     needed = totals.weight_bytes + (_LEAST_SAMPLES if batch else 1) * for_a_run
     if needed > free_memory():
@@ -74,7 +77,7 @@ def why_too_large(case: Case, batch: Batch | None) -> str | None:
 
 
 def _batch_dims(case: Case, batch: Batch | None) -> dict[str, int]:
-    """Where the original declares the batch open, it is run at the size that it was exported for."""
+    """Give the exported size to a batch that the original declares open, since it is run at that size."""
     if batch is None:
         return {}
     names = [open_axes(case.model, name).get(axis) for name, axis in batch.axes.items()]
@@ -96,13 +99,13 @@ def _open_dims(case: Case) -> dict[str, int]:
 
 
 def plain_trials(case: Case, is_needed: bool, seed: int, signed: bool) -> Iterator[ProofRun]:
-    """Also with padded masks, and with each setting of the caller's flags."""
+    """Yield a run on the case's inputs, and others with padded masks and each setting of the caller's flags."""
     for own, feeds, change in inputs_for([case], seed, signed):
         yield ProofRun(_open_dims(own), feeds, [feeds], is_needed=is_needed and change is None)
 
 
 def batch_trials(case: Case, is_needed: bool, seed: int, signed: bool, batch: Batch) -> Iterator[ProofRun]:
-    """Several different samples, which take other places than they have in the original's runs, and then one alone."""
+    """Yield a run of several different samples, in other places than in the original's runs, then of one alone."""
     samples = _different_samples(case, batch, seed, signed)
     groups = [_joined(samples[start : start + batch.size], batch) for start in range(0, len(samples), batch.size)]
     count = len(samples) if batch.size == 1 else len(samples) - 1
@@ -114,7 +117,7 @@ def batch_trials(case: Case, is_needed: bool, seed: int, signed: bool, batch: Ba
 
 
 def _different_samples(case: Case, batch: Batch, seed: int, signed: bool) -> list[Feeds]:
-    """The user's come first. There are enough for at least two runs of the original."""
+    """Make enough different samples for at least two runs of the original. The user's come first."""
     first = case.feeds(seed, signed)
     samples = _taken_apart(first, batch) if case.sample else []
     wanted = max(len(samples), _LEAST_SAMPLES, 2 * batch.size)
@@ -129,8 +132,12 @@ def _different_samples(case: Case, batch: Batch, seed: int, signed: bool) -> lis
 
 
 def _set_apart(name: str, array: Array, number: int, signed: bool) -> Array:
-    """Seeded masks and lengths are the same in every sample, and noise looks alike to a model."""
-    step, array = number % _LEAST_SAMPLES, array.copy()
+    """Make a sample differ from the others.
+
+    Seeded masks and lengths are the same in every sample, and noise looks alike to a model.
+    """
+    step = number % _LEAST_SAMPLES
+    array = array.copy()
     if (
         "mask" in name.lower()
         and array.ndim > 1

@@ -18,10 +18,11 @@ def complaint(job: ModelFile, context: Context) -> str | None:
 
 
 def evaluate(job: SampleRuns, context: Context) -> list[dict[str, str]]:
-    """The file of each output for each sample, by ONNX's reference implementation."""
+    """Run each sample in ONNX's reference implementation, and give the file of each output."""
     from onnx.reference import ReferenceEvaluator
 
-    evaluator, found = ReferenceEvaluator(onnx.load(job["model"])), []
+    evaluator = ReferenceEvaluator(onnx.load(job["model"]))
+    found = []
     for number, files in enumerate(job["samples"]):
         results = evaluator.run(None, {name: np.load(path) for name, path in files.items()})
         paths = [str(Path(context.folder, f"{job['prefix']}{number}_{place}.npy")) for place in range(len(results))]

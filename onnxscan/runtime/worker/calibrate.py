@@ -20,7 +20,7 @@ _runs: dict[str, Callable[[], object]] = {}
 
 
 def describe(job: None, context: Context) -> Machine:
-    """Starting a session shows whether CUDA works."""
+    """Describe this machine. Starting a session shows whether CUDA works."""
     provider = context.provider
     meter = meter_for(provider)
     session.start({"model": get_example("sigmoid.onnx")}, provider, session.options())
@@ -29,7 +29,7 @@ def describe(job: None, context: Context) -> Machine:
 
 
 def time_probe(job: Run, context: Context) -> float:
-    """The mean of the seconds of a few runs. A median would leave out the pauses that a long model cannot avoid."""
+    """Give the mean seconds of a few runs. A median would leave out the pauses that a long model cannot avoid."""
     if job["model"] not in _runs:
         _runs[job["model"]] = _prepared(job, context)
     run = _runs[job["model"]]
@@ -40,7 +40,8 @@ def time_probe(job: Run, context: Context) -> float:
 def _prepared(job: Run, context: Context) -> Callable[[], object]:
     chosen = session.options()
     chosen.add_session_config_entry("session.force_spinning_stop", "1")  # Else it disturbs the next probe.
-    running, feeds = session.start(job, context.provider, chosen, only_device=True), session.feeds(job)
+    running = session.start(job, context.provider, chosen, only_device=True)
+    feeds = session.feeds(job)
     if context.provider.kind is not CPU:
         return bound_to_device(running, feeds, context.provider)
     if len(running.get_inputs()) > 1:
@@ -52,7 +53,8 @@ class _WithCaches:
     """A run that writes each cache in place, as a generation loop does. Otherwise every head would copy it."""
 
     def __init__(self, running: Any, x: Any) -> None:
-        self.running, self.binding = running, running.io_binding()
+        self.running = running
+        self.binding = running.io_binding()
         self.values = {"x": ort.OrtValue.ortvalue_from_numpy(x)}  # The binding does not keep their arrays alive.
         self.binding.bind_output(running.get_outputs()[0].name)
         for cache in running.get_inputs()[1:]:

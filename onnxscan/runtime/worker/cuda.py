@@ -35,15 +35,19 @@ def check_driver(index: int) -> None:
 
 
 def device_uuid(index: int) -> str:
-    """NVML may number the devices otherwise than CUDA does, but both know this."""
-    driver, device, raw = _driver(), ctypes.c_int(), ctypes.create_string_buffer(16)
+    """Give a GPU's UUID. NVML may number the devices otherwise than CUDA does, but both know this."""
+    driver = _driver()
+    device = ctypes.c_int()
+    raw = ctypes.create_string_buffer(16)
     driver.cuDeviceGet(ctypes.byref(device), index)
     driver.cuDeviceGetUuid_v2(raw, device)
     return f"GPU-{uuid.UUID(bytes=raw.raw)}"
 
 
 def device_name(index: int) -> str:
-    driver, device, name = _driver(), ctypes.c_int(), ctypes.create_string_buffer(256)
+    driver = _driver()
+    device = ctypes.c_int()
+    name = ctypes.create_string_buffer(256)
     driver.cuDeviceGet(ctypes.byref(device), index)
     driver.cuDeviceGetName(name, len(name), device)
     return name.value.decode("utf-8", "replace")

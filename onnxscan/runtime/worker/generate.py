@@ -33,7 +33,8 @@ class _GenerationLoop:
 
     def __init__(self, provider: Provider, job: GenerationJob, later: _StageSession, start: Position) -> None:
         self.device = provider.device
-        self.random, self.vocabulary = np.random.default_rng(0), job["vocabulary"]
+        self.random = np.random.default_rng(0)
+        self.vocabulary = job["vocabulary"]
         self.prompt = job["prompt"]
         self.encoded: Any = None
         self.tokens: Any = None
@@ -58,7 +59,10 @@ class _GenerationLoop:
         self._renew(outputs, at)
 
     def _renew(self, outputs: dict[str, Any], at: Position) -> None:
-        """A merged decoder gives empty tensors for the encoder's keys at all but its first pass."""
+        """Take the new caches from a pass.
+
+        A merged decoder gives empty tensors for the encoder's keys at all but its first pass.
+        """
         for port in self.ports:
             name = port.output or port.name.replace("past_key_values", "past").replace("past", "present")
             if (
@@ -104,7 +108,8 @@ def generate(job: GenerationJob, context: Context) -> Generated:
     first = _StageSession(provider, job["first"], job["logits"])
     later = first if job["later"] == job["first"] else _StageSession(provider, job["later"], job["logits"])
     companions = [_StageSession(provider, each) for each in job["companions"]]
-    start, prompt = Position(*job["prefill"]), job["prompt"]
+    start = Position(*job["prefill"])
+    prompt = job["prompt"]
 
     def request() -> tuple[float, float]:
         loop = _GenerationLoop(provider, job, later, start)
@@ -128,9 +133,10 @@ def generate(job: GenerationJob, context: Context) -> Generated:
 
 
 def _repeated(request: Callable[[], tuple[float, float]], timeout: float | None) -> list[tuple[float, float]]:
-    """The times of all requests but the first, which warms up. Half of a time-out is left for loading."""
+    """Time all requests but the first, which warms up. Half of a time-out is left for loading."""
     limit = min(_MOST_SECONDS, timeout / 2) if timeout else _MOST_SECONDS
-    warm_up, times = sum(request()), [request()]
+    warm_up = sum(request())
+    times = [request()]
     while len(times) < _MOST_RUNS:
         spent = sum(map(sum, times))
         if warm_up + spent + sum(times[-1]) > limit or (len(times) >= _FEWEST_RUNS and spent >= _SECONDS):

@@ -7,7 +7,7 @@ from onnxscan.runtime.worker.meters import resident
 
 
 def start(job: ModelFile, context: Context) -> None:
-    """Only to see that it does."""
+    """Start a session, only to see that it does start."""
     session.start(job, context.provider, session.options())
 
 
@@ -25,7 +25,10 @@ def load(job: ModelFile, context: Context) -> Loaded:
 
 
 def _largest_recycled() -> int:
-    """Loading leaves freed memory in the heap. The arena's first regions may fit there, and then cost nothing."""
+    """Find the largest region that fits into the freed memory which loading leaves in the heap.
+
+    The arena's first regions may fit there, and then cost nothing.
+    """
     regions: list[bytes] = []
     size = 1 << 20
     while True:

@@ -18,7 +18,7 @@ _WARM_UP = 2
 """The second run is the first with onnxruntime's memory pattern."""
 
 _LOOP_RUNS = 4
-"""Of a plain loop `y = session.run(...)`. The outputs can take turns between several places in the arena."""
+"""The runs of a plain loop `y = session.run(...)`. Its outputs can take turns between several places in the arena."""
 
 _FEWEST_RUNS, _MOST_RUNS, _SECONDS = 5, 200, 1.5
 
@@ -29,7 +29,7 @@ def meter_for(provider: Provider) -> HostMemoryMeter | GpuMemoryMeter:
 
 
 def totals(job: Run, context: Context) -> SessionTotals:
-    """With default options, as a user would run the model."""
+    """Measure memory and time with default options, as a user would run the model."""
     running, feeds, found = timed(job, context, lambda: session.start(job, context.provider, session.options()))
     provider = context.provider
     hardware = processor_name(provider)
@@ -41,7 +41,7 @@ def totals(job: Run, context: Context) -> SessionTotals:
 
 
 def timed(job: Run, context: Context, start_session: Callable[[], Any]) -> tuple[Any, dict[str, Any], Timed]:
-    """The session, its inputs, and its memory and times."""
+    """Start a session and time it. Give the session, its inputs, and its memory and times."""
     meter = meter_for(context.provider)
     start = time.perf_counter()
     running = start_session()
@@ -50,7 +50,8 @@ def timed(job: Run, context: Context, start_session: Callable[[], Any]) -> tuple
     feeds = session.feeds(job)
     seconds = _times(lambda: running.run(None, feeds))
     meter.sample()
-    reading, held = meter.reading(), None
+    reading = meter.reading()
+    held = None
     for _ in range(_LOOP_RUNS):
         held = running.run(None, feeds)
     del held
@@ -67,7 +68,10 @@ def _times(run: Callable[[], object]) -> list[float]:
 
 
 def _on_device(running: Any, feeds: dict[str, Any], provider: Provider) -> list[float] | None:
-    """The times without copies to and from the GPU. None if some input or output cannot be there, as text cannot."""
+    """Time runs without copies to and from the GPU.
+
+    The result is None if some input or output cannot be there, as text cannot.
+    """
     try:
         return _times(bound_to_device(running, feeds, provider))
     except Exception:  # onnxruntime's errors share no base class.
@@ -75,7 +79,7 @@ def _on_device(running: Any, feeds: dict[str, Any], provider: Provider) -> list[
 
 
 def bound_to_device(running: Any, feeds: dict[str, Any], provider: Provider) -> Callable[[], None]:
-    """A run whose inputs and outputs stay on the GPU."""
+    """Prepare a run whose inputs and outputs stay on the GPU."""
     binding = running.io_binding()
     for name, array in feeds.items():
         binding.bind_cpu_input(name, array)  # It is copied once, to the device of the node that reads it.
@@ -92,7 +96,7 @@ def bound_to_device(running: Any, feeds: dict[str, Any], provider: Provider) -> 
 
 
 def arena(job: Run, context: Context) -> ArenaUse | None:
-    """The same under the profiler, which tells how much of that memory is the arena's. None if no node ran there."""
+    """Run under the profiler, which tells how much of the memory is the arena's. Give None if no node ran there."""
     meter = meter_for(context.provider)
     running = session.start(job, context.provider, session.options(profile=Path(context.folder, "profile")))
     feeds = session.feeds(job)
@@ -118,11 +122,12 @@ def arena(job: Run, context: Context) -> ArenaUse | None:
 
 
 def per_node(job: RepeatedRun, context: Context) -> NodeProfile:
-    """With every node kept, for `job["runs"]` runs."""
+    """Profile `job["runs"]` runs, with every node kept."""
     chosen = session.options(node_by_node=True, profile=Path(context.folder, "profile"))
     statistics = Path(context.folder, "nodes.csv")  # Absolute, or it is written beside the model.
     chosen.add_session_config_entry("session.collect_node_memory_stats_to_file", str(statistics))
-    running, feeds = session.start(job, context.provider, chosen), session.feeds(job)
+    running = session.start(job, context.provider, chosen)
+    feeds = session.feeds(job)
     for _ in range(job["runs"]):
         running.run(None, feeds)
     workspaces = {}

@@ -21,10 +21,10 @@ class HostMemoryMeter:
         self.baseline = resident().now
 
     def capacity(self) -> None:
-        """The parent knows the machine's memory."""
+        """Give nothing, since the parent knows the machine's memory."""
 
     def sample(self) -> None:
-        """The operating system keeps the peak."""
+        """Do nothing, since the operating system keeps the peak."""
 
     def reading(self) -> Reading:
         return _reading(
@@ -53,7 +53,10 @@ def resident() -> Resident:
 
 
 class GpuMemoryMeter:
-    """Made before the process has a CUDA context. The arena never shrinks, so a sample after a run sees its peak."""
+    """Reads a GPU's memory, and must be made before the process has a CUDA context.
+
+    The arena never shrinks, so a sample after a run sees its peak.
+    """
 
     def __init__(self, uuid: str) -> None:
         import pynvml
@@ -77,18 +80,18 @@ class GpuMemoryMeter:
             return self.nvml.nvmlDeviceGetHandleByUUID(uuid.replace("GPU-", "MIG-"))
 
     def _used(self) -> int | None:
-        """Of the whole GPU. One with unified memory has no such figure."""
+        """Give the memory in use on the whole GPU. One with unified memory has no such figure."""
         try:
             return int(self.nvml.nvmlDeviceGetMemoryInfo(self.device).used)
         except self.nvml.NVMLError:
             return None
 
     def capacity(self) -> int | None:
-        """None with unified memory, or without NVML."""
+        """Give the GPU's total memory, or None with unified memory or without NVML."""
         return None if self.before is None else int(self.nvml.nvmlDeviceGetMemoryInfo(self.device).total)
 
     def _listed(self) -> int:
-        """The figure is None on Windows, and in some containers 0."""
+        """Give the memory that NVML lists for this process. Its figure is None on Windows, and in some containers 0."""
         try:
             processes = self.nvml.nvmlDeviceGetComputeRunningProcesses(self.device)
         except self.nvml.NVMLError:

@@ -21,7 +21,7 @@ def saved(prefix: str, context: Context, running: Any, feeds: dict[str, Any]) ->
 
 
 def run_samples(job: SampleRuns, context: Context) -> list[dict[str, str]]:
-    """The file of each output, for each sample."""
+    """Run each sample, and give the file of each output."""
     chosen = session.options(node_by_node=job["as_written"])
     if job["as_written"]:  # Such runs hold many tensors, so the weights are read from their file and not copied.
         chosen.enable_cpu_mem_arena = False
@@ -34,14 +34,17 @@ def run_samples(job: SampleRuns, context: Context) -> list[dict[str, str]]:
 
 
 def lengths(job: CountingRun, context: Context) -> dict[str, int]:
-    """The length of each of `job["outputs"]`."""
+    """Run the model, and give the length of each of `job["outputs"]`."""
     running = session.start(job, context.provider, session.options(node_by_node=True))
     results = running.run(job["outputs"], session.feeds(job))
     return {name: len(result) for name, result in zip(job["outputs"], results, strict=False)}
 
 
 def _arrays(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-    """A sequence gives `name[0]` and so on. A classifier's list of score maps gives one matrix."""
+    """Turn an output into arrays.
+
+    A sequence gives `name[0]` and so on. A classifier's list of score maps gives one matrix.
+    """
     if isinstance(value, list) and value and isinstance(value[0], dict):
         yield name, np.array([list(scores.values()) for scores in value])
     elif isinstance(value, list) and value:

@@ -7,14 +7,16 @@ from typing import Any
 
 @contextmanager
 def without_tf32(torch: Any) -> Iterator[None]:
-    """The program's own settings are put back afterwards."""
+    """Switch TF32 off inside the block, and put the program's own settings back afterwards."""
     matmul, cudnn = torch.backends.cuda.matmul, torch.backends.cudnn
     exact: object
     try:
-        name, exact, owners = "allow_tf32", False, [matmul, cudnn]
+        name, exact = "allow_tf32", False
+        owners = [matmul, cudnn]
         before = [owner.allow_tf32 for owner in owners]
     except RuntimeError:  # The program has used PyTorch's newer settings, which must not be mixed with these.
-        name, exact, owners = "fp32_precision", "ieee", [matmul, cudnn.conv, cudnn.rnn]
+        name, exact = "fp32_precision", "ieee"
+        owners = [matmul, cudnn.conv, cudnn.rnn]
         before = [owner.fp32_precision for owner in owners]
     changed = [(owner, value) for owner, value in zip(owners, before, strict=True) if value != exact]
     for owner, _ in changed:

@@ -10,7 +10,10 @@ from onnxscan.runtime.worker import session
 
 
 def node_events(running: Any, wanted: tuple[str, ...] = ("op_name", "provider")) -> list[NodeEvent]:
-    """In the order in which the nodes ended. A profile can take gigabytes, so it is read a line at a time."""
+    """List the events in the order in which the nodes ended.
+
+    A profile can take gigabytes, so it is read a line at a time.
+    """
     path = Path(running.end_profiling())
     events = []
     with path.open(encoding="utf-8", errors="replace") as lines:

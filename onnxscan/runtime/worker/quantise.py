@@ -25,7 +25,7 @@ class _Samples(quantization.CalibrationDataReader):  # type: ignore[misc]
 
 
 def quantise(job: Quantising, context: Context) -> list[str]:
-    """Gives the names of the nodes that still read floats as they were, or that the quantiser did not reach."""
+    """Quantise a model, and name the nodes that still read floats as they were, or that were not reached."""
     logging.disable(logging.WARNING)
     options: dict[str, Any] = {
         "per_channel": job["per_channel"],
@@ -35,7 +35,8 @@ def quantise(job: Quantising, context: Context) -> list[str]:
     }
     if job["form"] == "dynamic":
         names = [*job["nodes"], *(f"{name}_MatMul" for name in job["nodes"])]  # It first splits each Gemm.
-        extra, options["op_types_to_quantize"] = {"EnableSubgraph": True}, [*job["operators"], "MatMul"]
+        extra = {"EnableSubgraph": True}
+        options["op_types_to_quantize"] = [*job["operators"], "MatMul"]
         quantization.quantize_dynamic(
             job["model"], job["result"], nodes_to_quantize=names, extra_options=extra, **options
         )
@@ -47,7 +48,10 @@ def quantise(job: Quantising, context: Context) -> list[str]:
 
 
 def _for_static(is_for_a_gpu: bool) -> dict[str, Any]:
-    """A matmul's result stays a float. CUDA takes no bias of integers, and TensorRT wants symmetric codes."""
+    """Give the options of the static form, in which a matmul's result stays a float.
+
+    CUDA takes no bias of integers, and TensorRT wants symmetric codes.
+    """
     extra = {"OpTypesToExcludeOutputQuantization": ["MatMul", "Gemm"]}
     if is_for_a_gpu:
         return {"extra_options": {**extra, "QuantizeBias": False, "ActivationSymmetric": True}}
@@ -64,7 +68,7 @@ def _in_floats(graph: onnx.GraphProto) -> Iterator[str]:
 
 
 def race(job: Race, context: Context) -> list[float]:
-    """The seconds of a run of each model. They take turns, so that a busy moment favours none."""
+    """Time a run of each model, in seconds. They take turns, so that a busy moment favours none."""
     feeds = session.feeds({"model": job["models"][0], "feeds": job["feeds"]})
     chosen = session.options()
     chosen.add_session_config_entry("session.intra_op.allow_spinning", "0")  # Or each would slow the next.

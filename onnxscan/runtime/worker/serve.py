@@ -17,7 +17,7 @@ from onnxscan.runtime.worker.cuda import CudaUnusable, check_driver
 
 
 def serve() -> None:
-    """The first line says which process this is. Each further one answers a request."""
+    """Write a first line that says which process this is, and then one in answer to each request."""
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # Frameworks print to stdout.
     print(json.dumps({"pid": os.getpid()}), file=replies, flush=True)
@@ -28,7 +28,7 @@ def serve() -> None:
 
 
 def _requests() -> Iterator[str]:
-    """A thread does the reading, so that this process ends with its parent even in the middle of a task."""
+    """Read the requests in a thread, so that this process ends with its parent even in the middle of a task."""
     lines = open(0, encoding="utf-8")  # noqa: SIM115
     if sys.platform == "win32":  # There, a pending read of stdin can block the loading of libraries.
         return lines

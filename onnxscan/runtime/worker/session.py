@@ -31,19 +31,20 @@ def prepare(kind: ProviderKind) -> None:
 
 
 def options(*, node_by_node: bool = False, profile: Path | None = None) -> Any:
-    """`node_by_node` keeps every node of the graph, and gives each output memory of its own."""
+    """Make session options. `node_by_node` keeps every node of the graph, and gives each output its own memory."""
     chosen = ort.SessionOptions()
     chosen.log_severity_level = 2
     if node_by_node:
         chosen.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
         chosen.enable_mem_pattern = chosen.enable_mem_reuse = False
     if profile:
-        chosen.enable_profiling, chosen.profile_file_prefix = True, str(profile)
+        chosen.enable_profiling = True
+        chosen.profile_file_prefix = str(profile)
     return chosen
 
 
 def start(job: ModelFile, provider: Provider, chosen: Any, only_device: bool = False) -> Any:
-    """With `only_device`, a node that the GPU cannot run is an error instead of falling to the CPU."""
+    """Start a session. With `only_device`, a node that the GPU cannot run is an error, and does not fall to the CPU."""
     prepare(provider.kind)
     source: str | bytes = job["model"]
     if weight_folder := job.get("weight_folder"):
@@ -69,7 +70,7 @@ def start(job: ModelFile, provider: Provider, chosen: Any, only_device: bool = F
 
 
 def _check_cuda(provider: Provider) -> None:
-    """If not even onnxruntime's own example starts, the GPU is at fault and not the model."""
+    """Raise CudaUnusable if not even onnxruntime's own example starts: the GPU is then at fault, not the model."""
     from onnxruntime.datasets import get_example
 
     providers = provider.for_a_session(only_device=True)
@@ -85,7 +86,7 @@ def feeds(job: Run) -> dict[str, Any]:
 
 
 def save_optimised(job: ModelFile, context: Context) -> str:
-    """The file of the graph that the runtime makes of the model."""
+    """Save the graph that the runtime makes of the model, and give its file."""
     chosen = options()
     chosen.optimized_model_filepath = optimised_file(context)
     chosen.add_session_config_entry(WEIGHTS_ENTRY, "optimised.data")
@@ -98,7 +99,7 @@ def optimised_file(context: Context) -> str:
 
 
 def times_of(run: Callable[[], object], seconds: float, fewest: int = 1, most: int = sys.maxsize) -> list[float]:
-    """The seconds of each of as many runs as fill that time."""
+    """Run as often as fills that time, and give the seconds of each run."""
     times: list[float] = []
     spent = 0.0
     while len(times) < fewest or (len(times) < most and spent < seconds):

@@ -40,9 +40,12 @@ SHARED_ARENA_ENTRY = "session.use_env_allocators"
 
 
 def speed_settings(provider: Provider, cores: int, dims: Mapping[str, int]) -> dict[str, Setting]:
-    """`dims` has the size of each dimension that the file names. Threads that the user has chosen stay as they are."""
+    """List the settings that may be faster.
+
+    `dims` has the size of each dimension that the file names. Threads that the user has chosen stay as they are.
+    """
     counts = [] if provider.threads or provider.kind is CUDA else sorted({1, cores // 4, cores // 2} - {0, cores})
-    found = {f"{count} thread{'s' * (count > 1)}": Setting(threads=count) for count in counts}
+    found = {"1 thread" if count == 1 else f"{count} threads": Setting(threads=count) for count in counts}
     found["basic optimisation level"] = Setting(level="ORT_ENABLE_BASIC")
     found["extended optimisation level"] = Setting(level="ORT_ENABLE_EXTENDED")
     if dims:
@@ -67,7 +70,7 @@ def provider_with(settings: Sequence[Setting], provider: Provider) -> Provider:
 
 
 def python_lines(chosen: Mapping[str, Setting], model: str, provider: Provider) -> Iterator[str]:
-    """A program that makes `session`, started as `worker/tune.py` starts it."""
+    """Yield the lines of a program that makes `session`, started as `worker/tune.py` starts it."""
     provider = provider_with(list(chosen.values()), provider)
     yield "import onnxruntime as ort"
     if provider.kind is CUDA:

@@ -29,7 +29,7 @@ _started: list[Callable[[], object]] = []
 
 
 def with_settings(job: TuningRun, context: Context) -> Tuned:
-    """Memory, times, and the file of each output."""
+    """Measure the memory and the times, and save each output."""
     running, feeds, found = timed(job, context, partial(_start, job, context))
     if job["is_random"]:
         del running
@@ -38,7 +38,7 @@ def with_settings(job: TuningRun, context: Context) -> Tuned:
 
 
 def take_a_turn(job: TuningRun, context: Context) -> float:
-    """The seconds of a run. The first stretch is not counted, since the other process's threads still spin then."""
+    """Time a run, in seconds. The first stretch is not counted, as the other process's threads still spin then."""
     if not _started:
         _started.append(partial(_start(job, context).run, None, session.feeds(job)))
         _started[0]()
@@ -47,7 +47,8 @@ def take_a_turn(job: TuningRun, context: Context) -> float:
 
 
 def _start(job: TuningRun, context: Context) -> Any:
-    chosen, names = session.options(), job["settings"]
+    chosen = session.options()
+    names = job["settings"]
     settings = [Setting(*fields) for fields in names.values()]
     provider = provider_with(settings, context.provider)
     for setting in settings:
@@ -74,7 +75,9 @@ class _Bound:
     """A session that writes its outputs into the same arrays in every run."""
 
     def __init__(self, running: Any, like: dict[str, str]) -> None:
-        self._running, self._binding, self.get_outputs = running, running.io_binding(), running.get_outputs
+        self._running = running
+        self._binding = running.io_binding()
+        self.get_outputs = running.get_outputs
         self._arrays = [np.empty_like(np.load(path, mmap_mode="r"), subok=False) for path in like.values()]
         for name, array in zip(like, self._arrays, strict=True):
             self._binding.bind_output(name, "cpu", 0, array.dtype, array.shape, array.ctypes.data)
@@ -90,7 +93,8 @@ class _Replayed:
     """A session with a CUDA graph, which needs its inputs and outputs at the same addresses in every run."""
 
     def __init__(self, running: Any, device: tuple[str, int]) -> None:
-        self._running, self._device, self._binding = running, device, running.io_binding()
+        self._running, self._device = running, device
+        self._binding = running.io_binding()
         self._inputs: dict[str, Any] = {}
         self.get_outputs = running.get_outputs
         for output in running.get_outputs():
