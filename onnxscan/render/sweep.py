@@ -74,18 +74,13 @@ def facts(sweep: Sweep) -> list[str]:
 
 def best_sizes(sweep: Sweep) -> list[tuple[str, str]]:
     """Names the largest size that fits and the fastest, each with its label, among the sizes that were tried."""
-    rows = [row for row in sweep.rows if row.predicted]
-    fitting = [row for row in rows if figure_of(row, "fits")]
+    fitting = [row for row in sweep.rows if figure_of(row, "fits")]
     if not fitting or not sweep.swept:
         return []
-    largest_tried = max(rows, key=_activation_bytes)
     best = {"Largest that fits": max(fitting, key=_activation_bytes)}
     if all(row.samples_per_s for row in fitting):
         best["Fastest for each sample"] = max(fitting, key=lambda row: row.samples_per_s or 0)
-    return [
-        (label, _swept_sizes(sweep, row) + (" (only the largest that was tried)" if row is largest_tried else ""))
-        for label, row in best.items()
-    ]
+    return [(label, _swept_sizes(sweep, row)) for label, row in best.items()]
 
 
 def _activation_bytes(row: SweepRow) -> int:
@@ -93,7 +88,12 @@ def _activation_bytes(row: SweepRow) -> int:
 
 
 def _swept_sizes(sweep: Sweep, row: SweepRow) -> str:
-    return at_sizes([{name: row.dims[name] for name in sweep.swept}])
+    """Gives the row's sizes, and says where a larger one may be better still."""
+    sizes = at_sizes([{name: row.dims[name] for name in sweep.swept}])
+    last = [name for name in sweep.swept if row.dims[name] == max(other.dims[name] for other in sweep.rows)]
+    if len(last) == len(sweep.swept):
+        return f"{sizes} (only the largest that was tried)"
+    return f"{sizes} (no larger {' or '.join(last)} was tried)" if last else sizes
 
 
 def _ranges(sweep: Sweep) -> str:

@@ -375,8 +375,9 @@ def test_printing_gives_every_row_and_column_within_the_paper(browser, tmp_path)
 
 
 def test_the_cpu_marks_are_the_nodes_that_check_names(browser, tmp_path):
-    body = """["/a/Shape"] s = Shape(x) ["/a/Mul"] m = Mul(s, s) ["/a/Cast"] c = Cast<to=1>(m) ["/b/NonZero"] n = NonZero(x)
-        ["/b/Cast"] f = Cast<to=1>(n) ["/c/Atan"] t = Atan(f) ["/c/Det"] d = Det(x) ["/d/Add"] y = Add(t, d)"""
+    body = """["/a/Shape"] s = Shape(x) ["/a/Mul"] m = Mul(s, s) ["/a/Cast"] c = Cast<to=1>(m)
+        ["/b/NonZero"] n = NonZero(x) ["/b/Cast"] f = Cast<to=1>(n) ["/c/Atan"] t = Atan(f)
+        ["/c/Det"] d = Det(x) ["/d/Add"] y = Add(t, d)"""
     path = save(build(f"(float[n,n] x) => (float[] y, float[] c) {{ {body} }}"), tmp_path)
     cli(path, "--target", "t4", "-o", tmp_path / "a.html")
     with opened(browser, tmp_path / "a.html") as page:
@@ -467,7 +468,10 @@ def test_a_sweeps_page_names_the_best_sizes_and_pins_every_dimension(browser, tm
     sizes = "--dim", "side=256,8192,32768", "--dim", "batch=1,4"
     cli("sweep", path, *sizes, "--target", "t4", "-o", tmp_path / "a.html")
     with opened(browser, tmp_path / "a.html", viewport={"width": 390, "height": 700}) as page:
-        assert page.locator(".headline dd").all_inner_texts() == ["side 32768, batch 1", "side 256, batch 4"]
+        assert page.locator(".headline dd").all_inner_texts() == [
+            "side 32768, batch 1\nno larger side was tried",
+            "side 256, batch 4\nno larger batch was tried",
+        ]
         assert page.locator(".failing td.pinned").all_text_contents() == ["32768", "4"]
         assert "A ? is not known" not in page.inner_text("body")
         ticks = page.locator("#flops text[text-anchor=middle]").all_text_contents()
