@@ -11,9 +11,9 @@ from tests.support import MODELS, build
 
 
 def test_public_names():
-    promised = """Audit AuditRow AuditRun Calibrated Check Comparison Cost DeconvCheck DeviceError Diff Finding Fit
+    promised = """Audit AuditRow AuditRun Calibrated Check Comparison Cost DeconvCheck DeviceError Diff Finding Fit Fix
         FlopMeter Generation ModelError OnnxScanError Op Precision Report RunError Sweep TargetList TrainingCost Tuning
-        UsageError assert_agree audit calibrate check check_deconv compare diff fit llm precision rule scan summary
+        UsageError assert_agree audit calibrate check check_deconv compare diff fit fix llm precision rule scan summary
         sweep targets training_cost tune"""
     assert sorted(onnxscan.__all__) == sorted(promised.split())
     assert all(getattr(onnxscan, name).__name__ == name for name in onnxscan.__all__)

@@ -17,7 +17,7 @@ _GRAPH_INPUT = -1
 
 
 @dataclass(eq=False, repr=False, slots=True)
-class _Buffer:
+class _Lifetime:
     born: int
     """The place of the op that it is made for, or _GRAPH_INPUT."""
     number: int
@@ -30,7 +30,7 @@ class _Buffer:
 
 
 class Lifetimes(NamedTuple):
-    buffers: list[_Buffer]
+    buffers: list[_Lifetime]
     in_place: set[int]
     """The ops that write over their first input: those that may, where nothing needs its buffer afterwards."""
     working: list[int]
@@ -54,8 +54,8 @@ class Liveness(NamedTuple):
 
 def lifetimes_of(graph: Graph) -> Lifetimes:
     ops, end = graph.ops, len(graph.ops)
-    buffers = [_Buffer(_GRAPH_INPUT, number, end) for number in range(len(graph.inputs))]
-    behind: dict[Tensor, tuple[_Buffer, ...]] = {x: (buffers[number],) for number, x in enumerate(graph.inputs)}
+    buffers = [_Lifetime(_GRAPH_INPUT, number, end) for number in range(len(graph.inputs))]
+    behind: dict[Tensor, tuple[_Lifetime, ...]] = {x: (buffers[number],) for number, x in enumerate(graph.inputs)}
     working = [place for place, op in enumerate(ops) if op.origin is not CONSTANT]
     loop_ends = _loop_ends(ops, working)
     may_overwrite, with_workspace = [], []
@@ -74,7 +74,7 @@ def lifetimes_of(graph: Graph) -> Lifetimes:
             elif sources is not None:
                 behind[tensor] = tuple({buffer: None for source in sources for buffer in behind.get(source, ())})
             elif tensor is not ABSENT:
-                buffer = _Buffer(place, number, place)
+                buffer = _Lifetime(place, number, place)
                 buffers.append(buffer)
                 behind[tensor] = (buffer,)
         if entry.may_overwrite and not op.failed and op.output is not ABSENT:
@@ -90,10 +90,10 @@ def lifetimes_of(graph: Graph) -> Lifetimes:
 
 
 def _overwrite(
-    ops: list[Operation], places: list[int], behind: dict[Tensor, tuple[_Buffer, ...]]
-) -> dict[_Buffer, _Buffer]:
+    ops: list[Operation], places: list[int], behind: dict[Tensor, tuple[_Lifetime, ...]]
+) -> dict[_Lifetime, _Lifetime]:
     """Let each of these ops work in place if it is the last to need its input. Gives the buffers that this saves."""
-    taken_over: dict[_Buffer, _Buffer] = {}
+    taken_over: dict[_Lifetime, _Lifetime] = {}
     for place in places:
         sources, (result,) = behind.get(ops[place].inputs[0], ()), behind[ops[place].output]
         if len(sources) == 1 and sources[0].dies == place:

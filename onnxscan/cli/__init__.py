@@ -51,7 +51,7 @@ _MODULES = "scan", "cost", "deployment", "changes"
 """Each command is a function of its name in one of these. `scan` comes first and alone, so that it starts soonest."""
 
 
-class _Refusal(click.ClickException):
+class _WrongUsage(click.ClickException):
     exit_code = 2
 
 
@@ -93,7 +93,7 @@ class _Commands(click.Group):
         except RunError as error:
             raise click.ClickException(safe(str(error))) from None
         except OnnxScanError as error:
-            raise _Refusal(safe(str(error))) from None
+            raise _WrongUsage(safe(str(error))) from None
         except KeyboardInterrupt:
             click.echo("Interrupted.", err=True)
             ctx.exit(130)

@@ -39,6 +39,11 @@ def lanes_of(op: Operation) -> list[Lane]:
     return _first_axis(op)
 
 
+def keeps_its_axes(op: Operation) -> bool:
+    """Tells whether each axis of the op's output means what it meant in the input, as after a normalisation."""
+    return entry_of(op.node).field is pointwise or op.key in ("Pad", "BatchNormalization", "InstanceNormalization")
+
+
 def _rank(op: Operation) -> int:
     return len(op.inputs[0].shape)
 

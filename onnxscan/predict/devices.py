@@ -15,8 +15,8 @@ def devices_of(plan: Plan, backend: Backend) -> dict[Node, DeviceKind]:
     fused = plan.fused
     found = {op: kernel.device for kernel in fused.kernels if not kernel.is_removed for op in kernel.ops}
     on_the_cpu: set[Tensor] = set()
-    for op in fused.graph.ops if fused.has_open_sizes else ():
-        if op.origin is Origin.SHAPE and op not in found:
+    for op in fused.graph.ops:
+        if fused.has_open_sizes and op.origin is Origin.SHAPE and op not in found:
             stays = _stays_on_the_cpu(op, on_the_cpu) or not backend.accepts(op)
             found[op] = DeviceKind.CPU if stays else backend.device
             if stays or op.signature.looks_only:

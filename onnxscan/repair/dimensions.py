@@ -12,15 +12,13 @@ from onnxscan.graph.signature import Role
 from onnxscan.graph.types import declared_dims
 from onnxscan.infer.inputs import dimension_names
 from onnxscan.ops.entry import Kind, entry_of, kind_of
-from onnxscan.ops.families.elementwise import pointwise
-from onnxscan.ops.lanes import lanes_of
+from onnxscan.ops.lanes import keeps_its_axes, lanes_of
 from onnxscan.sizing.hints import open_axes
 
 BATCH = "batch"
 _FROM_THE_END = {"width": -1, "height": -2, "depth": -3}
 _LENGTHS = "length", "sequence", "seq", "sequence_length", "seq_len", "time"
 _MOST_COLOURS = 4
-_KEEP_CHANNELS = "Pad", "BatchNormalization", "InstanceNormalization"
 
 
 def open_batch_of(model: Model) -> str | None:
@@ -80,7 +78,7 @@ def _has_channels(tensor: Tensor, graph: Graph) -> bool:
         for op in graph.readers.get(pending.pop(), ()):
             if kind_of(op) in (Kind.CONVOLUTION, Kind.POOL):
                 return True
-            if (entry_of(op.node).field is pointwise or op.key in _KEEP_CHANNELS) and op.output not in seen:
+            if keeps_its_axes(op) and op.output not in seen:
                 seen.add(op.output)
                 pending.append(op.output)
     return False

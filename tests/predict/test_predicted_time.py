@@ -49,7 +49,7 @@ def test_launches_decide_for_small_tensors_and_a_compiler_saves_them(gpu, tmp_pa
     assert (plain.latency_ms, compiled.latency_ms) == pytest.approx((3 * LAUNCH_MS, 0.005), rel=1e-3)
     text = cli(path, "--target", gpu).stdout
     assert "Starting kernels limits this model" in text
-    assert "unchecked for onnxruntime" in text
+    assert "have not met a real GPU" in text
 
 
 def test_sweep_diff_and_fit_use_the_time(gpu, tmp_path):

@@ -41,4 +41,4 @@ def test_a_concatenation_between_convolutions_is_no_kernel_if_it_joins_channels(
 def test_nothing_falls_to_the_cpu_and_the_notes_say_what_is_not_judged():
     predicted = onnxscan.scan(one("Det(x)", (4, 2, 2)), target="t4", engine="tensorrt").predicted
     assert (predicted.placement, predicted.runtime) == (None, None)
-    assert "onnxruntime's" in predicted.notes[0] and "check does not judge" in predicted.notes[0]
+    assert "onnxruntime's" in predicted.notes[0] and "Not tried in TensorRT" in predicted.notes[0]

@@ -27,7 +27,7 @@ def test_the_size_that_fit_gives_keeps_to_the_limit_in_that_loop():
 
 
 def test_tune_says_what_dropping_or_binding_the_outputs_saves(tmp_path):
-    result = cli("tune", save(LARGE_OUTPUT, tmp_path), "--dim", "n=80", "--device", "cpu", "--format", "json")
+    result = cli("tune", save(LARGE_OUTPUT, tmp_path), "--dim", "n=20", "--device", "cpu", "--format", "json")
     dropping, binding = json.loads(result.stdout)["notes"]
     saved = [float(note.split("saves ")[1].split()[0]) for note in (dropping, binding)]
-    assert saved == pytest.approx([80, 80], abs=12), "a process varies by a few MiB, whatever its outputs"
+    assert saved == pytest.approx([20, 20], abs=8), "one output, and neither none nor two. A peak varies by a few MiB"

@@ -47,7 +47,7 @@ def test_a_failed_run_leaves_the_static_report(tmp_path):
     np.savez(tmp_path / "s.npz", x=[99])
     result = cli(save(model, tmp_path), "--sample", tmp_path / "s.npz")
     assert result.exit_code == 1
-    assert "Total params:         12" in result.stdout
+    assert "Total params:        12" in result.stdout
     assert "lookup" in result.stderr
 
 

@@ -38,7 +38,7 @@ def test_a_live_tensor_of_unknown_size_is_marked(tmp_path):
     assert report.complete is True
     assert report.nodes[0].activation_bytes == 16
     assert {report.to_dict()[key][0]["activations_complete"] for key in ("nodes", "modules")} == {False}
-    assert "Peak activations:     ≥ 16 B" in cli(save(model, tmp_path)).stdout
+    assert "Peak activations:    ≥ 16 B" in cli(save(model, tmp_path)).stdout
     assert audited(tmp_path, model, 'peak_activation_bytes = "1 MB"') == "over_budget"
     assert [node.activations_complete for node in onnxscan.scan(PARTIAL).nodes] == [True, True, False]
 

@@ -221,7 +221,7 @@ def test_absent_weights_give_an_unknown_sparsity(tmp_path):
         None,
         None,
     )
-    assert "Zeroed params:        unknown" in cli(path, "--sparsity").stdout
+    assert "Zeroed params:       unknown" in cli(path, "--sparsity").stdout
 
 
 def test_a_nan_in_a_bias():

@@ -121,8 +121,9 @@ def audit(
     _check_samples([base, *patterns.values()], settings.values())
     _check_budgets({key for own in settings.values() for key in own.budgets}, config, prediction, original)
     gate.check_can_fire([Topic.MODEL, Topic.COUNTING, Topic.AUDIT], _needs_met(list(work.values()), settings, before))
-    for note in Predictor(prediction).notes() if prediction else ():
-        _log.info("%s", note)
+    if prediction:
+        for note in Predictor(prediction).notes():
+            _log.info("%s", note)
     workers = Workers(RowCache(_cache_folder(cache)), jobs, scheduler, timeout or 600)
     return AuditRun(Auditor(work, settings, workers, before, gate), list(_unused_patterns(patterns, settings, config)))
 

@@ -78,7 +78,9 @@ def compare(
         try:
             found, outputs = _run(sides, models[0], tolerance, progress)
             references = [_references(found[models[0] is not first])]
-            for change in other_inputs(models[0], other) if all(output.agree for output in outputs) else ():
+            agree_so_far = all(output.agree for output in outputs)
+            changes = other_inputs(models[0], other) if agree_so_far else ()
+            for change in changes:
                 notes += (f"It was also run {change}.",)
                 result = replace(result, notes=notes)
                 found, outputs = _run(sides, models[0], tolerance, progress)

@@ -122,7 +122,7 @@ class FloatStudy:
         return [NodeGroup(light[0], frozenset(light))] if light else []
 
     def _kept_for_a_length(self) -> list[NodeGroup]:
-        """Keep the nodes that decide an output's length, unless that is nearly all, as before a detector's threshold."""
+        """Keep the nodes that decide an output's length, unless that is nearly all of them, as in a detector."""
         deciding = [node for node in deciding_lengths(self.reference.graph) if node in self.narrow]
         if not deciding or 1 - self.reference.macs_share(deciding) < LEAST_NARROW_SHARE:
             return []

@@ -113,9 +113,11 @@ class Explorer:
 
     def valid_sizes(self, groups: Sequence[Group]) -> dict[str, ValidSizes]:
         """Dimensions that are swept together, and can change only together, get the sizes that they take so."""
-        for name, size in self.base.items() if self.fits else ():
+        if not self.fits:
+            return self._valid
+        for name, size in self.base.items():
             self._valid[name] = valid_sizes(self.space.along([name]), size)
-        for group in groups if self.fits else ():
+        for group in groups:
             stuck = all(
                 name in self._valid and self._valid[name].minimum == self._valid[name].maximum for name in group
             )
