@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from onnxscan.analyses.prepared import Evaluation, PreparedModel
-from onnxscan.errors import ModelError
+from onnxscan.errors import ModelError, UsageError
+from onnxscan.graph.ir import Graph
 from onnxscan.graph.model import Model
 from onnxscan.graph.opening import open_model
 from onnxscan.graph.weights import Array
@@ -44,8 +45,21 @@ def _exported(module: object, how: Export) -> Iterator[Model]:
 
     with tempfile.TemporaryDirectory(prefix="onnxscan-") as folder:
         path = Path(folder, type(module).__name__)
-        is_traced = export(module, how, path)
-        yield replace(open_model(path), is_traced=is_traced)
+        of_a_module = export(module, how, path)
+        yield replace(open_model(path), of_a_module=of_a_module)
+
+
+def why_not_the_module(graph: Graph) -> str | None:
+    """A module may branch on a size, or loop over one. Its export then holds only near the example."""
+    if graph.model.of_a_module is None:
+        return None
+    inputs, outputs = ([tensor.type.dims for tensor in ends] for ends in (graph.inputs, graph.outputs))
+    return graph.model.of_a_module.objection_to(inputs, outputs)
+
+
+def hold_against_the_module(graph: Graph) -> None:
+    if reason := why_not_the_module(graph):
+        raise UsageError(reason)
 
 
 def shapes_given(source: object, inputs: InputShapes | None) -> InputShapes | None:

@@ -107,24 +107,54 @@ def macs_of_the_small_net(batch, side):
 
 def test_a_sweep_opens_the_dimensions_that_it_names():
     result = onnxscan.sweep(small_net(), (1, 3, 8, 8), {"batch": [1, 3], "height,width": [8, 20]})
-    assert result.model == "Sequential"
+    assert (result.model, result.formulas["macs"] is None) == ("Sequential", False)
     assert [row.totals.macs for row in result.rows] == [macs_of_the_small_net(n, s) for n in (1, 3) for s in (8, 20)]
     with pytest.raises(onnxscan.UsageError, match="Its dimensions are called batch"):
         onnxscan.sweep(small_net(), (1, 3, 8, 8), {"n": [1, 2]})
 
 
-def test_a_traced_module_has_open_dimensions_too():
-    class Branching(nn.Module):
+class PoolsWideInputs(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.net = small_net()
+
+    def forward(self, image):
+        return self.net(nn.functional.avg_pool2d(image, 2) if image.shape[-1] > 32 else image)
+
+
+def test_a_size_at_which_the_module_takes_other_steps_gets_no_figure():
+    result = onnxscan.sweep(PoolsWideInputs(), (1, 3, 8, 8), {"height,width": [8, 20, 64]})
+    assert [row.totals and row.totals.macs for row in result.rows] == [8 * 8 * 108 + 8, 20 * 20 * 108 + 8, None]
+    assert "takes other steps" in result.rows[2].reason
+    assert not any(result.formulas.values())
+    with pytest.raises(onnxscan.UsageError, match="takes other steps"):
+        onnxscan.fit(PoolsWideInputs(), "height,width", (1, 3, 8, 8), target="t4")
+
+
+def test_a_meter_does_not_count_a_loop_of_the_example_at_another_length():
+    class Stepwise(nn.Linear):
+        def forward(self, x):
+            return torch.stack([nn.functional.linear(x[:, step], self.weight) for step in range(x.shape[1])])
+
+    meter = onnxscan.FlopMeter(Stepwise(8, 8), (2, 4, 8))
+    meter.add(dims={"batch": 3})
+    assert meter.totals.macs == 3 * 4 * 64
+    with pytest.raises(onnxscan.UsageError, match="takes other steps"):
+        meter.add((2, 32, 8))
+
+
+def test_the_batch_is_found_behind_other_layers_and_in_a_state():
+    class Tagger(nn.Module):
         def __init__(self):
             super().__init__()
-            self.net = small_net()
+            self.first, self.cell = nn.Linear(8, 8), nn.GRU(8, 4)
 
-        def forward(self, image):
-            return self.net(image) if image.sum() >= 0 else image
+        def forward(self, x, states):
+            return self.cell(self.first(x), states[0])[0]
 
-    result = onnxscan.sweep(Branching(), (1, 3, 8, 8), {"height,width": [8, 20]})
-    assert [row.totals.macs for row in result.rows] == [macs_of_the_small_net(1, side) for side in (8, 20)]
-    assert "traced" in codes(result)
+    example = torch.zeros(5, 2, 8), [torch.zeros(1, 2, 4)]
+    result = onnxscan.sweep(Tagger(), example, {"batch": [2, 7]})
+    assert [row.totals.macs for row in result.rows] == [5 * batch * (64 + 3 * 4 * 12) for batch in (2, 7)]
 
 
 def test_fit_check_and_precision_take_a_module():
@@ -139,4 +169,5 @@ def test_fit_check_and_precision_take_a_module():
 def test_a_meter_counts_a_module_at_other_sizes_than_its_example():
     meter = onnxscan.FlopMeter(small_net(), (1, 3, 8, 8))
     meter.add((5, 3, 12, 12))
-    assert meter.totals.macs == macs_of_the_small_net(5, 12)
+    meter.add()
+    assert meter.totals.macs == macs_of_the_small_net(5, 12) + macs_of_the_small_net(1, 8)

@@ -9,7 +9,7 @@ from typing import Any
 
 from onnxscan.backends.onnxruntime.releases.installed import release_named
 from onnxscan.backends.onnxruntime.releases.table import newest, releases
-from onnxscan.case import Case, opened, shapes_given
+from onnxscan.case import Case, hold_against_the_module, opened, shapes_given
 from onnxscan.checks import findings_in
 from onnxscan.checks.context import CheckContext, needs_met_by
 from onnxscan.checks.weights import FROM_THE_WEIGHTS
@@ -70,6 +70,7 @@ def check(
     export = Export(inputs, list(dims or ()), is_for_deployment=True)
     with opened(model, needs_weights=not gate.fail_on.isdisjoint(FROM_THE_WEIGHTS), export=export) as prepared:
         case = Case(prepared, Request(shapes_given(model, inputs), dims, values), sample)
+        hold_against_the_module(case.graph)
         graph, costs = case.graph, case.evaluation.costs
         predicted = Predictor(prediction).predict(graph, costs).whole if prediction else None
         is_unfetched = has_weights_on_the_hub(model, case.model)

@@ -13,10 +13,11 @@ from onnxscan.analyses.cost import NodeCost, check_convention
 from onnxscan.analyses.modules.tree import Module
 from onnxscan.analyses.prepared import PreparedModel
 from onnxscan.analyses.sparsity.survey import survey
-from onnxscan.case import Case, opened
+from onnxscan.case import Case, hold_against_the_module, opened
 from onnxscan.errors import ModelError, UsageError
+from onnxscan.graph.model import Model
 from onnxscan.infer.given import as_numbers, deciding_inputs
-from onnxscan.infer.inputs import by_name
+from onnxscan.infer.inputs import by_name, dimension_names
 from onnxscan.support.arguments import Export, InputShapes, InputValues, Request, SourceOrModule
 from onnxscan.support.torch_modules import is_torch_module
 
@@ -60,7 +61,7 @@ class FlopMeter:
         """Count later passes with this export of the model. It is read at once, so the file may then be replaced."""
         with ExitStack() as stack:
             prepared = _open_at_most_sizes(checkpoint, self._example, stack)
-            as_exported = Case(prepared, Request()).evaluation
+            as_exported = Case(prepared, _near_the_example(Request(), prepared.model)).evaluation
             zeros = survey(as_exported.graph, as_exported.structure.owned_weights)
         with self._lock:
             self._settle()
@@ -146,7 +147,9 @@ class FlopMeter:
         return self._complete
 
     def _cost(self, request: Request) -> _Pass:
-        evaluation = self._prepared.evaluate(self._prepared.choose(request).graph, self._convention)
+        graph = self._prepared.choose(_near_the_example(request, self._prepared.model)).graph
+        hold_against_the_module(graph)
+        evaluation = self._prepared.evaluate(graph, self._convention)
         nodes, tree = list(evaluation.costs.of_nodes.items()), evaluation.structure.modules
         tallies: dict[Module, Tally] = {}
         partly_counted: set[Module] = set()
@@ -173,11 +176,21 @@ class FlopMeter:
 
 
 def _open_at_most_sizes(source: SourceOrModule, example: Any, stack: ExitStack) -> PreparedModel:
-    """A module is exported with every dimension open, or if it does not take that, with only the batch."""
+    """A module is exported with every dimension open, or as far as it takes that, with only the batch or with none."""
     if is_torch_module(source):
-        with suppress(ModelError):
-            return stack.enter_context(opened(source, export=Export(example, _DIMENSIONS)))
-    return stack.enter_context(opened(source, needs_weights=True, export=Export(example, ["batch"])))
+        for names in (_DIMENSIONS, ["batch"]):
+            with suppress(ModelError):
+                return stack.enter_context(opened(source, export=Export(example, names)))
+    return stack.enter_context(opened(source, needs_weights=True, export=Export(example)))
+
+
+def _near_the_example(request: Request, model: Model) -> Request:
+    """A module's dimensions that are not given keep the sizes of its example."""
+    if model.of_a_module is None or request.inputs:
+        return request
+    declared = dimension_names(model)[0]
+    sizes = {name: size for name, size in model.of_a_module.example_dims.items() if name in declared}
+    return request._replace(dims={**sizes, **(request.dims or {})})
 
 
 def _tally(dense: NodeCost, sparse: NodeCost | None) -> Tally:

@@ -1,9 +1,10 @@
 """A model as the file describes it, before any size is known."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import onnx
 from onnx import NodeProto, StringStringEntryProto, TypeProto
@@ -100,6 +101,16 @@ class Body:
                     yield from body.walk()
 
 
+class OfAModule(NamedTuple):
+    """What is known of a model that is the export of a live module."""
+
+    is_traced: bool
+    """Whether torch.export could not follow the module."""
+    example_dims: Mapping[str, int]
+    objection_to: Callable[[Sequence[Any], Sequence[Any]], str | None]
+    """Takes the shapes of the inputs and of the outputs, and says why the export is not the module at those."""
+
+
 @dataclass(eq=False, repr=False)
 class Model:
     proto: onnx.ModelProto
@@ -108,8 +119,7 @@ class Model:
     body: Body
     opsets: dict[str, int]
     files: Files
-    is_traced: bool = False
-    """Whether it is the trace of a live module that torch.export cannot follow."""
+    of_a_module: OfAModule | None = None
 
     @property
     def name(self) -> str | None:

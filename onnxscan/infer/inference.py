@@ -159,7 +159,7 @@ def _file_notes(model: Model) -> Iterator[Finding]:
     for name in model.body.captures:
         if name in model.body.outputs:
             yield Finding(code="invalid_graph", message=f"Nothing in the graph provides the output {name}.")
-    if model.is_traced:
+    if model.of_a_module and model.of_a_module.is_traced:
         message = (
             "torch.export cannot follow this module, so it was traced. "
             "If it branches on its data, the figures hold only for the branches that the example takes."

@@ -8,11 +8,17 @@ import numpy as np
 import torch
 
 from onnxscan.errors import UsageError
+from onnxscan.support.torch_modules import tensors_in
 
 
 class Example(NamedTuple):
     arguments: tuple[Any, ...]
     keywords: dict[str, Any]
+
+    @property
+    def tensors(self) -> list[Any]:
+        """Those in lists too, in the order of the export's inputs."""
+        return [tensor for _, tensor in tensors_in((self.arguments, self.keywords))]
 
 
 def examples_for(module: Any, given: Any) -> Iterator[Example]:

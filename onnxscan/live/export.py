@@ -8,36 +8,40 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, redirect_stderr, redirect_stdout
 from importlib.util import find_spec
-from inspect import signature
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from onnxscan.errors import ModelError, UsageError
+from onnxscan.graph.model import OfAModule
 from onnxscan.live.examples import Example, examples_for
-from onnxscan.live.open_axes import check_names, open_axes
+from onnxscan.live.open_axes import OpenAxes, check_names
+from onnxscan.live.other_sizes import OtherSizes
 from onnxscan.support.arguments import Export
 from onnxscan.support.torch_modules import evaluating, tensors_in
 
 
-def export(module: Any, how: Export, path: Path) -> bool:
-    """Gives whether the module had to be traced, as one that branches on its data does. Raises ModelError."""
+def export(module: Any, how: Export, path: Path) -> OfAModule:
+    """One that branches on its data is traced, which holds only for the example's sizes. Raises ModelError."""
     _check(module)
     check_names(how.open_dims)
     examples, errors = list(examples_for(module, how.example)), []
-    for attempt in (_by_export, _by_tracing):
+    attempts = (_by_export,) if how.open_dims else (_by_export, _by_tracing)
+    for attempt in attempts:
         for example in examples:
             try:
                 with _quietly(), evaluating(module), _giving_only_tensors(module), torch.random.fork_rng([]):
-                    attempt(module, example, how, path)
-                return attempt is _by_tracing
+                    sizes = attempt(module, example, how, path)
+                return OfAModule(attempt is _by_tracing, sizes, OtherSizes(module, example).objection_to)
             except Exception as error:  # It runs the user's own code.
                 errors.append(error)
-    traced = errors[len(examples)]  # Tracing really runs the module, so its error is the plainest.
-    cause = errors[0].__cause__ or errors[0] if "deepcopy" in str(traced) else traced
+    cause = errors[0].__cause__ or errors[0]
+    if not how.open_dims and "deepcopy" not in str(errors[len(examples)]):
+        cause = errors[len(examples)]  # Tracing really runs the module, so its error is the plainest.
     reason = " ".join(re.sub(r"\x1b\[[0-9;]*m", "", str(cause)).split())[:400]
-    raise ModelError(f"{type(module).__name__} cannot be exported: {type(cause).__name__}: {reason}") from cause
+    what = f" with {', '.join(how.open_dims)} open, so scan it at each size" if how.open_dims else ""
+    raise ModelError(f"{type(module).__name__} cannot be exported{what}: {type(cause).__name__}: {reason}") from cause
 
 
 def _check(module: Any) -> None:
@@ -59,25 +63,20 @@ def _giving_only_tensors(module: Any) -> Any:
     return module.register_forward_hook(lambda _, __, result: tuple(tensor for _, tensor in tensors_in(result)))
 
 
-def _by_export(module: Any, example: Example, how: Export, path: Path) -> None:
+def _by_export(module: Any, example: Example, how: Export, path: Path) -> dict[str, int]:
+    """Gives the example's size of each dimension that it has opened."""
     options = {"kwargs": example.keywords, "dynamo": True, "optimize": how.is_for_deployment, "verbose": False}
-    if how.open_dims:
-        by_place = tuple(open_axes(module, value, how.open_dims) for value in example.arguments)
-        by_name = {name: open_axes(module, value, how.open_dims) for name, value in example.keywords.items()}
-        options["dynamic_shapes"] = by_name or by_place
-    torch.onnx.export(module, example.arguments, **options).save(path, external_data=True)
+    axes = OpenAxes(module, example, how.open_dims) if how.open_dims else None
+    program = torch.onnx.export(module, example.arguments, dynamic_shapes=axes and axes.for_the_exporter, **options)
+    program.save(path, external_data=True)
+    return axes.sizes if axes else {}
 
 
-def _by_tracing(module: Any, example: Example, how: Export, path: Path) -> None:
-    """On a copy, since a real run may change the module."""
+def _by_tracing(module: Any, example: Example, how: Export, path: Path) -> dict[str, int]:
+    """It traces a copy, since a real run may change the module, and opens no dimension."""
     options = {"kwargs": example.keywords, "dynamo": False, "do_constant_folding": how.is_for_deployment}
-    if how.open_dims:
-        order = list(signature(module.forward).parameters)
-        given = dict(zip(order, example.arguments, strict=False)) | example.keywords
-        tensors = {name: given[name] for name in order if isinstance(given.get(name), torch.Tensor)}
-        options["input_names"] = list(tensors)
-        options["dynamic_axes"] = {name: open_axes(module, value, how.open_dims) for name, value in tensors.items()}
     torch.onnx.export(copy.deepcopy(module), example.arguments, str(path), **options)
+    return {}
 
 
 @contextmanager

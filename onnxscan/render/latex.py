@@ -16,6 +16,8 @@ _ESCAPES = str.maketrans(
         "<": r"\textless{}",
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
+        "`": r"\textasciigrave{}",
+        '"': r"\texttt{\char34}",
         "≥": r"$\geq$",
         "≤": r"$\leq$",
         "×": r"$\times$",

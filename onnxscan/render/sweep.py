@@ -72,9 +72,16 @@ def facts(sweep: Sweep) -> list[str]:
     return found
 
 
+def cannot_be_used(row: SweepRow) -> bool:
+    """Tells whether the size is known not to fit the target, or not to run."""
+    return not row.valid or bool(row.predicted and (row.predicted.fits is False or row.predicted.refusal))
+
+
 def best_sizes(sweep: Sweep) -> list[tuple[str, str]]:
     """Names the largest size that fits and the fastest, each with its label, among the sizes that were tried."""
     fitting = [row for row in sweep.rows if figure_of(row, "fits")]
+    if sweep.swept and _prediction(sweep) and all(map(cannot_be_used, sweep.rows)):
+        return [("Largest that fits", "none of these sizes")]
     if not fitting or not sweep.swept:
         return []
     best = {"Largest that fits": max(fitting, key=_activation_bytes)}

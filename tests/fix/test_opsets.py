@@ -36,7 +36,7 @@ CASES = {
     "sum": model_of("y = ReduceSum(x, a)", a=[2]),
     "any": model_of("p = Greater(x, t) q = ReduceMax(p, a) y = Cast<to=1>(q)", t=1.0, a=[1]),
     "short integers": model_of("a = Cast<to=3>(x) b = Add(a, c) y = Cast<to=1>(b)", c=np.int8(127)),
-    "shorter last part": model_of("a, b, c, y = Split<axis=1, num_outputs=4>(x)"),
+    "even parts": model_of("a, b, c, y = Split<axis=1, num_outputs=4>(x)"),
     "part of a shape": model_of("s = Shape<start=1, end=-1>(x) y = Cast<to=1>(s)"),
     "allowzero": model_of("s = Shape(x) t = Transpose(x) y = Reshape<allowzero=1>(t, s)"),
     "pad of some axes": model_of('y = Pad(x, p, "", a)', p=[1, 0, 2, 3], a=[-1, 1]),
@@ -64,9 +64,10 @@ def test_a_lowered_node_computes_the_same_at_other_sizes(tmp_path, name, opset):
         assert_close(run(model, x=x), run(CASES[name], x=x))
 
 
-def test_a_split_of_an_open_length_keeps_its_shorter_last_part(tmp_path):
-    model = lowered(model_of("a, b, y = Split<axis=2, num_outputs=3>(x)"), 13, tmp_path)
-    x = noise(1, 4, 8, 6)
+@pytest.mark.parametrize("length", ["h", 8])
+def test_a_split_keeps_its_shorter_last_part(tmp_path, length):
+    original = build(f"(float[n,4,{length},6] x) => (float[] y) {{ a, b, y = Split<axis=2, num_outputs=3>(x) }}")
+    model, x = rewritten(original, lambda draft: draft.lower({"": 13}), tmp_path), noise(1, 4, 8, 6)
     assert_close(run(model, x=x), [x[:, :, 6:]])
 
 

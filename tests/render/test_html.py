@@ -492,3 +492,10 @@ def test_a_sweeps_page_explains_a_question_mark(browser, tmp_path):
     cli("sweep", path, "--dim", "n=1,2", "--target", "t4", "-o", tmp_path / "a.html")
     with opened(browser, tmp_path / "a.html") as page:
         assert ("A ? is not known" in page.inner_text("body"), page.locator(".headline dd").count()) == (True, 0)
+
+
+def test_a_sweep_marks_sizes_at_which_a_kernel_fails_and_says_if_none_fits(browser, tmp_path):
+    path = save(one("Concat<axis=0>(x, x)", ("n",)), tmp_path)
+    cli("sweep", path, "--dim", f"n={1 << 31},{1 << 40}", "--target", "t4", "-o", tmp_path / "a.html")
+    with opened(browser, tmp_path / "a.html") as page:
+        assert (page.locator(".failing").count(), page.inner_text(".headline dd")) == (2, "none of these sizes")

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from onnxscan.analyses.prepared import PreparedModel
-from onnxscan.case import Case, opened, shapes_given
+from onnxscan.case import Case, hold_against_the_module, opened, shapes_given
 from onnxscan.commands.fit.limits import Limits, options_and_limits
 from onnxscan.commands.fit.volume import best_tile
 from onnxscan.commands.sweep.explorer import Explorer, Group
@@ -80,7 +80,9 @@ def fit(
             result, graph = best_tile(Case(prepared, request), tiles, prediction, limits)
         else:
             result, graph = _largest(prepared, request, group, prediction, limits)
-        result = _unless_refused(result, graph) if graph else result
+        if graph:
+            hold_against_the_module(graph)
+            result = _unless_refused(result, graph)
         return _verified(result, graph, device) if verify and result.dims and graph else result
 
 
@@ -154,8 +156,9 @@ def _search(explorer: Explorer, group: Group, limits: Limits) -> Fit:
     valid = _valid_sizes(explorer, group)
     largest, beyond = up_to_the_first_gap(largest_that_fits(fits, valid), fits, valid, is_even)
     chosen = dict.fromkeys(group, valid.minimum if largest is None else largest)
-    predicted, next_one = explorer.row(chosen).predicted, None if beyond is None else prediction_at(beyond)
-    assert predicted is not None
+    row, next_one = explorer.row(chosen), None if beyond is None else prediction_at(beyond)
+    if row.predicted is None:
+        raise UsageError(row.reason)
     is_unlimited = beyond is None and valid.maximum is None
     fitting = None if largest is None else prediction_at(largest)
     return Fit(
@@ -171,7 +174,7 @@ def _search(explorer: Explorer, group: Group, limits: Limits) -> Fit:
         gpu_mem_limit=limits.for_the_arena(fitting) if fitting else None,
         latency_limit_ms=limits.latency,
         limited_by=limits.broken_by(next_one) if next_one else None if is_unlimited else "model",
-        predicted=predicted,
+        predicted=row.predicted,
         diagnostics=tuple(explorer.diagnostics),
     )
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from onnxscan.case import Case, opened, shapes_given
+from onnxscan.case import Case, hold_against_the_module, opened, shapes_given
 from onnxscan.commands.precision.floats import FloatStudy
 from onnxscan.commands.precision.integers import IntegerStudy
 from onnxscan.commands.precision.reference_runs import ReferenceRuns
@@ -87,6 +87,8 @@ def precision(
         if is_torch_module(model) and not samples and not dims:
             samples = _example_as_a_sample(inputs, prepared.model)
         cases = [Case(prepared, request, each) for each in samples] or [Case(prepared, request)]
+        for case in cases:
+            hold_against_the_module(case.graph)
         reference = ReferenceRuns(inputs_for(cases, seed), runner, seed, progress)
         result = Precision(
             model=prepared.model.name,

@@ -6,6 +6,7 @@ from itertools import islice, product
 from typing import TypeAlias
 
 from onnxscan.analyses.prepared import Evaluation, PreparedModel
+from onnxscan.case import why_not_the_module
 from onnxscan.findings import Finding
 from onnxscan.infer.inference import misfit_of
 from onnxscan.infer.inputs import batch_size, fixed_batch
@@ -73,6 +74,8 @@ class Explorer:
         if graph is None:
             reason = self._reason(changes) if explain else None
             return SweepRow(dims=dims, valid=False, complete=False, totals=None, reason=reason)
+        if reason := why_not_the_module(graph):
+            return SweepRow(dims=dims, valid=False, complete=False, totals=None, reason=f"{reason}.")
         evaluation = self.prepared.evaluate(graph, self.convention)
         if explain:
             self.prepared.inference.note_kept_sizes(graph, self.space.sizes_at(changes))

@@ -44,9 +44,7 @@ def sweep_page(result: Sweep) -> str:
     ]
     table = table_of(grid, _FIRST, pinned=max(1, len(result.swept or result.rows[0].dims)))
     table["explained"] = "one for each combination of sizes"
-    table["failing"] = [
-        place for place, row in enumerate(result.rows) if not row.valid or sweep.figure_of(row, "fits") is False
-    ]
+    table["failing"] = [place for place, row in enumerate(result.rows) if sweep.cannot_be_used(row)]
     data = {
         "tables": {"Sizes": table},
         "axes": [safe(", ".join(names)) for names in axes],
