@@ -31,7 +31,7 @@ RUNS = [
     "tune decoder.onnx --device cpu --threads 1",
     f"precision unet.onnx {SMALL} --write half.onnx",
     f"compare unet.onnx half.onnx {SMALL}",
-    f"fix unet.onnx {SMALL} --opset 13 --write fixed.onnx",
+    "fix unet.onnx --opset 13 --write fixed.onnx",
     "check-deconv",
     "audit unet.onnx --no-cache -o baseline.json",
     "audit unet.onnx --no-cache --baseline baseline.json -o audit.html",
